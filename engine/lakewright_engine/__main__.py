@@ -9,6 +9,7 @@ import threading
 import time
 from pathlib import Path
 
+from .class_archive import ClassArchive
 from .server import EngineServer
 from .sessions import EngineOptions, Sessions
 
@@ -29,7 +30,8 @@ def main() -> None:
     # An engine started for one command has its input held open by that command, for as long as it lives.
     owner = threading.Thread(target=sys.stdin.read, daemon=True)
     owner.start()
-    sessions = Sessions(options, after_crash=busy_mark.exists())
+    archive = ClassArchive(options.cache, options.jars)
+    sessions = Sessions(options, archive.java_option(), after_crash=busy_mark.exists())
     busy_mark.touch()
     server = EngineServer(sessions, options.idle_seconds)
     signal.signal(signal.SIGTERM, lambda *_: server.stop_asked.set())
@@ -40,7 +42,11 @@ def main() -> None:
     draft.replace(address_file)
 
     while not (server.stop_asked.is_set() or server.is_idle(not owner.is_alive())) and sessions.is_alive():
+        if archive.is_wanted and server.rests_after_work():
+            archive.begin(sessions.class_path())
+        archive.keep_if_made()
         time.sleep(0.05)
+    archive.abandon()
     address_file.unlink(missing_ok=True)
     clean = server.executing == 0 and sessions.is_alive()
     sessions.stop(clean)

@@ -18,6 +18,8 @@ from .executor import Execution, Executor
 from .queries import run_query
 from .sessions import Sessions
 
+_REST_SECONDS = 10
+
 
 class EngineServer(ThreadingHTTPServer):
     request_queue_size = 64
@@ -32,6 +34,7 @@ class EngineServer(ThreadingHTTPServer):
         self.clients: set[socket.socket] = set()
         self.threads: dict[str, threading.Thread] = {}
         self.last_used = time.monotonic()
+        self.has_worked = False
 
     @property
     def executing(self) -> int:
@@ -41,6 +44,10 @@ class EngineServer(ThreadingHTTPServer):
         if self.idle_seconds is None:
             return orphaned and not self.clients
         return not self.clients and not self.threads and time.monotonic() - self.last_used > self.idle_seconds
+
+    def rests_after_work(self) -> bool:
+        is_kept = self.idle_seconds is not None
+        return is_kept and self.has_worked and not self.clients and time.monotonic() - self.last_used > _REST_SECONDS
 
     def interrupt(self, execution: str, signal: type[BaseException]) -> None:
         """Raises in the notebook's thread, as a platform does to a cell when its run is cancelled."""
@@ -108,6 +115,7 @@ class _Handler(BaseHTTPRequestHandler):
                 server.clients.discard(self.connection)  # it can only have hung up: the command was killed
                 server.interrupt(key, SystemExit)
         server.threads.pop(key, None)
+        server.has_worked |= reply["failure"] is None
         return {**reply, "output": executor.output()}
 
     def log_message(self, format: str, *args: Any) -> None:

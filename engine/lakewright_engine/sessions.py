@@ -27,9 +27,10 @@ class EngineOptions:
     master: str
     idle_seconds: float | None
     """None: stop with the command that started it."""
+    cache: str = ""
 
 
-def _spark_settings(options: EngineOptions) -> dict[str, str]:
+def _spark_settings(options: EngineOptions, java_option: str = "") -> dict[str, str]:
     home, cores = Path(options.home), str(os.cpu_count() or 2)
     return {
         "spark.master": options.master,
@@ -39,7 +40,7 @@ def _spark_settings(options: EngineOptions) -> dict[str, str]:
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.extraClassPath": os.pathsep.join(options.jars),
         "spark.executor.extraClassPath": os.pathsep.join(options.jars),
-        "spark.driver.extraJavaOptions": _JAVA_OPTIONS,
+        "spark.driver.extraJavaOptions": f"{_JAVA_OPTIONS} {java_option}",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.ui.retainedJobs": "50",
@@ -65,10 +66,10 @@ def _spark_settings(options: EngineOptions) -> dict[str, str]:
 
 
 class Sessions:
-    def __init__(self, options: EngineOptions, after_crash: bool) -> None:
+    def __init__(self, options: EngineOptions, java_option: str, after_crash: bool) -> None:
         self.home = options.home
         builder = SparkSession.Builder()
-        for key, value in _spark_settings(options).items():
+        for key, value in _spark_settings(options, java_option).items():
             builder = builder.config(key, value)
         self._own = builder.getOrCreate()
         self._own.sparkContext.setLogLevel("ERROR")
@@ -96,6 +97,9 @@ class Sessions:
         guest = SparkSession(context, package.SparkSession(context._jsc.sc(), settings))
         _register_stray_tables(guest, Path(home) / "warehouse")
         return guest
+
+    def class_path(self) -> str:
+        return str(self._gateway.jvm.java.lang.System.getProperty("java.class.path"))
 
     def is_alive(self) -> bool:
         return self._gateway.proc.poll() is None

@@ -4,12 +4,12 @@ import { once } from "node:events";
 import { closeSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { totalmem } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { LakewrightError } from "../../errors.ts";
 import { packagePath } from "../../package.ts";
 import type { Say } from "../workspace.ts";
-import { cachedJar, pythonEnvironment } from "./cache.ts";
+import { cachedJar, cachePath, pythonEnvironment } from "./cache.ts";
 import { Engine } from "./engine.ts";
 import { checkJava, findPython } from "./prerequisites.ts";
 import { SPARK_RELEASES, type SparkVersion } from "./versions.ts";
@@ -96,25 +96,22 @@ async function spawnEngine({ home, spark, idleSeconds, say }: EngineOptions) {
   writeFileSync(join(home, ".gitignore"), "*\n");
   const memory = process.env.LAKEWRIGHT_MEMORY ?? `${Math.max(1, Math.min(4, Math.floor(totalmem() / 2 ** 32)))}g`;
   const master = process.env.LAKEWRIGHT_MASTER ?? "local[*]";
+  const options = { home, jars, memory, master, idle_seconds: idleSeconds ?? null, cache: resolve(cachePath()) };
   const inherited = Object.entries(process.env).filter(
     ([name]) => !/^(LAKEWRIGHT_SECRET_|SPARK_|PYSPARK_|HADOOP_|PYTHON)/.test(name),
   );
   const log = openSync(join(home, "engine.log"), "a");
-  const child = spawn(
-    python,
-    ["-m", "lakewright_engine", JSON.stringify({ home, jars, memory, master, idle_seconds: idleSeconds ?? null })],
-    {
-      cwd: home,
-      // In a process group of its own, so that Ctrl-C reaches only the command, which then cancels the run in good order.
-      detached: true,
-      stdio: [idleSeconds ? "ignore" : "pipe", log, log],
-      env: {
-        ...Object.fromEntries(inherited),
-        ...{ TZ: "UTC", SPARK_LOCAL_IP: "127.0.0.1", PYSPARK_PYTHON: python, PYTHONPATH: packagePath("engine") },
-        ...(process.platform === "linux" && { LC_ALL: "C.UTF-8" }),
-      },
+  const child = spawn(python, ["-m", "lakewright_engine", JSON.stringify(options)], {
+    cwd: home,
+    // In a process group of its own, so that Ctrl-C reaches only the command, which then cancels the run in good order.
+    detached: true,
+    stdio: [idleSeconds ? "ignore" : "pipe", log, log],
+    env: {
+      ...Object.fromEntries(inherited),
+      ...{ TZ: "UTC", SPARK_LOCAL_IP: "127.0.0.1", PYSPARK_PYTHON: python, PYTHONPATH: packagePath("engine") },
+      ...(process.platform === "linux" && { LC_ALL: "C.UTF-8" }),
     },
-  );
+  });
   closeSync(log);
   child.unref();
   (child.stdin as Socket | null)?.on("error", () => {}).unref();
