@@ -78,6 +78,7 @@ function nextSteps({ status, steps, target, action }: RunResult): string[] {
   const on = target === "local" ? "" : ` -t ${target}`;
   const rejected = steps.flatMap(({ files }) => files.filter(isRejected)).length;
   const written = steps
+    .toSorted((a, b) => (a.ended_at ?? "").localeCompare(b.ended_at ?? ""))
     .flatMap(({ writes }) => writes)
     .at(-1)
     ?.table.replace(/^[^.]*\./, "");
