@@ -4,9 +4,9 @@
 # MAGIC
 # MAGIC Products and purchases from the ERP system.
 # MAGIC
-# MAGIC Exports each table as a step of its own, largest first, over at most 4 connections in all. The rows land as Parquet under `bronze/erp/`, and then enter a Delta table in one commit.
+# MAGIC Exports each table as a step of its own, largest first, over at most 4 connections in all. The rows land as Parquet under `bronze/erp/`, and only then does a view point at them, or a Delta table take them in one commit.
 # MAGIC
-# MAGIC | Source | Delta table | Each run |
+# MAGIC | Source | Read as | Each run |
 # MAGIC |---|---|---|
 # MAGIC | Production.Product | `bronze.production_product` | All rows, replacing the old ones |
 # MAGIC | Purchasing.PurchaseOrderDetail | `bronze.purchasing_purchaseorderdetail` | Rows from the last ModifiedDate on, merged on PurchaseOrderDetailID |

@@ -155,12 +155,7 @@ def last_key(step: Step, table: str, members: Members) -> int:
     floor = max(0, members.unknown_key)
     if info is None or members.surrogate_key is None:
         return floor
-    stored = step.spark.table(table)
-    largest = None
-    if members.surrogate_key.lower() in map(str.lower, stored.columns):
-        largest = stored.selectExpr(f"max({sql_name(members.surrogate_key)})").collect()[0][0]
-    undone = int(keys_given_before_rollback(step.run).value.get(info.id, 0))
-    return max(floor, undone, int(largest or 0), int(info.properties.get(LAST_KEY_PROPERTY, 0)))
+    return max(floor, largest_key_given(step, table, info, members.surrogate_key))
 
 
 def keep_last_key(step: Step, table: str, last: int) -> None:

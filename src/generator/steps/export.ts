@@ -17,7 +17,7 @@ export function exportStep({ name, settings, tables }: ExportEntity, _project: P
       exclude: unlessEmpty(settings.exclude),
       schema: settings.schema === "bronze" ? undefined : settings.schema.toLowerCase(),
       unzoned_as_utc: settings.timestamps === "utc" || undefined,
-      as_parquet: settings.store === "parquet" || undefined,
+      store: settings.store,
     },
     [new Code("source"), new Code("tables")],
   );

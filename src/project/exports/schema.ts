@@ -85,8 +85,10 @@ export const exportSchema = z.strictObject({
   schema: name.default("bronze").describe("The schema of the tables that name no `table`."),
   store: z
     .enum(["delta", "parquet"])
-    .default("delta")
-    .describe("parquet makes a table without keys or watermark a view of its Parquet, with no Delta copy."),
+    .optional()
+    .describe(
+      "For tables without keys or watermark: a view of their Parquet, or a Delta copy. Default: a view, unless the table is there.",
+    ),
   timestamps: z
     .enum(["local", "utc"])
     .default("local")

@@ -18,6 +18,8 @@ class Batch:
     count: int
     key_range: str
     """A condition on `stored` that each of the batch's keys meets."""
+    same_key: str
+    """Matches `stored` with `new`. Spark joins faster on =, which will do for a key that the batch always fills."""
     flagged: list[int]
 
 
@@ -32,10 +34,10 @@ def survey_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) ->
     terms = [
         _span(f"stored.{name}", kind, count, *ends) for (name, kind), ends in zip(bounded.items(), found, strict=False)
     ]
-    is_small = (size or 0) <= _MOST_BROADCAST_BYTES
-    return Batch(
-        rows.hint("broadcast") if is_small else rows, count, " AND ".join(terms) or "true", found[len(spans) :]
-    )
+    filled = {name for name, ends in zip(bounded, found, strict=False) if ends[2] == count}
+    same_key = " AND ".join(f"stored.{n} {'=' if n in filled else '<=>'} new.{n}" for n in map(sql_name, keys))
+    hinted = rows.hint("broadcast") if (size or 0) <= _MOST_BROADCAST_BYTES else rows
+    return Batch(hinted, count, " AND ".join(terms) or "true", same_key, found[len(spans) :])
 
 
 def _span(column: str, kind: str, rows: int, least: str, most: str, filled: int) -> str:

@@ -52,7 +52,7 @@ class Run:
         self.settings = settings
         self.id = settings.run_id
         self.files = Files(host, settings.files_root)
-        self.catalog = Catalog(host.spark)
+        self.catalog = Catalog(host)
         self.lease = Lease(self.files, settings)
         self.started_at = utc_now()
         self.clock = settings.clock or self.started_at
@@ -62,6 +62,8 @@ class Run:
         self.selected: set[str] = set()
         self.remembered: dict[str, dict[str, Any]] = {}
         """By step, what earlier runs learned: fingerprint and duration. Losing it only costs time."""
+        self.shapes: dict[str, Any] = {}
+        """By `schema.table`, a schema as JSON that a step had at hand, which spares asking for it."""
         self.unfinished_runs: set[str] = set()
         """The runs that were killed since the last one that reached its end."""
         self.cancelled = threading.Event()

@@ -117,10 +117,9 @@ def _write(step: Step, rows: DataFrame, target: Target) -> None:
         if where is None:
             return
         statement, replaced = f"INSERT INTO {table} REPLACE WHERE {where}", stored.where(where).count()
-    with step.committing(table) as commit:
+    with step.committing(table) as metrics:
         step.spark.sql(f"{statement} SELECT * FROM {step.view(rows)}")
-    if commit["version"] != step.result.writes[-1]["version_before"]:
-        metrics = commit["operationMetrics"]
+    if step.result.writes[-1]["version_after"] != step.result.writes[-1]["version_before"]:
         step.result.inserted += int(metrics.get("numOutputRows", 0)) - int(metrics.get("numCopiedRows", 0))
         step.result.deleted += replaced
 
@@ -152,7 +151,7 @@ def _appended_by_killed_run(step: Step, target: Target, old: TableInfo | None) -
         [step.var(name) for name in step.definition.variables],
         [s and s.stamp for s in sources],
     ]
-    version = catalog.last_commit(table)["version"] if old else -1
+    version = catalog.version(table) if old else -1
     intent = step.journal.value.get("append")
     landed = False
     cut_short = intent and (intent["run"] in step.run.unfinished_runs or step.journal.value.get("publishing"))

@@ -12,6 +12,7 @@ from .tombstones import is_delete, same_in
 
 _DELETE_FLAG, _STORED_FLAG = "_lakewright_delete", "_lakewright_stored"
 _MOST_FILES_READ_WHOLE = 8
+_MOST_BYTES_BROADCAST = 2_000_000
 
 
 def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
@@ -23,7 +24,7 @@ def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
         batch = survey_batch(held, target.keys, [_STORED_FLAG])
         if not batch.count:
             return
-        changes, same_key = batch.rows, f"{same_key} AND {batch.key_range}"
+        changes, same_key = batch.rows, f"{batch.same_key} AND {batch.key_range}"
         # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
         has_stored, has_new = batch.flagged[0] > 0, batch.flagged[0] < batch.count
     keys = {key.lower() for key in target.keys}
@@ -62,7 +63,9 @@ def _rows_that_differ(step: Step, rows: DataFrame, target: Target) -> DataFrame:
     concerned, info = "true", step.run.catalog.describe(table)
     if info and info.files > _MOST_FILES_READ_WHOLE and not target.delete_missing:
         concerned = survey_batch(rows.select(*map(column_of, target.keys)), target.keys).key_range
-    changes = f"""SELECT new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
+    # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
+    hint = "/*+ MERGE(stored) */" if info and info.size > _MOST_BYTES_BROADCAST else ""
+    changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
         FROM (SELECT *, {is_delete(target)} AS {_DELETE_FLAG} FROM {new}) new
         LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {concerned}) stored ON {same_key}
         WHERE if(stored.{_STORED_FLAG}, NOT ({older} OR NOT {_DELETE_FLAG} AND {unchanged}), NOT {_DELETE_FLAG})"""

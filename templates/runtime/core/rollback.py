@@ -3,12 +3,14 @@
 import json
 from typing import Any
 
+from .catalog import TableInfo
 from .context import Run
 from .errors import StepError
-from .files import Journal
+from .file_views import EMPTIED, VIEW_ID, folder_of_version, is_file_view, point_view, view_folder, view_version
+from .given_keys import keys_given_before_rollback, largest_key_given
 from .sql import sql_name
 from .step import Step, StepDefinition, lakewright_action
-from .target import LAST_KEY_PROPERTY, MEMBERS_PROPERTY
+from .target import MEMBERS_PROPERTY
 
 _KEEP_ROWS = ("OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES", "UNSET TBLPROPERTIES", "CHANGE COLUMN")
 _ROW_METRICS = ("numTargetRowsInserted", "numTargetRowsUpdated", "numTargetRowsDeleted")
@@ -40,30 +42,31 @@ def _roll_back(step: Step) -> None:
         step.run.remembered.pop(name, None)
     for plan in plans:
         table = sql_name(*plan["table"].split("."))
-        if plan["action"] != "leave":
-            _remember_last_key(step, table)
-        if plan["action"] == "restore":
-            with step.committing(table):
+        info = step.run.catalog.describe(table)
+        if info is None or plan["action"] == "leave":
+            continue
+        if is_file_view(info):
+            _restore_view(step, table, info, plan["to_version"] or EMPTIED)
+            continue
+        _remember_last_key(step, table, info)
+        with step.committing(table):
+            if plan["action"] == "restore":
                 step.spark.sql(f"RESTORE TABLE {table} TO VERSION AS OF {plan['to_version']}").collect()
-        elif plan["action"] == "empty":  # not dropped: its history, and with it the way back, stays
-            with step.committing(table):
+            else:  # not dropped: its history, and with it the way back, stays
                 step.spark.sql(f"DELETE FROM {table}").collect()
 
 
-def keys_given_before_rollback(run: Run) -> Journal:
-    """By table id, the largest surrogate key. Facts may still hold it, and RESTORE undoes the table's own record."""
-    return Journal(run.files, run.state_path("last_keys"))
+def _restore_view(step: Step, view: str, info: TableInfo, version: int) -> None:
+    files, empty = step.run.files, version == EMPTIED
+    folder = view_folder(info) if empty else str(folder_of_version(files, info, version))
+    count = 0 if empty else step.spark.read.parquet(files.url(folder)).count()
+    point_view(step, view, folder, f"{count} restored {version}", info, empty=empty)
 
 
-def _remember_last_key(step: Step, table: str) -> None:
-    info = step.run.catalog.describe(table)
-    key = info and json.loads(info.properties.get(MEMBERS_PROPERTY, "[null, null]"))[1]
-    if info and key:
+def _remember_last_key(step: Step, table: str, info: TableInfo) -> None:
+    if key := json.loads(info.properties.get(MEMBERS_PROPERTY, "[null, null]"))[1]:
         given = keys_given_before_rollback(step.run)
-        largest = step.spark.table(table).selectExpr(f"max({sql_name(key)})").collect()[0][0]
-        given.value[info.id] = max(
-            given.value.get(info.id, 0), int(largest or 0), int(info.properties.get(LAST_KEY_PROPERTY, 0))
-        )
+        given.value[info.id] = largest_key_given(step, table, info, key)
         given.save()
 
 
@@ -72,6 +75,8 @@ def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
     before, after = write["version_before"], write["version_after"]
     plan = {"table": write["table"], "to_version": before, "action": "leave", "later": [], "reason": None}
     info = step.run.catalog.describe(table)
+    if info and is_file_view(info) and write["table_id"] == VIEW_ID:
+        return {**plan, **_plan_view_restore(step, info, before or EMPTIED, after)}
     if info is None or info.format != "delta" or write["table_id"] not in (None, info.id):
         return {**plan, "reason": "it was dropped or made again since"}
     history = step.spark.sql(f"DESCRIBE HISTORY {table}").where(f"version > {-1 if before is None else before}")
@@ -85,6 +90,16 @@ def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
         return {**plan, "reason": "it is already as it was"}
     described = [f"version {commit['version']}: {commit['operation']}" for commit in later]
     return {**plan, "action": "empty" if before is None else "restore", "later": described}
+
+
+def _plan_view_restore(step: Step, info: TableInfo, before: int, after: int | None) -> dict[str, Any]:
+    now = view_version(info)
+    if now == before or (after is not None and now < before < after):
+        return {"reason": "it is already as it was"}
+    if before != EMPTIED and folder_of_version(step.run.files, info, before) is None:
+        return {"reason": "the files of its earlier export are gone"}
+    later = [] if now == after else [f"version {now}: EXPORT"]
+    return {"action": "empty" if before == EMPTIED else "restore", "later": later}
 
 
 def _not_undone(commits: list[dict[str, Any]]) -> list[dict[str, Any]]:

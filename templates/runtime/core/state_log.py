@@ -59,10 +59,12 @@ def _file_record(step: dict[str, Any], file: dict[str, Any]) -> dict[str, Any]:
 
 def _append_log(run: Run, name: str, records: list[dict[str, Any]], again: bool) -> None:
     table = run.table(f"lakewright.{name}")
+    exists, attempts = "" in run.remembered or run.spark.catalog.tableExists(table), 8
+    if exists and not records:
+        return
     view = f"lakewright_log_{random.getrandbits(48):x}"
     small_frame(run.spark, records, _LOG_COLUMNS[name]).createOrReplaceTempView(view)
     properties = sql_properties({OWNER_PROPERTY: "state log", "lakewright.format_version": str(LOG_FORMAT)})
-    exists, attempts = "" in run.remembered or run.spark.catalog.tableExists(table), 8
     try:
         for attempt in range(attempts):
             try:

@@ -12,7 +12,6 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from .catalog import TableInfo
 from .context import Run, StepResult
 from .errors import StepError
 from .files import Journal
@@ -159,45 +158,55 @@ class Step:
     def timed_out_message(self) -> str:
         return f"The step timed out after {self.timeout:g} s. If it needs longer, raise `timeout`."
 
-    def _version_of(self, table: str, info: TableInfo) -> int:
-        """Asking for the history is a Spark job, which is spared where the last commit was this step's own."""
-        stamp, version = self.run.remembered.get(self.name, {}).get("commit", ["?", 0])
-        return int(version if (info.stamp or "").startswith(stamp) else self.run.catalog.last_commit(table)["version"])
+    @contextlib.contextmanager
+    def writing(self, table: str, table_id: str | None, version: int | None) -> Iterator[dict[str, Any]]:
+        """Wraps a change to a table or view that is now at `version`. The caller completes the record for the log."""
+        record = self._write_record(table)
+        self.is_writing = True
+        try:
+            self.check_may_write()
+            if record is None:
+                record = {
+                    "table": _plain(table),
+                    "table_id": table_id,
+                    "version_before": version,
+                    "version_after": None,
+                }
+                self.result.writes.append(record)
+            yield record
+        except BaseException:
+            self.run.catalog.forget(table)
+            raise
+        finally:
+            self.is_writing = False
+
+    def _write_record(self, table: str) -> dict[str, Any] | None:
+        return next((write for write in self.result.writes if write["table"] == _plain(table)), None)
 
     @contextlib.contextmanager
-    def committing(self, table: str) -> Iterator[dict[str, Any]]:
-        """Wraps each write to a Delta table, and logs its versions. Afterwards the dict holds the last commit."""
+    def committing(self, table: str) -> Iterator[dict[str, str]]:
+        """Wraps each write to a Delta table, and logs its versions. Afterwards the dict holds the commit's metrics."""
         if table in self._deferred:
             raise StepError(
                 f"This step would write {table}, which --defer only reads. Select {self._deferred[table]} too."
             )
-        catalog = self.run.catalog
+        catalog, memory = self.run.catalog, self.run.remembered.setdefault(self.name, {})
         before = catalog.describe(table)
-        name = table[1:-1].replace("`.`", ".")
-        record = next((write for write in self.result.writes if write["table"] == name), None)
-        if record is None:
-            version = self._version_of(table, before) if before else None
-            record = {"table": name, "table_id": before and before.id, "version_before": version, "version_after": None}
+        version = catalog.version(table, memory.get("commit")) if before and not self._write_record(table) else None
         if before is None:
             catalog.ensure_schema_of(table)
-        commit: dict[str, Any] = {}
-        self.is_writing = True
-        try:
-            self.check_may_write()
-            if record not in self.result.writes:
-                self.result.writes.append(record)
-            yield commit
+        metrics: dict[str, str] = {}
+        with self.writing(table, before.id if before else None, version) as record:
+            yield metrics
             self.deadline, deadline = math.inf, self.deadline  # the write has landed: do not cancel its record
-            catalog.forget(table)
-            commit.update(catalog.last_commit(table))
-            record["version_after"] = commit["version"]
+            commit = catalog.after_commit(table, memory.get("commit"))
+            record["version_after"] = commit.version
             after = before or catalog.describe(table)
-            record["table_id"] = after and after.id
-            stamp = f"{record['table_id']}@{commit['timestamp'].timestamp():.3f}/"
-            self.run.remembered.setdefault(self.name, {})["commit"] = [stamp, commit["version"]]
+            record["table_id"] = table_id = after.id if after else ""
+            memory["commit"] = [commit.stamp(table_id), commit.version]
+            metrics.update(commit.metrics)
             self.deadline = deadline
-        except BaseException:
-            catalog.forget(table)
-            raise
-        finally:
-            self.is_writing = False
+
+
+def _plain(table: str) -> str:
+    return table[1:-1].replace("`.`", ".")

@@ -15,7 +15,7 @@ def record_table_shapes(run: Run) -> None:
 
     def describe(table: str) -> None:
         try:
-            shapes[table] = run.spark.table(run.table(table)).schema.jsonValue()
+            shapes[table] = run.shapes.get(table) or run.spark.table(run.table(table)).schema.jsonValue()
         except Exception as error:
             if is_missing_table(error):
                 shapes[table] = None

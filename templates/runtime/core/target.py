@@ -83,10 +83,10 @@ def create_table(step: Step, rows: DataFrame, target: Target, old: TableInfo | N
         settings += f" COMMENT {sql_literal(description)}"
     if comments := {name.lower(): {"comment": text} for name, text in target.comments.items()}:
         rows = rows.select(*(column_of(n).alias(n, metadata=comments.get(n.lower(), {})) for n in rows.columns))
-    with step.committing(table) as commit:
+    with step.committing(table) as metrics:
         create = "CREATE OR REPLACE" if old else "CREATE"
         step.spark.sql(f"{create} TABLE {table} USING delta {layout} {settings} AS SELECT * FROM {step.view(rows)}")
-    return int(commit["operationMetrics"].get("numOutputRows", 0))
+    return int(metrics.get("numOutputRows", 0))
 
 
 def as_plain_table(old: TableInfo) -> TableInfo:

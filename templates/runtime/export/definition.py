@@ -55,7 +55,8 @@ class Export:
     exclude: list[str] = field(default_factory=list)
     schema: str = "bronze"
     unzoned_as_utc: bool = False
-    as_parquet: bool = False
+    store: str | None = None
+    """delta or parquet, for the tables without keys or watermark. None: a view, unless a Delta table is there."""
 
     def table_for(self, name: str) -> str:
         """The same rule as deltaName in src/project/exports/tables.ts."""

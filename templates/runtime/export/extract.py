@@ -10,12 +10,16 @@ from ..core.sql import sql_name
 from ..core.step import Step
 from .database import Database, database_errors
 from .definition import Export, ExportedTable
+from .dialect import SourceColumn
 from .increment import Overlap, check_watermark
+from .parquet_copy import ParquetCopy, write_parquet
 from .source_catalog import SourceTable, find_source_column
-from .split import ROWS_PER_PART, SPLIT_COLUMN, find_cuts, range_conditions, split_candidates
+from .split import ROWS_PER_PART, SPLIT_COLUMN, even_cuts, find_cuts, is_sole_key, range_conditions, split_candidates
 from .values import Transfer, plan_transfer, type_for_digits
 
 _FETCH_BYTES = 8 * 1024 * 1024
+_DRIVER_BYTES_PER_VALUE = 24
+_MOST_FETCHED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class Extract:
     def _rows_sql(self, filters: list[str]) -> str:
         return self._relation + (f" WHERE {' AND '.join(filters)}" if filters else "")
 
-    def copy_rows(self, folder: str, overlap: Overlap | None, stored_types: dict[str, str]) -> DataFrame:
+    def copy_rows(self, folder: str, overlap: Overlap | None, stored_types: dict[str, str]) -> ParquetCopy:
         filters, dialect = list(self._filters), self._dialect
         if self.mark and overlap:
             filters.append(self._mark_is(">=", overlap.start))
@@ -82,7 +86,7 @@ class Extract:
         measures = [f"MAX({sql})" for each in unsized for sql in dialect.digits_sql(dialect.quote(each.column.name))]
         if self.mark:
             measures.append(dialect.as_text(self.mark.column, f"MAX({dialect.quote(self.mark.column.name)})"))
-        count, *found = self._measure(measures, filters)
+        count, *found = self._measure(measures, filters) if measures else [None]
         for each, whole, fraction in zip(unsized, found[::2], found[1::2], strict=False):
             kind = type_for_digits(int(whole or 0), int(fraction or 0), stored_types.get(each.column.name.lower()))
             self.transfers[self.transfers.index(each)] = replace(each, type=kind)
@@ -95,7 +99,7 @@ class Extract:
 
     def copy_keys(self, folder: str) -> DataFrame:
         keys = [each for each in self.transfers if each.column.name in self.keys]
-        return self._copy(keys, self._filters, self._measure([], self._filters)[0], folder)
+        return self._copy(keys, self._filters, None, folder).rows
 
     def _mark_is(self, comparison: str, text: str) -> str:
         assert self.mark
@@ -103,35 +107,51 @@ class Extract:
         return f"({name} {comparison} {self._dialect.literal(self.mark.column, text)} OR {name} IS NULL)"
 
     def _measure(self, measures: list[str], filters: list[str]) -> list[str]:
-        """The row count and `measures`. A table that is read in one part and needs none is spared the scan."""
-        if not measures and self._job.connections == 1:
-            return ["0"]
+        """The row count and `measures`."""
         selected = ", ".join(f"{sql} AS m{at}" for at, sql in enumerate([self._dialect.count_sql, *measures]))
         return list(self._database.fetch(self._step, f"SELECT {selected} FROM {self._rows_sql(filters)}")[0])
 
-    def _copy(self, transfers: list[Transfer], filters: list[str], count: str, folder: str) -> DataFrame:
+    def _parts(self, count: int) -> int:
+        job = self._job
+        return min(job.connections, count if job.spec.partitions else math.ceil(count / ROWS_PER_PART))
+
+    def _split(self, filters: list[str], counted: str | None) -> tuple[SourceColumn, list[str]] | None:
         step, job, rows_sql = self._step, self._job, self._rows_sql(filters)
-        parts = min(job.connections, int(count) if job.spec.partitions else math.ceil(int(count) / ROWS_PER_PART))
         candidates = split_candidates(self._dialect, self._columns, job.spec.split_by)
-        split = find_cuts(step, self._database, rows_sql, candidates, int(count), parts) if parts > 1 else None
+        if job.connections == 1:
+            return None
+        expected = int(counted) if counted else job.source.rows if job.source and not filters else 0
+        if candidates and self._parts(expected) > 1 and is_sole_key(candidates[0], self._columns):
+            cuts = even_cuts(step, self._database, rows_sql, candidates[0], expected, self._parts(expected))
+            if cuts:
+                return candidates[0], cuts
+        count = int(counted or self._measure([], filters)[0])
+        if self._parts(count) <= 1:
+            return None
+        split = find_cuts(step, self._database, rows_sql, candidates, count, self._parts(count))
+        if split is None:
+            step.note("Read in one part, as no column could split it. Name one in `split_by`.")
+        return split
+
+    def _copy(self, transfers: list[Transfer], filters: list[str], count: str | None, folder: str) -> ParquetCopy:
+        step, source, split = self._step, self._job.source, self._split(filters, count)
         # Plain aliases keep the source's names away from Spark's own quoting.
         selected = [f"{each.source_sql} AS c{at}" for at, each in enumerate(transfers)]
         if split:
             selected.append(f"{self._dialect.quote(split[0].name)} AS {SPLIT_COLUMN}")
-            step.note(f"Read {int(count):,} rows in {len(split[1]) + 1} parts, split on {split[0].name}.")
-        elif parts > 1:
-            step.note("Read in one part, as no column could split it. Name one in `split_by`.")
-        width = job.source.bytes // job.source.rows if job.source and job.source.rows else 0
-        fetch_size = max(10, min(10_000, _FETCH_BYTES // (width or 4096)))
-        url = step.run.files.url(folder)
+        width = source.bytes // source.rows if source and source.rows else 0
+        fetch_size = max(10, _FETCH_BYTES // ((width or 4096) + _DRIVER_BYTES_PER_VALUE * len(selected)))
         with database_errors():
             arrived = self._database.read(
                 step,
-                f"SELECT {', '.join(selected)} FROM {rows_sql}",
+                f"SELECT {', '.join(selected)} FROM {self._rows_sql(filters)}",
                 range_conditions(split[1]) if split else None,
-                fetchsize=str(fetch_size),
+                fetchsize=str(min(fetch_size, _MOST_FETCHED_ROWS)),
             )
-            values = [each.converted(f"c{at}").alias(each.column.name) for at, each in enumerate(transfers)]
-            arrived.select(*values).write.mode("overwrite").parquet(url)
-        schema = ", ".join(f"{sql_name(each.column.name)} {each.type}" for each in transfers)
-        return step.spark.read.schema(schema).parquet(url)
+            values = [
+                f"{each.converted(f'c{at}')} AS {sql_name(each.column.name)}" for at, each in enumerate(transfers)
+            ]
+            copy = write_parquet(step.spark, arrived.selectExpr(*values), step.run.files.url(folder))
+        if split:
+            step.note(f"Read {copy.count:,} rows in {len(split[1]) + 1} parts, split on {split[0].name}.")
+        return copy

@@ -11,7 +11,8 @@ from .dialect import Dialect, SourceColumn, read_as_they_are
 
 class PostgresDialect(Dialect):
     driver = "org.postgresql.Driver"
-    properties: ClassVar[dict[str, str]] = {"ApplicationName": "Lakewright"}
+    # Told the version, the driver sends its settings with the login, and spares each connection a round trip.
+    properties: ClassVar[dict[str, str]] = {"ApplicationName": "Lakewright", "assumeMinServerVersion": "13"}
     text_sql = "CAST({0} AS text)"
     types: ClassVar[dict[str, tuple[str, str]]] = {
         **read_as_they_are(smallint="int2", int="int4", bigint="int8", float="float4", double="float8"),

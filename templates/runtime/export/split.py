@@ -9,6 +9,7 @@ from .source_catalog import find_source_column
 ROWS_PER_PART = 100_000
 SPLIT_COLUMN = "split_key"
 _MOST_KEYS_TRIED = 3
+_LEAST_DENSITY = 0.9
 
 
 def split_candidates(dialect: Dialect, columns: list[SourceColumn], split_by: str | None) -> list[SourceColumn]:
@@ -23,6 +24,21 @@ def split_candidates(dialect: Dialect, columns: list[SourceColumn], split_by: st
     usable = [column for column in columns if column.type in dialect.ordered_types]
     usable.sort(key=lambda c: (c.key_position != 1, not c.leads_index, not c.key_position, "int" not in c.type))
     return usable[:_MOST_KEYS_TRIED]
+
+
+def is_sole_key(column: SourceColumn, columns: list[SourceColumn]) -> bool:
+    return "int" in column.type and [other for other in columns if other.key_position] == [column]
+
+
+def even_cuts(step: Step, database: Database, rows_sql: str, key: SourceColumn, rows: int, parts: int) -> list[str]:
+    """For a key of whole numbers with few gaps, whose ends the index gives without a scan. Else nothing."""
+    dialect, name = database.dialect, database.dialect.quote(key.name)
+    ends = ", ".join(f"{dialect.as_text(key, f'{end}({name})')} AS {end}_key" for end in ("MIN", "MAX"))
+    least, most = database.fetch(step, f"SELECT {ends} FROM {rows_sql}")[0]
+    span = 0 if least is None else int(most) - int(least) + 1
+    if not _LEAST_DENSITY * span <= rows <= span / _LEAST_DENSITY:
+        return []
+    return [str(int(least) + place) for place in sorted({span * part // parts for part in range(1, parts)} - {0})]
 
 
 def find_cuts(

@@ -1,4 +1,4 @@
-"""The step of one table: a new folder of Parquet, and only then one commit to its Delta table."""
+"""The step of one table: a new folder of Parquet, and only then one change to its view or its Delta table."""
 
 import contextlib
 import uuid
@@ -8,6 +8,8 @@ from pyspark.sql import DataFrame
 
 from ..core.catalog import TableInfo
 from ..core.columns import plan_columns
+from ..core.errors import StepError
+from ..core.file_views import is_file_view, new_version_folder, view_folder
 from ..core.keys import refuse_duplicate_keys
 from ..core.load import load_rows
 from ..core.sql import column_of
@@ -15,17 +17,23 @@ from ..core.step import Step
 from ..core.target import Target, create_table, writable
 from .extract import Extract, TableJob
 from .increment import Overlap, find_overlap, join_on_equal, rows_not_stored
-from .parquet_view import content_of, point_view
+from .parquet_copy import ParquetCopy
+from .whole_view import in_place_of_view, show_as_view
 
 
 def export_table(step: Step, job: TableJob) -> None:
-    spec = job.spec
+    spec, store = job.spec, job.export.store
     load = "merge" if spec.keys else "append" if spec.watermark else "replace"
-    is_view = job.export.as_parquet and load == "replace" and not spec.adopt
-    old = writable(step, spec.table, spec.adopt, "view" if is_view else "delta")
+    may_be_view = load == "replace" and not spec.adopt and store != "delta"
+    found = step.run.catalog.describe(step.table(spec.table), likely_export=may_be_view)
+    view = found if is_file_view(found) else None
+    is_view = may_be_view and (found is view or store == "parquet")
+    old = None if view else writable(step, spec.table, spec.adopt, "view" if is_view else "delta")
+    if is_view and old:
+        raise StepError(f"{spec.table} is a view that no export made. Drop it, or choose another name.")
     extract = Extract(step, job)
     target = Target(spec.table, load, extract.keys, delete_missing=spec.delete_missing, adopt=spec.adopt)
-    stored = step.spark.table(step.table(spec.table)) if old and not (step.full_refresh or is_view) else None
+    stored = step.spark.table(step.table(spec.table)) if old and not step.full_refresh else None
     overlap = None
     if stored is not None and extract.mark:
         has_columns = {each.column.name.lower() for each in extract.transfers} <= set(map(str.lower, stored.columns))
@@ -36,28 +44,29 @@ def export_table(step: Step, job: TableJob) -> None:
     step.result.watermark = overlap.watermark if overlap else None
 
     files, journal = step.run.files, step.journal
-    for leftover in journal.value.get("unfinished", []):
-        files.remove(leftover)
-    folder = f"{job.folder}/{step.run.id}-{uuid.uuid4().hex[:4]}"
+    _remove_unfinished(step, spec.table)
+    folder = new_version_folder(job.folder, step.run.id)
     keys_folder = step.run.state_path(f"export_keys/{uuid.uuid4().hex}")
-    journal.value["unfinished"] = [folder, keys_folder]
+    journal.value["unfinished"] = [folder, *([keys_folder] if spec.delete_missing else [])]
     journal.save()
-    if is_view:
-        return _export_as_view(step, extract, spec.table, folder, old)
     is_increment = stored is not None and extract.mark is not None
     try:
         types = {} if stored is None or load == "replace" else {name.lower(): kind for name, kind in stored.dtypes}
-        rows = extract.copy_rows(folder, overlap, types)
-        journal.value["unfinished"] = [keys_folder]
+        copy = extract.copy_rows(folder, overlap, types)
+        if is_view and show_as_view(step, spec.table, copy, folder, view, must=store == "parquet"):
+            journal.value["unfinished"] = []
+            return journal.save()
+        journal.value["unfinished"].remove(folder)
         journal.save()
         if stored is not None and is_increment:
             keys = extract.copy_keys(keys_folder) if spec.delete_missing else None
-            changed = _load_increment(step, rows, keys, stored, overlap, target)
+            changed = _load_increment(step, copy.rows, keys, stored, overlap, target)
         else:
-            changed = _load_whole(step, rows, old, target)
+            changed = _load_whole(step, copy, view or old, target)
     except Exception:
         with contextlib.suppress(Exception):
-            files.remove(folder)
+            journal.value["unfinished"] = [folder]
+            _remove_unfinished(step, spec.table)
         raise
     finally:
         if spec.delete_missing:
@@ -73,27 +82,35 @@ def export_table(step: Step, job: TableJob) -> None:
         step.result.status = "unchanged"
 
 
-def _export_as_view(step: Step, extract: Extract, name: str, folder: str, old: TableInfo | None) -> None:
-    rows = extract.copy_rows(folder, None, {})
-    step.journal.value["unfinished"] = []
-    step.journal.save()
-    point_view(step, name, rows, folder, old)
+def _remove_unfinished(step: Step, name: str) -> None:
+    """A step that was cut short may have got as far as pointing the view at its folder."""
+    for leftover in step.journal.value.get("unfinished", []):
+        info = step.run.catalog.describe(step.table(name), likely_export=True)
+        if not (info and is_file_view(info) and view_folder(info) == leftover):
+            step.run.files.remove(leftover)
 
 
-def _load_whole(step: Step, rows: DataFrame, old: TableInfo | None, target: Target) -> bool:
+def _load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, target: Target) -> bool:
     """False where the table already holds these rows, which spares every step after it."""
-    content = f"{content_of(rows)[1]} {target}"
+    content, rows = f"{copy.stamp} {target}", copy.rows
     is_forced = step.full_refresh or step.run.settings.force
     if old and not is_forced and step.journal.value.get("content") == [content, old.stamp]:
         return False
     table = step.table(target.table)
-    if target.load == "replace" and old and not target.adopt and step.spark.table(table).dtypes != rows.dtypes:
+    view = old if is_file_view(old) else None
+    if (
+        target.load == "replace"
+        and old
+        and not (view or target.adopt)
+        and step.spark.table(table).dtypes != rows.dtypes
+    ):
         step.note("The source's columns changed, and the table follows.")
         had = step.spark.table(table).count()
         step.result.inserted, step.result.deleted = create_table(step, rows, target, old), had
     else:
         _check_source_keys(rows, target)
-        load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
+        with in_place_of_view(step, target.table, view) if view else contextlib.nullcontext():
+            load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
     written = step.run.catalog.describe(table)
     step.journal.value["content"] = [content, written and written.stamp]
     return True

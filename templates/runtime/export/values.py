@@ -3,9 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from pyspark.sql import Column
-from pyspark.sql import functions as F
-
 from ..core.sql import sql_literal
 from .dialect import MOST_DECIMAL_DIGITS, Dialect, SourceColumn
 
@@ -21,10 +18,10 @@ class Transfer:
     is_text: bool
     """It arrives as text, to be parsed."""
 
-    def converted(self, arrived: str) -> Column:
-        """The value, or an error where Spark would round it or make it null."""
+    def converted(self, arrived: str) -> str:
+        """SQL for the value, or an error where Spark would round it or make it null."""
         if self.type == "string" or not self.is_text:
-            return F.col(arrived).cast(self.type)
+            return f"CAST({arrived} AS {self.type})"
         text = f"concat({arrived}, 'Z')" if self.type == "timestamp" else arrived
         is_exact = f"NOT endswith({arrived}, 'BC')"
         if self.type.startswith("decimal"):
@@ -33,7 +30,7 @@ class Transfer:
         after = sql_literal(
             f", which {self.type} cannot hold exactly. To keep it as text, make it string under `types`."
         )
-        return F.expr(
+        return (
             f"coalesce(CASE WHEN {is_exact} THEN try_cast({text} AS {self.type}) END, "
             f"CASE WHEN {arrived} IS NOT NULL THEN raise_error(concat({before}, left({arrived}, 80), {after})) END)"
         )

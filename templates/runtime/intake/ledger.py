@@ -70,7 +70,7 @@ def table_mark(step: Step, table: str) -> dict[str, Any]:
     catalog, name = step.run.catalog, step.table(table)
     info = catalog.describe(name)
     is_delta = info is not None and info.format == "delta"
-    return {"id": info and info.id, "version": catalog.last_commit(name)["version"] if is_delta else -1}
+    return {"id": info and info.id, "version": catalog.version(name) if is_delta else -1}
 
 
 def was_written_since(step: Step, table: str, mark: dict[str, Any], rows: int, *, rebuilt: bool = False) -> bool:

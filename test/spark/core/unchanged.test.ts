@@ -1,4 +1,5 @@
 /** Skipping unchanged steps must never show in the rows. Two copies of a graph see one random series of events. */
+import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { TestProject } from "../../support/project.ts";
@@ -68,4 +69,34 @@ test("in doubt a step runs: the clock behind a view, and a table that is not Del
   );
   await project.runOk();
   expect((await project.runOk()).steps.map(({ status }) => status)).toEqual(["succeeded", "succeeded"]);
+});
+
+test("in a new session an unchanged step starts no Spark job, and SQL alone comes to the same verdicts", async () => {
+  const project = new TestProject({
+    "models/tables/a.yml": "keys: [id]\ncluster_by: [id]",
+    "models/tables/a.sql": "TABLE src.t",
+    "models/tables/b.sql": "TABLE gold.a",
+  });
+  await project.sql("CREATE SCHEMA src", "CREATE TABLE src.t AS SELECT 1 id");
+  const run = async (read_log) => {
+    const options = { home: project.path(".lakewright/local"), read_log };
+    const plugins = JSON.stringify([{ file: join(import.meta.dirname, "new_session.py"), options }]);
+    const { steps } = await project.write({ ".lakewright/local/plugins.json": plugins }).runOk();
+    const jobs = JSON.parse(project.read(".lakewright/local/jobs.json"));
+    const versions = steps.flatMap(({ writes }) => writes.map((write) => [write.version_before, write.version_after]));
+    return { versions, jobs: jobs.a + jobs.b };
+  };
+  await run("true");
+  expect(await run("true")).toEqual({ versions: [], jobs: 0 });
+  const bySql = await run("false");
+  expect(bySql.versions).toEqual([]);
+  expect(bySql.jobs).toBeGreaterThan(0);
+
+  await project.sql("INSERT INTO src.t VALUES (2)");
+  expect((await run("false")).versions).toEqual([
+    [0, 1],
+    [0, 1],
+  ]);
+  expect(await run("true")).toEqual({ versions: [], jobs: 0 });
+  expect(await project.rows("SELECT id FROM gold.b ORDER BY 1")).toEqual([[1], [2]]);
 });

@@ -86,5 +86,5 @@ test("when the database stops in mid-export, the last good export stays and --re
   database.sql("UPDATE pace SET seconds = 0");
   expect(statuses(await project.run({ resume: true }))).toEqual({ "erp.held": "succeeded" });
   expect(await project.rows("SELECT * FROM bronze.held")).toEqual([["second"]]);
-  expect(folders()).toHaveLength(1);
+  expect(folders()).toHaveLength(2); // the one before stays, for rollback
 });

@@ -31,6 +31,8 @@ describe("one export of many kinds of table, in a session at UTC+9", () => {
       INSERT INTO "Shop"."Order" SELECT 'g', n, 1.5 FROM unnest(ARRAY[-3, 0, 8, NULL, NULL]) n;
       CREATE TABLE "Shop"."Skewed" (tenant int, id bigint, PRIMARY KEY (tenant, id));
       INSERT INTO "Shop"."Skewed" SELECT 1, generate_series(1, 310000) UNION ALL SELECT 1, 9000000000;
+      CREATE TABLE dense (id int PRIMARY KEY); INSERT INTO dense SELECT generate_series(-9, 30); ANALYZE dense;
+      CREATE TABLE gapped (id bigint PRIMARY KEY); INSERT INTO gapped VALUES (1), (2), (3), (9000000000); ANALYZE gapped;
       CREATE TABLE "Shop"."Empty" (id int PRIMARY KEY);
       CREATE TABLE "Shop"."Tmp_old" (id int);
       CREATE TABLE uids (id uuid PRIMARY KEY, region text, secret text);
@@ -50,6 +52,7 @@ describe("one export of many kinds of table, in a session at UTC+9", () => {
           { name: "shop.order", split_by: "LineNo", partitions: 3 },
           { name: "uids", partitions: 3, columns: ["ID"], where: 'region = {{ var("region") }} -- a comment' },
           { name: "cash", query: `SELECT cash, clock, zoned, wide FROM "Shop"."Values" WHERE id = 1;` },
+          ...["dense", "gapped"].map((name) => ({ name, partitions: 2 })),
           { name: "rounded", types: { rate: "decimal(5,2)" } },
           { name: "twice", keys: ["id"] },
           { name: "slow", timeout: 1 },
@@ -69,6 +72,9 @@ describe("one export of many kinds of table, in a session at UTC+9", () => {
       order: "SELECT * FROM bronze.shop_order",
       skewed: "SELECT count(*) AS n, count(DISTINCT id) AS ids FROM bronze.shop_skewed",
       parts: `SELECT count(*) AS n FROM parquet.\`${project.path("files/bronze/erp/Shop.Skewed/*")}\` GROUP BY _metadata.file_name`,
+      halves: `SELECT min(id) AS least, count(*) AS n FROM (${["dense", "gapped"]
+        .map((name) => `SELECT id, _metadata.file_path FROM parquet.\`${project.path(`files/bronze/erp/${name}/*`)}\``)
+        .join(" UNION ALL ")}) GROUP BY file_path`,
       empty: "SELECT count(id) AS n FROM bronze.shop_empty",
       uids: "SELECT count(*) AS n, count(DISTINCT *) AS ids FROM bronze.uids",
       cash: "SELECT cash, clock, unix_micros(zoned) AS micros, wide FROM bronze.cash",
@@ -79,7 +85,9 @@ describe("one export of many kinds of table, in a session at UTC+9", () => {
   test("each table is a step, and a failure stops no other", () => {
     const named = (status) => result.steps.filter((step) => step.status === status).map(({ name }) => name);
     expect(named("succeeded").sort()).toEqual(
-      ["Shop.Empty", "Shop.Skewed", "Shop.Values", "cash", "shop.order", "uids"].map((name) => `erp.${name}`),
+      ["Shop.Empty", "Shop.Skewed", "Shop.Values", "cash", "dense", "gapped", "shop.order", "uids"].map(
+        (name) => `erp.${name}`,
+      ),
     );
     expect(named("failed")).toHaveLength(6);
     expect(named("skipped")).toEqual(["after_failure"]);
@@ -96,6 +104,17 @@ describe("one export of many kinds of table, in a session at UTC+9", () => {
     expect(seen.skewed).toEqual([{ n: "310001", ids: "310001" }]);
     expect(seen.parts.map(({ n }) => n)).toEqual(["77500", "77500", "77500", "77501"]);
     expect(result.step["erp.Shop.Skewed"].notes).toEqual(["Read 310,001 rows in 4 parts, split on id."]);
+  });
+
+  test("a key without gaps is cut by its ends, with no scan of the source, and one with gaps by row counts", () => {
+    expect(seen.halves.map(({ least, n }) => `${n} from ${least}`).sort()).toEqual([
+      "2 from 1",
+      "2 from 3",
+      "20 from -9",
+      "20 from 11",
+    ]);
+    const scans = (name) => reads.filter(({ sql }) => sql.includes(`"${name}"`) && /COUNT|ROW_NUMBER/.test(sql));
+    expect([scans("dense").length, scans("gapped").length]).toEqual([0, 2]);
   });
 
   test("nulls in the split column, reserved words, mixed case and spaces", () => {

@@ -15,9 +15,9 @@
 # 
 # Products and purchases from the ERP system.
 # 
-# Exports each table as a step of its own, largest first, over at most 4 connections in all. The rows land as Parquet under `bronze/erp/`, and then enter a Delta table in one commit.
+# Exports each table as a step of its own, largest first, over at most 4 connections in all. The rows land as Parquet under `bronze/erp/`, and only then does a view point at them, or a Delta table take them in one commit.
 # 
-# | Source | Delta table | Each run |
+# | Source | Read as | Each run |
 # |---|---|---|
 # | Production.Product | `bronze.production_product` | All rows, replacing the old ones |
 # | Purchasing.PurchaseOrderDetail | `bronze.purchasing_purchaseorderdetail` | Rows from the last ModifiedDate on, merged on PurchaseOrderDetailID |

@@ -101,6 +101,8 @@ class Batch:
     count: int
     key_range: str
     """A condition on `stored` that each of the batch's keys meets."""
+    same_key: str
+    """Matches `stored` with `new`. Spark joins faster on =, which will do for a key that the batch always fills."""
     flagged: list[int]
 
 
@@ -115,10 +117,10 @@ def survey_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) ->
     terms = [
         _span(f"stored.{name}", kind, count, *ends) for (name, kind), ends in zip(bounded.items(), found, strict=False)
     ]
-    is_small = (size or 0) <= _MOST_BROADCAST_BYTES
-    return Batch(
-        rows.hint("broadcast") if is_small else rows, count, " AND ".join(terms) or "true", found[len(spans) :]
-    )
+    filled = {name for name, ends in zip(bounded, found, strict=False) if ends[2] == count}
+    same_key = " AND ".join(f"stored.{n} {'=' if n in filled else '<=>'} new.{n}" for n in map(sql_name, keys))
+    hinted = rows.hint("broadcast") if (size or 0) <= _MOST_BROADCAST_BYTES else rows
+    return Batch(hinted, count, " AND ".join(terms) or "true", same_key, found[len(spans) :])
 
 
 def _span(column: str, kind: str, rows: int, least: str, most: str, filled: int) -> str:
@@ -211,104 +213,47 @@ def is_write_conflict(error: BaseException) -> bool:
 
 # CELL ********************
 
-"""What the catalog says of a table, asked once per run and again after each write."""
+"""A Delta table's newest version as the driver holds it. In SQL, the same answers cost up to three Spark jobs.
 
-import threading
-from dataclasses import dataclass, field
+This leans on Delta's own classes, so it is reached only through `Host.delta_log`, and SQL answers where it fails.
+"""
+
+import json
+from contextlib import closing
 from typing import Any
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame
 
 
-OWNER_PROPERTY = "lakewright.entity"
-"""On every table and view that Lakewright created: the entity that made it."""
+class DeltaLogHead:
+    def __init__(self, table: DataFrame) -> None:
+        # Spark resolves the name, so the platform's catalog and its rights apply. Under a view, this raises.
+        files = table._jdf.queryExecution().analyzed().child().relation().location()
+        self._log, self._snapshot = files.deltaLog(), files.getSnapshot()
+        self.version = int(self._snapshot.version())
+        self.modified_ms = int(self._snapshot.logSegment().lastCommitFileModificationTimestamp())
 
-CONTENT_PROPERTY = "lakewright.content"
-"""On a view of exported files: its stamp, which changes when its rows do."""
+    def detail(self) -> dict[str, Any]:
+        """What DESCRIBE DETAIL would say, less what only a replay of the log can tell."""
+        metadata = json.loads(self._snapshot.metadata().json())["metaData"]
+        features = json.loads(self._snapshot.protocol().json())["protocol"].get("writerFeatures", [])
+        checksum = self._snapshot.checksumOpt()
+        sizes = checksum.get() if checksum.isDefined() else None
+        return {
+            "format": "delta",
+            "id": metadata["id"],
+            "description": metadata.get("description"),
+            "properties": metadata["configuration"],
+            "partitionColumns": metadata["partitionColumns"],
+            **({"numFiles": sizes.numFiles(), "sizeInBytes": sizes.tableSizeBytes()} if sizes else {}),
+            **({} if {"clustering", "liquid"} & set(features) else {"clusteringColumns": []}),
+        }
 
-
-@dataclass(frozen=True)
-class TableInfo:
-    format: str
-    """delta, view, or another provider such as parquet."""
-    id: str = ""
-    stamp: str | None = None
-    """The same for as long as a Delta table stays at one version. None where the rows cannot be known."""
-    properties: dict[str, str] = field(default_factory=dict)
-    partition_by: list[str] = field(default_factory=list)
-    cluster_by: list[str] = field(default_factory=list)
-    description: str | None = None
-    files: int = 0
-
-
-class Catalog:
-    """Takes qualified, quoted names, as `Step.table` gives them."""
-
-    def __init__(self, spark: SparkSession) -> None:
-        self._spark = spark
-        self._tables: dict[str, TableInfo | None] = {}
-        self._schemas: set[str] = set()
-        self._locks: dict[str, threading.Lock] = {}
-
-    def describe(self, table: str) -> TableInfo | None:
-        """None where there is no such table or view."""
-        with self._locks.setdefault(table, threading.Lock()):
-            if table not in self._tables:
-                self._tables[table] = self._describe(table)
-            return self._tables[table]
-
-    def forget(self, table: str) -> None:
-        with self._locks.setdefault(table, threading.Lock()):
-            self._tables.pop(table, None)
-
-    def forget_all(self) -> None:
-        for table in list(self._locks):
-            self.forget(table)
-
-    def last_commit(self, table: str) -> dict[str, Any]:
-        """The newest row of a Delta table's history."""
-        return self._spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").collect()[0].asDict()
-
-    def ensure_schema_of(self, table: str) -> None:
-        schema = table.rsplit("`.`", 1)[0] + "`"
-        with self._locks.setdefault(schema, threading.Lock()):
-            # Asking first spares the right to create schemas, which a job's identity often lacks.
-            if schema not in self._schemas and not self._schema_exists(schema):
-                self._spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
-            self._schemas.add(schema)
-
-    def _schema_exists(self, schema: str) -> bool:
-        try:
-            return bool(self._spark.sql(f"DESCRIBE SCHEMA {schema}").collect())
-        except Exception:
-            return False
-
-    def _describe(self, table: str) -> TableInfo | None:
-        try:
-            detail = self._spark.sql(f"DESCRIBE DETAIL {table}").collect()[0].asDict()
-        except Exception as error:
-            if is_missing_table(error):
-                return None
-            if "view" not in str(error).lower():
-                raise
-            properties = {row[0]: row[1] for row in self._spark.sql(f"SHOW TBLPROPERTIES {table}").collect()}
-            return TableInfo("view", stamp=properties.get(CONTENT_PROPERTY), properties=properties)
-        stamp = None
-        if detail["format"] == "delta":
-            # A commit's time names its version without a Spark job, unless the store keeps only whole seconds.
-            committed = detail["lastModified"]
-            version = "" if committed.microsecond else f"v{self.last_commit(table)['version']}"
-            stamp = f"{detail['id']}@{committed.timestamp():.3f}{version}/{detail['numFiles']}/{detail['sizeInBytes']}"
-        return TableInfo(
-            detail["format"] or "other",
-            detail["id"] or "",
-            stamp,
-            dict(detail["properties"] or {}),
-            list(detail["partitionColumns"] or []),
-            list(detail.get("clusteringColumns") or []),
-            detail["description"],
-            detail["numFiles"] or 0,
-        )
+    def commit(self) -> dict[str, Any]:
+        """The commit's own account of itself, which is the first line of its file."""
+        path = self._log.logPath().suffix(f"/{self.version:020}.json")
+        with closing(self._log.store().readAsIterator(path, self._log.newDeltaHadoopConf())) as lines:
+            return dict(json.loads(lines.next())["commitInfo"])
 
 # METADATA ********************
 
@@ -328,6 +273,9 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 
 
+_READ_LOG_SETTING = "spark.lakewright.readDeltaLog"
+
+
 class Host:
     def __init__(self, notebook: dict[str, Any]) -> None:
         self.notebook = notebook
@@ -335,6 +283,7 @@ class Host:
         self.on_fabric = "notebookutils" in notebook
         self.utils: Any = notebook["notebookutils" if self.on_fabric else "dbutils"]
         self.over_connect = ".connect" in type(self.spark).__module__
+        self._reads_logs = not self.over_connect and self.spark.conf.get(_READ_LOG_SETTING, "true") != "false"
 
     def say(self, line: str) -> None:
         self.notebook.get("print", print)(line)
@@ -378,6 +327,13 @@ class Host:
         except Exception:
             return None
 
+    def delta_log(self, table: str) -> DeltaLogHead | None:
+        """None where the engine hides Delta's classes, and for what is no Delta table."""
+        try:
+            return DeltaLogHead(self.spark.table(table)) if self._reads_logs else None
+        except Exception:
+            return None
+
     @contextlib.contextmanager
     def tagged(self, tag: str) -> Iterator[None]:
         """Marks the Spark jobs that this thread starts, so that `cancel` can find them."""
@@ -400,6 +356,200 @@ class Host:
                 self.spark.interruptTag(tag)
             else:
                 self.spark.sparkContext.cancelJobGroup(tag)
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
+"""What the catalog says of a table, asked once per run and again after each write."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+
+OWNER_PROPERTY = "lakewright.entity"
+"""On every table and view that Lakewright created: the entity that made it."""
+
+CONTENT_PROPERTY = "lakewright.content"
+"""On a view of exported files: its stamp, which changes when its rows do."""
+
+
+@dataclass(frozen=True)
+class TableInfo:
+    format: str
+    """delta, view, or another provider such as parquet."""
+    id: str = ""
+    stamp: str | None = None
+    """The same for as long as a Delta table stays at one version. None where the rows cannot be known."""
+    properties: dict[str, str] = field(default_factory=dict)
+    partition_by: list[str] = field(default_factory=list)
+    description: str | None = None
+    detail: Callable[[str], Any] = lambda _: None
+    """A column of DESCRIBE DETAIL, which may cost a replay of the table's log."""
+
+    @property
+    def cluster_by(self) -> list[str]:
+        return list(self.detail("clusteringColumns") or [])
+
+    @property
+    def files(self) -> int:
+        return int(self.detail("numFiles") or 0)
+
+    @property
+    def size(self) -> int:
+        return int(self.detail("sizeInBytes") or 0)
+
+
+@dataclass(frozen=True)
+class Commit:
+    version: int
+    modified_ms: int
+    operation: str
+    metrics: dict[str, str]
+
+    def stamp(self, table_id: str) -> str:
+        return _delta_stamp(table_id, self.modified_ms, lambda: self.version)
+
+
+def view_info(properties: dict[str, str]) -> TableInfo:
+    return TableInfo("view", stamp=properties.get(CONTENT_PROPERTY), properties=properties)
+
+
+def _delta_stamp(table_id: str, modified_ms: int, version: Callable[[], int]) -> str:
+    """A commit's time names its version, which SQL gives only for a Spark job, unless the store keeps whole seconds."""
+    return f"{table_id}@{modified_ms}" + ("" if modified_ms % 1000 else f"v{version()}")
+
+
+def _milliseconds(moment: datetime) -> int:
+    return round(moment.timestamp() * 1000)
+
+
+class Catalog:
+    """Takes qualified, quoted names, as `Step.table` gives them."""
+
+    def __init__(self, host: Host) -> None:
+        self._host, self._spark = host, host.spark
+        self._tables: dict[str, TableInfo | None] = {}
+        self._schemas: set[str] = set()
+        self._locks: dict[str, threading.Lock] = {}
+
+    def describe(self, table: str, *, likely_export: bool = False) -> TableInfo | None:
+        """None where there is no such table or view. `likely_export` spares opening the files of an export's view."""
+        with self._locks.setdefault(table, threading.Lock()):
+            if table not in self._tables:
+                try:
+                    self._tables[table] = self._describe_export(table) if likely_export else self._describe(table)
+                except Exception as error:
+                    if not is_missing_table(error):
+                        raise
+                    self._tables[table] = None
+            return self._tables[table]
+
+    def remember(self, table: str, info: TableInfo) -> None:
+        with self._locks.setdefault(table, threading.Lock()):
+            self._tables[table] = info
+
+    def forget(self, table: str) -> None:
+        with self._locks.setdefault(table, threading.Lock()):
+            self._tables.pop(table, None)
+
+    def forget_all(self) -> None:
+        for table in list(self._locks):
+            self.forget(table)
+
+    def version(self, table: str, known: list[Any] | None = None) -> int:
+        """`known` is the stamp and version of an earlier commit. If that is still the last, it spares a Spark job."""
+        if head := self._host.delta_log(table):
+            return head.version
+        info = self.describe(table) if known else None
+        return int(known[1]) if known and info and info.stamp == known[0] else self._commit_in_history(table).version
+
+    def after_commit(self, table: str, known: list[Any] | None) -> Commit:
+        """The commit just made. If it follows `known` and changed only rows, the table need not be described again."""
+        before = self._tables.get(table)
+        self.forget(table)
+        commit = self._commit_in_log(table) or self._commit_in_history(table)
+        if before and known == [before.stamp, commit.version - 1] and commit.operation in ("MERGE", "WRITE"):
+            self.remember(table, replace(before, stamp=commit.stamp(before.id), detail=self._lazy_detail(table, {})))
+        return commit
+
+    def ensure_schema_of(self, table: str) -> None:
+        schema = table.rsplit("`.`", 1)[0] + "`"
+        with self._locks.setdefault(schema, threading.Lock()):
+            # Asking first spares the right to create schemas, which a job's identity often lacks.
+            if schema not in self._schemas and not self._schema_exists(schema):
+                self._spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+            self._schemas.add(schema)
+
+    def _schema_exists(self, schema: str) -> bool:
+        try:
+            return bool(self._spark.sql(f"DESCRIBE SCHEMA {schema}").collect())
+        except Exception:
+            return False
+
+    def _commit_in_log(self, table: str) -> Commit | None:
+        if head := self._host.delta_log(table):
+            with contextlib.suppress(Exception):
+                said = head.commit()
+                return Commit(head.version, head.modified_ms, said["operation"], said.get("operationMetrics", {}))
+        return None
+
+    def _commit_in_history(self, table: str) -> Commit:
+        row = self._spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").collect()[0]
+        return Commit(row["version"], _milliseconds(row["timestamp"]), row["operation"], row["operationMetrics"] or {})
+
+    def _view(self, table: str) -> TableInfo:
+        return view_info({row[0]: row[1] for row in self._spark.sql(f"SHOW TBLPROPERTIES {table}").collect()})
+
+    def _describe_export(self, table: str) -> TableInfo | None:
+        if not self._spark.catalog.tableExists(table):
+            return None
+        info = self._view(table)
+        return info if info.stamp else self._describe(table)
+
+    def _describe(self, table: str) -> TableInfo:
+        if head := self._host.delta_log(table):
+            with contextlib.suppress(Exception):
+                detail, version = head.detail(), head.version
+                return self._info(table, detail, _delta_stamp(detail["id"], head.modified_ms, lambda: version))
+        try:
+            detail = self._detail(table)
+        except Exception as error:
+            if is_missing_table(error) or "view" not in str(error).lower():
+                raise
+            return self._view(table)
+        if detail["format"] != "delta":
+            return self._info(table, detail, None)
+        stamp = _delta_stamp(detail["id"], _milliseconds(detail["lastModified"]), lambda: self.version(table))
+        return self._info(table, detail, stamp)
+
+    def _detail(self, table: str) -> dict[str, Any]:
+        return self._spark.sql(f"DESCRIBE DETAIL {table}").collect()[0].asDict()
+
+    def _lazy_detail(self, table: str, known: dict[str, Any]) -> Callable[[str], Any]:
+        whole = functools.cache(lambda: self._detail(table))
+        return lambda column: (known if column in known else whole()).get(column)
+
+    def _info(self, table: str, detail: dict[str, Any], stamp: str | None) -> TableInfo:
+        return TableInfo(
+            detail["format"] or "other",
+            detail["id"] or "",
+            stamp,
+            dict(detail["properties"] or {}),
+            list(detail["partitionColumns"] or []),
+            detail["description"],
+            self._lazy_detail(table, detail),
+        )
 
 # METADATA ********************
 
@@ -757,7 +907,7 @@ class Run:
         self.settings = settings
         self.id = settings.run_id
         self.files = Files(host, settings.files_root)
-        self.catalog = Catalog(host.spark)
+        self.catalog = Catalog(host)
         self.lease = Lease(self.files, settings)
         self.started_at = utc_now()
         self.clock = settings.clock or self.started_at
@@ -767,6 +917,8 @@ class Run:
         self.selected: set[str] = set()
         self.remembered: dict[str, dict[str, Any]] = {}
         """By step, what earlier runs learned: fingerprint and duration. Losing it only costs time."""
+        self.shapes: dict[str, Any] = {}
+        """By `schema.table`, a schema as JSON that a step had at hand, which spares asking for it."""
         self.unfinished_runs: set[str] = set()
         """The runs that were killed since the last one that reached its end."""
         self.cancelled = threading.Event()
@@ -970,48 +1122,58 @@ class Step:
     def timed_out_message(self) -> str:
         return f"The step timed out after {self.timeout:g} s. If it needs longer, raise `timeout`."
 
-    def _version_of(self, table: str, info: TableInfo) -> int:
-        """Asking for the history is a Spark job, which is spared where the last commit was this step's own."""
-        stamp, version = self.run.remembered.get(self.name, {}).get("commit", ["?", 0])
-        return int(version if (info.stamp or "").startswith(stamp) else self.run.catalog.last_commit(table)["version"])
+    @contextlib.contextmanager
+    def writing(self, table: str, table_id: str | None, version: int | None) -> Iterator[dict[str, Any]]:
+        """Wraps a change to a table or view that is now at `version`. The caller completes the record for the log."""
+        record = self._write_record(table)
+        self.is_writing = True
+        try:
+            self.check_may_write()
+            if record is None:
+                record = {
+                    "table": _plain(table),
+                    "table_id": table_id,
+                    "version_before": version,
+                    "version_after": None,
+                }
+                self.result.writes.append(record)
+            yield record
+        except BaseException:
+            self.run.catalog.forget(table)
+            raise
+        finally:
+            self.is_writing = False
+
+    def _write_record(self, table: str) -> dict[str, Any] | None:
+        return next((write for write in self.result.writes if write["table"] == _plain(table)), None)
 
     @contextlib.contextmanager
-    def committing(self, table: str) -> Iterator[dict[str, Any]]:
-        """Wraps each write to a Delta table, and logs its versions. Afterwards the dict holds the last commit."""
+    def committing(self, table: str) -> Iterator[dict[str, str]]:
+        """Wraps each write to a Delta table, and logs its versions. Afterwards the dict holds the commit's metrics."""
         if table in self._deferred:
             raise StepError(
                 f"This step would write {table}, which --defer only reads. Select {self._deferred[table]} too."
             )
-        catalog = self.run.catalog
+        catalog, memory = self.run.catalog, self.run.remembered.setdefault(self.name, {})
         before = catalog.describe(table)
-        name = table[1:-1].replace("`.`", ".")
-        record = next((write for write in self.result.writes if write["table"] == name), None)
-        if record is None:
-            version = self._version_of(table, before) if before else None
-            record = {"table": name, "table_id": before and before.id, "version_before": version, "version_after": None}
+        version = catalog.version(table, memory.get("commit")) if before and not self._write_record(table) else None
         if before is None:
             catalog.ensure_schema_of(table)
-        commit: dict[str, Any] = {}
-        self.is_writing = True
-        try:
-            self.check_may_write()
-            if record not in self.result.writes:
-                self.result.writes.append(record)
-            yield commit
+        metrics: dict[str, str] = {}
+        with self.writing(table, before.id if before else None, version) as record:
+            yield metrics
             self.deadline, deadline = math.inf, self.deadline  # the write has landed: do not cancel its record
-            catalog.forget(table)
-            commit.update(catalog.last_commit(table))
-            record["version_after"] = commit["version"]
+            commit = catalog.after_commit(table, memory.get("commit"))
+            record["version_after"] = commit.version
             after = before or catalog.describe(table)
-            record["table_id"] = after and after.id
-            stamp = f"{record['table_id']}@{commit['timestamp'].timestamp():.3f}/"
-            self.run.remembered.setdefault(self.name, {})["commit"] = [stamp, commit["version"]]
+            record["table_id"] = table_id = after.id if after else ""
+            memory["commit"] = [commit.stamp(table_id), commit.version]
+            metrics.update(commit.metrics)
             self.deadline = deadline
-        except BaseException:
-            catalog.forget(table)
-            raise
-        finally:
-            self.is_writing = False
+
+
+def _plain(table: str) -> str:
+    return table[1:-1].replace("`.`", ".")
 
 # METADATA ********************
 
@@ -1267,10 +1429,10 @@ def create_table(step: Step, rows: DataFrame, target: Target, old: TableInfo | N
         settings += f" COMMENT {sql_literal(description)}"
     if comments := {name.lower(): {"comment": text} for name, text in target.comments.items()}:
         rows = rows.select(*(column_of(n).alias(n, metadata=comments.get(n.lower(), {})) for n in rows.columns))
-    with step.committing(table) as commit:
+    with step.committing(table) as metrics:
         create = "CREATE OR REPLACE" if old else "CREATE"
         step.spark.sql(f"{create} TABLE {table} USING delta {layout} {settings} AS SELECT * FROM {step.view(rows)}")
-    return int(commit["operationMetrics"].get("numOutputRows", 0))
+    return int(metrics.get("numOutputRows", 0))
 
 
 def as_plain_table(old: TableInfo) -> TableInfo:
@@ -1563,6 +1725,7 @@ from pyspark.sql import DataFrame
 
 _DELETE_FLAG, _STORED_FLAG = "_lakewright_delete", "_lakewright_stored"
 _MOST_FILES_READ_WHOLE = 8
+_MOST_BYTES_BROADCAST = 2_000_000
 
 
 def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
@@ -1574,7 +1737,7 @@ def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
         batch = survey_batch(held, target.keys, [_STORED_FLAG])
         if not batch.count:
             return
-        changes, same_key = batch.rows, f"{same_key} AND {batch.key_range}"
+        changes, same_key = batch.rows, f"{batch.same_key} AND {batch.key_range}"
         # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
         has_stored, has_new = batch.flagged[0] > 0, batch.flagged[0] < batch.count
     keys = {key.lower() for key in target.keys}
@@ -1613,7 +1776,9 @@ def _rows_that_differ(step: Step, rows: DataFrame, target: Target) -> DataFrame:
     concerned, info = "true", step.run.catalog.describe(table)
     if info and info.files > _MOST_FILES_READ_WHOLE and not target.delete_missing:
         concerned = survey_batch(rows.select(*map(column_of, target.keys)), target.keys).key_range
-    changes = f"""SELECT new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
+    # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
+    hint = "/*+ MERGE(stored) */" if info and info.size > _MOST_BYTES_BROADCAST else ""
+    changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
         FROM (SELECT *, {is_delete(target)} AS {_DELETE_FLAG} FROM {new}) new
         LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {concerned}) stored ON {same_key}
         WHERE if(stored.{_STORED_FLAG}, NOT ({older} OR NOT {_DELETE_FLAG} AND {unchanged}), NOT {_DELETE_FLAG})"""
@@ -1763,6 +1928,102 @@ class ServicePrincipal:
 
 # CELL ********************
 
+"""A name that is a view of one folder of Parquet. Each folder is a version, numbered by its time in milliseconds."""
+
+import re
+import time
+from itertools import pairwise
+
+
+VIEW_ID = "view"
+"""What the state log has for such a view's table_id."""
+
+EMPTIED = 0
+"""The version of a view that a rollback left without rows."""
+
+_FOLDER_PROPERTY, _VERSION_PROPERTY, _BYTES_PROPERTY = "lakewright.folder", "lakewright.version", "lakewright.bytes"
+_KEPT_MS = 7 * 86_400_000
+"""As long as Delta keeps the files of a replaced version."""
+
+
+def is_file_view(info: TableInfo | None) -> bool:
+    return info is not None and info.format == "view" and _FOLDER_PROPERTY in info.properties
+
+
+def view_folder(info: TableInfo) -> str:
+    return info.properties[_FOLDER_PROPERTY]
+
+
+def view_version(info: TableInfo) -> int:
+    return int(info.properties.get(_VERSION_PROPERTY, -1))
+
+
+def view_row_count(info: TableInfo | None) -> int:
+    return int(info.stamp.split()[0]) if info and info.stamp else 0
+
+
+def new_version_folder(parent: str, run_id: str) -> str:
+    return f"{parent}/{run_id}-{time.time_ns() // 1_000_000}"
+
+
+def _folder_version(path: str) -> int:
+    found = re.search(r"-(\d{13})$", path)
+    return int(found[1]) if found else -1
+
+
+def _version_folders(files: Files, sibling: str) -> list[tuple[int, str]]:
+    return sorted((_folder_version(entry.path), entry.path) for entry in files.entries(sibling.rpartition("/")[0]))
+
+
+def folder_of_version(files: Files, info: TableInfo, version: int) -> str | None:
+    return dict(_version_folders(files, view_folder(info))).get(version) if version > 0 else None
+
+
+def _parquet_bytes(files: Files, folder: str) -> str:
+    return str(sum(entry.size for entry in files.entries(folder) if entry.name.endswith(".parquet")))
+
+
+def has_its_files(files: Files, info: TableInfo) -> bool:
+    return info.properties.get(_BYTES_PROPERTY) == _parquet_bytes(files, view_folder(info))
+
+
+def point_view(step: Step, view: str, folder: str, stamp: str, old: TableInfo | None, *, empty: bool = False) -> None:
+    """One change to the catalog, logged like a commit. `stamp` starts with the row count."""
+    files, catalog = step.run.files, step.run.catalog
+    version = EMPTIED if empty else _folder_version(folder)
+    properties = {
+        OWNER_PROPERTY: old.properties[OWNER_PROPERTY] if old else step.name,
+        CONTENT_PROPERTY: stamp,
+        _FOLDER_PROPERTY: folder,
+        _VERSION_PROPERTY: str(version),
+        _BYTES_PROPERTY: _parquet_bytes(files, folder),
+    }
+    catalog.ensure_schema_of(view)
+    with step.writing(view, VIEW_ID, view_version(old) if old else None) as record:
+        step.spark.sql(
+            f"CREATE {'OR REPLACE ' if old else ''}VIEW {view} TBLPROPERTIES ({sql_properties(properties)}) "
+            f"AS SELECT * FROM parquet.{sql_name(files.url(folder))}{' WHERE false' if empty else ''}"
+        )
+        record["version_after"] = version
+        catalog.remember(view, view_info(properties))
+
+
+def remove_expired_folders(files: Files, current: str, before: str = "") -> None:
+    """A replaced folder stays for a while, for `rollback` and for queries that are still reading it."""
+    expired = time.time_ns() // 1_000_000 - _KEPT_MS
+    for (_, path), (replaced_at, _) in pairwise(_version_folders(files, current)):
+        if replaced_at < expired and path not in (current, before):
+            files.remove(path)
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
 """Sees through a view to the Delta tables under it, without a Spark job."""
 
 import re
@@ -1878,6 +2139,30 @@ def _stamps(step: Step, names: list[str]) -> list[str] | None:
 
 # CELL ********************
 
+"""The surrogate keys that a dimension ever gave out, which facts may hold even after their rows have gone."""
+
+
+def keys_given_before_rollback(run: Run) -> Journal:
+    """By table id, the largest surrogate key. RESTORE undoes the table's own record of it."""
+    return Journal(run.files, run.state_path("last_keys"))
+
+
+def largest_key_given(step: Step, table: str, info: TableInfo, key: str) -> int:
+    stored, largest = step.spark.table(table), None
+    if key.lower() in map(str.lower, stored.columns):
+        largest = stored.selectExpr(f"max({sql_name(key)})").collect()[0][0]
+    undone = int(keys_given_before_rollback(step.run).value.get(info.id, 0))
+    return max(undone, int(largest or 0), int(info.properties.get(LAST_KEY_PROPERTY, 0)))
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
 """Create or merge: puts checked rows into a step's table, in one commit of data."""
 
 from collections.abc import Callable
@@ -1977,10 +2262,9 @@ def _write(step: Step, rows: DataFrame, target: Target) -> None:
         if where is None:
             return
         statement, replaced = f"INSERT INTO {table} REPLACE WHERE {where}", stored.where(where).count()
-    with step.committing(table) as commit:
+    with step.committing(table) as metrics:
         step.spark.sql(f"{statement} SELECT * FROM {step.view(rows)}")
-    if commit["version"] != step.result.writes[-1]["version_before"]:
-        metrics = commit["operationMetrics"]
+    if step.result.writes[-1]["version_after"] != step.result.writes[-1]["version_before"]:
         step.result.inserted += int(metrics.get("numOutputRows", 0)) - int(metrics.get("numCopiedRows", 0))
         step.result.deleted += replaced
 
@@ -2012,7 +2296,7 @@ def _appended_by_killed_run(step: Step, target: Target, old: TableInfo | None) -
         [step.var(name) for name in step.definition.variables],
         [s and s.stamp for s in sources],
     ]
-    version = catalog.last_commit(table)["version"] if old else -1
+    version = catalog.version(table) if old else -1
     intent = step.journal.value.get("append")
     landed = False
     cut_short = intent and (intent["run"] in step.run.unfinished_runs or step.journal.value.get("publishing"))
@@ -2150,10 +2434,12 @@ def _file_record(step: dict[str, Any], file: dict[str, Any]) -> dict[str, Any]:
 
 def _append_log(run: Run, name: str, records: list[dict[str, Any]], again: bool) -> None:
     table = run.table(f"lakewright.{name}")
+    exists, attempts = "" in run.remembered or run.spark.catalog.tableExists(table), 8
+    if exists and not records:
+        return
     view = f"lakewright_log_{random.getrandbits(48):x}"
     small_frame(run.spark, records, _LOG_COLUMNS[name]).createOrReplaceTempView(view)
     properties = sql_properties({OWNER_PROPERTY: "state log", "lakewright.format_version": str(LOG_FORMAT)})
-    exists, attempts = "" in run.remembered or run.spark.catalog.tableExists(table), 8
     try:
         for attempt in range(attempts):
             try:
@@ -2852,30 +3138,31 @@ def _roll_back(step: Step) -> None:
         step.run.remembered.pop(name, None)
     for plan in plans:
         table = sql_name(*plan["table"].split("."))
-        if plan["action"] != "leave":
-            _remember_last_key(step, table)
-        if plan["action"] == "restore":
-            with step.committing(table):
+        info = step.run.catalog.describe(table)
+        if info is None or plan["action"] == "leave":
+            continue
+        if is_file_view(info):
+            _restore_view(step, table, info, plan["to_version"] or EMPTIED)
+            continue
+        _remember_last_key(step, table, info)
+        with step.committing(table):
+            if plan["action"] == "restore":
                 step.spark.sql(f"RESTORE TABLE {table} TO VERSION AS OF {plan['to_version']}").collect()
-        elif plan["action"] == "empty":  # not dropped: its history, and with it the way back, stays
-            with step.committing(table):
+            else:  # not dropped: its history, and with it the way back, stays
                 step.spark.sql(f"DELETE FROM {table}").collect()
 
 
-def keys_given_before_rollback(run: Run) -> Journal:
-    """By table id, the largest surrogate key. Facts may still hold it, and RESTORE undoes the table's own record."""
-    return Journal(run.files, run.state_path("last_keys"))
+def _restore_view(step: Step, view: str, info: TableInfo, version: int) -> None:
+    files, empty = step.run.files, version == EMPTIED
+    folder = view_folder(info) if empty else str(folder_of_version(files, info, version))
+    count = 0 if empty else step.spark.read.parquet(files.url(folder)).count()
+    point_view(step, view, folder, f"{count} restored {version}", info, empty=empty)
 
 
-def _remember_last_key(step: Step, table: str) -> None:
-    info = step.run.catalog.describe(table)
-    key = info and json.loads(info.properties.get(MEMBERS_PROPERTY, "[null, null]"))[1]
-    if info and key:
+def _remember_last_key(step: Step, table: str, info: TableInfo) -> None:
+    if key := json.loads(info.properties.get(MEMBERS_PROPERTY, "[null, null]"))[1]:
         given = keys_given_before_rollback(step.run)
-        largest = step.spark.table(table).selectExpr(f"max({sql_name(key)})").collect()[0][0]
-        given.value[info.id] = max(
-            given.value.get(info.id, 0), int(largest or 0), int(info.properties.get(LAST_KEY_PROPERTY, 0))
-        )
+        given.value[info.id] = largest_key_given(step, table, info, key)
         given.save()
 
 
@@ -2884,6 +3171,8 @@ def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
     before, after = write["version_before"], write["version_after"]
     plan = {"table": write["table"], "to_version": before, "action": "leave", "later": [], "reason": None}
     info = step.run.catalog.describe(table)
+    if info and is_file_view(info) and write["table_id"] == VIEW_ID:
+        return {**plan, **_plan_view_restore(step, info, before or EMPTIED, after)}
     if info is None or info.format != "delta" or write["table_id"] not in (None, info.id):
         return {**plan, "reason": "it was dropped or made again since"}
     history = step.spark.sql(f"DESCRIBE HISTORY {table}").where(f"version > {-1 if before is None else before}")
@@ -2897,6 +3186,16 @@ def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
         return {**plan, "reason": "it is already as it was"}
     described = [f"version {commit['version']}: {commit['operation']}" for commit in later]
     return {**plan, "action": "empty" if before is None else "restore", "later": described}
+
+
+def _plan_view_restore(step: Step, info: TableInfo, before: int, after: int | None) -> dict[str, Any]:
+    now = view_version(info)
+    if now == before or (after is not None and now < before < after):
+        return {"reason": "it is already as it was"}
+    if before != EMPTIED and folder_of_version(step.run.files, info, before) is None:
+        return {"reason": "the files of its earlier export are gone"}
+    later = [] if now == after else [f"version {now}: EXPORT"]
+    return {"action": "empty" if before == EMPTIED else "restore", "later": later}
 
 
 def _not_undone(commits: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -3250,7 +3549,7 @@ def record_table_shapes(run: Run) -> None:
 
     def describe(table: str) -> None:
         try:
-            shapes[table] = run.spark.table(run.table(table)).schema.jsonValue()
+            shapes[table] = run.shapes.get(table) or run.spark.table(run.table(table)).schema.jsonValue()
         except Exception as error:
             if is_missing_table(error):
                 shapes[table] = None

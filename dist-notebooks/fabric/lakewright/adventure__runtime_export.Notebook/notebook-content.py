@@ -74,7 +74,8 @@ class Export:
     exclude: list[str] = field(default_factory=list)
     schema: str = "bronze"
     unzoned_as_utc: bool = False
-    as_parquet: bool = False
+    store: str | None = None
+    """delta or parquet, for the tables without keys or watermark. None: a view, unless a Delta table is there."""
 
     def table_for(self, name: str) -> str:
         """The same rule as deltaName in src/project/exports/tables.ts."""
@@ -364,7 +365,8 @@ from pyspark.sql import types as T
 
 class PostgresDialect(Dialect):
     driver = "org.postgresql.Driver"
-    properties: ClassVar[dict[str, str]] = {"ApplicationName": "Lakewright"}
+    # Told the version, the driver sends its settings with the login, and spares each connection a round trip.
+    properties: ClassVar[dict[str, str]] = {"ApplicationName": "Lakewright", "assumeMinServerVersion": "13"}
     text_sql = "CAST({0} AS text)"
     types: ClassVar[dict[str, tuple[str, str]]] = {
         **read_as_they_are(smallint="int2", int="int4", bigint="int8", float="float4", double="float8"),
@@ -695,9 +697,6 @@ def database_errors() -> Iterator[None]:
 import re
 from dataclasses import dataclass
 
-from pyspark.sql import Column
-from pyspark.sql import functions as F
-
 
 _USUAL_DECIMAL = "decimal(38,18)"
 
@@ -711,10 +710,10 @@ class Transfer:
     is_text: bool
     """It arrives as text, to be parsed."""
 
-    def converted(self, arrived: str) -> Column:
-        """The value, or an error where Spark would round it or make it null."""
+    def converted(self, arrived: str) -> str:
+        """SQL for the value, or an error where Spark would round it or make it null."""
         if self.type == "string" or not self.is_text:
-            return F.col(arrived).cast(self.type)
+            return f"CAST({arrived} AS {self.type})"
         text = f"concat({arrived}, 'Z')" if self.type == "timestamp" else arrived
         is_exact = f"NOT endswith({arrived}, 'BC')"
         if self.type.startswith("decimal"):
@@ -723,7 +722,7 @@ class Transfer:
         after = sql_literal(
             f", which {self.type} cannot hold exactly. To keep it as text, make it string under `types`."
         )
-        return F.expr(
+        return (
             f"coalesce(CASE WHEN {is_exact} THEN try_cast({text} AS {self.type}) END, "
             f"CASE WHEN {arrived} IS NOT NULL THEN raise_error(concat({before}, left({arrived}, 80), {after})) END)"
         )
@@ -857,6 +856,74 @@ def join_on_equal(left: DataFrame, right: DataFrame, names: list[str], how: str)
 
 # CELL ********************
 
+"""Writes rows into a folder of Parquet, and learns on the way whether they are those of last time."""
+
+import contextlib
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+from pyspark.sql import DataFrame, Observation, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+
+@dataclass
+class ParquetCopy:
+    spark: SparkSession
+    url: str
+    schema: T.StructType
+    measured: list[int | None]
+    """Empty where the engine did not report what it observed."""
+
+    @cached_property
+    def rows(self) -> DataFrame:
+        return self.spark.read.schema(self.schema).parquet(self.url)
+
+    @cached_property
+    def stamp(self) -> str:
+        """The row count, and a text that is the same for the same rows in any order."""
+        count, *sums = self.measured or _hashed(self.rows).selectExpr(*_MEASURES).collect()[0]
+        return f"{count} {hashlib.sha256(f'{sums} {self.schema.simpleString()}'.encode()).hexdigest()[:24]}"
+
+    @property
+    def count(self) -> int:
+        return int(self.stamp.split()[0])
+
+
+# The halves of a hash are summed apart, as their sums fit a bigint.
+_MEASURES = (
+    "count(*)",
+    "sum(shiftright(_lakewright_hash, 32))",
+    "sum(shiftright(shiftleft(_lakewright_hash, 32), 32))",
+)
+
+
+def _hashed(rows: DataFrame) -> DataFrame:
+    # A hash passes over nulls, so they are hashed apart.
+    parts = ", ".join(f"{name}, {name} IS NULL" for name in map(sql_name, rows.columns))
+    return rows.selectExpr("*", f"xxhash64({parts}) AS _lakewright_hash")
+
+
+def write_parquet(spark: SparkSession, rows: DataFrame, url: str) -> ParquetCopy:
+    observation, names = Observation(), [f"m{place}" for place in range(len(_MEASURES))]
+    measures = [F.expr(f"{sql} AS {name}") for sql, name in zip(_MEASURES, names, strict=True)]
+    _hashed(rows).observe(observation, *measures).drop("_lakewright_hash").write.mode("overwrite").parquet(url)
+    measured = []
+    with contextlib.suppress(Exception):  # an older Spark Connect keeps them to itself
+        found = observation.get
+        measured = [found[name] for name in names]
+    return ParquetCopy(spark, url, rows.schema, measured)
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
 """What a database says of its tables."""
 
 from collections.abc import Sequence
@@ -935,6 +1002,7 @@ def find_source_column(columns: Sequence[SourceColumn], written: str) -> SourceC
 ROWS_PER_PART = 100_000
 SPLIT_COLUMN = "split_key"
 _MOST_KEYS_TRIED = 3
+_LEAST_DENSITY = 0.9
 
 
 def split_candidates(dialect: Dialect, columns: list[SourceColumn], split_by: str | None) -> list[SourceColumn]:
@@ -949,6 +1017,21 @@ def split_candidates(dialect: Dialect, columns: list[SourceColumn], split_by: st
     usable = [column for column in columns if column.type in dialect.ordered_types]
     usable.sort(key=lambda c: (c.key_position != 1, not c.leads_index, not c.key_position, "int" not in c.type))
     return usable[:_MOST_KEYS_TRIED]
+
+
+def is_sole_key(column: SourceColumn, columns: list[SourceColumn]) -> bool:
+    return "int" in column.type and [other for other in columns if other.key_position] == [column]
+
+
+def even_cuts(step: Step, database: Database, rows_sql: str, key: SourceColumn, rows: int, parts: int) -> list[str]:
+    """For a key of whole numbers with few gaps, whose ends the index gives without a scan. Else nothing."""
+    dialect, name = database.dialect, database.dialect.quote(key.name)
+    ends = ", ".join(f"{dialect.as_text(key, f'{end}({name})')} AS {end}_key" for end in ("MIN", "MAX"))
+    least, most = database.fetch(step, f"SELECT {ends} FROM {rows_sql}")[0]
+    span = 0 if least is None else int(most) - int(least) + 1
+    if not _LEAST_DENSITY * span <= rows <= span / _LEAST_DENSITY:
+        return []
+    return [str(int(least) + place) for place in sorted({span * part // parts for part in range(1, parts)} - {0})]
 
 
 def find_cuts(
@@ -998,6 +1081,8 @@ from pyspark.sql import DataFrame
 
 
 _FETCH_BYTES = 8 * 1024 * 1024
+_DRIVER_BYTES_PER_VALUE = 24
+_MOST_FETCHED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -1056,7 +1141,7 @@ class Extract:
     def _rows_sql(self, filters: list[str]) -> str:
         return self._relation + (f" WHERE {' AND '.join(filters)}" if filters else "")
 
-    def copy_rows(self, folder: str, overlap: Overlap | None, stored_types: dict[str, str]) -> DataFrame:
+    def copy_rows(self, folder: str, overlap: Overlap | None, stored_types: dict[str, str]) -> ParquetCopy:
         filters, dialect = list(self._filters), self._dialect
         if self.mark and overlap:
             filters.append(self._mark_is(">=", overlap.start))
@@ -1064,7 +1149,7 @@ class Extract:
         measures = [f"MAX({sql})" for each in unsized for sql in dialect.digits_sql(dialect.quote(each.column.name))]
         if self.mark:
             measures.append(dialect.as_text(self.mark.column, f"MAX({dialect.quote(self.mark.column.name)})"))
-        count, *found = self._measure(measures, filters)
+        count, *found = self._measure(measures, filters) if measures else [None]
         for each, whole, fraction in zip(unsized, found[::2], found[1::2], strict=False):
             kind = type_for_digits(int(whole or 0), int(fraction or 0), stored_types.get(each.column.name.lower()))
             self.transfers[self.transfers.index(each)] = replace(each, type=kind)
@@ -1077,7 +1162,7 @@ class Extract:
 
     def copy_keys(self, folder: str) -> DataFrame:
         keys = [each for each in self.transfers if each.column.name in self.keys]
-        return self._copy(keys, self._filters, self._measure([], self._filters)[0], folder)
+        return self._copy(keys, self._filters, None, folder).rows
 
     def _mark_is(self, comparison: str, text: str) -> str:
         assert self.mark
@@ -1085,38 +1170,54 @@ class Extract:
         return f"({name} {comparison} {self._dialect.literal(self.mark.column, text)} OR {name} IS NULL)"
 
     def _measure(self, measures: list[str], filters: list[str]) -> list[str]:
-        """The row count and `measures`. A table that is read in one part and needs none is spared the scan."""
-        if not measures and self._job.connections == 1:
-            return ["0"]
+        """The row count and `measures`."""
         selected = ", ".join(f"{sql} AS m{at}" for at, sql in enumerate([self._dialect.count_sql, *measures]))
         return list(self._database.fetch(self._step, f"SELECT {selected} FROM {self._rows_sql(filters)}")[0])
 
-    def _copy(self, transfers: list[Transfer], filters: list[str], count: str, folder: str) -> DataFrame:
+    def _parts(self, count: int) -> int:
+        job = self._job
+        return min(job.connections, count if job.spec.partitions else math.ceil(count / ROWS_PER_PART))
+
+    def _split(self, filters: list[str], counted: str | None) -> tuple[SourceColumn, list[str]] | None:
         step, job, rows_sql = self._step, self._job, self._rows_sql(filters)
-        parts = min(job.connections, int(count) if job.spec.partitions else math.ceil(int(count) / ROWS_PER_PART))
         candidates = split_candidates(self._dialect, self._columns, job.spec.split_by)
-        split = find_cuts(step, self._database, rows_sql, candidates, int(count), parts) if parts > 1 else None
+        if job.connections == 1:
+            return None
+        expected = int(counted) if counted else job.source.rows if job.source and not filters else 0
+        if candidates and self._parts(expected) > 1 and is_sole_key(candidates[0], self._columns):
+            cuts = even_cuts(step, self._database, rows_sql, candidates[0], expected, self._parts(expected))
+            if cuts:
+                return candidates[0], cuts
+        count = int(counted or self._measure([], filters)[0])
+        if self._parts(count) <= 1:
+            return None
+        split = find_cuts(step, self._database, rows_sql, candidates, count, self._parts(count))
+        if split is None:
+            step.note("Read in one part, as no column could split it. Name one in `split_by`.")
+        return split
+
+    def _copy(self, transfers: list[Transfer], filters: list[str], count: str | None, folder: str) -> ParquetCopy:
+        step, source, split = self._step, self._job.source, self._split(filters, count)
         # Plain aliases keep the source's names away from Spark's own quoting.
         selected = [f"{each.source_sql} AS c{at}" for at, each in enumerate(transfers)]
         if split:
             selected.append(f"{self._dialect.quote(split[0].name)} AS {SPLIT_COLUMN}")
-            step.note(f"Read {int(count):,} rows in {len(split[1]) + 1} parts, split on {split[0].name}.")
-        elif parts > 1:
-            step.note("Read in one part, as no column could split it. Name one in `split_by`.")
-        width = job.source.bytes // job.source.rows if job.source and job.source.rows else 0
-        fetch_size = max(10, min(10_000, _FETCH_BYTES // (width or 4096)))
-        url = step.run.files.url(folder)
+        width = source.bytes // source.rows if source and source.rows else 0
+        fetch_size = max(10, _FETCH_BYTES // ((width or 4096) + _DRIVER_BYTES_PER_VALUE * len(selected)))
         with database_errors():
             arrived = self._database.read(
                 step,
-                f"SELECT {', '.join(selected)} FROM {rows_sql}",
+                f"SELECT {', '.join(selected)} FROM {self._rows_sql(filters)}",
                 range_conditions(split[1]) if split else None,
-                fetchsize=str(fetch_size),
+                fetchsize=str(min(fetch_size, _MOST_FETCHED_ROWS)),
             )
-            values = [each.converted(f"c{at}").alias(each.column.name) for at, each in enumerate(transfers)]
-            arrived.select(*values).write.mode("overwrite").parquet(url)
-        schema = ", ".join(f"{sql_name(each.column.name)} {each.type}" for each in transfers)
-        return step.spark.read.schema(schema).parquet(url)
+            values = [
+                f"{each.converted(f'c{at}')} AS {sql_name(each.column.name)}" for at, each in enumerate(transfers)
+            ]
+            copy = write_parquet(step.spark, arrived.selectExpr(*values), step.run.files.url(folder))
+        if split:
+            step.note(f"Read {copy.count:,} rows in {len(split[1]) + 1} parts, split on {split[0].name}.")
+        return copy
 
 # METADATA ********************
 
@@ -1127,46 +1228,51 @@ class Extract:
 
 # CELL ********************
 
-"""For `store: parquet`: a table's name is a view of its latest folder, and no Delta copy is made."""
+"""A table without keys or watermark needs no Delta copy: its name is a view of its latest folder."""
 
-import hashlib
-
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+import contextlib
+from collections.abc import Iterator
 
 
-_FOLDER_PROPERTY = "lakewright.folder"
-
-
-def content_of(rows: DataFrame) -> tuple[int, str]:
-    """The row count, and a text that is the same for the same rows in any order."""
-    # A hash passes over nulls, so they are hashed apart.
-    row_hash = F.xxhash64(*(part for name in rows.columns for part in (column_of(name), column_of(name).isNull())))
-    count, total = rows.agg(F.count("*"), F.sum(row_hash.cast("decimal(38,0)"))).collect()[0]
-    return count, f"{count} {total} {rows.dtypes}"
-
-
-def point_view(step: Step, name: str, rows: DataFrame, folder: str, old: TableInfo | None) -> None:
-    """The folder before stays, for queries that are still reading it; older ones go."""
-    files, catalog, view = step.run.files, step.run.catalog, step.table(name)
-    count, content = content_of(rows)
-    stamp = f"{count} {hashlib.sha256(content.encode()).hexdigest()[:24]}"
-    before = old and old.properties.get(_FOLDER_PROPERTY)
-    is_forced = step.full_refresh or step.run.settings.force
-    if old and before and old.stamp == stamp and not is_forced and files.entries(before):
+def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: TableInfo | None, *, must: bool) -> bool:
+    """False where the platform refuses a new view and a Delta table may take its place."""
+    files, view = step.run.files, step.table(name)
+    is_forced = step.full_refresh or step.run.settings.force or step.result.writes  # an earlier try got this far
+    if old and old.stamp == copy.stamp and not is_forced and has_its_files(files, old):
         files.remove(folder)
+        remove_expired_folders(files, view_folder(old))
         step.result.status = "unchanged"
-        return
-    properties = sql_properties({OWNER_PROPERTY: step.name, CONTENT_PROPERTY: stamp, _FOLDER_PROPERTY: folder})
-    catalog.ensure_schema_of(view)
+        return True
+    try:
+        point_view(step, view, folder, copy.stamp, old)
+    except Exception as error:
+        if must or old or isinstance(error, StepError) or step.run.catalog.describe(view):
+            raise
+        step.result.writes.clear()
+        step.note(f"It is kept as a Delta table, as a view of its files was refused: {explain(error)}")
+        return False
+    step.run.shapes[name] = copy.schema.jsonValue()
+    step.result.inserted, step.result.deleted = copy.count, view_row_count(old)
+    if old:
+        remove_expired_folders(files, folder, view_folder(old))
+    return True
+
+
+@contextlib.contextmanager
+def in_place_of_view(step: Step, name: str, old: TableInfo) -> Iterator[None]:
+    """For a table that now needs Delta. No statement turns a view into a table, so a failed load brings it back."""
+    view, catalog = step.table(name), step.run.catalog
     step.check_may_write()
-    source = sql_name(files.url(folder))
-    step.spark.sql(f"CREATE OR REPLACE VIEW {view} TBLPROPERTIES ({properties}) AS SELECT * FROM parquet.{source}")
+    step.spark.sql(f"DROP VIEW {view}")
     catalog.forget(view)
-    step.result.inserted, step.result.deleted = count, int(old.stamp.split()[0]) if old and old.stamp else 0
-    for entry in files.entries(folder.rpartition("/")[0]):
-        if entry.path not in (folder, before):
-            files.remove(entry.path)
+    try:
+        yield
+    except Exception:
+        with contextlib.suppress(Exception):
+            point_view(step, view, view_folder(old), str(old.stamp), None, empty=view_version(old) == EMPTIED)
+            step.result.writes.clear()
+        raise
+    step.note("It was a view of its files, and is now a Delta table.")
 
 # METADATA ********************
 
@@ -1177,7 +1283,7 @@ def point_view(step: Step, name: str, rows: DataFrame, folder: str, old: TableIn
 
 # CELL ********************
 
-"""The step of one table: a new folder of Parquet, and only then one commit to its Delta table."""
+"""The step of one table: a new folder of Parquet, and only then one change to its view or its Delta table."""
 
 import contextlib
 import uuid
@@ -1187,13 +1293,18 @@ from pyspark.sql import DataFrame
 
 
 def export_table(step: Step, job: TableJob) -> None:
-    spec = job.spec
+    spec, store = job.spec, job.export.store
     load = "merge" if spec.keys else "append" if spec.watermark else "replace"
-    is_view = job.export.as_parquet and load == "replace" and not spec.adopt
-    old = writable(step, spec.table, spec.adopt, "view" if is_view else "delta")
+    may_be_view = load == "replace" and not spec.adopt and store != "delta"
+    found = step.run.catalog.describe(step.table(spec.table), likely_export=may_be_view)
+    view = found if is_file_view(found) else None
+    is_view = may_be_view and (found is view or store == "parquet")
+    old = None if view else writable(step, spec.table, spec.adopt, "view" if is_view else "delta")
+    if is_view and old:
+        raise StepError(f"{spec.table} is a view that no export made. Drop it, or choose another name.")
     extract = Extract(step, job)
     target = Target(spec.table, load, extract.keys, delete_missing=spec.delete_missing, adopt=spec.adopt)
-    stored = step.spark.table(step.table(spec.table)) if old and not (step.full_refresh or is_view) else None
+    stored = step.spark.table(step.table(spec.table)) if old and not step.full_refresh else None
     overlap = None
     if stored is not None and extract.mark:
         has_columns = {each.column.name.lower() for each in extract.transfers} <= set(map(str.lower, stored.columns))
@@ -1204,28 +1315,29 @@ def export_table(step: Step, job: TableJob) -> None:
     step.result.watermark = overlap.watermark if overlap else None
 
     files, journal = step.run.files, step.journal
-    for leftover in journal.value.get("unfinished", []):
-        files.remove(leftover)
-    folder = f"{job.folder}/{step.run.id}-{uuid.uuid4().hex[:4]}"
+    _remove_unfinished(step, spec.table)
+    folder = new_version_folder(job.folder, step.run.id)
     keys_folder = step.run.state_path(f"export_keys/{uuid.uuid4().hex}")
-    journal.value["unfinished"] = [folder, keys_folder]
+    journal.value["unfinished"] = [folder, *([keys_folder] if spec.delete_missing else [])]
     journal.save()
-    if is_view:
-        return _export_as_view(step, extract, spec.table, folder, old)
     is_increment = stored is not None and extract.mark is not None
     try:
         types = {} if stored is None or load == "replace" else {name.lower(): kind for name, kind in stored.dtypes}
-        rows = extract.copy_rows(folder, overlap, types)
-        journal.value["unfinished"] = [keys_folder]
+        copy = extract.copy_rows(folder, overlap, types)
+        if is_view and show_as_view(step, spec.table, copy, folder, view, must=store == "parquet"):
+            journal.value["unfinished"] = []
+            return journal.save()
+        journal.value["unfinished"].remove(folder)
         journal.save()
         if stored is not None and is_increment:
             keys = extract.copy_keys(keys_folder) if spec.delete_missing else None
-            changed = _load_increment(step, rows, keys, stored, overlap, target)
+            changed = _load_increment(step, copy.rows, keys, stored, overlap, target)
         else:
-            changed = _load_whole(step, rows, old, target)
+            changed = _load_whole(step, copy, view or old, target)
     except Exception:
         with contextlib.suppress(Exception):
-            files.remove(folder)
+            journal.value["unfinished"] = [folder]
+            _remove_unfinished(step, spec.table)
         raise
     finally:
         if spec.delete_missing:
@@ -1241,27 +1353,35 @@ def export_table(step: Step, job: TableJob) -> None:
         step.result.status = "unchanged"
 
 
-def _export_as_view(step: Step, extract: Extract, name: str, folder: str, old: TableInfo | None) -> None:
-    rows = extract.copy_rows(folder, None, {})
-    step.journal.value["unfinished"] = []
-    step.journal.save()
-    point_view(step, name, rows, folder, old)
+def _remove_unfinished(step: Step, name: str) -> None:
+    """A step that was cut short may have got as far as pointing the view at its folder."""
+    for leftover in step.journal.value.get("unfinished", []):
+        info = step.run.catalog.describe(step.table(name), likely_export=True)
+        if not (info and is_file_view(info) and view_folder(info) == leftover):
+            step.run.files.remove(leftover)
 
 
-def _load_whole(step: Step, rows: DataFrame, old: TableInfo | None, target: Target) -> bool:
+def _load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, target: Target) -> bool:
     """False where the table already holds these rows, which spares every step after it."""
-    content = f"{content_of(rows)[1]} {target}"
+    content, rows = f"{copy.stamp} {target}", copy.rows
     is_forced = step.full_refresh or step.run.settings.force
     if old and not is_forced and step.journal.value.get("content") == [content, old.stamp]:
         return False
     table = step.table(target.table)
-    if target.load == "replace" and old and not target.adopt and step.spark.table(table).dtypes != rows.dtypes:
+    view = old if is_file_view(old) else None
+    if (
+        target.load == "replace"
+        and old
+        and not (view or target.adopt)
+        and step.spark.table(table).dtypes != rows.dtypes
+    ):
         step.note("The source's columns changed, and the table follows.")
         had = step.spark.table(table).count()
         step.result.inserted, step.result.deleted = create_table(step, rows, target, old), had
     else:
         _check_source_keys(rows, target)
-        load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
+        with in_place_of_view(step, target.table, view) if view else contextlib.nullcontext():
+            load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
     written = step.run.catalog.describe(table)
     step.journal.value["content"] = [content, written and written.stamp]
     return True
