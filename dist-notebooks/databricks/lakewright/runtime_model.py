@@ -180,7 +180,7 @@ def numbered(known: str, identity: str, last: int, expected: int) -> str:
 """Checks on a stage. All that look at its rows share one pass; samples are fetched only for those that fail."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -208,15 +208,17 @@ class Check:
         return f"{self.rule}({self.condition or ', '.join(self.columns)})".removesuffix("()")
 
 
-def check_rows(step: Step, rows: DataFrame, target: Target, checks: list[Check], *, keys_repeat: bool = False) -> bool:
-    """Whether the same pass showed that there is one row per key."""
+def check_rows(
+    step: Step, rows: DataFrame, target: Target, checks: list[Check], *, keys_repeat: bool = False, also: str = "false"
+) -> Census:
+    """What else the same pass showed. Its one flag counts the rows for which `also` is true."""
     checks = [check for check in checks if check.rule != "max_deleted"]
     if not (checks or target.keys):
-        return False
+        return Census(0, False, [0])
     flagged = _flagged(step, rows, target, checks, keys_repeat or bool(target.order_by)) if checks else rows
-    census = take_census(flagged, target.keys, [f"_fails_{place}" for place in range(len(checks))])
+    census = take_census(flagged, target.keys, [*(f"_fails_{place}" for place in range(len(checks))), also])
     total, faults = census.rows, []
-    for place, (check, count) in enumerate(zip(checks, census.flagged, strict=True)):
+    for place, (check, count) in enumerate(zip(checks, census.flagged[:-1], strict=True)):
         if check.rule == "row_count":
             bound = f"at least {check.least}" if total < (check.least or 0) else None
             bound = f"at most {check.most}" if check.most is not None and total > check.most else bound
@@ -229,7 +231,7 @@ def check_rows(step: Step, rows: DataFrame, target: Target, checks: list[Check],
             )
             faults.append(record_check(step, check, count, fault or None, samples))
     refuse_faults(faults)
-    return census.keys_are_distinct
+    return replace(census, flagged=census.flagged[-1:])
 
 
 def _flagged(step: Step, rows: DataFrame, target: Target, checks: list[Check], keys_repeat: bool) -> DataFrame:
@@ -357,7 +359,7 @@ def checked_load(step: Step, rows: DataFrame, target: Target, checks: list[Check
     """The rows to load, one per key, and the target to load them into, once every check has passed."""
     require_load_columns(rows, target)
     old = writable(step, target.table, target.adopt)
-    if not check_rows(step, rows, target, checks) and target.keys:
+    if not check_rows(step, rows, target, checks).keys_are_distinct and target.keys:
         rows = one_row_per_key(rows, target.keys, target.order_by)
     if old is None or step.full_refresh:
         return rows, target
@@ -1058,11 +1060,14 @@ class _DimensionLoad:
         step, target, dated_by = self.step, self.target, self.history.effective_from
         self._require_columns(rows)
         old = writable(step, target.table, target.adopt)
-        self.is_one_per_key = check_rows(step, rows, target, self.checks, keys_repeat=bool(dated_by))
+        is_undated = f"{to_micros(rows, dated_by)} IS NULL" if dated_by else "false"
+        census = check_rows(step, rows, target, self.checks, keys_repeat=bool(dated_by), also=is_undated)
+        self.is_one_per_key = census.keys_are_distinct
         if not (self.is_one_per_key or dated_by):
             rows, self.is_one_per_key = one_row_per_key(rows, target.keys, target.order_by), True
         if old is None or step.full_refresh:
-            self._build(rows, old)
+            cannot_clash = old is None and census.keys_are_distinct and not census.flagged[0]
+            self._build(rows, old, census.rows if cannot_clash else None)
         else:
             self._update(rows, old)
         care_for_table(step, self._marked())
@@ -1082,12 +1087,15 @@ class _DimensionLoad:
     def _marked(self) -> Target:
         return replace(self.target, properties={**self.target.properties, **self.marks})
 
-    def _build(self, rows: DataFrame, old: TableInfo | None) -> None:
+    def _build(self, rows: DataFrame, old: TableInfo | None, inserts: int | None) -> None:
+        """`inserts` is about how many rows it will have, where no pass is needed to look for clashes."""
         step, members, key = self.step, self.members, self.members.surrogate_key
         refuse_untyped(rows.schema.fields)
         pair = Comparison(step, self.target, members, rows, self._empty_table(rows))
         changes = self._changes(pair, None)
-        inserts = self._count(pair, changes)["insert"]
+        if inserts is None:
+            changes = (step.computed(changes) if members.versions else None) or changes
+            inserts = self._count(pair, changes)["insert"]
         last = last_key(step, self.table, members)
         former = step.spark.table(self.table) if old else None
         placeholders = None
@@ -1173,8 +1181,7 @@ class _DimensionLoad:
             return first_versions(timeline)
         if self.is_one_per_key and known is None:
             timeline = Timeline(without_settled_members(timeline), self.history, versions, json.loads(first))
-        changes = history_changes(timeline, known)
-        return changes if old else step.computed(changes) or changes
+        return history_changes(timeline, known)
 
     def _deletes(self, rows: DataFrame) -> DataFrame | None:
         target, dated_by = self.target, self.history.effective_from

@@ -151,11 +151,13 @@ class Catalog:
         info = self._view(table)
         return info if info.stamp else self._describe(table)
 
-    def _describe(self, table: str) -> TableInfo:
+    def _describe(self, table: str) -> TableInfo | None:
         if head := self._host.delta_log(table):
             with contextlib.suppress(Exception):
                 detail, version = head.detail(), head.version
                 return self._info(table, detail, _delta_stamp(detail["id"], head.modified_ms, lambda: version))
+        elif self._host.reads_logs and not self._spark.catalog.tableExists(table):
+            return None
         try:
             detail = self._detail(table)
         except Exception as error:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from .step import Step
+from .step import STEPS, Step
 from .view_inputs import view_stamp
 
 
@@ -43,8 +43,9 @@ def _outputs(step: Step) -> list[str | None]:
 
 def _stamps(step: Step, names: list[str]) -> list[str] | None:
     stamps = []
-    for table in map(step.table, names):
-        info = step.run.catalog.describe(table)
+    for name in names:
+        table, writer = step.table(name), STEPS.get(step.definition.reads[name] or "")
+        info = step.run.catalog.describe(table, likely_export=bool(writer and writer.kind == "export"))
         stamp = info and (info.stamp or (info.format == "view" and view_stamp(step.run, table)))
         if not stamp:
             return None

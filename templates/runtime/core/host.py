@@ -18,7 +18,7 @@ class Host:
         self.on_fabric = "notebookutils" in notebook
         self.utils: Any = notebook["notebookutils" if self.on_fabric else "dbutils"]
         self.over_connect = ".connect" in type(self.spark).__module__
-        self._reads_logs = not self.over_connect and self.spark.conf.get(_READ_LOG_SETTING, "true") != "false"
+        self.reads_logs = not self.over_connect and self.spark.conf.get(_READ_LOG_SETTING, "true") != "false"
 
     def say(self, line: str) -> None:
         self.notebook.get("print", print)(line)
@@ -65,7 +65,7 @@ class Host:
     def delta_log(self, table: str) -> DeltaLogHead | None:
         """None where the engine hides Delta's classes, and for what is no Delta table."""
         try:
-            return DeltaLogHead(self.spark.table(table)) if self._reads_logs else None
+            return DeltaLogHead(self.spark.table(table)) if self.reads_logs else None
         except Exception:
             return None
 

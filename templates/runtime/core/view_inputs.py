@@ -1,5 +1,6 @@
 """Sees through a view to the Delta tables under it, without a Spark job."""
 
+import math
 import re
 
 from .context import Run
@@ -13,7 +14,7 @@ _VOLATILE_SQL = re.compile(
     | \.\s*(\w+|`[^`]*`)\s*\(""",
     re.IGNORECASE | re.VERBOSE,
 )
-_PLAN_NODE = re.compile(r"^[ :|+-]*(\w+) ?(.*)$", re.MULTILINE)
+_PLAN_NODE = re.compile(r"^([ :|+-]*)(\w+) ?(.*)$", re.MULTILINE)
 _PURE_NODES = {
     *("Project", "Filter", "Aggregate", "Join", "LateralJoin", "Union", "Intersect", "Except", "Distinct", "Sort"),
     *("Window", "Generate", "Expand", "GlobalLimit", "LocalLimit", "Offset", "SubqueryAlias", "ResolvedHint"),
@@ -25,16 +26,23 @@ def view_stamp(run: Run, view: str) -> str | None:
     """The texts of the views and the stamps of the tables that a view reads. None if anything else is under it."""
     plan = run.spark.sql(f"EXPLAIN EXTENDED SELECT * FROM {view}").collect()[0][0]
     analysed = re.search(r"== Analyzed Logical Plan ==\n.*\n((?:.+\n)+)", plan)
-    parts = set()
-    for node, rest in _PLAN_NODE.findall(analysed[1]) if analysed else []:
+    parts, export_depth = set(), math.inf
+    for indent, node, rest in _PLAN_NODE.findall(analysed[1]) if analysed else []:
+        if len(indent) > export_depth:  # an export's view has a stamp of its own, for the files under it
+            continue
+        export_depth = math.inf
         if node in _PURE_NODES:
             continue
         named = re.match(r"\(?((?:`?[\w-]+`?\.){2,3}`?\w+`?)[\[,]", rest)
         if not named or node not in ("View", "Relation"):
             return None
         name = sql_name(*named[1].replace("`", "").split("."))
-        info = run.catalog.describe(name) if node == "Relation" else None
-        part = info.stamp if info else _steady_view_text(run, name)
+        info = run.catalog.describe(name, likely_export=node == "View")
+        part = info.stamp if info else None
+        if node == "View" and part:
+            export_depth = len(indent)
+        elif node == "View":
+            part = _steady_view_text(run, name)
         if part is None:
             return None
         parts.add(f"{name} {part}")

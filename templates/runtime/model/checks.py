@@ -1,14 +1,14 @@
 """Checks on a stage. All that look at its rows share one pass; samples are fetched only for those that fail."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pyspark.sql import DataFrame
 
 from ..core.columns import require_columns
 from ..core.errors import StepError, explain
-from ..core.keys import take_census
+from ..core.keys import Census, take_census
 from ..core.sql import sql_literal, sql_name, sql_names
 from ..core.step import Step
 from ..core.target import Target
@@ -36,15 +36,17 @@ class Check:
         return f"{self.rule}({self.condition or ', '.join(self.columns)})".removesuffix("()")
 
 
-def check_rows(step: Step, rows: DataFrame, target: Target, checks: list[Check], *, keys_repeat: bool = False) -> bool:
-    """Whether the same pass showed that there is one row per key."""
+def check_rows(
+    step: Step, rows: DataFrame, target: Target, checks: list[Check], *, keys_repeat: bool = False, also: str = "false"
+) -> Census:
+    """What else the same pass showed. Its one flag counts the rows for which `also` is true."""
     checks = [check for check in checks if check.rule != "max_deleted"]
     if not (checks or target.keys):
-        return False
+        return Census(0, False, [0])
     flagged = _flagged(step, rows, target, checks, keys_repeat or bool(target.order_by)) if checks else rows
-    census = take_census(flagged, target.keys, [f"_fails_{place}" for place in range(len(checks))])
+    census = take_census(flagged, target.keys, [*(f"_fails_{place}" for place in range(len(checks))), also])
     total, faults = census.rows, []
-    for place, (check, count) in enumerate(zip(checks, census.flagged, strict=True)):
+    for place, (check, count) in enumerate(zip(checks, census.flagged[:-1], strict=True)):
         if check.rule == "row_count":
             bound = f"at least {check.least}" if total < (check.least or 0) else None
             bound = f"at most {check.most}" if check.most is not None and total > check.most else bound
@@ -57,7 +59,7 @@ def check_rows(step: Step, rows: DataFrame, target: Target, checks: list[Check],
             )
             faults.append(record_check(step, check, count, fault or None, samples))
     refuse_faults(faults)
-    return census.keys_are_distinct
+    return replace(census, flagged=census.flagged[-1:])
 
 
 def _flagged(step: Step, rows: DataFrame, target: Target, checks: list[Check], keys_repeat: bool) -> DataFrame:

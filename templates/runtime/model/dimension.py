@@ -32,7 +32,7 @@ from .checks import Check, caps_deletes, check_deletes, check_rows, describe_sam
 from .dimension_rows import changed_rows, merge_changed_rows, with_former_keys
 from .events import History, Timeline
 from .history import history_changes
-from .instants import column_type
+from .instants import column_type, to_micros
 from .members import INFERRED_COLUMN, SEEN_COLUMN, Members
 from .shortcuts import first_versions, without_settled_members
 from .surrogates import keep_last_key, last_key
@@ -67,11 +67,14 @@ class _DimensionLoad:
         step, target, dated_by = self.step, self.target, self.history.effective_from
         self._require_columns(rows)
         old = writable(step, target.table, target.adopt)
-        self.is_one_per_key = check_rows(step, rows, target, self.checks, keys_repeat=bool(dated_by))
+        is_undated = f"{to_micros(rows, dated_by)} IS NULL" if dated_by else "false"
+        census = check_rows(step, rows, target, self.checks, keys_repeat=bool(dated_by), also=is_undated)
+        self.is_one_per_key = census.keys_are_distinct
         if not (self.is_one_per_key or dated_by):
             rows, self.is_one_per_key = one_row_per_key(rows, target.keys, target.order_by), True
         if old is None or step.full_refresh:
-            self._build(rows, old)
+            cannot_clash = old is None and census.keys_are_distinct and not census.flagged[0]
+            self._build(rows, old, census.rows if cannot_clash else None)
         else:
             self._update(rows, old)
         care_for_table(step, self._marked())
@@ -91,12 +94,15 @@ class _DimensionLoad:
     def _marked(self) -> Target:
         return replace(self.target, properties={**self.target.properties, **self.marks})
 
-    def _build(self, rows: DataFrame, old: TableInfo | None) -> None:
+    def _build(self, rows: DataFrame, old: TableInfo | None, inserts: int | None) -> None:
+        """`inserts` is about how many rows it will have, where no pass is needed to look for clashes."""
         step, members, key = self.step, self.members, self.members.surrogate_key
         refuse_untyped(rows.schema.fields)
         pair = Comparison(step, self.target, members, rows, self._empty_table(rows))
         changes = self._changes(pair, None)
-        inserts = self._count(pair, changes)["insert"]
+        if inserts is None:
+            changes = (step.computed(changes) if members.versions else None) or changes
+            inserts = self._count(pair, changes)["insert"]
         last = last_key(step, self.table, members)
         former = step.spark.table(self.table) if old else None
         placeholders = None
@@ -182,8 +188,7 @@ class _DimensionLoad:
             return first_versions(timeline)
         if self.is_one_per_key and known is None:
             timeline = Timeline(without_settled_members(timeline), self.history, versions, json.loads(first))
-        changes = history_changes(timeline, known)
-        return changes if old else step.computed(changes) or changes
+        return history_changes(timeline, known)
 
     def _deletes(self, rows: DataFrame) -> DataFrame | None:
         target, dated_by = self.target, self.history.effective_from

@@ -28,7 +28,7 @@ def checked_load(step: Step, rows: DataFrame, target: Target, checks: list[Check
     """The rows to load, one per key, and the target to load them into, once every check has passed."""
     require_load_columns(rows, target)
     old = writable(step, target.table, target.adopt)
-    if not check_rows(step, rows, target, checks) and target.keys:
+    if not check_rows(step, rows, target, checks).keys_are_distinct and target.keys:
         rows = one_row_per_key(rows, target.keys, target.order_by)
     if old is None or step.full_refresh:
         return rows, target

@@ -50,6 +50,16 @@ test("the same rows spare what reads them, and a failure leaves the last export"
   expect(await project.items()).toBe("1= 2=a 3=b");
 });
 
+test("what reads an export through another view runs only after the export changed", async () => {
+  const project = new Exporting();
+  await project.item(seed("(1, 'a')"));
+  await project.sql("CREATE VIEW bronze.twice AS TABLE bronze.item UNION ALL TABLE bronze.item");
+  project.write({ "models/tables/names.sql": "TABLE bronze.twice", "models/tables/names.yml": "depends_on: [erp]" });
+  expect((await project.item()).names).toMatchObject({ inserted: 2 });
+  expect((await project.item()).names.status).toBe("unchanged");
+  expect((await project.item(seed("(1, 'a'), (2, 'b')"))).names).toMatchObject({ inserted: 4 });
+});
+
 test("files that went missing are exported again, and a folder goes a week after it was replaced", async () => {
   const project = new Exporting();
   await project.item(seed("(1, 'a')"));

@@ -283,7 +283,7 @@ class Host:
         self.on_fabric = "notebookutils" in notebook
         self.utils: Any = notebook["notebookutils" if self.on_fabric else "dbutils"]
         self.over_connect = ".connect" in type(self.spark).__module__
-        self._reads_logs = not self.over_connect and self.spark.conf.get(_READ_LOG_SETTING, "true") != "false"
+        self.reads_logs = not self.over_connect and self.spark.conf.get(_READ_LOG_SETTING, "true") != "false"
 
     def say(self, line: str) -> None:
         self.notebook.get("print", print)(line)
@@ -330,7 +330,7 @@ class Host:
     def delta_log(self, table: str) -> DeltaLogHead | None:
         """None where the engine hides Delta's classes, and for what is no Delta table."""
         try:
-            return DeltaLogHead(self.spark.table(table)) if self._reads_logs else None
+            return DeltaLogHead(self.spark.table(table)) if self.reads_logs else None
         except Exception:
             return None
 
@@ -517,11 +517,13 @@ class Catalog:
         info = self._view(table)
         return info if info.stamp else self._describe(table)
 
-    def _describe(self, table: str) -> TableInfo:
+    def _describe(self, table: str) -> TableInfo | None:
         if head := self._host.delta_log(table):
             with contextlib.suppress(Exception):
                 detail, version = head.detail(), head.version
                 return self._info(table, detail, _delta_stamp(detail["id"], head.modified_ms, lambda: version))
+        elif self._host.reads_logs and not self._spark.catalog.tableExists(table):
+            return None
         try:
             detail = self._detail(table)
         except Exception as error:
@@ -2026,6 +2028,7 @@ def remove_expired_folders(files: Files, current: str, before: str = "") -> None
 
 """Sees through a view to the Delta tables under it, without a Spark job."""
 
+import math
 import re
 
 
@@ -2037,7 +2040,7 @@ _VOLATILE_SQL = re.compile(
     | \.\s*(\w+|`[^`]*`)\s*\(""",
     re.IGNORECASE | re.VERBOSE,
 )
-_PLAN_NODE = re.compile(r"^[ :|+-]*(\w+) ?(.*)$", re.MULTILINE)
+_PLAN_NODE = re.compile(r"^([ :|+-]*)(\w+) ?(.*)$", re.MULTILINE)
 _PURE_NODES = {
     *("Project", "Filter", "Aggregate", "Join", "LateralJoin", "Union", "Intersect", "Except", "Distinct", "Sort"),
     *("Window", "Generate", "Expand", "GlobalLimit", "LocalLimit", "Offset", "SubqueryAlias", "ResolvedHint"),
@@ -2049,16 +2052,23 @@ def view_stamp(run: Run, view: str) -> str | None:
     """The texts of the views and the stamps of the tables that a view reads. None if anything else is under it."""
     plan = run.spark.sql(f"EXPLAIN EXTENDED SELECT * FROM {view}").collect()[0][0]
     analysed = re.search(r"== Analyzed Logical Plan ==\n.*\n((?:.+\n)+)", plan)
-    parts = set()
-    for node, rest in _PLAN_NODE.findall(analysed[1]) if analysed else []:
+    parts, export_depth = set(), math.inf
+    for indent, node, rest in _PLAN_NODE.findall(analysed[1]) if analysed else []:
+        if len(indent) > export_depth:  # an export's view has a stamp of its own, for the files under it
+            continue
+        export_depth = math.inf
         if node in _PURE_NODES:
             continue
         named = re.match(r"\(?((?:`?[\w-]+`?\.){2,3}`?\w+`?)[\[,]", rest)
         if not named or node not in ("View", "Relation"):
             return None
         name = sql_name(*named[1].replace("`", "").split("."))
-        info = run.catalog.describe(name) if node == "Relation" else None
-        part = info.stamp if info else _steady_view_text(run, name)
+        info = run.catalog.describe(name, likely_export=node == "View")
+        part = info.stamp if info else None
+        if node == "View" and part:
+            export_depth = len(indent)
+        elif node == "View":
+            part = _steady_view_text(run, name)
         if part is None:
             return None
         parts.add(f"{name} {part}")
@@ -2122,8 +2132,9 @@ def _outputs(step: Step) -> list[str | None]:
 
 def _stamps(step: Step, names: list[str]) -> list[str] | None:
     stamps = []
-    for table in map(step.table, names):
-        info = step.run.catalog.describe(table)
+    for name in names:
+        table, writer = step.table(name), STEPS.get(step.definition.reads[name] or "")
+        info = step.run.catalog.describe(table, likely_export=bool(writer and writer.kind == "export"))
         stamp = info and (info.stamp or (info.format == "view" and view_stamp(step.run, table)))
         if not stamp:
             return None
