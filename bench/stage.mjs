@@ -2,7 +2,7 @@
 import { execFile, execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
-import { tmpdir } from "node:os";
+import { cpus, tmpdir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { json } from "node:stream/consumers";
 import { promisify } from "node:util";
@@ -51,20 +51,26 @@ export async function timed(program, args, { env, ...options } = {}) {
 
 export const lakewright = (root, args, env) => timed(process.execPath, [BIN, "-C", root, "--json", ...args], { env });
 
+/** Of all the machine's cores together, since it started. */
+const busySeconds = () => cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys, 0) / 1000;
+const busySince = (before) => `${(busySeconds() - before).toFixed(1)} s of processor time`;
+
 /** The seconds of a whole `lakewright run`. With BENCH_PROFILE set, it also prints where its steps spent them. */
 export async function timedRun(root) {
-  if (!process.env.BENCH_PROFILE) return (await lakewright(root, ["run"])).seconds;
-  const log = join(scratch, "profile.log");
-  const plugins = JSON.stringify([{ file: resolve("bench/peers/timing.py"), options: { log } }]);
-  writeFiles(scratch, { "profile.log": "", "home/plugins.json": plugins });
+  const [log, busy] = [join(scratch, "profile.log"), busySeconds()];
+  const plugins = [process.env.BENCH_PROFILE && "timing", process.env.BENCH_SQL_ONLY && "sql_only"]
+    .filter(Boolean)
+    .map((name) => ({ file: resolve(`bench/peers/${name}.py`), options: { log } }));
+  writeFiles(scratch, { "profile.log": "", "home/plugins.json": JSON.stringify(plugins) });
   const { seconds } = await lakewright(root, ["run"]);
+  if (!process.env.BENCH_PROFILE) return seconds;
   const totals = new Map();
   for (const [, name, taken] of readFileSync(log, "utf8").matchAll(/(\S+) (\S+)\n/g))
     totals.set(name, (totals.get(name) ?? 0) + Number(taken));
   const sum = [...totals.values()].reduce((one, other) => one + other, 0);
   const largest = [...totals].sort((one, other) => other[1] - one[1]).slice(0, 8);
   const shares = largest.map(([name, taken]) => `${name} ${Math.round((100 * taken) / sum)}%`);
-  console.error(`${basename(root)}, ${seconds.toFixed(1)} s: ${shares.join(", ")}`);
+  console.error(`${basename(root)}, ${seconds.toFixed(1)} s, ${busySince(busy)}: ${shares.join(", ")}`);
   return seconds;
 }
 
@@ -112,7 +118,9 @@ dbutils.notebook.exit(json.dumps({"seconds": time.perf_counter() - started, "val
     entry: "/peer",
     parameters: { args: JSON.stringify(args) },
   };
+  const busy = busySeconds();
   const reply = await callEngine("/execute", execution);
+  if (process.env.BENCH_PROFILE && module !== "sources") console.error(`${name}, ${busySince(busy)}`);
   if (!reply.exit_value) throw new Error(`${name} failed: ${reply.trace ?? reply.error}`);
   return JSON.parse(reply.exit_value);
 }

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { withPostgres } from "../postgres.mjs";
 import { mustAgree, peer, project, scratch, timedRun } from "../stage.mjs";
 
-const STORES = { delta: "", parquet: ", store: parquet" };
+const STORES = { usual: "", delta: ", store: delta" };
 const LINKS = {
   "Export a database": { against: ["thread pool"], times: 1.3 },
   "Export over a 20 ms link": { against: ["one by one"], times: 2 },
@@ -24,7 +24,7 @@ export const measure = ({ smallTables, exportRows }, round) =>
       const [url, id] = [[direct, delayed][index], `export${round}_${index}`];
       const ours = {};
       for (const store of Object.keys(STORES)) {
-        const settings = `url: ${url}\nuser: bench\nmax_connections: 8\nschema: ${id}_${store}\nstore: ${store}`;
+        const settings = `url: ${url}\nuser: bench\nmax_connections: 8\nschema: ${id}_${store}\n${STORES[store].slice(2)}`;
         ours[store] = await timedRun(
           project(`${id}_${store}`, { "models/exports/db.yml": `${settings}\ntables: [public.*]` }),
         );

@@ -23,7 +23,7 @@ def care_for_table(step: Step, target: Target) -> None:
         statements.append(f"COMMENT ON TABLE {table} IS {sql_literal(target.description)}")
     if target.cluster_by and not same_names(target.cluster_by, info.cluster_by):
         statements.append(f"ALTER TABLE {table} CLUSTER BY ({sql_names(target.cluster_by)})")
-    columns = {column.name.lower(): column for column in step.spark.table(table).schema.fields}
+    columns = {c.name.lower(): c for c in step.spark.table(table).schema.fields} if target.comments else {}
     for name, comment in target.comments.items():
         column = columns.get(name.lower())
         if column is None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
+from .delta_log import DeltaLogHead
 from .errors import is_missing_table
 from .host import Host
 
@@ -30,6 +31,8 @@ class TableInfo:
     description: str | None = None
     detail: Callable[[str], Any] = lambda _: None
     """A column of DESCRIBE DETAIL, which may cost a replay of the table's log."""
+    shape: Any = None
+    """Its schema as JSON, where that was at hand."""
 
     @property
     def cluster_by(self) -> list[str]:
@@ -55,8 +58,8 @@ class Commit:
         return _delta_stamp(table_id, self.modified_ms, lambda: self.version)
 
 
-def view_info(properties: dict[str, str]) -> TableInfo:
-    return TableInfo("view", stamp=properties.get(CONTENT_PROPERTY), properties=properties)
+def view_info(properties: dict[str, str], shape: Any = None) -> TableInfo:
+    return TableInfo("view", stamp=properties.get(CONTENT_PROPERTY), properties=properties, shape=shape)
 
 
 def _delta_stamp(table_id: str, modified_ms: int, version: Callable[[], int]) -> str:
@@ -89,6 +92,10 @@ class Catalog:
                     self._tables[table] = None
             return self._tables[table]
 
+    def known_shape(self, table: str) -> Any:
+        info = self._tables.get(table)
+        return info and info.shape
+
     def remember(self, table: str, info: TableInfo) -> None:
         with self._locks.setdefault(table, threading.Lock()):
             self._tables[table] = info
@@ -112,9 +119,15 @@ class Catalog:
         """The commit just made. If it follows `known` and changed only rows, the table need not be described again."""
         before = self._tables.get(table)
         self.forget(table)
-        commit = self._commit_in_log(table) or self._commit_in_history(table)
+        if head := self._host.delta_log(table):
+            with contextlib.suppress(Exception):
+                self.remember(table, self._info_in_log(table, head))
+                said = head.commit()
+                return Commit(head.version, head.modified_ms, said["operation"], said.get("operationMetrics", {}))
+        commit = self._commit_in_history(table)
         if before and known == [before.stamp, commit.version - 1] and commit.operation in ("MERGE", "WRITE"):
-            self.remember(table, replace(before, stamp=commit.stamp(before.id), detail=self._lazy_detail(table, {})))
+            detail = self._lazy_detail(table, {})
+            self.remember(table, replace(before, stamp=commit.stamp(before.id), detail=detail, shape=None))
         return commit
 
     def ensure_schema_of(self, table: str) -> None:
@@ -131,12 +144,10 @@ class Catalog:
         except Exception:
             return False
 
-    def _commit_in_log(self, table: str) -> Commit | None:
-        if head := self._host.delta_log(table):
-            with contextlib.suppress(Exception):
-                said = head.commit()
-                return Commit(head.version, head.modified_ms, said["operation"], said.get("operationMetrics", {}))
-        return None
+    def _info_in_log(self, table: str, head: DeltaLogHead) -> TableInfo:
+        detail = head.detail()
+        stamp = _delta_stamp(detail["id"], head.modified_ms, lambda: head.version)
+        return replace(self._info(table, detail, stamp), shape=head.table.schema.jsonValue())
 
     def _commit_in_history(self, table: str) -> Commit:
         row = self._spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").collect()[0]
@@ -154,8 +165,7 @@ class Catalog:
     def _describe(self, table: str) -> TableInfo | None:
         if head := self._host.delta_log(table):
             with contextlib.suppress(Exception):
-                detail, version = head.detail(), head.version
-                return self._info(table, detail, _delta_stamp(detail["id"], head.modified_ms, lambda: version))
+                return self._info_in_log(table, head)
         elif self._host.reads_logs and not self._spark.catalog.tableExists(table):
             return None
         try:

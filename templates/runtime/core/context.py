@@ -62,8 +62,6 @@ class Run:
         self.selected: set[str] = set()
         self.remembered: dict[str, dict[str, Any]] = {}
         """By step, what earlier runs learned: fingerprint and duration. Losing it only costs time."""
-        self.shapes: dict[str, Any] = {}
-        """By `schema.table`, a schema as JSON that a step had at hand, which spares asking for it."""
         self.unfinished_runs: set[str] = set()
         """The runs that were killed since the last one that reached its end."""
         self.cancelled = threading.Event()

@@ -14,6 +14,7 @@ class DeltaLogHead:
     def __init__(self, table: DataFrame) -> None:
         # Spark resolves the name, so the platform's catalog and its rights apply. Under a view, this raises.
         files = table._jdf.queryExecution().analyzed().child().relation().location()
+        self.table = table
         self._log, self._snapshot = files.deltaLog(), files.getSnapshot()
         self.version = int(self._snapshot.version())
         self.modified_ms = int(self._snapshot.logSegment().lastCommitFileModificationTimestamp())

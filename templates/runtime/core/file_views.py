@@ -3,6 +3,7 @@
 import re
 import time
 from itertools import pairwise
+from typing import Any
 
 from .catalog import CONTENT_PROPERTY, OWNER_PROPERTY, TableInfo, view_info
 from .files import Files
@@ -61,7 +62,9 @@ def has_its_files(files: Files, info: TableInfo) -> bool:
     return info.properties.get(_BYTES_PROPERTY) == _parquet_bytes(files, view_folder(info))
 
 
-def point_view(step: Step, view: str, folder: str, stamp: str, old: TableInfo | None, *, empty: bool = False) -> None:
+def point_view(
+    step: Step, view: str, folder: str, stamp: str, old: TableInfo | None, *, empty: bool = False, shape: Any = None
+) -> None:
     """One change to the catalog, logged like a commit. `stamp` starts with the row count."""
     files, catalog = step.run.files, step.run.catalog
     version = EMPTIED if empty else _folder_version(folder)
@@ -79,7 +82,7 @@ def point_view(step: Step, view: str, folder: str, stamp: str, old: TableInfo | 
             f"AS SELECT * FROM parquet.{sql_name(files.url(folder))}{' WHERE false' if empty else ''}"
         )
         record["version_after"] = version
-        catalog.remember(view, view_info(properties))
+        catalog.remember(view, view_info(properties, shape))
 
 
 def remove_expired_folders(files: Files, current: str, before: str = "") -> None:

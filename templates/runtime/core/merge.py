@@ -2,7 +2,7 @@
 
 from pyspark.sql import DataFrame
 
-from .batch import survey_batch
+from .batch import Batch, survey_batch
 from .errors import StepError
 from .keys import comparable
 from .sql import column_of, sql_name
@@ -18,12 +18,13 @@ _MOST_BYTES_BROADCAST = 2_000_000
 def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
     """`rows` has one row per key, and only columns that the table has."""
     table = step.table(target.table)
-    changes = _rows_that_differ(step, rows, target)
     same_key, has_stored, has_new = same_in(target.keys, "stored", "new"), True, True
-    if held := step.computed(changes):
-        batch = survey_batch(held, target.keys, [_STORED_FLAG])
-        if not batch.count:
-            return
+    batch = _held_changes(step, rows, target)
+    if batch is None:
+        changes = _rows_that_differ(step, rows, target, null_keys=True)
+    elif not batch.count:
+        return
+    else:
         changes, same_key = batch.rows, f"{batch.same_key} AND {batch.key_range}"
         # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
         has_stored, has_new = batch.flagged[0] > 0, batch.flagged[0] < batch.count
@@ -49,12 +50,37 @@ def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
         ) from None
 
 
-def _rows_that_differ(step: Step, rows: DataFrame, target: Target) -> DataFrame:
-    """Delta rewrites every file in which a key matches, even if no clause applies, so it is given only these."""
+def _held_changes(step: Step, rows: DataFrame, target: Target) -> Batch | None:
+    """Spark joins faster on = than on <=>, so keys are taken to be filled until a batch shows otherwise."""
+    memory = step.run.remembered.setdefault(step.name, {})
+    null_keys = bool(memory.get("null_keys"))
+    held = step.computed(_rows_that_differ(step, rows, target, null_keys=null_keys))
+    if held is None:
+        return None
+    batch = survey_batch(held, target.keys, [_STORED_FLAG, _has_null(target.keys, "")])
+    if batch.flagged[1] and not null_keys:
+        memory["null_keys"] = True
+        return _held_changes(step, rows, target)
+    return batch
+
+
+def _has_null(keys: list[str], alias: str) -> str:
+    return " OR ".join(f"{alias}{sql_name(key)} IS NULL" for key in keys)
+
+
+def _rows_that_differ(step: Step, rows: DataFrame, target: Target, *, null_keys: bool) -> DataFrame:
+    """Delta rewrites every file in which a key matches, even if no clause applies, so it is given only these.
+
+    Without `null_keys`, a row with a null in its key matches nothing, and is always among them.
+    """
     table, new = step.table(target.table), step.view(rows)
     keys = {key.lower() for key in target.keys}
     values = [column for column in rows.schema.fields if column.name.lower() not in keys]
     same_key = same_in(target.keys, "stored", "new")
+    joined, is_new = same_key, f"NOT {_DELETE_FLAG}"
+    if not null_keys:
+        joined = " AND ".join(f"stored.{key} = new.{key}" for key in map(sql_name, target.keys))
+        is_new += f" OR {_has_null(target.keys, 'new.')}"
     unchanged = " AND ".join(f"{comparable(c, 'stored')} <=> {comparable(c, 'new')}" for c in values) or "true"
     older = "false"
     if target.order_by:
@@ -67,8 +93,8 @@ def _rows_that_differ(step: Step, rows: DataFrame, target: Target) -> DataFrame:
     hint = "/*+ MERGE(stored) */" if info and info.size > _MOST_BYTES_BROADCAST else ""
     changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
         FROM (SELECT *, {is_delete(target)} AS {_DELETE_FLAG} FROM {new}) new
-        LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {concerned}) stored ON {same_key}
-        WHERE if(stored.{_STORED_FLAG}, NOT ({older} OR NOT {_DELETE_FLAG} AND {unchanged}), NOT {_DELETE_FLAG})"""
+        LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {concerned}) stored ON {joined}
+        WHERE if(stored.{_STORED_FLAG}, NOT ({older} OR NOT {_DELETE_FLAG} AND {unchanged}), {is_new})"""
     if target.delete_missing:
         blanked = ", ".join(sql_name(name) if name.lower() in keys else "NULL" for name in rows.columns)
         changes += f"""

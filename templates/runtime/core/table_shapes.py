@@ -15,7 +15,8 @@ def record_table_shapes(run: Run) -> None:
 
     def describe(table: str) -> None:
         try:
-            shapes[table] = run.shapes.get(table) or run.spark.table(run.table(table)).schema.jsonValue()
+            name = run.table(table)
+            shapes[table] = run.catalog.known_shape(name) or run.spark.table(name).schema.jsonValue()
         except Exception as error:
             if is_missing_table(error):
                 shapes[table] = None

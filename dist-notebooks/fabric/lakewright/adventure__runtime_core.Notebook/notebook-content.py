@@ -149,6 +149,58 @@ def _bytes_of(column: str, kind: str) -> str:
 
 # CELL ********************
 
+"""A Delta table's newest version as the driver holds it. In SQL, the same answers cost up to three Spark jobs.
+
+This leans on Delta's own classes, so it is reached only through `Host.delta_log`, and SQL answers where it fails.
+"""
+
+import json
+from contextlib import closing
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+
+class DeltaLogHead:
+    def __init__(self, table: DataFrame) -> None:
+        # Spark resolves the name, so the platform's catalog and its rights apply. Under a view, this raises.
+        files = table._jdf.queryExecution().analyzed().child().relation().location()
+        self.table = table
+        self._log, self._snapshot = files.deltaLog(), files.getSnapshot()
+        self.version = int(self._snapshot.version())
+        self.modified_ms = int(self._snapshot.logSegment().lastCommitFileModificationTimestamp())
+
+    def detail(self) -> dict[str, Any]:
+        """What DESCRIBE DETAIL would say, less what only a replay of the log can tell."""
+        metadata = json.loads(self._snapshot.metadata().json())["metaData"]
+        features = json.loads(self._snapshot.protocol().json())["protocol"].get("writerFeatures", [])
+        checksum = self._snapshot.checksumOpt()
+        sizes = checksum.get() if checksum.isDefined() else None
+        return {
+            "format": "delta",
+            "id": metadata["id"],
+            "description": metadata.get("description"),
+            "properties": metadata["configuration"],
+            "partitionColumns": metadata["partitionColumns"],
+            **({"numFiles": sizes.numFiles(), "sizeInBytes": sizes.tableSizeBytes()} if sizes else {}),
+            **({} if {"clustering", "liquid"} & set(features) else {"clusteringColumns": []}),
+        }
+
+    def commit(self) -> dict[str, Any]:
+        """The commit's own account of itself, which is the first line of its file."""
+        path = self._log.logPath().suffix(f"/{self.version:020}.json")
+        with closing(self._log.store().readAsIterator(path, self._log.newDeltaHadoopConf())) as lines:
+            return dict(json.loads(lines.next())["commitInfo"])
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
 """Failures in words that name the cause, without Java's stack or Spark's plan."""
 
 import re
@@ -203,57 +255,6 @@ def is_write_conflict(error: BaseException) -> bool:
         r"DELTA_CONCURRENT|DELTA_(METADATA|PROTOCOL)_CHANGED|(Concurrent\w+|MetadataChanged|ProtocolChanged)Exception"
     )
     return bool(re.search(conflicts, f"{type(error).__name__} {error}"))
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
-"""A Delta table's newest version as the driver holds it. In SQL, the same answers cost up to three Spark jobs.
-
-This leans on Delta's own classes, so it is reached only through `Host.delta_log`, and SQL answers where it fails.
-"""
-
-import json
-from contextlib import closing
-from typing import Any
-
-from pyspark.sql import DataFrame
-
-
-class DeltaLogHead:
-    def __init__(self, table: DataFrame) -> None:
-        # Spark resolves the name, so the platform's catalog and its rights apply. Under a view, this raises.
-        files = table._jdf.queryExecution().analyzed().child().relation().location()
-        self._log, self._snapshot = files.deltaLog(), files.getSnapshot()
-        self.version = int(self._snapshot.version())
-        self.modified_ms = int(self._snapshot.logSegment().lastCommitFileModificationTimestamp())
-
-    def detail(self) -> dict[str, Any]:
-        """What DESCRIBE DETAIL would say, less what only a replay of the log can tell."""
-        metadata = json.loads(self._snapshot.metadata().json())["metaData"]
-        features = json.loads(self._snapshot.protocol().json())["protocol"].get("writerFeatures", [])
-        checksum = self._snapshot.checksumOpt()
-        sizes = checksum.get() if checksum.isDefined() else None
-        return {
-            "format": "delta",
-            "id": metadata["id"],
-            "description": metadata.get("description"),
-            "properties": metadata["configuration"],
-            "partitionColumns": metadata["partitionColumns"],
-            **({"numFiles": sizes.numFiles(), "sizeInBytes": sizes.tableSizeBytes()} if sizes else {}),
-            **({} if {"clustering", "liquid"} & set(features) else {"clusteringColumns": []}),
-        }
-
-    def commit(self) -> dict[str, Any]:
-        """The commit's own account of itself, which is the first line of its file."""
-        path = self._log.logPath().suffix(f"/{self.version:020}.json")
-        with closing(self._log.store().readAsIterator(path, self._log.newDeltaHadoopConf())) as lines:
-            return dict(json.loads(lines.next())["commitInfo"])
 
 # METADATA ********************
 
@@ -396,6 +397,8 @@ class TableInfo:
     description: str | None = None
     detail: Callable[[str], Any] = lambda _: None
     """A column of DESCRIBE DETAIL, which may cost a replay of the table's log."""
+    shape: Any = None
+    """Its schema as JSON, where that was at hand."""
 
     @property
     def cluster_by(self) -> list[str]:
@@ -421,8 +424,8 @@ class Commit:
         return _delta_stamp(table_id, self.modified_ms, lambda: self.version)
 
 
-def view_info(properties: dict[str, str]) -> TableInfo:
-    return TableInfo("view", stamp=properties.get(CONTENT_PROPERTY), properties=properties)
+def view_info(properties: dict[str, str], shape: Any = None) -> TableInfo:
+    return TableInfo("view", stamp=properties.get(CONTENT_PROPERTY), properties=properties, shape=shape)
 
 
 def _delta_stamp(table_id: str, modified_ms: int, version: Callable[[], int]) -> str:
@@ -455,6 +458,10 @@ class Catalog:
                     self._tables[table] = None
             return self._tables[table]
 
+    def known_shape(self, table: str) -> Any:
+        info = self._tables.get(table)
+        return info and info.shape
+
     def remember(self, table: str, info: TableInfo) -> None:
         with self._locks.setdefault(table, threading.Lock()):
             self._tables[table] = info
@@ -478,9 +485,15 @@ class Catalog:
         """The commit just made. If it follows `known` and changed only rows, the table need not be described again."""
         before = self._tables.get(table)
         self.forget(table)
-        commit = self._commit_in_log(table) or self._commit_in_history(table)
+        if head := self._host.delta_log(table):
+            with contextlib.suppress(Exception):
+                self.remember(table, self._info_in_log(table, head))
+                said = head.commit()
+                return Commit(head.version, head.modified_ms, said["operation"], said.get("operationMetrics", {}))
+        commit = self._commit_in_history(table)
         if before and known == [before.stamp, commit.version - 1] and commit.operation in ("MERGE", "WRITE"):
-            self.remember(table, replace(before, stamp=commit.stamp(before.id), detail=self._lazy_detail(table, {})))
+            detail = self._lazy_detail(table, {})
+            self.remember(table, replace(before, stamp=commit.stamp(before.id), detail=detail, shape=None))
         return commit
 
     def ensure_schema_of(self, table: str) -> None:
@@ -497,12 +510,10 @@ class Catalog:
         except Exception:
             return False
 
-    def _commit_in_log(self, table: str) -> Commit | None:
-        if head := self._host.delta_log(table):
-            with contextlib.suppress(Exception):
-                said = head.commit()
-                return Commit(head.version, head.modified_ms, said["operation"], said.get("operationMetrics", {}))
-        return None
+    def _info_in_log(self, table: str, head: DeltaLogHead) -> TableInfo:
+        detail = head.detail()
+        stamp = _delta_stamp(detail["id"], head.modified_ms, lambda: head.version)
+        return replace(self._info(table, detail, stamp), shape=head.table.schema.jsonValue())
 
     def _commit_in_history(self, table: str) -> Commit:
         row = self._spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").collect()[0]
@@ -520,8 +531,7 @@ class Catalog:
     def _describe(self, table: str) -> TableInfo | None:
         if head := self._host.delta_log(table):
             with contextlib.suppress(Exception):
-                detail, version = head.detail(), head.version
-                return self._info(table, detail, _delta_stamp(detail["id"], head.modified_ms, lambda: version))
+                return self._info_in_log(table, head)
         elif self._host.reads_logs and not self._spark.catalog.tableExists(table):
             return None
         try:
@@ -919,8 +929,6 @@ class Run:
         self.selected: set[str] = set()
         self.remembered: dict[str, dict[str, Any]] = {}
         """By step, what earlier runs learned: fingerprint and duration. Losing it only costs time."""
-        self.shapes: dict[str, Any] = {}
-        """By `schema.table`, a schema as JSON that a step had at hand, which spares asking for it."""
         self.unfinished_runs: set[str] = set()
         """The runs that were killed since the last one that reached its end."""
         self.cancelled = threading.Event()
@@ -1532,7 +1540,7 @@ def care_for_table(step: Step, target: Target) -> None:
         statements.append(f"COMMENT ON TABLE {table} IS {sql_literal(target.description)}")
     if target.cluster_by and not same_names(target.cluster_by, info.cluster_by):
         statements.append(f"ALTER TABLE {table} CLUSTER BY ({sql_names(target.cluster_by)})")
-    columns = {column.name.lower(): column for column in step.spark.table(table).schema.fields}
+    columns = {c.name.lower(): c for c in step.spark.table(table).schema.fields} if target.comments else {}
     for name, comment in target.comments.items():
         column = columns.get(name.lower())
         if column is None:
@@ -1733,12 +1741,13 @@ _MOST_BYTES_BROADCAST = 2_000_000
 def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
     """`rows` has one row per key, and only columns that the table has."""
     table = step.table(target.table)
-    changes = _rows_that_differ(step, rows, target)
     same_key, has_stored, has_new = same_in(target.keys, "stored", "new"), True, True
-    if held := step.computed(changes):
-        batch = survey_batch(held, target.keys, [_STORED_FLAG])
-        if not batch.count:
-            return
+    batch = _held_changes(step, rows, target)
+    if batch is None:
+        changes = _rows_that_differ(step, rows, target, null_keys=True)
+    elif not batch.count:
+        return
+    else:
         changes, same_key = batch.rows, f"{batch.same_key} AND {batch.key_range}"
         # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
         has_stored, has_new = batch.flagged[0] > 0, batch.flagged[0] < batch.count
@@ -1764,12 +1773,37 @@ def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
         ) from None
 
 
-def _rows_that_differ(step: Step, rows: DataFrame, target: Target) -> DataFrame:
-    """Delta rewrites every file in which a key matches, even if no clause applies, so it is given only these."""
+def _held_changes(step: Step, rows: DataFrame, target: Target) -> Batch | None:
+    """Spark joins faster on = than on <=>, so keys are taken to be filled until a batch shows otherwise."""
+    memory = step.run.remembered.setdefault(step.name, {})
+    null_keys = bool(memory.get("null_keys"))
+    held = step.computed(_rows_that_differ(step, rows, target, null_keys=null_keys))
+    if held is None:
+        return None
+    batch = survey_batch(held, target.keys, [_STORED_FLAG, _has_null(target.keys, "")])
+    if batch.flagged[1] and not null_keys:
+        memory["null_keys"] = True
+        return _held_changes(step, rows, target)
+    return batch
+
+
+def _has_null(keys: list[str], alias: str) -> str:
+    return " OR ".join(f"{alias}{sql_name(key)} IS NULL" for key in keys)
+
+
+def _rows_that_differ(step: Step, rows: DataFrame, target: Target, *, null_keys: bool) -> DataFrame:
+    """Delta rewrites every file in which a key matches, even if no clause applies, so it is given only these.
+
+    Without `null_keys`, a row with a null in its key matches nothing, and is always among them.
+    """
     table, new = step.table(target.table), step.view(rows)
     keys = {key.lower() for key in target.keys}
     values = [column for column in rows.schema.fields if column.name.lower() not in keys]
     same_key = same_in(target.keys, "stored", "new")
+    joined, is_new = same_key, f"NOT {_DELETE_FLAG}"
+    if not null_keys:
+        joined = " AND ".join(f"stored.{key} = new.{key}" for key in map(sql_name, target.keys))
+        is_new += f" OR {_has_null(target.keys, 'new.')}"
     unchanged = " AND ".join(f"{comparable(c, 'stored')} <=> {comparable(c, 'new')}" for c in values) or "true"
     older = "false"
     if target.order_by:
@@ -1782,8 +1816,8 @@ def _rows_that_differ(step: Step, rows: DataFrame, target: Target) -> DataFrame:
     hint = "/*+ MERGE(stored) */" if info and info.size > _MOST_BYTES_BROADCAST else ""
     changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
         FROM (SELECT *, {is_delete(target)} AS {_DELETE_FLAG} FROM {new}) new
-        LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {concerned}) stored ON {same_key}
-        WHERE if(stored.{_STORED_FLAG}, NOT ({older} OR NOT {_DELETE_FLAG} AND {unchanged}), NOT {_DELETE_FLAG})"""
+        LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {concerned}) stored ON {joined}
+        WHERE if(stored.{_STORED_FLAG}, NOT ({older} OR NOT {_DELETE_FLAG} AND {unchanged}), {is_new})"""
     if target.delete_missing:
         blanked = ", ".join(sql_name(name) if name.lower() in keys else "NULL" for name in rows.columns)
         changes += f"""
@@ -1935,6 +1969,7 @@ class ServicePrincipal:
 import re
 import time
 from itertools import pairwise
+from typing import Any
 
 
 VIEW_ID = "view"
@@ -1989,7 +2024,7 @@ def has_its_files(files: Files, info: TableInfo) -> bool:
     return info.properties.get(_BYTES_PROPERTY) == _parquet_bytes(files, view_folder(info))
 
 
-def point_view(step: Step, view: str, folder: str, stamp: str, old: TableInfo | None, *, empty: bool = False) -> None:
+def point_view(step: Step, view: str, folder: str, stamp: str, old: TableInfo | None, *, empty: bool = False, shape: Any = None) -> None:
     """One change to the catalog, logged like a commit. `stamp` starts with the row count."""
     files, catalog = step.run.files, step.run.catalog
     version = EMPTIED if empty else _folder_version(folder)
@@ -2007,7 +2042,7 @@ def point_view(step: Step, view: str, folder: str, stamp: str, old: TableInfo | 
             f"AS SELECT * FROM parquet.{sql_name(files.url(folder))}{' WHERE false' if empty else ''}"
         )
         record["version_after"] = version
-        catalog.remember(view, view_info(properties))
+        catalog.remember(view, view_info(properties, shape))
 
 
 def remove_expired_folders(files: Files, current: str, before: str = "") -> None:
@@ -3560,7 +3595,8 @@ def record_table_shapes(run: Run) -> None:
 
     def describe(table: str) -> None:
         try:
-            shapes[table] = run.shapes.get(table) or run.spark.table(run.table(table)).schema.jsonValue()
+            name = run.table(table)
+            shapes[table] = run.catalog.known_shape(name) or run.spark.table(name).schema.jsonValue()
         except Exception as error:
             if is_missing_table(error):
                 shapes[table] = None

@@ -1244,14 +1244,13 @@ def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: Tab
         step.result.status = "unchanged"
         return True
     try:
-        point_view(step, view, folder, copy.stamp, old)
+        point_view(step, view, folder, copy.stamp, old, shape=copy.schema.jsonValue())
     except Exception as error:
         if must or old or isinstance(error, StepError) or step.run.catalog.describe(view):
             raise
         step.result.writes.clear()
         step.note(f"It is kept as a Delta table, as a view of its files was refused: {explain(error)}")
         return False
-    step.run.shapes[name] = copy.schema.jsonValue()
     step.result.inserted, step.result.deleted = copy.count, view_row_count(old)
     if old:
         remove_expired_folders(files, folder, view_folder(old))
