@@ -57,6 +57,7 @@ const busySince = (before) => `${(busySeconds() - before).toFixed(1)} s of proce
 
 /** The seconds of a whole `lakewright run`. With BENCH_PROFILE set, it also prints where its steps spent them. */
 export async function timedRun(root) {
+  await collectGarbage();
   const [log, busy] = [join(scratch, "profile.log"), busySeconds()];
   const plugins = [process.env.BENCH_PROFILE && "timing", process.env.BENCH_SQL_ONLY && "sql_only"]
     .filter(Boolean)
@@ -103,6 +104,7 @@ export function callEngine(path, body) {
 /** Calls `module.function` of bench/peers inside the engine. Gives its seconds, which leave out imports, and its value. */
 export async function peer(name, ...args) {
   const [module, call] = name.split(".");
+  if (module !== "sources") await collectGarbage();
   const paths = [resolve("bench/peers"), peerPackages()];
   const notebook = `# Databricks notebook source
 import json, sys, time
@@ -124,6 +126,9 @@ dbutils.notebook.exit(json.dumps({"seconds": time.perf_counter() - started, "val
   if (!reply.exit_value) throw new Error(`${name} failed: ${reply.trace ?? reply.error}`);
   return JSON.parse(reply.exit_value);
 }
+
+/** So that no contender pays for clearing up after the one before. */
+const collectGarbage = () => peer("sources.collect_garbage");
 
 /** Throws unless every query gives the same rows, and some. */
 export async function mustAgree(queries) {

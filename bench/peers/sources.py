@@ -3,6 +3,7 @@
 import os
 import time
 from pathlib import Path
+from typing import Any
 
 from pyspark.sql import SparkSession
 
@@ -51,6 +52,11 @@ def _read_once(spark: SparkSession, schema: str, tables: list[str]) -> None:
     """So that the first contender does not pay for reading the sources' logs."""
     for name in tables:
         spark.table(f"{schema}.{name}").take(1)
+
+
+def collect_garbage(spark: SparkSession) -> None:
+    java: Any = spark._jvm
+    java.System.gc()
 
 
 def digests(spark: SparkSession, queries: list[str]) -> list[str]:

@@ -17,7 +17,7 @@ export async function measure({ dimensionRows, factRows, smallStar }, round) {
     numbered("h", smallStar ? 1 : 2),
     numbered("f", smallStar ? 1 : 2),
   ];
-  const [source, ours, dbt, mesh] = ["src", "ours", "dbt", "mesh"].map((who) => `star${round}_${who}`);
+  const [source, ours, dbt, mesh, bare] = ["src", "ours", "dbt", "mesh", "bare"].map((who) => `star${round}_${who}`);
   const members = (name) => `SELECT id, label, segment, updated_at FROM ${source}.${name}`;
   const events = (name, table) => {
     const [a, b, c] = plain.slice(3 * facts.indexOf(name)).map(table);
@@ -55,6 +55,11 @@ export async function measure({ dimensionRows, factRows, smallStar }, round) {
     mesh: writeFiles(join(scratch, mesh), files.mesh),
   };
 
+  const layers = [
+    [...plain, ...tracked].map((name) => [name, members(name)]),
+    facts.map((name) => [name, events(name, (other) => `${bare}.${other}`)]),
+  ].map(Object.fromEntries);
+
   const times = {};
   for (const [day, name] of Object.keys(goals).entries()) {
     if (day === 0) await peer("sources.make_star", source, [...plain, ...tracked], dimensionRows, facts, factRows);
@@ -62,6 +67,7 @@ export async function measure({ dimensionRows, factRows, smallStar }, round) {
     times[name] = {
       dbt: (await peer("with_dbt.build", roots.dbt)).seconds,
       SQLMesh: (await peer("with_sqlmesh.run_day", roots.mesh, day)).seconds,
+      ...(day < 2 && { "bare SQL": (await peer("bare_sql.build", bare, layers, tracked, day === 0)).seconds }),
       Lakewright: await timedRun(roots.ours),
     };
   }
@@ -69,6 +75,6 @@ export async function measure({ dimensionRows, factRows, smallStar }, round) {
     ...[...plain, ...tracked].map((name) => `SELECT '${name}', id, concat(label, segment) FROM ${schema}.${name}`),
     ...facts.map((name) => `SELECT '${name}', id, concat_ws('/', amount, a, b, c) FROM ${schema}.${name}`),
   ];
-  await mustAgree([ours, dbt, mesh].map((schema) => all(schema).join(" UNION ALL ")));
+  await mustAgree([ours, dbt, mesh, bare].map((schema) => all(schema).join(" UNION ALL ")));
   return times;
 }

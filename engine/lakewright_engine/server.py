@@ -1,6 +1,7 @@
 """The engine's door: JSON over HTTP on loopback, for whoever can read the token in the home folder."""
 
 import ctypes
+import gc
 import json
 import os
 import secrets
@@ -79,6 +80,8 @@ class _Handler(BaseHTTPRequestHandler):
         except OSError:
             pass  # the command that asked has gone
         finally:
+            if self.path == "/execute":
+                gc.collect()  # a notebook's namespace is a cycle, and through it Java keeps what its frames hold
             self.server.last_used = time.monotonic()
             self.server.clients.discard(self.connection)
 

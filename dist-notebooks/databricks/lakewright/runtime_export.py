@@ -36,7 +36,7 @@ class ExportedTable:
     name: str
     """Schema.Table in the source, a pattern with *, or any name for a query."""
     table: str = ""
-    """The Delta table. For a pattern: the start of its tables' names, and a *."""
+    """The name to read it by. For a pattern: the start of its tables' names, and a *."""
     keys: list[str] = field(default_factory=list)
     watermark: str | None = None
     lookback_seconds: int = 0
@@ -804,7 +804,7 @@ class ParquetCopy:
 
     @cached_property
     def rows(self) -> DataFrame:
-        return self.spark.read.schema(self.schema).parquet(self.url)
+        return self.spark.read.schema(self.schema).parquet(without_globbing(self.url))
 
     @cached_property
     def stamp(self) -> str:

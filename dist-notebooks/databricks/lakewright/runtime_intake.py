@@ -1847,10 +1847,6 @@ def mounted_path(url: str) -> str:
     return re.sub(r"^file:|^dbfs:(?=/Volumes/)", "", url)
 
 
-def without_globbing(url: str) -> str:
-    return re.sub(r"[\[\]{}*?]", r"\\\g<0>", url)
-
-
 def samples_per_file(files: list[LandedFile]) -> int:
     return max(20, min(1000, 100_000 // len(files)))
 

@@ -649,7 +649,8 @@ def changed_rows(pair: Comparison, changes: DataFrame, last: int, inserts: int, 
     return pair.step.spark.sql(sql)
 
 
-def merge_changed_rows(pair: Comparison, rows: DataFrame) -> None:
+def merge_changed_rows(pair: Comparison, rows: DataFrame, concerned: str) -> None:
+    """`concerned` holds for each stored row that they change."""
     step, members = pair.step, pair.members
     table = step.table(pair.target.table)
     if members.surrogate_key:
@@ -661,7 +662,7 @@ def merge_changed_rows(pair: Comparison, rows: DataFrame) -> None:
     values = [f"new.{sql_name(name)}" for name in names]
     updates = ", ".join(f"{sql_name(name)} = {value}" for name, value in zip(names, values, strict=True))
     with step.committing(table):
-        step.spark.sql(f"""MERGE INTO {table} AS stored USING {step.view(rows)} AS new ON {same}
+        step.spark.sql(f"""MERGE INTO {table} AS stored USING {step.view(rows)} AS new ON {same} AND {concerned}
             WHEN MATCHED AND new._action = 'remove' THEN DELETE
             WHEN MATCHED AND new._action <> 'insert' THEN UPDATE SET {updates}
             WHEN NOT MATCHED AND new._action = 'insert'
@@ -846,7 +847,7 @@ class Timeline:
 from pyspark.sql import DataFrame
 
 
-_EVENT_VALUES = "member, attributes, tracked, whole, firm, latest, spare"
+_EVENT_VALUES = "member, attributes, tracked, whole, firm, spare"
 
 
 def history_changes(timeline: Timeline, deletes: DataFrame | None) -> DataFrame:
@@ -884,17 +885,18 @@ def _surveyed(timeline: Timeline) -> str:
 def _completed(timeline: Timeline) -> str:
     """Adds what a full snapshot implies: a member that it lacks has gone, and one that it shows is there now."""
     is_backwards = "false" if timeline.effective_from else f"origin = {STAGED} AND at < last_at"
-    implies, values = "false", _EVENT_VALUES
+    implies, latest = "false", "latest"
     if timeline.pair.target.delete_missing:
         has_gone = f"newest_staged IS NULL AND origin = {STORED_START} AND was.ends IS NULL"
         is_back = f"origin = {STAGED} AND recency = newest_staged AND at <= last_gone_at"
         implies = f"({has_gone}) OR ({is_back})"
-        # A return is dated by the run, and must not outrank the source's own later rows in the type 1 columns.
-        latest = "if(newest_staged.at <= last_gone_at, coalesce(latest_staged, latest), latest) AS latest"
-        values = values.replace("latest", latest) if timeline.effective_from else values
+        if timeline.effective_from:
+            # A return is dated by the run, and must not outrank the source's own later rows in the type 1 columns.
+            latest = "if(newest_staged.at <= last_gone_at, coalesce(latest_staged, latest), latest)"
     now = f"greatest({timeline.clock}, last_at + if(origin = {STAGED}, 0, {timeline.tick}))"
     return f"""
-        SELECT {values}, place, if(implied, {now}, at) AS at, if(implied, {IMPLIED}, origin) AS origin,
+        SELECT {_EVENT_VALUES}, {latest} AS latest, place, if(implied, {now}, at) AS at,
+            if(implied, {IMPLIED}, origin) AS origin,
             if(implied, origin <> {STAGED}, gone) AS gone, if(implied, NULL, was) AS was,
             (at IS NULL OR {is_backwards}) IS TRUE AS is_misplaced
         FROM surveyed LATERAL VIEW explode(if({implies}, array(false, true), array(false))) e AS implied"""
@@ -907,7 +909,7 @@ def _moments(timeline: Timeline) -> str:
     rivals = STORED_START if timeline.effective_from else STAGED
     return f"""
         SELECT * FROM (
-            SELECT {_EVENT_VALUES}, at, place, origin, gone, turn, first(was, true) OVER moment AS was,
+            SELECT {_EVENT_VALUES}, latest, at, place, origin, gone, turn, first(was, true) OVER moment AS was,
                 max(is_misplaced OR top.origin = {STAGED} AND origin >= {rivals} AND place <=> top.place AND (
                     gone <> top.gone OR NOT gone AND if(origin = {STAGED}, NOT whole <=> top.whole, {against_stored})
                 )) OVER moment AS clashes
@@ -1133,7 +1135,8 @@ class _DimensionLoad:
         plan = plan_columns(self._to_fit(rows), stored.schema, target.table)
         new = plan.rows.drop(SEEN_COLUMN).withColumnsRenamed({"_lakewright_start": self.history.effective_from or ""})
         plan.added = [column for column in plan.added if column.name != "_lakewright_start"]
-        pair = Comparison(step, target, members, new, plan.reshaped(stored))
+        concerned = files_concerned(new, target, old)
+        pair = Comparison(step, target, members, new, plan.reshaped(stored).alias("stored").where(concerned))
         changes = self._changes(pair, old)
         changes = step.computed(changes) or changes
         counts = self._count(pair, changes)
@@ -1148,9 +1151,10 @@ class _DimensionLoad:
         reshape_table(step, plan, target, step.run.catalog.describe(self.table) or old)
         if counts or lacks_unknown:
             if plan.added or plan.widened or needs_new_layout(target, old):  # Delta refuses a plan made before that
-                pair = replace(pair, stored=step.spark.table(self.table))
+                pair = replace(pair, stored=step.spark.table(self.table).alias("stored").where(concerned))
                 changes = self._changes(pair, old)
-            merge_changed_rows(pair, changed_rows(pair, changes, last, counts["insert"], with_unknown=lacks_unknown))
+            changed = changed_rows(pair, changes, last, counts["insert"], with_unknown=lacks_unknown)
+            merge_changed_rows(pair, changed, concerned)
         step.result.inserted += counts["insert"]
         step.result.updated += counts["update"]
         step.result.deleted += counts["close"] + counts["remove"]

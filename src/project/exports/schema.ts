@@ -17,7 +17,7 @@ const retries = z.number().int().min(0).max(10);
 
 export const exportedTable = z.strictObject({
   name: sourceName.describe("Schema.Table, or a pattern with *. With query, any name."),
-  table: tableName.optional().describe("The Delta table. Default: bronze.<schema>_<table>."),
+  table: tableName.optional().describe("The name to read it by. Default: bronze.<schema>_<table>."),
   keys: columnNames.optional().describe("The columns that identify a row. With keys, rows are merged."),
   watermark: column.optional().describe("A time or number that grows with each change. Only newer rows are read."),
   lookback: z
@@ -87,7 +87,7 @@ export const exportSchema = z.strictObject({
     .enum(["delta", "parquet"])
     .optional()
     .describe(
-      "For tables without keys or watermark: a view of their Parquet, or a Delta copy. Default: a view, unless the table is there.",
+      "Without keys or watermark, a table is a view of its Parquet, or a Delta copy. Default: what it is, else a view.",
     ),
   timestamps: z
     .enum(["local", "utc"])

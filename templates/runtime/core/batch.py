@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
-from .sql import sql_literal, sql_name
+from .catalog import TableInfo
+from .sql import column_of, sql_literal, sql_name
+from .target import Target
 
 _LITERALS = {"tinyint": "{}Y", "smallint": "{}S", "int": "{}", "bigint": "{}L", "date": "DATE '{}'"}
 _MOST_BROADCAST_BYTES = 8_000_000
+_MOST_FILES_READ_WHOLE = 8
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,13 @@ def survey_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) ->
     same_key = " AND ".join(f"stored.{n} {'=' if n in filled else '<=>'} new.{n}" for n in map(sql_name, keys))
     hinted = rows.hint("broadcast") if (size or 0) <= _MOST_BROADCAST_BYTES else rows
     return Batch(hinted, count, " AND ".join(terms) or "true", same_key, found[len(spans) :])
+
+
+def files_concerned(rows: DataFrame, target: Target, info: TableInfo | None) -> str:
+    """A condition on `stored` that leaves out files without any of these keys, where that is worth a pass."""
+    if info is None or target.delete_missing or info.files <= _MOST_FILES_READ_WHOLE:
+        return "true"
+    return survey_batch(rows.select(*map(column_of, target.keys)), target.keys).key_range
 
 
 def _span(column: str, kind: str, rows: int, least: str, most: str, filled: int) -> str:

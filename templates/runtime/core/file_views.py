@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from .catalog import CONTENT_PROPERTY, OWNER_PROPERTY, TableInfo, view_info
-from .files import Files
+from .files import Files, without_globbing
 from .sql import sql_name, sql_properties
 from .step import Step
 
@@ -75,11 +75,12 @@ def point_view(
         _VERSION_PROPERTY: str(version),
         _BYTES_PROPERTY: _parquet_bytes(files, folder),
     }
+    source = sql_name(without_globbing(files.url(folder)))
     catalog.ensure_schema_of(view)
     with step.writing(view, VIEW_ID, view_version(old) if old else None) as record:
         step.spark.sql(
             f"CREATE {'OR REPLACE ' if old else ''}VIEW {view} TBLPROPERTIES ({sql_properties(properties)}) "
-            f"AS SELECT * FROM parquet.{sql_name(files.url(folder))}{' WHERE false' if empty else ''}"
+            f"AS SELECT * FROM parquet.{source}{' WHERE false' if empty else ''}"
         )
         record["version_after"] = version
         catalog.remember(view, view_info(properties, shape))

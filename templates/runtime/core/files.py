@@ -27,6 +27,11 @@ def is_missing_file(error: BaseException) -> bool:
     return bool(_NOT_FOUND.search(f"{type(error).__name__} {error}"))
 
 
+def without_globbing(url: str) -> str:
+    """For Spark's readers, which take a path as a pattern."""
+    return re.sub(r"[\[\]{}*?]", r"\\\g<0>", url)
+
+
 class Files:
     def __init__(self, host: Host, root: str) -> None:
         self._host = host

@@ -2,16 +2,15 @@
 
 from pyspark.sql import DataFrame
 
-from .batch import Batch, survey_batch
+from .batch import Batch, files_concerned, survey_batch
 from .errors import StepError
 from .keys import comparable
-from .sql import column_of, sql_name
+from .sql import sql_name
 from .step import Step
 from .target import Target
 from .tombstones import is_delete, same_in
 
 _DELETE_FLAG, _STORED_FLAG = "_lakewright_delete", "_lakewright_stored"
-_MOST_FILES_READ_WHOLE = 8
 _MOST_BYTES_BROADCAST = 2_000_000
 
 
@@ -86,9 +85,8 @@ def _rows_that_differ(step: Step, rows: DataFrame, target: Target, *, null_keys:
     if target.order_by:
         ours, theirs = (", ".join(f"{side}.{sql_name(n)}" for n in target.order_by) for side in ("new", "stored"))
         older = f"struct({ours}) < struct({theirs})"
-    concerned, info = "true", step.run.catalog.describe(table)
-    if info and info.files > _MOST_FILES_READ_WHOLE and not target.delete_missing:
-        concerned = survey_batch(rows.select(*map(column_of, target.keys)), target.keys).key_range
+    info = step.run.catalog.describe(table)
+    concerned = files_concerned(rows, target, info)
     # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
     hint = "/*+ MERGE(stored) */" if info and info.size > _MOST_BYTES_BROADCAST else ""
     changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}

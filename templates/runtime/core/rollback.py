@@ -7,6 +7,7 @@ from .catalog import TableInfo
 from .context import Run
 from .errors import StepError
 from .file_views import EMPTIED, VIEW_ID, folder_of_version, is_file_view, point_view, view_folder, view_version
+from .files import without_globbing
 from .given_keys import keys_given_before_rollback, largest_key_given
 from .sql import sql_name
 from .step import Step, StepDefinition, lakewright_action
@@ -59,7 +60,7 @@ def _roll_back(step: Step) -> None:
 def _restore_view(step: Step, view: str, info: TableInfo, version: int) -> None:
     files, empty = step.run.files, version == EMPTIED
     folder = view_folder(info) if empty else str(folder_of_version(files, info, version))
-    count = 0 if empty else step.spark.read.parquet(files.url(folder)).count()
+    count = 0 if empty else step.spark.read.parquet(without_globbing(files.url(folder))).count()
     point_view(step, view, folder, f"{count} restored {version}", info, empty=empty)
 
 

@@ -28,7 +28,7 @@ class ExportedTable:
     name: str
     """Schema.Table in the source, a pattern with *, or any name for a query."""
     table: str = ""
-    """The Delta table. For a pattern: the start of its tables' names, and a *."""
+    """The name to read it by. For a pattern: the start of its tables' names, and a *."""
     keys: list[str] = field(default_factory=list)
     watermark: str | None = None
     lookback_seconds: int = 0

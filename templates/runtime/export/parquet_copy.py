@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from ..core.files import without_globbing
 from ..core.sql import sql_name
 
 
@@ -22,7 +23,7 @@ class ParquetCopy:
 
     @cached_property
     def rows(self) -> DataFrame:
-        return self.spark.read.schema(self.schema).parquet(self.url)
+        return self.spark.read.schema(self.schema).parquet(without_globbing(self.url))
 
     @cached_property
     def stamp(self) -> str:

@@ -10,6 +10,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ..core.errors import StepError
+from ..core.files import without_globbing
 from ..core.sql import small_frame
 from ..core.step import Step
 from .definition import FileColumn, FileFormat
@@ -32,10 +33,6 @@ def mounted_path(url: str) -> str:
     if in_lakehouse:
         return f"{LAKEHOUSE_MOUNT}/{in_lakehouse[1]}"
     return re.sub(r"^file:|^dbfs:(?=/Volumes/)", "", url)
-
-
-def without_globbing(url: str) -> str:
-    return re.sub(r"[\[\]{}*?]", r"\\\g<0>", url)
 
 
 def samples_per_file(files: list[LandedFile]) -> int:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
+from ..core.batch import files_concerned
 from ..core.care import care_for_table
 from ..core.catalog import TableInfo
 from ..core.columns import plan_columns, refuse_untyped, require_columns
@@ -140,7 +141,8 @@ class _DimensionLoad:
         plan = plan_columns(self._to_fit(rows), stored.schema, target.table)
         new = plan.rows.drop(SEEN_COLUMN).withColumnsRenamed({"_lakewright_start": self.history.effective_from or ""})
         plan.added = [column for column in plan.added if column.name != "_lakewright_start"]
-        pair = Comparison(step, target, members, new, plan.reshaped(stored))
+        concerned = files_concerned(new, target, old)
+        pair = Comparison(step, target, members, new, plan.reshaped(stored).alias("stored").where(concerned))
         changes = self._changes(pair, old)
         changes = step.computed(changes) or changes
         counts = self._count(pair, changes)
@@ -155,9 +157,10 @@ class _DimensionLoad:
         reshape_table(step, plan, target, step.run.catalog.describe(self.table) or old)
         if counts or lacks_unknown:
             if plan.added or plan.widened or needs_new_layout(target, old):  # Delta refuses a plan made before that
-                pair = replace(pair, stored=step.spark.table(self.table))
+                pair = replace(pair, stored=step.spark.table(self.table).alias("stored").where(concerned))
                 changes = self._changes(pair, old)
-            merge_changed_rows(pair, changed_rows(pair, changes, last, counts["insert"], with_unknown=lacks_unknown))
+            changed = changed_rows(pair, changes, last, counts["insert"], with_unknown=lacks_unknown)
+            merge_changed_rows(pair, changed, concerned)
         step.result.inserted += counts["insert"]
         step.result.updated += counts["update"]
         step.result.deleted += counts["close"] + counts["remove"]

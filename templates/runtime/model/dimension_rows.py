@@ -45,7 +45,8 @@ def changed_rows(pair: Comparison, changes: DataFrame, last: int, inserts: int, 
     return pair.step.spark.sql(sql)
 
 
-def merge_changed_rows(pair: Comparison, rows: DataFrame) -> None:
+def merge_changed_rows(pair: Comparison, rows: DataFrame, concerned: str) -> None:
+    """`concerned` holds for each stored row that they change."""
     step, members = pair.step, pair.members
     table = step.table(pair.target.table)
     if members.surrogate_key:
@@ -57,7 +58,7 @@ def merge_changed_rows(pair: Comparison, rows: DataFrame) -> None:
     values = [f"new.{sql_name(name)}" for name in names]
     updates = ", ".join(f"{sql_name(name)} = {value}" for name, value in zip(names, values, strict=True))
     with step.committing(table):
-        step.spark.sql(f"""MERGE INTO {table} AS stored USING {step.view(rows)} AS new ON {same}
+        step.spark.sql(f"""MERGE INTO {table} AS stored USING {step.view(rows)} AS new ON {same} AND {concerned}
             WHEN MATCHED AND new._action = 'remove' THEN DELETE
             WHEN MATCHED AND new._action <> 'insert' THEN UPDATE SET {updates}
             WHEN NOT MATCHED AND new._action = 'insert'

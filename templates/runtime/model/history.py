@@ -5,7 +5,7 @@ from pyspark.sql import DataFrame
 from ..core.sql import sql_literal, sql_name
 from .events import IMPLIED, PLACEHOLDER, SEEN_FORMAT, STAGED, STORED_END, STORED_START, Timeline
 
-_EVENT_VALUES = "member, attributes, tracked, whole, firm, latest, spare"
+_EVENT_VALUES = "member, attributes, tracked, whole, firm, spare"
 
 
 def history_changes(timeline: Timeline, deletes: DataFrame | None) -> DataFrame:
@@ -43,17 +43,18 @@ def _surveyed(timeline: Timeline) -> str:
 def _completed(timeline: Timeline) -> str:
     """Adds what a full snapshot implies: a member that it lacks has gone, and one that it shows is there now."""
     is_backwards = "false" if timeline.effective_from else f"origin = {STAGED} AND at < last_at"
-    implies, values = "false", _EVENT_VALUES
+    implies, latest = "false", "latest"
     if timeline.pair.target.delete_missing:
         has_gone = f"newest_staged IS NULL AND origin = {STORED_START} AND was.ends IS NULL"
         is_back = f"origin = {STAGED} AND recency = newest_staged AND at <= last_gone_at"
         implies = f"({has_gone}) OR ({is_back})"
-        # A return is dated by the run, and must not outrank the source's own later rows in the type 1 columns.
-        latest = "if(newest_staged.at <= last_gone_at, coalesce(latest_staged, latest), latest) AS latest"
-        values = values.replace("latest", latest) if timeline.effective_from else values
+        if timeline.effective_from:
+            # A return is dated by the run, and must not outrank the source's own later rows in the type 1 columns.
+            latest = "if(newest_staged.at <= last_gone_at, coalesce(latest_staged, latest), latest)"
     now = f"greatest({timeline.clock}, last_at + if(origin = {STAGED}, 0, {timeline.tick}))"
     return f"""
-        SELECT {values}, place, if(implied, {now}, at) AS at, if(implied, {IMPLIED}, origin) AS origin,
+        SELECT {_EVENT_VALUES}, {latest} AS latest, place, if(implied, {now}, at) AS at,
+            if(implied, {IMPLIED}, origin) AS origin,
             if(implied, origin <> {STAGED}, gone) AS gone, if(implied, NULL, was) AS was,
             (at IS NULL OR {is_backwards}) IS TRUE AS is_misplaced
         FROM surveyed LATERAL VIEW explode(if({implies}, array(false, true), array(false))) e AS implied"""
@@ -66,7 +67,7 @@ def _moments(timeline: Timeline) -> str:
     rivals = STORED_START if timeline.effective_from else STAGED
     return f"""
         SELECT * FROM (
-            SELECT {_EVENT_VALUES}, at, place, origin, gone, turn, first(was, true) OVER moment AS was,
+            SELECT {_EVENT_VALUES}, latest, at, place, origin, gone, turn, first(was, true) OVER moment AS was,
                 max(is_misplaced OR top.origin = {STAGED} AND origin >= {rivals} AND place <=> top.place AND (
                     gone <> top.gone OR NOT gone AND if(origin = {STAGED}, NOT whole <=> top.whole, {against_stored})
                 )) OVER moment AS clashes

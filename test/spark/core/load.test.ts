@@ -19,6 +19,12 @@ const CASES = {
     values("('S1',CAST(NULL AS int),10),('S2',1,NULL),('S3',1,5)", "store, till, n"),
     values("('S1',NULL,12,'new'),('S2',1,7,NULL),('S3',1,5,NULL),('S4',1,1,NULL)", "STORE, till, n, `a note`"),
   ],
+  null_gone: [
+    "keys: [id]\ndeletes: { when: gone }",
+    values("(CAST(NULL AS int),false),(1,false)", "id, gone"),
+    values("(CAST(NULL AS int),true),(1,false)", "id, gone"),
+  ],
+  null_same: ["keys: [id]", values("(CAST(NULL AS int),1)", "id, n"), values("(CAST(NULL AS int), 1)", "id, n")],
   wider: [
     "keys: [id]",
     "SELECT 1 id, CAST(1.25 AS decimal(6,2)) rate, 1 n",
@@ -61,6 +67,12 @@ test("with order_by the highest row wins, also against the stored one", async ()
     [5, "blue"],
     [6, "b"],
   ]);
+});
+
+test("a null key is deleted, or left as it is, like any other", async () => {
+  expect(second.null_gone).toMatchObject({ inserted: 0, deleted: 1 });
+  expect(second.null_same).toMatchObject({ status: "succeeded", writes: [] });
+  expect(await project.rows("SELECT id FROM gold.null_gone")).toEqual([[1]]);
 });
 
 test("a merge is null-safe, adds new columns and counts only rows that changed", async () => {

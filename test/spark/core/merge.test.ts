@@ -42,3 +42,21 @@ test("a batch reads only the files that can hold its keys, and a repeated key is
   ]);
   expect(await project.rows("SELECT count(*), sum(n) FROM gold.text")).toEqual([[5, 4]]);
 });
+
+test("a dimension's batch, too, reads only the files that can hold its keys", async () => {
+  const stage = (rows, n) => ({
+    "models/dimensions/member.sql": `SELECT id, id DIV 10 AS part, ${n} AS n FROM ${rows}`,
+  });
+  const project = new TestProject({
+    "models/dimensions/member.yml": "keys: [id]\nhistory: [n]\npartition_by: [part]",
+    ...stage("range(120)", "0L"),
+  });
+  await project.runOk();
+  const [[far]] = await project.rows("SELECT _metadata.file_path FROM gold.member WHERE id = 115");
+  rmSync(fileURLToPath(far));
+  expect(counts((await project.write(stage("range(20, 24)", "id % 2")).run()).step.member)).toEqual([2, 2]);
+  expect(await project.rows("SELECT n, is_current FROM gold.member WHERE id = 21 ORDER BY valid_from")).toEqual([
+    [0, false],
+    [1, true],
+  ]);
+});

@@ -1,60 +1,32 @@
-/** Skipping unchanged steps must never show in the rows. Two copies of a graph see one random series of events. */
+/** What makes a step run again. unchanged-series.test.ts holds random series of these events against --force. */
 import { join } from "node:path";
-import fc from "fast-check";
 import { expect, test } from "vitest";
 import { TestProject } from "../../support/project.ts";
 
-const EVENTS = {
-  "a source row": (step) => [`INSERT INTO src.t VALUES (${step + 2})`],
-  "another inner view": (step) => [`CREATE OR REPLACE VIEW src.inner AS SELECT id * ${step + 2} AS id FROM src.t`],
-  "someone writes the target": () => ["lazy", "eager"].map((copy) => `INSERT INTO gold.${copy}_a VALUES (-1)`),
-  "another variable": () => [],
-  nothing: () => [],
-};
-
-test("any series of runs leaves the same rows as the same series with --force", async () => {
-  const project = new TestProject({ "lakewright.yml": "name: demo\nvars: { plus: 0 }" });
-  for (const copy of ["lazy", "eager"]) {
-    project.write({
-      [`models/tables/${copy}_a.sql`]: 'SELECT id + {{ var("plus") }} AS id FROM src.outer',
-      [`models/tables/${copy}_b.sql`]: "SELECT id FROM src.t",
-    });
-  }
-  await project.sql(
+test("a step runs for a change to its source, a view under it, its table or its variables, and for nothing else", async () => {
+  const project = new TestProject({
+    "lakewright.yml": "name: demo\nvars: { plus: 0 }",
+    "models/tables/a.sql": 'SELECT id + {{ var("plus") }} AS id FROM src.outer',
+    "models/tables/b.sql": "SELECT id FROM src.t",
+  });
+  const runsAfter = async (...statements) => {
+    await project.sql(...statements);
+    const { steps } = await project.runOk();
+    return steps.flatMap(({ name, status }) => (status === "unchanged" ? [] : [name])).join("");
+  };
+  await runsAfter(
     "CREATE SCHEMA src",
     "CREATE TABLE src.t AS SELECT 1 id",
     "CREATE VIEW src.inner AS SELECT id FROM src.t",
     "CREATE VIEW src.outer AS SELECT id FROM range(1) r JOIN src.inner USING (id) UNION ALL TABLE src.inner",
   );
-  const names = Object.keys(EVENTS);
-  const [series] = fc.sample(fc.shuffledSubarray(names, { minLength: names.length }), { seed: 7, numRuns: 1 });
-  const ran = {};
-  let plus = 0;
-  for (const [index, event] of ["first", ...series].entries()) {
-    if (event === "another variable") plus++;
-    project.write({ "lakewright.yml": `name: demo\nvars: { plus: ${plus} }` });
-    await project.sql(...(EVENTS[event]?.(index) ?? []));
-    const [lazy] = [
-      await project.runOk({ select: ["lazy_*"] }),
-      await project.runOk({ select: ["eager_a"], force: true }),
-    ];
-    ran[event] = lazy.steps
-      .filter(({ status }) => status !== "unchanged")
-      .map(({ name }) => name.slice(-1))
-      .join("");
-    const [[lazyRows, eagerRows]] = await project.rows(
-      `SELECT ${["lazy", "eager"].map((copy) => `(SELECT sort_array(collect_list(id)) FROM gold.${copy}_a)`)}`,
-    );
-    expect(lazyRows, event).toEqual(eagerRows);
-  }
-  expect(ran).toEqual({
-    first: "ab",
-    "a source row": "ab",
-    "another inner view": "a",
-    "someone writes the target": "a",
-    "another variable": "a",
-    nothing: "",
-  });
+  expect(await runsAfter()).toBe("");
+  expect(await runsAfter("INSERT INTO src.t VALUES (2)")).toBe("ab");
+  expect(await runsAfter("CREATE OR REPLACE VIEW src.inner AS SELECT id * 3 AS id FROM src.t")).toBe("a");
+  expect(await runsAfter("INSERT INTO gold.a VALUES (-1)")).toBe("a");
+  project.write({ "lakewright.yml": "name: demo\nvars: { plus: 1 }" });
+  expect(await runsAfter()).toBe("a");
+  expect(await project.rows("SELECT id FROM gold.a ORDER BY 1")).toEqual([[4], [7]]);
 });
 
 test("in doubt a step runs: the clock behind a view, and a table that is not Delta", async () => {

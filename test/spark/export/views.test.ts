@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { rollback } from "../../../src/run/rollback.ts";
 import { TestProject } from "../../support/project.ts";
 
-const FILES = "my files #1 100%";
+const FILES = "my files [1] #1 100%";
 const FOLDER = `${FILES}/bronze/erp/item`;
 const seed = (values) => ({
   [`${FILES}/erp.sql`]: `CREATE TABLE item (id INT, "the name" VARCHAR(9)); INSERT INTO item VALUES ${values};`,

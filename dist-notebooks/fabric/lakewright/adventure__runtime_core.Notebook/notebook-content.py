@@ -19,136 +19,6 @@
 
 # CELL ********************
 
-"""Names and values as Spark SQL. Users' text enters a statement only through these."""
-
-import json
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
-
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as F
-
-
-def sql_name(*parts: str) -> str:
-    """A quoted identifier; several parts are joined by dots."""
-    return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
-
-
-def sql_names(names: Iterable[str]) -> str:
-    return ", ".join(sql_name(name) for name in names)
-
-
-def sql_text(value: object) -> str:
-    """A value for the inside of a string literal of either quote. Spark would drop an unescaped ${…}."""
-    text = str(value).lower() if isinstance(value, bool) else str(value)
-    return re.sub(r"""[\\'"{]""", r"\\\g<0>", text).replace("\n", "\\n").replace("\r", "\\r")
-
-
-def sql_literal(value: object) -> str:
-    if value is None:
-        return "NULL"
-    if isinstance(value, (bool, int, float)):
-        return f"({value})" if value < 0 else str(value).lower()
-    return f"'{sql_text(value)}'"
-
-
-def literal_text(literal: str) -> str:
-    """What a literal holds, for a substitution that already stands between quotes."""
-    quoted = re.search(r"""(['"])(.*)\1""", literal, re.DOTALL)
-    return quoted.group(2) if quoted else literal
-
-
-def sql_properties(properties: Mapping[str, str]) -> str:
-    return ", ".join(f"{sql_literal(key)} = {sql_literal(value)}" for key, value in properties.items())
-
-
-def column_of(name: str) -> Column:
-    """A column by its exact name, even one with a dot in it."""
-    return F.col(sql_name(name))
-
-
-def small_frame(spark: SparkSession, rows: Sequence[Mapping[str, Any]], columns: str) -> DataFrame:
-    """A few records as a DataFrame, without the Python workers that createDataFrame starts."""
-    records = F.from_json(F.lit(json.dumps(list(rows))), f"array<struct<{columns}>>", {"mode": "FAILFAST"})
-    return spark.range(1, numPartitions=1).select(F.inline(records))
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
-"""What one pass over a batch tells Delta: which files can hold its keys, and whether it is small."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-from pyspark.sql import DataFrame
-
-
-_LITERALS = {"tinyint": "{}Y", "smallint": "{}S", "int": "{}", "bigint": "{}L", "date": "DATE '{}'"}
-_MOST_BROADCAST_BYTES = 8_000_000
-
-
-@dataclass(frozen=True)
-class Batch:
-    rows: DataFrame
-    """With a hint to broadcast them, if they are few."""
-    count: int
-    key_range: str
-    """A condition on `stored` that each of the batch's keys meets."""
-    same_key: str
-    """Matches `stored` with `new`. Spark joins faster on =, which will do for a key that the batch always fills."""
-    flagged: list[int]
-
-
-def survey_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> Batch:
-    types = {name.lower(): kind for name, kind in rows.dtypes}
-    bounded = {sql_name(key): types[key.lower()] for key in keys if types[key.lower()] in (*_LITERALS, "string")}
-    # In hexadecimal, so that text which is not UTF-8 shows as such.
-    spans = [f"struct(hex(CAST(min({n}) AS STRING)), hex(CAST(max({n}) AS STRING)), count({n}))" for n in bounded]
-    width = ", ".join(_bytes_of(sql_name(name), kind) for name, kind in rows.dtypes)
-    size = f"sum(aggregate(array({width}), 0L, (total, part) -> total + 16 + coalesce(part, 0)))"
-    count, size, *found = rows.selectExpr("count(*)", size, *spans, *(f"count_if({f})" for f in flags)).collect()[0]
-    terms = [
-        _span(f"stored.{name}", kind, count, *ends) for (name, kind), ends in zip(bounded.items(), found, strict=False)
-    ]
-    filled = {name for name, ends in zip(bounded, found, strict=False) if ends[2] == count}
-    same_key = " AND ".join(f"stored.{n} {'=' if n in filled else '<=>'} new.{n}" for n in map(sql_name, keys))
-    hinted = rows.hint("broadcast") if (size or 0) <= _MOST_BROADCAST_BYTES else rows
-    return Batch(hinted, count, " AND ".join(terms) or "true", same_key, found[len(spans) :])
-
-
-def _span(column: str, kind: str, rows: int, least: str, most: str, filled: int) -> str:
-    """Plain comparisons with literals of the same type, which Delta can hold against each file."""
-    ways = [f"{column} IS NULL"] if filled < rows else []
-    if filled:
-        try:
-            low, high = (bytes.fromhex(end).decode() for end in (least, most))
-        except UnicodeDecodeError:
-            return "true"
-        low, high = (sql_literal(end) if kind == "string" else _LITERALS[kind].format(end) for end in (low, high))
-        ways.append(f"{column} >= {low} AND {column} <= {high}")
-    return f"({' OR '.join(ways) or 'false'})"
-
-
-def _bytes_of(column: str, kind: str) -> str:
-    is_sized = kind.startswith(("string", "binary", "variant")) or "<" in kind
-    return f"octet_length(CAST({column} AS STRING))" if is_sized else "0"
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
 """A Delta table's newest version as the driver holds it. In SQL, the same answers cost up to three Spark jobs.
 
 This leans on Delta's own classes, so it is reached only through `Host.delta_log`, and SQL answers where it fails.
@@ -572,6 +442,185 @@ class Catalog:
 
 # CELL ********************
 
+"""Names and values as Spark SQL. Users' text enters a statement only through these."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+
+def sql_name(*parts: str) -> str:
+    """A quoted identifier; several parts are joined by dots."""
+    return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
+
+
+def sql_names(names: Iterable[str]) -> str:
+    return ", ".join(sql_name(name) for name in names)
+
+
+def sql_text(value: object) -> str:
+    """A value for the inside of a string literal of either quote. Spark would drop an unescaped ${…}."""
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return re.sub(r"""[\\'"{]""", r"\\\g<0>", text).replace("\n", "\\n").replace("\r", "\\r")
+
+
+def sql_literal(value: object) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, (bool, int, float)):
+        return f"({value})" if value < 0 else str(value).lower()
+    return f"'{sql_text(value)}'"
+
+
+def literal_text(literal: str) -> str:
+    """What a literal holds, for a substitution that already stands between quotes."""
+    quoted = re.search(r"""(['"])(.*)\1""", literal, re.DOTALL)
+    return quoted.group(2) if quoted else literal
+
+
+def sql_properties(properties: Mapping[str, str]) -> str:
+    return ", ".join(f"{sql_literal(key)} = {sql_literal(value)}" for key, value in properties.items())
+
+
+def column_of(name: str) -> Column:
+    """A column by its exact name, even one with a dot in it."""
+    return F.col(sql_name(name))
+
+
+def small_frame(spark: SparkSession, rows: Sequence[Mapping[str, Any]], columns: str) -> DataFrame:
+    """A few records as a DataFrame, without the Python workers that createDataFrame starts."""
+    records = F.from_json(F.lit(json.dumps(list(rows))), f"array<struct<{columns}>>", {"mode": "FAILFAST"})
+    return spark.range(1, numPartitions=1).select(F.inline(records))
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
+"""Fits incoming columns to a table's, refusing any change of type that could lose data."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+
+_INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
+
+
+def holds_all_of(wide: T.DataType, narrow: T.DataType) -> bool:
+    """Whether every value of one type is exactly a value of the other."""
+    to, of = wide.simpleString(), narrow.simpleString()
+    if to == of or of == "void":
+        return True
+    if isinstance(wide, T.ArrayType) and isinstance(narrow, T.ArrayType):
+        return holds_all_of(wide.elementType, narrow.elementType)
+    if isinstance(wide, T.DecimalType) and isinstance(narrow, T.DecimalType):
+        return wide.scale >= narrow.scale and wide.precision - wide.scale >= narrow.precision - narrow.scale
+    if of in _INTEGER_DIGITS:
+        room = (
+            wide.precision - wide.scale
+            if isinstance(wide, T.DecimalType)
+            else {"double": 15, **_INTEGER_DIGITS}.get(to, 0)
+        )
+        return room >= _INTEGER_DIGITS[of]
+    return (of, to) in {("float", "double"), ("date", "timestamp_ntz")}
+
+
+def name_map(rows: DataFrame) -> dict[str, str]:
+    """Column names by their lower case, which is how Spark compares them."""
+    names: dict[str, str] = {}
+    for name in rows.columns:
+        if name.lower() in names:
+            raise StepError(f"The stage has two columns named {name}. Give one another name with AS.")
+        names[name.lower()] = name
+    return names
+
+
+def require_columns(rows: DataFrame, names: list[str], purpose: str) -> None:
+    present = name_map(rows)
+    for name in names:
+        if name.lower() not in present:
+            raise StepError(
+                f"{name} is named in `{purpose}` but is no column of the stage. It has: {', '.join(rows.columns)}."
+            )
+
+
+def needs_column_mapping(names: list[str]) -> bool:
+    return any(set(name) & set(" ,;{}()\n\t=") for name in names)
+
+
+def refuse_untyped(fields: list[T.StructField]) -> None:
+    for column in fields:
+        if isinstance(column.dataType, T.NullType) or "<void>" in column.dataType.simpleString():
+            raise StepError(f"The column {column.name} is a bare NULL and has no type. Write CAST(NULL AS <type>).")
+
+
+@dataclass
+class ColumnPlan:
+    rows: DataFrame
+    """The incoming rows, with the table's spelling and final type for each column."""
+    added: list[T.StructField]
+    widened: dict[str, T.DataType]
+    absent: list[T.StructField]
+    """In the table and not in the rows."""
+
+    def full_rows(self) -> DataFrame:
+        return self.rows.select("*", *(F.lit(None).cast(column.dataType).alias(column.name) for column in self.absent))
+
+    def reshaped(self, stored: DataFrame) -> DataFrame:
+        """The stored rows as they will be once the table has its added and widened columns."""
+        return stored.select(
+            *(
+                column_of(n).cast(self.widened[n]).alias(n) if n in self.widened else column_of(n)
+                for n in stored.columns
+            ),
+            *(F.lit(None).cast(column.dataType).alias(column.name) for column in self.added),
+        )
+
+
+def plan_columns(rows: DataFrame, stored: T.StructType, table: str) -> ColumnPlan:
+    unmatched = {column.name.lower(): column for column in stored.fields}
+    selected, added, widened = [], [], {}
+    for column in rows.schema.fields:
+        old = unmatched.pop(column.name.lower(), None)
+        if old is None:
+            added.append(column)
+            old = column
+        elif not holds_all_of(old.dataType, column.dataType):
+            if not holds_all_of(column.dataType, old.dataType):
+                was, now = old.dataType.simpleString(), column.dataType.simpleString()
+                raise StepError(
+                    f"The column {old.name} is {was} in {table} and {now} in the new rows; converting could lose "
+                    f"data, so nothing was written. Cast it to {was}, or rebuild the table with --full-refresh."
+                )
+            widened[old.name] = column.dataType
+        final = widened.get(old.name, old.dataType)
+        value = column_of(column.name)
+        selected.append(
+            (value if final.simpleString() == column.dataType.simpleString() else value.cast(final)).alias(old.name)
+        )
+    refuse_untyped(added)
+    return ColumnPlan(rows.select(*selected), added, widened, list(unmatched.values()))
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
 """The target's files, by paths relative to its files root."""
 
 import json
@@ -598,6 +647,11 @@ class FileEntry:
 
 def is_missing_file(error: BaseException) -> bool:
     return bool(_NOT_FOUND.search(f"{type(error).__name__} {error}"))
+
+
+def without_globbing(url: str) -> str:
+    """For Spark's readers, which take a path as a pattern."""
+    return re.sub(r"[\[\]{}*?]", r"\\\g<0>", url)
 
 
 class Files:
@@ -1194,122 +1248,6 @@ def _plain(table: str) -> str:
 
 # CELL ********************
 
-"""Fits incoming columns to a table's, refusing any change of type that could lose data."""
-
-from dataclasses import dataclass
-
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql import types as T
-
-
-_INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
-
-
-def holds_all_of(wide: T.DataType, narrow: T.DataType) -> bool:
-    """Whether every value of one type is exactly a value of the other."""
-    to, of = wide.simpleString(), narrow.simpleString()
-    if to == of or of == "void":
-        return True
-    if isinstance(wide, T.ArrayType) and isinstance(narrow, T.ArrayType):
-        return holds_all_of(wide.elementType, narrow.elementType)
-    if isinstance(wide, T.DecimalType) and isinstance(narrow, T.DecimalType):
-        return wide.scale >= narrow.scale and wide.precision - wide.scale >= narrow.precision - narrow.scale
-    if of in _INTEGER_DIGITS:
-        room = (
-            wide.precision - wide.scale
-            if isinstance(wide, T.DecimalType)
-            else {"double": 15, **_INTEGER_DIGITS}.get(to, 0)
-        )
-        return room >= _INTEGER_DIGITS[of]
-    return (of, to) in {("float", "double"), ("date", "timestamp_ntz")}
-
-
-def name_map(rows: DataFrame) -> dict[str, str]:
-    """Column names by their lower case, which is how Spark compares them."""
-    names: dict[str, str] = {}
-    for name in rows.columns:
-        if name.lower() in names:
-            raise StepError(f"The stage has two columns named {name}. Give one another name with AS.")
-        names[name.lower()] = name
-    return names
-
-
-def require_columns(rows: DataFrame, names: list[str], purpose: str) -> None:
-    present = name_map(rows)
-    for name in names:
-        if name.lower() not in present:
-            raise StepError(
-                f"{name} is named in `{purpose}` but is no column of the stage. It has: {', '.join(rows.columns)}."
-            )
-
-
-def needs_column_mapping(names: list[str]) -> bool:
-    return any(set(name) & set(" ,;{}()\n\t=") for name in names)
-
-
-def refuse_untyped(fields: list[T.StructField]) -> None:
-    for column in fields:
-        if isinstance(column.dataType, T.NullType) or "<void>" in column.dataType.simpleString():
-            raise StepError(f"The column {column.name} is a bare NULL and has no type. Write CAST(NULL AS <type>).")
-
-
-@dataclass
-class ColumnPlan:
-    rows: DataFrame
-    """The incoming rows, with the table's spelling and final type for each column."""
-    added: list[T.StructField]
-    widened: dict[str, T.DataType]
-    absent: list[T.StructField]
-    """In the table and not in the rows."""
-
-    def full_rows(self) -> DataFrame:
-        return self.rows.select("*", *(F.lit(None).cast(column.dataType).alias(column.name) for column in self.absent))
-
-    def reshaped(self, stored: DataFrame) -> DataFrame:
-        """The stored rows as they will be once the table has its added and widened columns."""
-        return stored.select(
-            *(
-                column_of(n).cast(self.widened[n]).alias(n) if n in self.widened else column_of(n)
-                for n in stored.columns
-            ),
-            *(F.lit(None).cast(column.dataType).alias(column.name) for column in self.added),
-        )
-
-
-def plan_columns(rows: DataFrame, stored: T.StructType, table: str) -> ColumnPlan:
-    unmatched = {column.name.lower(): column for column in stored.fields}
-    selected, added, widened = [], [], {}
-    for column in rows.schema.fields:
-        old = unmatched.pop(column.name.lower(), None)
-        if old is None:
-            added.append(column)
-            old = column
-        elif not holds_all_of(old.dataType, column.dataType):
-            if not holds_all_of(column.dataType, old.dataType):
-                was, now = old.dataType.simpleString(), column.dataType.simpleString()
-                raise StepError(
-                    f"The column {old.name} is {was} in {table} and {now} in the new rows; converting could lose "
-                    f"data, so nothing was written. Cast it to {was}, or rebuild the table with --full-refresh."
-                )
-            widened[old.name] = column.dataType
-        final = widened.get(old.name, old.dataType)
-        value = column_of(column.name)
-        selected.append(
-            (value if final.simpleString() == column.dataType.simpleString() else value.cast(final)).alias(old.name)
-        )
-    refuse_untyped(added)
-    return ColumnPlan(rows.select(*selected), added, widened, list(unmatched.values()))
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
 """{{ watermark(column) }}: the largest value in the target, as a literal."""
 
 from pyspark.sql import functions as F
@@ -1509,6 +1447,81 @@ def type_sql(shape: object) -> str:
         + ", ".join(f"{sql_name(inner['name'])}: {type_sql(inner['type'])}" for inner in shape["fields"])
         + ">"
     )
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
+"""What one pass over a batch tells Delta: which files can hold its keys, and whether it is small."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+
+
+_LITERALS = {"tinyint": "{}Y", "smallint": "{}S", "int": "{}", "bigint": "{}L", "date": "DATE '{}'"}
+_MOST_BROADCAST_BYTES = 8_000_000
+_MOST_FILES_READ_WHOLE = 8
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: DataFrame
+    """With a hint to broadcast them, if they are few."""
+    count: int
+    key_range: str
+    """A condition on `stored` that each of the batch's keys meets."""
+    same_key: str
+    """Matches `stored` with `new`. Spark joins faster on =, which will do for a key that the batch always fills."""
+    flagged: list[int]
+
+
+def survey_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> Batch:
+    types = {name.lower(): kind for name, kind in rows.dtypes}
+    bounded = {sql_name(key): types[key.lower()] for key in keys if types[key.lower()] in (*_LITERALS, "string")}
+    # In hexadecimal, so that text which is not UTF-8 shows as such.
+    spans = [f"struct(hex(CAST(min({n}) AS STRING)), hex(CAST(max({n}) AS STRING)), count({n}))" for n in bounded]
+    width = ", ".join(_bytes_of(sql_name(name), kind) for name, kind in rows.dtypes)
+    size = f"sum(aggregate(array({width}), 0L, (total, part) -> total + 16 + coalesce(part, 0)))"
+    count, size, *found = rows.selectExpr("count(*)", size, *spans, *(f"count_if({f})" for f in flags)).collect()[0]
+    terms = [
+        _span(f"stored.{name}", kind, count, *ends) for (name, kind), ends in zip(bounded.items(), found, strict=False)
+    ]
+    filled = {name for name, ends in zip(bounded, found, strict=False) if ends[2] == count}
+    same_key = " AND ".join(f"stored.{n} {'=' if n in filled else '<=>'} new.{n}" for n in map(sql_name, keys))
+    hinted = rows.hint("broadcast") if (size or 0) <= _MOST_BROADCAST_BYTES else rows
+    return Batch(hinted, count, " AND ".join(terms) or "true", same_key, found[len(spans) :])
+
+
+def files_concerned(rows: DataFrame, target: Target, info: TableInfo | None) -> str:
+    """A condition on `stored` that leaves out files without any of these keys, where that is worth a pass."""
+    if info is None or target.delete_missing or info.files <= _MOST_FILES_READ_WHOLE:
+        return "true"
+    return survey_batch(rows.select(*map(column_of, target.keys)), target.keys).key_range
+
+
+def _span(column: str, kind: str, rows: int, least: str, most: str, filled: int) -> str:
+    """Plain comparisons with literals of the same type, which Delta can hold against each file."""
+    ways = [f"{column} IS NULL"] if filled < rows else []
+    if filled:
+        try:
+            low, high = (bytes.fromhex(end).decode() for end in (least, most))
+        except UnicodeDecodeError:
+            return "true"
+        low, high = (sql_literal(end) if kind == "string" else _LITERALS[kind].format(end) for end in (low, high))
+        ways.append(f"{column} >= {low} AND {column} <= {high}")
+    return f"({' OR '.join(ways) or 'false'})"
+
+
+def _bytes_of(column: str, kind: str) -> str:
+    is_sized = kind.startswith(("string", "binary", "variant")) or "<" in kind
+    return f"octet_length(CAST({column} AS STRING))" if is_sized else "0"
 
 # METADATA ********************
 
@@ -1734,7 +1747,6 @@ from pyspark.sql import DataFrame
 
 
 _DELETE_FLAG, _STORED_FLAG = "_lakewright_delete", "_lakewright_stored"
-_MOST_FILES_READ_WHOLE = 8
 _MOST_BYTES_BROADCAST = 2_000_000
 
 
@@ -1809,9 +1821,8 @@ def _rows_that_differ(step: Step, rows: DataFrame, target: Target, *, null_keys:
     if target.order_by:
         ours, theirs = (", ".join(f"{side}.{sql_name(n)}" for n in target.order_by) for side in ("new", "stored"))
         older = f"struct({ours}) < struct({theirs})"
-    concerned, info = "true", step.run.catalog.describe(table)
-    if info and info.files > _MOST_FILES_READ_WHOLE and not target.delete_missing:
-        concerned = survey_batch(rows.select(*map(column_of, target.keys)), target.keys).key_range
+    info = step.run.catalog.describe(table)
+    concerned = files_concerned(rows, target, info)
     # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
     hint = "/*+ MERGE(stored) */" if info and info.size > _MOST_BYTES_BROADCAST else ""
     changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
@@ -2024,7 +2035,9 @@ def has_its_files(files: Files, info: TableInfo) -> bool:
     return info.properties.get(_BYTES_PROPERTY) == _parquet_bytes(files, view_folder(info))
 
 
-def point_view(step: Step, view: str, folder: str, stamp: str, old: TableInfo | None, *, empty: bool = False, shape: Any = None) -> None:
+def point_view(
+    step: Step, view: str, folder: str, stamp: str, old: TableInfo | None, *, empty: bool = False, shape: Any = None
+) -> None:
     """One change to the catalog, logged like a commit. `stamp` starts with the row count."""
     files, catalog = step.run.files, step.run.catalog
     version = EMPTIED if empty else _folder_version(folder)
@@ -2035,11 +2048,12 @@ def point_view(step: Step, view: str, folder: str, stamp: str, old: TableInfo | 
         _VERSION_PROPERTY: str(version),
         _BYTES_PROPERTY: _parquet_bytes(files, folder),
     }
+    source = sql_name(without_globbing(files.url(folder)))
     catalog.ensure_schema_of(view)
     with step.writing(view, VIEW_ID, view_version(old) if old else None) as record:
         step.spark.sql(
             f"CREATE {'OR REPLACE ' if old else ''}VIEW {view} TBLPROPERTIES ({sql_properties(properties)}) "
-            f"AS SELECT * FROM parquet.{sql_name(files.url(folder))}{' WHERE false' if empty else ''}"
+            f"AS SELECT * FROM parquet.{source}{' WHERE false' if empty else ''}"
         )
         record["version_after"] = version
         catalog.remember(view, view_info(properties, shape))
@@ -3201,7 +3215,7 @@ def _roll_back(step: Step) -> None:
 def _restore_view(step: Step, view: str, info: TableInfo, version: int) -> None:
     files, empty = step.run.files, version == EMPTIED
     folder = view_folder(info) if empty else str(folder_of_version(files, info, version))
-    count = 0 if empty else step.spark.read.parquet(files.url(folder)).count()
+    count = 0 if empty else step.spark.read.parquet(without_globbing(files.url(folder))).count()
     point_view(step, view, folder, f"{count} restored {version}", info, empty=empty)
 
 
