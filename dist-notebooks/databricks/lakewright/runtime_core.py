@@ -1365,7 +1365,7 @@ from pyspark.sql import DataFrame
 
 _LITERALS = {"tinyint": "{}Y", "smallint": "{}S", "int": "{}", "bigint": "{}L", "date": "DATE '{}'"}
 _MOST_BROADCAST_BYTES = 8_000_000
-_MOST_FILES_READ_WHOLE = 8
+MOST_FILES_READ_WHOLE = 8
 
 
 @dataclass(frozen=True)
@@ -1399,7 +1399,7 @@ def survey_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) ->
 
 def files_concerned(rows: DataFrame, target: Target, info: TableInfo | None) -> str:
     """A condition on `stored` that leaves out files without any of these keys, where that is worth a pass."""
-    if info is None or target.delete_missing or info.files <= _MOST_FILES_READ_WHOLE:
+    if info is None or target.delete_missing or info.files <= MOST_FILES_READ_WHOLE:
         return "true"
     return survey_batch(rows.select(*map(column_of, target.keys)), target.keys).key_range
 
@@ -1617,7 +1617,7 @@ from pyspark.sql import DataFrame
 
 
 _DELETE_FLAG, _STORED_FLAG = "_lakewright_delete", "_lakewright_stored"
-_MOST_BYTES_BROADCAST = 2_000_000
+_MOST_SMALL_BYTES = 2_000_000
 
 
 def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
@@ -1630,7 +1630,8 @@ def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
     elif not batch.count:
         return
     else:
-        changes, same_key = batch.rows, f"{batch.same_key} AND {batch.key_range}"
+        is_small = _is_small(step.run.catalog.describe(table))  # then reading it costs less than choosing its files
+        changes, same_key = batch.rows, batch.same_key if is_small else f"{batch.same_key} AND {batch.key_range}"
         # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
         has_stored, has_new = batch.flagged[0] > 0, batch.flagged[0] < batch.count
     keys = {key.lower() for key in target.keys}
@@ -1669,6 +1670,10 @@ def _held_changes(step: Step, rows: DataFrame, target: Target) -> Batch | None:
     return batch
 
 
+def _is_small(info: TableInfo | None) -> bool:
+    return info is not None and info.size <= _MOST_SMALL_BYTES and info.files <= MOST_FILES_READ_WHOLE
+
+
 def _has_null(keys: list[str], alias: str) -> str:
     return " OR ".join(f"{alias}{sql_name(key)} IS NULL" for key in keys)
 
@@ -1694,7 +1699,7 @@ def _rows_that_differ(step: Step, rows: DataFrame, target: Target, *, null_keys:
     info = step.run.catalog.describe(table)
     concerned = files_concerned(rows, target, info)
     # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
-    hint = "/*+ MERGE(stored) */" if info and info.size > _MOST_BYTES_BROADCAST else ""
+    hint = "" if _is_small(info) else "/*+ MERGE(stored) */"
     changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
         FROM (SELECT *, {is_delete(target)} AS {_DELETE_FLAG} FROM {new}) new
         LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {concerned}) stored ON {joined}

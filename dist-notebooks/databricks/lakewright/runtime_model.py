@@ -520,6 +520,8 @@ class Comparison:
     members: Members
     new: DataFrame
     stored: DataFrame
+    is_narrowed: bool = False
+    """`stored` has only members that the load concerns."""
 
     def columns(self, names: list[str]) -> list[T.StructField]:
         by_name = {column.name.lower(): column for column in self.new.schema.fields}
@@ -769,7 +771,7 @@ class Timeline:
     def events(self, deletes: DataFrame | None) -> str:
         """SQL. `deletes` holds the keys, time and order of the deletes that earlier loads saw."""
         pair = self.pair
-        concerned = "" if pair.target.delete_missing else "LEFT SEMI JOIN staged USING (member)"
+        concerned = "" if pair.target.delete_missing or pair.is_narrowed else "LEFT SEMI JOIN staged USING (member)"
         columns = "member, attributes, tracked, whole, firm, at, place, recency, gone, origin"
         earlier = ""
         if deletes is not None:
@@ -1019,7 +1021,7 @@ def without_settled_members(timeline: Timeline) -> Comparison:
             f"SELECT * FROM {step.view(rows)} SEMI JOIN {step.view(unsettled)} ON {pair.member()} = _lakewright_member"
         )
 
-    return replace(pair, new=of_unsettled(pair.new), stored=of_unsettled(pair.stored))
+    return replace(pair, new=of_unsettled(pair.new), stored=of_unsettled(pair.stored), is_narrowed=True)
 
 # COMMAND ----------
 

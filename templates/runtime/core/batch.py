@@ -11,7 +11,7 @@ from .target import Target
 
 _LITERALS = {"tinyint": "{}Y", "smallint": "{}S", "int": "{}", "bigint": "{}L", "date": "DATE '{}'"}
 _MOST_BROADCAST_BYTES = 8_000_000
-_MOST_FILES_READ_WHOLE = 8
+MOST_FILES_READ_WHOLE = 8
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def survey_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) ->
 
 def files_concerned(rows: DataFrame, target: Target, info: TableInfo | None) -> str:
     """A condition on `stored` that leaves out files without any of these keys, where that is worth a pass."""
-    if info is None or target.delete_missing or info.files <= _MOST_FILES_READ_WHOLE:
+    if info is None or target.delete_missing or info.files <= MOST_FILES_READ_WHOLE:
         return "true"
     return survey_batch(rows.select(*map(column_of, target.keys)), target.keys).key_range
 

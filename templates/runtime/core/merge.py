@@ -2,7 +2,8 @@
 
 from pyspark.sql import DataFrame
 
-from .batch import Batch, files_concerned, survey_batch
+from .batch import MOST_FILES_READ_WHOLE, Batch, files_concerned, survey_batch
+from .catalog import TableInfo
 from .errors import StepError
 from .keys import comparable
 from .sql import sql_name
@@ -11,7 +12,7 @@ from .target import Target
 from .tombstones import is_delete, same_in
 
 _DELETE_FLAG, _STORED_FLAG = "_lakewright_delete", "_lakewright_stored"
-_MOST_BYTES_BROADCAST = 2_000_000
+_MOST_SMALL_BYTES = 2_000_000
 
 
 def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
@@ -24,7 +25,8 @@ def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
     elif not batch.count:
         return
     else:
-        changes, same_key = batch.rows, f"{batch.same_key} AND {batch.key_range}"
+        is_small = _is_small(step.run.catalog.describe(table))  # then reading it costs less than choosing its files
+        changes, same_key = batch.rows, batch.same_key if is_small else f"{batch.same_key} AND {batch.key_range}"
         # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
         has_stored, has_new = batch.flagged[0] > 0, batch.flagged[0] < batch.count
     keys = {key.lower() for key in target.keys}
@@ -63,6 +65,10 @@ def _held_changes(step: Step, rows: DataFrame, target: Target) -> Batch | None:
     return batch
 
 
+def _is_small(info: TableInfo | None) -> bool:
+    return info is not None and info.size <= _MOST_SMALL_BYTES and info.files <= MOST_FILES_READ_WHOLE
+
+
 def _has_null(keys: list[str], alias: str) -> str:
     return " OR ".join(f"{alias}{sql_name(key)} IS NULL" for key in keys)
 
@@ -88,7 +94,7 @@ def _rows_that_differ(step: Step, rows: DataFrame, target: Target, *, null_keys:
     info = step.run.catalog.describe(table)
     concerned = files_concerned(rows, target, info)
     # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
-    hint = "/*+ MERGE(stored) */" if info and info.size > _MOST_BYTES_BROADCAST else ""
+    hint = "" if _is_small(info) else "/*+ MERGE(stored) */"
     changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
         FROM (SELECT *, {is_delete(target)} AS {_DELETE_FLAG} FROM {new}) new
         LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {concerned}) stored ON {joined}

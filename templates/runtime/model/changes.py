@@ -30,6 +30,8 @@ class Comparison:
     members: Members
     new: DataFrame
     stored: DataFrame
+    is_narrowed: bool = False
+    """`stored` has only members that the load concerns."""
 
     def columns(self, names: list[str]) -> list[T.StructField]:
         by_name = {column.name.lower(): column for column in self.new.schema.fields}

@@ -64,7 +64,7 @@ class Timeline:
     def events(self, deletes: DataFrame | None) -> str:
         """SQL. `deletes` holds the keys, time and order of the deletes that earlier loads saw."""
         pair = self.pair
-        concerned = "" if pair.target.delete_missing else "LEFT SEMI JOIN staged USING (member)"
+        concerned = "" if pair.target.delete_missing or pair.is_narrowed else "LEFT SEMI JOIN staged USING (member)"
         columns = "member, attributes, tracked, whole, firm, at, place, recency, gone, origin"
         earlier = ""
         if deletes is not None:

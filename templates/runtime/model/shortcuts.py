@@ -44,4 +44,4 @@ def without_settled_members(timeline: Timeline) -> Comparison:
             f"SELECT * FROM {step.view(rows)} SEMI JOIN {step.view(unsettled)} ON {pair.member()} = _lakewright_member"
         )
 
-    return replace(pair, new=of_unsettled(pair.new), stored=of_unsettled(pair.stored))
+    return replace(pair, new=of_unsettled(pair.new), stored=of_unsettled(pair.stored), is_narrowed=True)
