@@ -43,10 +43,13 @@ def survey_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) ->
     return Batch(hinted, count, " AND ".join(terms) or "true", same_key, found[len(spans) :])
 
 
-def files_concerned(rows: DataFrame, target: Target, info: TableInfo | None) -> str:
-    """A condition on `stored` that leaves out files without any of these keys, where that is worth a pass."""
-    if info is None or target.delete_missing or info.files <= MOST_FILES_READ_WHOLE:
-        return "true"
+def can_spare_files(target: Target, info: TableInfo | None) -> bool:
+    """Whether `files_concerned` is worth its pass."""
+    return info is not None and not target.delete_missing and info.files > MOST_FILES_READ_WHOLE
+
+
+def files_concerned(rows: DataFrame, target: Target) -> str:
+    """A condition on `stored` that leaves out files without these keys. Rows that are not held may outgrow it."""
     return survey_batch(rows.select(*map(column_of, target.keys)), target.keys).key_range
 
 

@@ -130,6 +130,10 @@ class Catalog:
             self.remember(table, replace(before, stamp=commit.stamp(before.id), detail=detail, shape=None))
         return commit
 
+    def view_text(self, view: str) -> str | None:
+        facts = {row[0]: row[1] for row in self._spark.sql(f"DESCRIBE EXTENDED {view}").collect()}
+        return facts.get("View Text")
+
     def ensure_schema_of(self, table: str) -> None:
         schema = table.rsplit("`.`", 1)[0] + "`"
         with self._locks.setdefault(schema, threading.Lock()):

@@ -1,7 +1,10 @@
 """A name that is a view of one folder of Parquet. Each folder is a version, numbered by its time in milliseconds."""
 
+import hashlib
+import json
 import re
 import time
+from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -16,79 +19,96 @@ VIEW_ID = "view"
 EMPTIED = 0
 """The version of a view that a rollback left without rows."""
 
-_FOLDER_PROPERTY, _VERSION_PROPERTY, _BYTES_PROPERTY = "lakewright.folder", "lakewright.version", "lakewright.bytes"
+_STATE_PROPERTY = "lakewright.files"
+_FOLDER_NAME = re.compile(r"-(?P<version>\d{13})-(?P<table>[0-9a-f]{8})$")
 _KEPT_MS = 7 * 86_400_000
 """As long as Delta keeps the files of a replaced version."""
 
 
-def is_file_view(info: TableInfo | None) -> bool:
-    return info is not None and info.format == "view" and _FOLDER_PROPERTY in info.properties
+@dataclass(frozen=True)
+class FileView:
+    name: str
+    """Qualified and quoted."""
+    owner: str = ""
+    folder: str = ""
+    version: int = -1
+    stamp: str = "0"
+    """It starts with the row count."""
+    size: int = -1
+    places: list[str] = field(default_factory=list)
+    """The folders that hold its versions. There are several once its source was renamed."""
+
+    @property
+    def count(self) -> int:
+        return int(self.stamp.split()[0])
+
+    def query(self, files: Files) -> str:
+        source = sql_name(without_globbing(files.url(self.folder)))
+        return f"SELECT * FROM parquet.{source}{' WHERE false' if self.version == EMPTIED else ''}"
+
+    def versions(self, files: Files) -> dict[int, str]:
+        """Its folders, oldest first."""
+        paths = [entry.path for place in self.places for entry in files.entries(place)]
+        return dict(sorted((folder_version(path), path) for path in paths if is_folder_of(self.name, path)))
 
 
-def view_folder(info: TableInfo) -> str:
-    return info.properties[_FOLDER_PROPERTY]
+def file_view(name: str, info: TableInfo | None) -> FileView | None:
+    if info is None or info.format != "view" or CONTENT_PROPERTY not in info.properties:
+        return None
+    state = json.loads(bytes.fromhex(info.properties.get(_STATE_PROPERTY, "")) or "{}")
+    return FileView(**{**state, "name": name, "stamp": info.stamp})
 
 
-def view_version(info: TableInfo) -> int:
-    return int(info.properties.get(_VERSION_PROPERTY, -1))
+def _table_tag(table: str) -> str:
+    return hashlib.sha256(table.lower().encode()).hexdigest()[:8]
 
 
-def view_row_count(info: TableInfo | None) -> int:
-    return int(info.stamp.split()[0]) if info and info.stamp else 0
+def new_version_folder(place: str, run_id: str, table: str) -> str:
+    """It is marked as this table's, since a view that was left behind under another name may use the same place."""
+    return f"{place}/{run_id}-{time.time_ns() // 1_000_000}-{_table_tag(table)}"
 
 
-def new_version_folder(parent: str, run_id: str) -> str:
-    return f"{parent}/{run_id}-{time.time_ns() // 1_000_000}"
+def is_folder_of(table: str, path: str, *, if_unmarked: bool = False) -> bool:
+    found = _FOLDER_NAME.search(path)
+    return found["table"] == _table_tag(table) if found else if_unmarked
 
 
-def _folder_version(path: str) -> int:
-    found = re.search(r"-(\d{13})$", path)
-    return int(found[1]) if found else -1
+def folder_version(path: str) -> int:
+    return int(path.rsplit("-", 2)[1])
 
 
-def _version_folders(files: Files, sibling: str) -> list[tuple[int, str]]:
-    return sorted((_folder_version(entry.path), entry.path) for entry in files.entries(sibling.rpartition("/")[0]))
+def _parquet_bytes(files: Files, folder: str) -> int:
+    return sum(entry.size for entry in files.entries(folder) if entry.name.endswith(".parquet"))
 
 
-def folder_of_version(files: Files, info: TableInfo, version: int) -> str | None:
-    return dict(_version_folders(files, view_folder(info))).get(version) if version > 0 else None
+def is_intact(step: Step, view: FileView) -> bool:
+    """Whether its files and its text are still those that it was given."""
+    files = step.run.files
+    return view.size == _parquet_bytes(files, view.folder) and step.run.catalog.view_text(view.name) == view.query(
+        files
+    )
 
 
-def _parquet_bytes(files: Files, folder: str) -> str:
-    return str(sum(entry.size for entry in files.entries(folder) if entry.name.endswith(".parquet")))
-
-
-def has_its_files(files: Files, info: TableInfo) -> bool:
-    return info.properties.get(_BYTES_PROPERTY) == _parquet_bytes(files, view_folder(info))
-
-
-def point_view(
-    step: Step, view: str, folder: str, stamp: str, old: TableInfo | None, *, empty: bool = False, shape: Any = None
-) -> None:
-    """One change to the catalog, logged like a commit. `stamp` starts with the row count."""
+def point_view(step: Step, view: FileView, old: FileView | None, shape: Any = None) -> FileView:
+    """One change to the catalog, logged like a commit."""
     files, catalog = step.run.files, step.run.catalog
-    version = EMPTIED if empty else _folder_version(folder)
-    properties = {
-        OWNER_PROPERTY: old.properties[OWNER_PROPERTY] if old else step.name,
-        CONTENT_PROPERTY: stamp,
-        _FOLDER_PROPERTY: folder,
-        _VERSION_PROPERTY: str(version),
-        _BYTES_PROPERTY: _parquet_bytes(files, folder),
-    }
-    source = sql_name(without_globbing(files.url(folder)))
-    catalog.ensure_schema_of(view)
-    with step.writing(view, VIEW_ID, view_version(old) if old else None) as record:
-        step.spark.sql(
-            f"CREATE {'OR REPLACE ' if old else ''}VIEW {view} TBLPROPERTIES ({sql_properties(properties)}) "
-            f"AS SELECT * FROM parquet.{source}{' WHERE false' if empty else ''}"
-        )
-        record["version_after"] = version
-        catalog.remember(view, view_info(properties, shape))
+    places = sorted({*(old or view).places, view.folder.rpartition("/")[0]})
+    view = replace(view, size=_parquet_bytes(files, view.folder), places=places)
+    # In hexadecimal, as Spark hides a property whose value holds a word such as "password", or the "url" in "hourly".
+    state = json.dumps({key: value for key, value in asdict(view).items() if key not in ("name", "stamp")})
+    properties = {OWNER_PROPERTY: view.owner, CONTENT_PROPERTY: view.stamp, _STATE_PROPERTY: state.encode().hex()}
+    catalog.ensure_schema_of(view.name)
+    with step.writing(view.name, VIEW_ID, old.version if old else None) as record:
+        create = "CREATE OR REPLACE" if old else "CREATE"
+        step.spark.sql(f"{create} VIEW {view.name} TBLPROPERTIES ({sql_properties(properties)}) AS {view.query(files)}")
+        record["version_after"] = view.version
+        catalog.remember(view.name, view_info(properties, shape))
+    return view
 
 
-def remove_expired_folders(files: Files, current: str, before: str = "") -> None:
+def remove_expired_folders(files: Files, view: FileView, before: FileView) -> None:
     """A replaced folder stays for a while, for `rollback` and for queries that are still reading it."""
     expired = time.time_ns() // 1_000_000 - _KEPT_MS
-    for (_, path), (replaced_at, _) in pairwise(_version_folders(files, current)):
-        if replaced_at < expired and path not in (current, before):
+    for (_, path), (replaced_at, _) in pairwise(view.versions(files).items()):
+        if replaced_at < expired and path not in (view.folder, before.folder):
             files.remove(path)

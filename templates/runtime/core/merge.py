@@ -2,7 +2,7 @@
 
 from pyspark.sql import DataFrame
 
-from .batch import MOST_FILES_READ_WHOLE, Batch, files_concerned, survey_batch
+from .batch import MOST_FILES_READ_WHOLE, Batch, can_spare_files, files_concerned, survey_batch
 from .catalog import TableInfo
 from .errors import StepError
 from .keys import comparable
@@ -11,7 +11,7 @@ from .step import Step
 from .target import Target
 from .tombstones import is_delete, same_in
 
-_DELETE_FLAG, _STORED_FLAG = "_lakewright_delete", "_lakewright_stored"
+_DELETE_FLAG, _STORED_FLAG, _UNSURE_FLAG = "_lakewright_delete", "_lakewright_stored", "_lakewright_unsure"
 _MOST_SMALL_BYTES = 2_000_000
 
 
@@ -19,13 +19,15 @@ def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
     """`rows` has one row per key, and only columns that the table has."""
     table = step.table(target.table)
     same_key, has_stored, has_new = same_in(target.keys, "stored", "new"), True, True
-    batch = _held_changes(step, rows, target)
-    if batch is None:
-        changes = _rows_that_differ(step, rows, target, null_keys=True)
+    info = step.run.catalog.describe(table)
+    concerned = files_concerned(rows, target) if can_spare_files(target, info) else "true"
+    batch = _held_changes(step, rows, target, concerned)
+    if batch is None:  # an unsure row is then simply merged, which will do unless it may be older than the stored one
+        changes = _rows_that_differ(step, rows, target, "true" if target.order_by else concerned)
     elif not batch.count:
         return
     else:
-        is_small = _is_small(step.run.catalog.describe(table))  # then reading it costs less than choosing its files
+        is_small = _is_small(info)  # then reading it costs less than choosing its files
         changes, same_key = batch.rows, batch.same_key if is_small else f"{batch.same_key} AND {batch.key_range}"
         # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
         has_stored, has_new = batch.flagged[0] > 0, batch.flagged[0] < batch.count
@@ -51,17 +53,17 @@ def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
         ) from None
 
 
-def _held_changes(step: Step, rows: DataFrame, target: Target) -> Batch | None:
-    """Spark joins faster on = than on <=>, so keys are taken to be filled until a batch shows otherwise."""
+def _held_changes(step: Step, rows: DataFrame, target: Target, key_range: str) -> Batch | None:
+    """First on two guesses that spare work: that keys are filled, and stay in the range that a first look showed."""
     memory = step.run.remembered.setdefault(step.name, {})
-    null_keys = bool(memory.get("null_keys"))
-    held = step.computed(_rows_that_differ(step, rows, target, null_keys=null_keys))
-    if held is None:
-        return None
-    batch = survey_batch(held, target.keys, [_STORED_FLAG, _has_null(target.keys, "")])
-    if batch.flagged[1] and not null_keys:
-        memory["null_keys"] = True
-        return _held_changes(step, rows, target)
+    for concerned, are_filled in ((key_range, not memory.get("null_keys")), ("true", False)):
+        held = step.computed(_rows_that_differ(step, rows, target, concerned, are_filled=are_filled))
+        if held is None:
+            return None
+        batch = survey_batch(held, target.keys, [_STORED_FLAG, _UNSURE_FLAG, f"NOT ({_filled(target.keys)})"])
+        if not batch.flagged[1]:
+            break
+        memory["null_keys"] = not are_filled or batch.flagged[2] > 0
     return batch
 
 
@@ -69,40 +71,44 @@ def _is_small(info: TableInfo | None) -> bool:
     return info is not None and info.size <= _MOST_SMALL_BYTES and info.files <= MOST_FILES_READ_WHOLE
 
 
-def _has_null(keys: list[str], alias: str) -> str:
-    return " OR ".join(f"{alias}{sql_name(key)} IS NULL" for key in keys)
+def _filled(keys: list[str]) -> str:
+    return " AND ".join(f"{sql_name(key)} IS NOT NULL" for key in keys)
 
 
-def _rows_that_differ(step: Step, rows: DataFrame, target: Target, *, null_keys: bool) -> DataFrame:
+def _rows_that_differ(
+    step: Step, rows: DataFrame, target: Target, concerned: str, *, are_filled: bool = False
+) -> DataFrame:
     """Delta rewrites every file in which a key matches, even if no clause applies, so it is given only these.
 
-    Without `null_keys`, a row with a null in its key matches nothing, and is always among them.
+    A row that belies `concerned` or `are_filled` is always among them, flagged as unsure.
     """
     table, new = step.table(target.table), step.view(rows)
     keys = {key.lower() for key in target.keys}
     values = [column for column in rows.schema.fields if column.name.lower() not in keys]
     same_key = same_in(target.keys, "stored", "new")
-    joined, is_new = same_key, f"NOT {_DELETE_FLAG}"
-    if not null_keys:
+    joined, is_sure = same_key, concerned
+    if are_filled:  # Spark joins faster on = than on <=>
         joined = " AND ".join(f"stored.{key} = new.{key}" for key in map(sql_name, target.keys))
-        is_new += f" OR {_has_null(target.keys, 'new.')}"
+        is_sure += f" AND {_filled(target.keys)}"
     unchanged = " AND ".join(f"{comparable(c, 'stored')} <=> {comparable(c, 'new')}" for c in values) or "true"
     older = "false"
     if target.order_by:
         ours, theirs = (", ".join(f"{side}.{sql_name(n)}" for n in target.order_by) for side in ("new", "stored"))
         older = f"struct({ours}) < struct({theirs})"
     info = step.run.catalog.describe(table)
-    concerned = files_concerned(rows, target, info)
     # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
     hint = "" if _is_small(info) else "/*+ MERGE(stored) */"
     changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
-        FROM (SELECT *, {is_delete(target)} AS {_DELETE_FLAG} FROM {new}) new
+        FROM (SELECT *, {is_delete(target)} AS {_DELETE_FLAG}, ({is_sure}) IS NOT TRUE AS {_UNSURE_FLAG}
+            FROM {new} stored) new
         LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {concerned}) stored ON {joined}
-        WHERE if(stored.{_STORED_FLAG}, NOT ({older} OR NOT {_DELETE_FLAG} AND {unchanged}), {is_new})"""
+        WHERE {_UNSURE_FLAG}
+            OR if(stored.{_STORED_FLAG}, NOT ({older} OR NOT {_DELETE_FLAG} AND {unchanged}), NOT {_DELETE_FLAG})"""
     if target.delete_missing:
         blanked = ", ".join(sql_name(name) if name.lower() in keys else "NULL" for name in rows.columns)
         changes += f"""
-            UNION ALL SELECT DISTINCT {blanked}, true, true FROM {table} stored ANTI JOIN {new} new ON {same_key}"""
+            UNION ALL SELECT DISTINCT {blanked}, true, false, true
+            FROM {table} stored ANTI JOIN {new} new ON {same_key}"""
     return step.spark.sql(changes)
 
 

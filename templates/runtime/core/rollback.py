@@ -1,12 +1,13 @@
 """`lakewright rollback`: restores each table that a run changed to its version before."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from .catalog import TableInfo
 from .context import Run
 from .errors import StepError
-from .file_views import EMPTIED, VIEW_ID, folder_of_version, is_file_view, point_view, view_folder, view_version
+from .file_views import EMPTIED, VIEW_ID, FileView, file_view, point_view
 from .files import without_globbing
 from .given_keys import keys_given_before_rollback, largest_key_given
 from .sql import sql_name
@@ -46,8 +47,8 @@ def _roll_back(step: Step) -> None:
         info = step.run.catalog.describe(table)
         if info is None or plan["action"] == "leave":
             continue
-        if is_file_view(info):
-            _restore_view(step, table, info, plan["to_version"] or EMPTIED)
+        if view := file_view(table, info):
+            _restore_view(step, view, plan["to_version"] or EMPTIED)
             continue
         _remember_last_key(step, table, info)
         with step.committing(table):
@@ -57,11 +58,12 @@ def _roll_back(step: Step) -> None:
                 step.spark.sql(f"DELETE FROM {table}").collect()
 
 
-def _restore_view(step: Step, view: str, info: TableInfo, version: int) -> None:
-    files, empty = step.run.files, version == EMPTIED
-    folder = view_folder(info) if empty else str(folder_of_version(files, info, version))
-    count = 0 if empty else step.spark.read.parquet(without_globbing(files.url(folder))).count()
-    point_view(step, view, folder, f"{count} restored {version}", info, empty=empty)
+def _restore_view(step: Step, view: FileView, version: int) -> None:
+    files, folder, count = step.run.files, view.folder, 0
+    if version != EMPTIED:
+        folder = view.versions(files)[version]
+        count = step.spark.read.parquet(without_globbing(files.url(folder))).count()
+    point_view(step, replace(view, folder=folder, version=version, stamp=f"{count} restored {version}"), view)
 
 
 def _remember_last_key(step: Step, table: str, info: TableInfo) -> None:
@@ -76,10 +78,12 @@ def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
     before, after = write["version_before"], write["version_after"]
     plan = {"table": write["table"], "to_version": before, "action": "leave", "later": [], "reason": None}
     info = step.run.catalog.describe(table)
-    if info and is_file_view(info) and write["table_id"] == VIEW_ID:
-        return {**plan, **_plan_view_restore(step, info, before or EMPTIED, after)}
+    if (view := file_view(table, info)) and write["table_id"] == VIEW_ID:
+        return {**plan, **_plan_view_restore(step, view, before or EMPTIED, after)}
     if info is None or info.format != "delta" or write["table_id"] not in (None, info.id):
         return {**plan, "reason": "it was dropped or made again since"}
+    if before is not None and after is not None and before > after:
+        return {**plan, "reason": "the run turned it from a view into a table"}
     history = step.spark.sql(f"DESCRIBE HISTORY {table}").where(f"version > {-1 if before is None else before}")
     commits = [
         row.asDict()
@@ -93,11 +97,11 @@ def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
     return {**plan, "action": "empty" if before is None else "restore", "later": described}
 
 
-def _plan_view_restore(step: Step, info: TableInfo, before: int, after: int | None) -> dict[str, Any]:
-    now = view_version(info)
+def _plan_view_restore(step: Step, view: FileView, before: int, after: int | None) -> dict[str, Any]:
+    now = view.version
     if now == before or (after is not None and now < before < after):
         return {"reason": "it is already as it was"}
-    if before != EMPTIED and folder_of_version(step.run.files, info, before) is None:
+    if before != EMPTIED and before not in view.versions(step.run.files):
         return {"reason": "the files of its earlier export are gone"}
     later = [] if now == after else [f"version {now}: EXPORT"]
     return {"action": "empty" if before == EMPTIED else "restore", "later": later}

@@ -51,6 +51,5 @@ def view_stamp(run: Run, view: str) -> str | None:
 
 def _steady_view_text(run: Run, view: str) -> str | None:
     """None for a view that reads the clock, chance or a function of the user's. A plan's text may cut those off."""
-    facts = {row[0]: row[1] for row in run.spark.sql(f"DESCRIBE EXTENDED {view}").collect()}
-    text: str | None = facts.get("View Text")
+    text = run.catalog.view_text(view)
     return None if not text or _VOLATILE_SQL.search(text) else text

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from ..core.catalog import TableInfo
 from ..core.columns import plan_columns
 from ..core.errors import StepError
-from ..core.file_views import is_file_view, new_version_folder, view_folder
+from ..core.file_views import FileView, file_view, is_folder_of, new_version_folder
 from ..core.keys import refuse_duplicate_keys
 from ..core.load import load_rows
 from ..core.sql import column_of
@@ -25,15 +25,16 @@ def export_table(step: Step, job: TableJob) -> None:
     spec, store = job.spec, job.export.store
     load = "merge" if spec.keys else "append" if spec.watermark else "replace"
     may_be_view = load == "replace" and not spec.adopt and store != "delta"
-    found = step.run.catalog.describe(step.table(spec.table), likely_export=may_be_view)
-    view = found if is_file_view(found) else None
-    is_view = may_be_view and (found is view or store == "parquet")
+    table = step.table(spec.table)
+    found = step.run.catalog.describe(table, likely_export=may_be_view)
+    view = file_view(table, found)
+    is_view = may_be_view and (found is None or view is not None or store == "parquet")
     old = None if view else writable(step, spec.table, spec.adopt, "view" if is_view else "delta")
     if is_view and old:
         raise StepError(f"{spec.table} is a view that no export made. Drop it, or choose another name.")
     extract = Extract(step, job)
     target = Target(spec.table, load, extract.keys, delete_missing=spec.delete_missing, adopt=spec.adopt)
-    stored = step.spark.table(step.table(spec.table)) if old and not step.full_refresh else None
+    stored = step.spark.table(table) if old and not step.full_refresh else None
     overlap = None
     if stored is not None and extract.mark:
         has_columns = {each.column.name.lower() for each in extract.transfers} <= set(map(str.lower, stored.columns))
@@ -44,10 +45,10 @@ def export_table(step: Step, job: TableJob) -> None:
     step.result.watermark = overlap.watermark if overlap else None
 
     files, journal = step.run.files, step.journal
-    _remove_unfinished(step, spec.table)
-    folder = new_version_folder(job.folder, step.run.id)
+    _remove_unfinished(step)
+    folder = new_version_folder(job.folder, step.run.id, table)
     keys_folder = step.run.state_path(f"export_keys/{uuid.uuid4().hex}")
-    journal.value["unfinished"] = [folder, *([keys_folder] if spec.delete_missing else [])]
+    journal.value.update(table=table, unfinished=[folder, *([keys_folder] if spec.delete_missing else [])])
     journal.save()
     is_increment = stored is not None and extract.mark is not None
     try:
@@ -62,11 +63,11 @@ def export_table(step: Step, job: TableJob) -> None:
             keys = extract.copy_keys(keys_folder) if spec.delete_missing else None
             changed = _load_increment(step, copy.rows, keys, stored, overlap, target)
         else:
-            changed = _load_whole(step, copy, view or old, target)
+            changed = _load_whole(step, copy, old, view, target)
     except Exception:
         with contextlib.suppress(Exception):
             journal.value["unfinished"] = [folder]
-            _remove_unfinished(step, spec.table)
+            _remove_unfinished(step)
         raise
     finally:
         if spec.delete_missing:
@@ -75,41 +76,37 @@ def export_table(step: Step, job: TableJob) -> None:
         files.remove(folder)
     journal.value.update(identity=extract.identity, unfinished=[])
     journal.save()
-    for entry in [] if is_increment else files.entries(job.folder):
-        if entry.path != folder:
+    for entry in [] if is_increment or view else files.entries(job.folder):
+        if entry.path != folder and is_folder_of(table, entry.path, if_unmarked=True):
             files.remove(entry.path)
     if not changed:
         step.result.status = "unchanged"
 
 
-def _remove_unfinished(step: Step, name: str) -> None:
-    """A step that was cut short may have got as far as pointing the view at its folder."""
-    for leftover in step.journal.value.get("unfinished", []):
-        info = step.run.catalog.describe(step.table(name), likely_export=True)
-        if not (info and is_file_view(info) and view_folder(info) == leftover):
+def _remove_unfinished(step: Step) -> None:
+    """A step that was cut short may have got as far as pointing a view at its folder."""
+    journal = step.journal.value
+    for leftover in journal.get("unfinished", []):
+        table = journal.get("table")
+        view = table and file_view(table, step.run.catalog.describe(table, likely_export=True))
+        if not (view and view.folder == leftover):
             step.run.files.remove(leftover)
 
 
-def _load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, target: Target) -> bool:
+def _load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: FileView | None, target: Target) -> bool:
     """False where the table already holds these rows, which spares every step after it."""
     content, rows = f"{copy.stamp} {target}", copy.rows
     is_forced = step.full_refresh or step.run.settings.force
     if old and not is_forced and step.journal.value.get("content") == [content, old.stamp]:
         return False
     table = step.table(target.table)
-    view = old if is_file_view(old) else None
-    if (
-        target.load == "replace"
-        and old
-        and not (view or target.adopt)
-        and step.spark.table(table).dtypes != rows.dtypes
-    ):
+    if target.load == "replace" and old and not target.adopt and step.spark.table(table).dtypes != rows.dtypes:
         step.note("The source's columns changed, and the table follows.")
         had = step.spark.table(table).count()
         step.result.inserted, step.result.deleted = create_table(step, rows, target, old), had
     else:
         _check_source_keys(rows, target)
-        with in_place_of_view(step, target.table, view) if view else contextlib.nullcontext():
+        with in_place_of_view(step, view) if view else contextlib.nullcontext():
             load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
     written = step.run.catalog.describe(table)
     step.journal.value["content"] = [content, written and written.stamp]

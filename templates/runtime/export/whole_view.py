@@ -3,56 +3,48 @@
 import contextlib
 from collections.abc import Iterator
 
-from ..core.catalog import TableInfo
 from ..core.errors import StepError, explain
-from ..core.file_views import (
-    EMPTIED,
-    has_its_files,
-    point_view,
-    remove_expired_folders,
-    view_folder,
-    view_row_count,
-    view_version,
-)
+from ..core.file_views import FileView, folder_version, is_intact, point_view, remove_expired_folders
 from ..core.step import Step
 from .parquet_copy import ParquetCopy
 
 
-def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: TableInfo | None, *, must: bool) -> bool:
+def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: FileView | None, *, must: bool) -> bool:
     """False where the platform refuses a new view and a Delta table may take its place."""
-    files, view = step.run.files, step.table(name)
+    files, version = step.run.files, folder_version(folder)
     is_forced = step.full_refresh or step.run.settings.force or step.result.writes  # an earlier try got this far
-    if old and old.stamp == copy.stamp and not is_forced and has_its_files(files, old):
+    if old and old.stamp == f"{copy.stamp} {old.version}" and not is_forced and is_intact(step, old):
         files.remove(folder)
-        remove_expired_folders(files, view_folder(old))
+        remove_expired_folders(files, old, old)
         step.result.status = "unchanged"
         return True
+    view = FileView(step.table(name), step.name, folder, version, f"{copy.stamp} {version}")
     try:
-        point_view(step, view, folder, copy.stamp, old, shape=copy.schema.jsonValue())
+        view = point_view(step, view, old, copy.schema.jsonValue())
     except Exception as error:
-        if must or old or isinstance(error, StepError) or step.run.catalog.describe(view):
+        if must or old or isinstance(error, StepError) or step.run.catalog.describe(view.name):
             raise
         step.result.writes.clear()
         step.note(f"It is kept as a Delta table, as a view of its files was refused: {explain(error)}")
         return False
-    step.result.inserted, step.result.deleted = copy.count, view_row_count(old)
+    step.result.inserted, step.result.deleted = view.count, old.count if old else 0
     if old:
-        remove_expired_folders(files, folder, view_folder(old))
+        remove_expired_folders(files, view, old)
     return True
 
 
 @contextlib.contextmanager
-def in_place_of_view(step: Step, name: str, old: TableInfo) -> Iterator[None]:
+def in_place_of_view(step: Step, old: FileView) -> Iterator[None]:
     """For a table that now needs Delta. No statement turns a view into a table, so a failed load brings it back."""
-    view, catalog = step.table(name), step.run.catalog
     step.check_may_write()
-    step.spark.sql(f"DROP VIEW {view}")
-    catalog.forget(view)
+    step.spark.sql(f"DROP VIEW {old.name}")
+    step.run.catalog.forget(old.name)
     try:
         yield
     except Exception:
         with contextlib.suppress(Exception):
-            point_view(step, view, view_folder(old), str(old.stamp), None, empty=view_version(old) == EMPTIED)
+            point_view(step, old, None)
             step.result.writes.clear()
         raise
-    step.note("It was a view of its files, and is now a Delta table.")
+    step.result.writes[0]["version_before"] = old.version  # so that a rollback does not empty it as a new table
+    step.note(f"It is now a Delta table. The rows of its view were left in {old.folder}.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
-from ..core.batch import files_concerned
+from ..core.batch import can_spare_files, files_concerned
 from ..core.care import care_for_table
 from ..core.catalog import TableInfo
 from ..core.columns import plan_columns, refuse_untyped, require_columns
@@ -141,7 +141,9 @@ class _DimensionLoad:
         plan = plan_columns(self._to_fit(rows), stored.schema, target.table)
         new = plan.rows.drop(SEEN_COLUMN).withColumnsRenamed({"_lakewright_start": self.history.effective_from or ""})
         plan.added = [column for column in plan.added if column.name != "_lakewright_start"]
-        concerned = files_concerned(new, target, old)
+        concerned = "true"
+        if can_spare_files(target, old) and (held := step.computed(new)):
+            new, concerned = held, files_concerned(held, target)
         pair = Comparison(step, target, members, new, plan.reshaped(stored).alias("stored").where(concerned))
         changes = self._changes(pair, old)
         changes = step.computed(changes) or changes

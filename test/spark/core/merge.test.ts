@@ -60,3 +60,21 @@ test("a dimension's batch, too, reads only the files that can hold its keys", as
     [1, true],
   ]);
 });
+
+test("a stage that gives more keys each time that it is read doubles no member and loses no change", async () => {
+  const stage = (rows) => ({ "models/dimensions/member.sql": rows, "models/tables/plain.sql": rows });
+  const project = new TestProject({
+    "models/dimensions/member.yml": "keys: [id]\nsurrogate_key: sk\npartition_by: [part]",
+    "models/tables/plain.yml": "keys: [id]\npartition_by: [part]",
+    ...stage("SELECT id, id % 10 AS part, 0 AS n FROM range(20000)"),
+  });
+  await project.runOk();
+  const growing = `SELECT id, id % 10 AS part, 1 AS n FROM range(20000) WHERE id * 10 < unix_millis(now()) - ${Date.now()}`;
+  const { step } = await project.write(stage(growing)).runOk();
+  for (const name of ["member", "plain"]) {
+    const [[rows, changed, highest]] = await project.rows(
+      `SELECT count(id), count_if(n = 1), max(if(n = 1, id, 0)) FROM gold.${name}`,
+    );
+    expect([rows, changed, ...counts(step[name])], name).toEqual([20000, highest + 1, 0, changed]);
+  }
+});

@@ -6,12 +6,13 @@ import { rollback } from "../../../src/run/rollback.ts";
 import { TestProject } from "../../support/project.ts";
 
 const FILES = "my files [1] #1 100%";
-const FOLDER = `${FILES}/bronze/erp/item`;
+// Spark hides the properties of a view that hold "url".
+const FOLDER = `${FILES}/bronze/hourly/item`;
 const seed = (values) => ({
   [`${FILES}/erp.sql`]: `CREATE TABLE item (id INT, "the name" VARCHAR(9)); INSERT INTO item VALUES ${values};`,
 });
 const definition = (rest = "tables: [item]") => ({
-  "models/exports/erp.yml": `url: 'jdbc:derby:memory:erp'\nseed: erp.sql\n${rest}`,
+  "models/exports/hourly.yml": `url: 'jdbc:derby:memory:erp'\nseed: erp.sql\n${rest}`,
 });
 
 class Exporting extends TestProject {
@@ -22,7 +23,7 @@ class Exporting extends TestProject {
 
   async item(files = {}) {
     const result = await this.write(files).run();
-    return { ...result.step["erp.item"], run: result.run, names: result.step.names };
+    return { ...result.step["hourly.item"], run: result.run, names: result.step.names };
   }
 
   items = async () => (await this.rows("SELECT * FROM bronze.item ORDER BY 1")).map((row) => row.join("=")).join(" ");
@@ -54,7 +55,7 @@ test("what reads an export through another view runs only after the export chang
   const project = new Exporting();
   await project.item(seed("(1, 'a')"));
   await project.sql("CREATE VIEW bronze.twice AS TABLE bronze.item UNION ALL TABLE bronze.item");
-  project.write({ "models/tables/names.sql": "TABLE bronze.twice", "models/tables/names.yml": "depends_on: [erp]" });
+  project.write({ "models/tables/names.sql": "TABLE bronze.twice", "models/tables/names.yml": "depends_on: [hourly]" });
   expect((await project.item()).names).toMatchObject({ inserted: 2 });
   expect((await project.item()).names.status).toBe("unchanged");
   expect((await project.item(seed("(1, 'a'), (2, 'b')"))).names).toMatchObject({ inserted: 4 });
@@ -65,7 +66,7 @@ test("files that went missing are exported again, and a folder goes a week after
   await project.item(seed("(1, 'a')"));
   const folder = project.path(FOLDER, project.folders()[0]);
   for (const name of readdirSync(folder).filter((name) => name.endsWith(".parquet"))) rmSync(join(folder, name));
-  const aged = [30, 8, 6].map((days) => `0${30 - days}-${Date.now() - days * 86_400_000}`);
+  const aged = [30, 8, 6].map((days) => `0${30 - days}-${Date.now() - days * 86_400_000}${folder.slice(-9)}`);
   for (const name of aged) mkdirSync(project.path(FOLDER, name));
 
   expect((await project.item()).status).toBe("succeeded");
@@ -106,9 +107,38 @@ test("keys turn the view into a Delta table, which then stays one", async () => 
   expect([await project.kind(), (await project.items()).split(" ").sort()]).toEqual(["view", ["1=a", "1=b"]]);
 
   project.mishap({});
-  expect(await project.item()).toMatchObject({ status: "succeeded", inserted: 1 });
+  const turned = await project.item();
+  expect(turned).toMatchObject({ status: "succeeded", inserted: 1 });
+  expect((await rollback(project.load(), { run: turned.run })).steps[0].output).toMatchObject([
+    { action: "leave", reason: "the run turned it from a view into a table" },
+  ]);
+  expect([await project.items(), project.folders().length]).toEqual(["1=c", 2]);
   await project.item({ ...definition(), ...seed("(2, 'd')") });
   expect([await project.kind(), await project.items(), project.folders().length]).toEqual(["table", "2=d", 1]);
+});
+
+test("a view that was altered by hand is put right, and what reads it runs again", async () => {
+  const project = new Exporting({ "models/tables/names.sql": "SELECT id FROM bronze.item" });
+  await project.item(seed("(1, 'a')"));
+  await project.sql("ALTER VIEW bronze.item AS SELECT 99 AS id");
+  expect(await project.item()).toMatchObject({ status: "succeeded", names: { status: "succeeded" } });
+  expect(await project.items()).toBe("1=a");
+});
+
+test("a view keeps its folders when its source changes, and when another name takes over that source", async () => {
+  const project = new Exporting();
+  await project.item(seed("(1, 'a')"));
+  const other = { [`${FILES}/erp.sql`]: "CREATE TABLE other (id INT); INSERT INTO other VALUES (7);" };
+  const { run } = await project
+    .write({ ...other, ...definition("tables: [{ name: other, table: bronze.item }]") })
+    .runOk();
+  expect(await project.items()).toBe("7");
+  await rollback(project.load(), { run });
+  expect(await project.items()).toBe("1=a");
+
+  const renamed = definition("tables: [{ name: item, table: bronze.renamed, keys: [id] }]");
+  expect(await project.item({ ...renamed, ...seed("(2, 'b')") })).toMatchObject({ inserted: 1 });
+  expect(await project.items()).toBe("1=a");
 });
 
 test("where a view is refused the table is Delta, unless `store` asks for the view", async () => {

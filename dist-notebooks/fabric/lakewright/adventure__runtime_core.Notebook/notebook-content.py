@@ -366,6 +366,10 @@ class Catalog:
             self.remember(table, replace(before, stamp=commit.stamp(before.id), detail=detail, shape=None))
         return commit
 
+    def view_text(self, view: str) -> str | None:
+        facts = {row[0]: row[1] for row in self._spark.sql(f"DESCRIBE EXTENDED {view}").collect()}
+        return facts.get("View Text")
+
     def ensure_schema_of(self, table: str) -> None:
         schema = table.rsplit("`.`", 1)[0] + "`"
         with self._locks.setdefault(schema, threading.Lock()):
@@ -1499,10 +1503,13 @@ def survey_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) ->
     return Batch(hinted, count, " AND ".join(terms) or "true", same_key, found[len(spans) :])
 
 
-def files_concerned(rows: DataFrame, target: Target, info: TableInfo | None) -> str:
-    """A condition on `stored` that leaves out files without any of these keys, where that is worth a pass."""
-    if info is None or target.delete_missing or info.files <= MOST_FILES_READ_WHOLE:
-        return "true"
+def can_spare_files(target: Target, info: TableInfo | None) -> bool:
+    """Whether `files_concerned` is worth its pass."""
+    return info is not None and not target.delete_missing and info.files > MOST_FILES_READ_WHOLE
+
+
+def files_concerned(rows: DataFrame, target: Target) -> str:
+    """A condition on `stored` that leaves out files without these keys. Rows that are not held may outgrow it."""
     return survey_batch(rows.select(*map(column_of, target.keys)), target.keys).key_range
 
 
@@ -1746,7 +1753,7 @@ def without_deleted(step: Step, rows: DataFrame, target: Target) -> DataFrame:
 from pyspark.sql import DataFrame
 
 
-_DELETE_FLAG, _STORED_FLAG = "_lakewright_delete", "_lakewright_stored"
+_DELETE_FLAG, _STORED_FLAG, _UNSURE_FLAG = "_lakewright_delete", "_lakewright_stored", "_lakewright_unsure"
 _MOST_SMALL_BYTES = 2_000_000
 
 
@@ -1754,13 +1761,15 @@ def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
     """`rows` has one row per key, and only columns that the table has."""
     table = step.table(target.table)
     same_key, has_stored, has_new = same_in(target.keys, "stored", "new"), True, True
-    batch = _held_changes(step, rows, target)
-    if batch is None:
-        changes = _rows_that_differ(step, rows, target, null_keys=True)
+    info = step.run.catalog.describe(table)
+    concerned = files_concerned(rows, target) if can_spare_files(target, info) else "true"
+    batch = _held_changes(step, rows, target, concerned)
+    if batch is None:  # an unsure row is then simply merged, which will do unless it may be older than the stored one
+        changes = _rows_that_differ(step, rows, target, "true" if target.order_by else concerned)
     elif not batch.count:
         return
     else:
-        is_small = _is_small(step.run.catalog.describe(table))  # then reading it costs less than choosing its files
+        is_small = _is_small(info)  # then reading it costs less than choosing its files
         changes, same_key = batch.rows, batch.same_key if is_small else f"{batch.same_key} AND {batch.key_range}"
         # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
         has_stored, has_new = batch.flagged[0] > 0, batch.flagged[0] < batch.count
@@ -1786,17 +1795,17 @@ def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
         ) from None
 
 
-def _held_changes(step: Step, rows: DataFrame, target: Target) -> Batch | None:
-    """Spark joins faster on = than on <=>, so keys are taken to be filled until a batch shows otherwise."""
+def _held_changes(step: Step, rows: DataFrame, target: Target, key_range: str) -> Batch | None:
+    """First on two guesses that spare work: that keys are filled, and stay in the range that a first look showed."""
     memory = step.run.remembered.setdefault(step.name, {})
-    null_keys = bool(memory.get("null_keys"))
-    held = step.computed(_rows_that_differ(step, rows, target, null_keys=null_keys))
-    if held is None:
-        return None
-    batch = survey_batch(held, target.keys, [_STORED_FLAG, _has_null(target.keys, "")])
-    if batch.flagged[1] and not null_keys:
-        memory["null_keys"] = True
-        return _held_changes(step, rows, target)
+    for concerned, are_filled in ((key_range, not memory.get("null_keys")), ("true", False)):
+        held = step.computed(_rows_that_differ(step, rows, target, concerned, are_filled=are_filled))
+        if held is None:
+            return None
+        batch = survey_batch(held, target.keys, [_STORED_FLAG, _UNSURE_FLAG, f"NOT ({_filled(target.keys)})"])
+        if not batch.flagged[1]:
+            break
+        memory["null_keys"] = not are_filled or batch.flagged[2] > 0
     return batch
 
 
@@ -1804,40 +1813,44 @@ def _is_small(info: TableInfo | None) -> bool:
     return info is not None and info.size <= _MOST_SMALL_BYTES and info.files <= MOST_FILES_READ_WHOLE
 
 
-def _has_null(keys: list[str], alias: str) -> str:
-    return " OR ".join(f"{alias}{sql_name(key)} IS NULL" for key in keys)
+def _filled(keys: list[str]) -> str:
+    return " AND ".join(f"{sql_name(key)} IS NOT NULL" for key in keys)
 
 
-def _rows_that_differ(step: Step, rows: DataFrame, target: Target, *, null_keys: bool) -> DataFrame:
+def _rows_that_differ(
+    step: Step, rows: DataFrame, target: Target, concerned: str, *, are_filled: bool = False
+) -> DataFrame:
     """Delta rewrites every file in which a key matches, even if no clause applies, so it is given only these.
 
-    Without `null_keys`, a row with a null in its key matches nothing, and is always among them.
+    A row that belies `concerned` or `are_filled` is always among them, flagged as unsure.
     """
     table, new = step.table(target.table), step.view(rows)
     keys = {key.lower() for key in target.keys}
     values = [column for column in rows.schema.fields if column.name.lower() not in keys]
     same_key = same_in(target.keys, "stored", "new")
-    joined, is_new = same_key, f"NOT {_DELETE_FLAG}"
-    if not null_keys:
+    joined, is_sure = same_key, concerned
+    if are_filled:  # Spark joins faster on = than on <=>
         joined = " AND ".join(f"stored.{key} = new.{key}" for key in map(sql_name, target.keys))
-        is_new += f" OR {_has_null(target.keys, 'new.')}"
+        is_sure += f" AND {_filled(target.keys)}"
     unchanged = " AND ".join(f"{comparable(c, 'stored')} <=> {comparable(c, 'new')}" for c in values) or "true"
     older = "false"
     if target.order_by:
         ours, theirs = (", ".join(f"{side}.{sql_name(n)}" for n in target.order_by) for side in ("new", "stored"))
         older = f"struct({ours}) < struct({theirs})"
     info = step.run.catalog.describe(table)
-    concerned = files_concerned(rows, target, info)
     # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
     hint = "" if _is_small(info) else "/*+ MERGE(stored) */"
     changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
-        FROM (SELECT *, {is_delete(target)} AS {_DELETE_FLAG} FROM {new}) new
+        FROM (SELECT *, {is_delete(target)} AS {_DELETE_FLAG}, ({is_sure}) IS NOT TRUE AS {_UNSURE_FLAG}
+            FROM {new} stored) new
         LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {concerned}) stored ON {joined}
-        WHERE if(stored.{_STORED_FLAG}, NOT ({older} OR NOT {_DELETE_FLAG} AND {unchanged}), {is_new})"""
+        WHERE {_UNSURE_FLAG}
+            OR if(stored.{_STORED_FLAG}, NOT ({older} OR NOT {_DELETE_FLAG} AND {unchanged}), NOT {_DELETE_FLAG})"""
     if target.delete_missing:
         blanked = ", ".join(sql_name(name) if name.lower() in keys else "NULL" for name in rows.columns)
         changes += f"""
-            UNION ALL SELECT DISTINCT {blanked}, true, true FROM {table} stored ANTI JOIN {new} new ON {same_key}"""
+            UNION ALL SELECT DISTINCT {blanked}, true, false, true
+            FROM {table} stored ANTI JOIN {new} new ON {same_key}"""
     return step.spark.sql(changes)
 
 
@@ -1982,8 +1995,11 @@ class ServicePrincipal:
 
 """A name that is a view of one folder of Parquet. Each folder is a version, numbered by its time in milliseconds."""
 
+import hashlib
+import json
 import re
 import time
+from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -1994,81 +2010,98 @@ VIEW_ID = "view"
 EMPTIED = 0
 """The version of a view that a rollback left without rows."""
 
-_FOLDER_PROPERTY, _VERSION_PROPERTY, _BYTES_PROPERTY = "lakewright.folder", "lakewright.version", "lakewright.bytes"
+_STATE_PROPERTY = "lakewright.files"
+_FOLDER_NAME = re.compile(r"-(?P<version>\d{13})-(?P<table>[0-9a-f]{8})$")
 _KEPT_MS = 7 * 86_400_000
 """As long as Delta keeps the files of a replaced version."""
 
 
-def is_file_view(info: TableInfo | None) -> bool:
-    return info is not None and info.format == "view" and _FOLDER_PROPERTY in info.properties
+@dataclass(frozen=True)
+class FileView:
+    name: str
+    """Qualified and quoted."""
+    owner: str = ""
+    folder: str = ""
+    version: int = -1
+    stamp: str = "0"
+    """It starts with the row count."""
+    size: int = -1
+    places: list[str] = field(default_factory=list)
+    """The folders that hold its versions. There are several once its source was renamed."""
+
+    @property
+    def count(self) -> int:
+        return int(self.stamp.split()[0])
+
+    def query(self, files: Files) -> str:
+        source = sql_name(without_globbing(files.url(self.folder)))
+        return f"SELECT * FROM parquet.{source}{' WHERE false' if self.version == EMPTIED else ''}"
+
+    def versions(self, files: Files) -> dict[int, str]:
+        """Its folders, oldest first."""
+        paths = [entry.path for place in self.places for entry in files.entries(place)]
+        return dict(sorted((folder_version(path), path) for path in paths if is_folder_of(self.name, path)))
 
 
-def view_folder(info: TableInfo) -> str:
-    return info.properties[_FOLDER_PROPERTY]
+def file_view(name: str, info: TableInfo | None) -> FileView | None:
+    if info is None or info.format != "view" or CONTENT_PROPERTY not in info.properties:
+        return None
+    state = json.loads(bytes.fromhex(info.properties.get(_STATE_PROPERTY, "")) or "{}")
+    return FileView(**{**state, "name": name, "stamp": info.stamp})
 
 
-def view_version(info: TableInfo) -> int:
-    return int(info.properties.get(_VERSION_PROPERTY, -1))
+def _table_tag(table: str) -> str:
+    return hashlib.sha256(table.lower().encode()).hexdigest()[:8]
 
 
-def view_row_count(info: TableInfo | None) -> int:
-    return int(info.stamp.split()[0]) if info and info.stamp else 0
+def new_version_folder(place: str, run_id: str, table: str) -> str:
+    """It is marked as this table's, since a view that was left behind under another name may use the same place."""
+    return f"{place}/{run_id}-{time.time_ns() // 1_000_000}-{_table_tag(table)}"
 
 
-def new_version_folder(parent: str, run_id: str) -> str:
-    return f"{parent}/{run_id}-{time.time_ns() // 1_000_000}"
+def is_folder_of(table: str, path: str, *, if_unmarked: bool = False) -> bool:
+    found = _FOLDER_NAME.search(path)
+    return found["table"] == _table_tag(table) if found else if_unmarked
 
 
-def _folder_version(path: str) -> int:
-    found = re.search(r"-(\d{13})$", path)
-    return int(found[1]) if found else -1
+def folder_version(path: str) -> int:
+    return int(path.rsplit("-", 2)[1])
 
 
-def _version_folders(files: Files, sibling: str) -> list[tuple[int, str]]:
-    return sorted((_folder_version(entry.path), entry.path) for entry in files.entries(sibling.rpartition("/")[0]))
+def _parquet_bytes(files: Files, folder: str) -> int:
+    return sum(entry.size for entry in files.entries(folder) if entry.name.endswith(".parquet"))
 
 
-def folder_of_version(files: Files, info: TableInfo, version: int) -> str | None:
-    return dict(_version_folders(files, view_folder(info))).get(version) if version > 0 else None
+def is_intact(step: Step, view: FileView) -> bool:
+    """Whether its files and its text are still those that it was given."""
+    files = step.run.files
+    return view.size == _parquet_bytes(files, view.folder) and step.run.catalog.view_text(view.name) == view.query(
+        files
+    )
 
 
-def _parquet_bytes(files: Files, folder: str) -> str:
-    return str(sum(entry.size for entry in files.entries(folder) if entry.name.endswith(".parquet")))
-
-
-def has_its_files(files: Files, info: TableInfo) -> bool:
-    return info.properties.get(_BYTES_PROPERTY) == _parquet_bytes(files, view_folder(info))
-
-
-def point_view(
-    step: Step, view: str, folder: str, stamp: str, old: TableInfo | None, *, empty: bool = False, shape: Any = None
-) -> None:
-    """One change to the catalog, logged like a commit. `stamp` starts with the row count."""
+def point_view(step: Step, view: FileView, old: FileView | None, shape: Any = None) -> FileView:
+    """One change to the catalog, logged like a commit."""
     files, catalog = step.run.files, step.run.catalog
-    version = EMPTIED if empty else _folder_version(folder)
-    properties = {
-        OWNER_PROPERTY: old.properties[OWNER_PROPERTY] if old else step.name,
-        CONTENT_PROPERTY: stamp,
-        _FOLDER_PROPERTY: folder,
-        _VERSION_PROPERTY: str(version),
-        _BYTES_PROPERTY: _parquet_bytes(files, folder),
-    }
-    source = sql_name(without_globbing(files.url(folder)))
-    catalog.ensure_schema_of(view)
-    with step.writing(view, VIEW_ID, view_version(old) if old else None) as record:
-        step.spark.sql(
-            f"CREATE {'OR REPLACE ' if old else ''}VIEW {view} TBLPROPERTIES ({sql_properties(properties)}) "
-            f"AS SELECT * FROM parquet.{source}{' WHERE false' if empty else ''}"
-        )
-        record["version_after"] = version
-        catalog.remember(view, view_info(properties, shape))
+    places = sorted({*(old or view).places, view.folder.rpartition("/")[0]})
+    view = replace(view, size=_parquet_bytes(files, view.folder), places=places)
+    # In hexadecimal, as Spark hides a property whose value holds a word such as "password", or the "url" in "hourly".
+    state = json.dumps({key: value for key, value in asdict(view).items() if key not in ("name", "stamp")})
+    properties = {OWNER_PROPERTY: view.owner, CONTENT_PROPERTY: view.stamp, _STATE_PROPERTY: state.encode().hex()}
+    catalog.ensure_schema_of(view.name)
+    with step.writing(view.name, VIEW_ID, old.version if old else None) as record:
+        create = "CREATE OR REPLACE" if old else "CREATE"
+        step.spark.sql(f"{create} VIEW {view.name} TBLPROPERTIES ({sql_properties(properties)}) AS {view.query(files)}")
+        record["version_after"] = view.version
+        catalog.remember(view.name, view_info(properties, shape))
+    return view
 
 
-def remove_expired_folders(files: Files, current: str, before: str = "") -> None:
+def remove_expired_folders(files: Files, view: FileView, before: FileView) -> None:
     """A replaced folder stays for a while, for `rollback` and for queries that are still reading it."""
     expired = time.time_ns() // 1_000_000 - _KEPT_MS
-    for (_, path), (replaced_at, _) in pairwise(_version_folders(files, current)):
-        if replaced_at < expired and path not in (current, before):
+    for (_, path), (replaced_at, _) in pairwise(view.versions(files).items()):
+        if replaced_at < expired and path not in (view.folder, before.folder):
             files.remove(path)
 
 # METADATA ********************
@@ -2131,8 +2164,7 @@ def view_stamp(run: Run, view: str) -> str | None:
 
 def _steady_view_text(run: Run, view: str) -> str | None:
     """None for a view that reads the clock, chance or a function of the user's. A plan's text may cut those off."""
-    facts = {row[0]: row[1] for row in run.spark.sql(f"DESCRIBE EXTENDED {view}").collect()}
-    text: str | None = facts.get("View Text")
+    text = run.catalog.view_text(view)
     return None if not text or _VOLATILE_SQL.search(text) else text
 
 # METADATA ********************
@@ -3170,6 +3202,7 @@ def _plan_steps(run: Run, scheduler: Scheduler) -> None:
 """`lakewright rollback`: restores each table that a run changed to its version before."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 
@@ -3206,8 +3239,8 @@ def _roll_back(step: Step) -> None:
         info = step.run.catalog.describe(table)
         if info is None or plan["action"] == "leave":
             continue
-        if is_file_view(info):
-            _restore_view(step, table, info, plan["to_version"] or EMPTIED)
+        if view := file_view(table, info):
+            _restore_view(step, view, plan["to_version"] or EMPTIED)
             continue
         _remember_last_key(step, table, info)
         with step.committing(table):
@@ -3217,11 +3250,12 @@ def _roll_back(step: Step) -> None:
                 step.spark.sql(f"DELETE FROM {table}").collect()
 
 
-def _restore_view(step: Step, view: str, info: TableInfo, version: int) -> None:
-    files, empty = step.run.files, version == EMPTIED
-    folder = view_folder(info) if empty else str(folder_of_version(files, info, version))
-    count = 0 if empty else step.spark.read.parquet(without_globbing(files.url(folder))).count()
-    point_view(step, view, folder, f"{count} restored {version}", info, empty=empty)
+def _restore_view(step: Step, view: FileView, version: int) -> None:
+    files, folder, count = step.run.files, view.folder, 0
+    if version != EMPTIED:
+        folder = view.versions(files)[version]
+        count = step.spark.read.parquet(without_globbing(files.url(folder))).count()
+    point_view(step, replace(view, folder=folder, version=version, stamp=f"{count} restored {version}"), view)
 
 
 def _remember_last_key(step: Step, table: str, info: TableInfo) -> None:
@@ -3236,10 +3270,12 @@ def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
     before, after = write["version_before"], write["version_after"]
     plan = {"table": write["table"], "to_version": before, "action": "leave", "later": [], "reason": None}
     info = step.run.catalog.describe(table)
-    if info and is_file_view(info) and write["table_id"] == VIEW_ID:
-        return {**plan, **_plan_view_restore(step, info, before or EMPTIED, after)}
+    if (view := file_view(table, info)) and write["table_id"] == VIEW_ID:
+        return {**plan, **_plan_view_restore(step, view, before or EMPTIED, after)}
     if info is None or info.format != "delta" or write["table_id"] not in (None, info.id):
         return {**plan, "reason": "it was dropped or made again since"}
+    if before is not None and after is not None and before > after:
+        return {**plan, "reason": "the run turned it from a view into a table"}
     history = step.spark.sql(f"DESCRIBE HISTORY {table}").where(f"version > {-1 if before is None else before}")
     commits = [
         row.asDict()
@@ -3253,11 +3289,11 @@ def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
     return {**plan, "action": "empty" if before is None else "restore", "later": described}
 
 
-def _plan_view_restore(step: Step, info: TableInfo, before: int, after: int | None) -> dict[str, Any]:
-    now = view_version(info)
+def _plan_view_restore(step: Step, view: FileView, before: int, after: int | None) -> dict[str, Any]:
+    now = view.version
     if now == before or (after is not None and now < before < after):
         return {"reason": "it is already as it was"}
-    if before != EMPTIED and folder_of_version(step.run.files, info, before) is None:
+    if before != EMPTIED and before not in view.versions(step.run.files):
         return {"reason": "the files of its earlier export are gone"}
     later = [] if now == after else [f"version {now}: EXPORT"]
     return {"action": "empty" if before == EMPTIED else "restore", "later": later}

@@ -1234,44 +1234,45 @@ import contextlib
 from collections.abc import Iterator
 
 
-def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: TableInfo | None, *, must: bool) -> bool:
+def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: FileView | None, *, must: bool) -> bool:
     """False where the platform refuses a new view and a Delta table may take its place."""
-    files, view = step.run.files, step.table(name)
+    files, version = step.run.files, folder_version(folder)
     is_forced = step.full_refresh or step.run.settings.force or step.result.writes  # an earlier try got this far
-    if old and old.stamp == copy.stamp and not is_forced and has_its_files(files, old):
+    if old and old.stamp == f"{copy.stamp} {old.version}" and not is_forced and is_intact(step, old):
         files.remove(folder)
-        remove_expired_folders(files, view_folder(old))
+        remove_expired_folders(files, old, old)
         step.result.status = "unchanged"
         return True
+    view = FileView(step.table(name), step.name, folder, version, f"{copy.stamp} {version}")
     try:
-        point_view(step, view, folder, copy.stamp, old, shape=copy.schema.jsonValue())
+        view = point_view(step, view, old, copy.schema.jsonValue())
     except Exception as error:
-        if must or old or isinstance(error, StepError) or step.run.catalog.describe(view):
+        if must or old or isinstance(error, StepError) or step.run.catalog.describe(view.name):
             raise
         step.result.writes.clear()
         step.note(f"It is kept as a Delta table, as a view of its files was refused: {explain(error)}")
         return False
-    step.result.inserted, step.result.deleted = copy.count, view_row_count(old)
+    step.result.inserted, step.result.deleted = view.count, old.count if old else 0
     if old:
-        remove_expired_folders(files, folder, view_folder(old))
+        remove_expired_folders(files, view, old)
     return True
 
 
 @contextlib.contextmanager
-def in_place_of_view(step: Step, name: str, old: TableInfo) -> Iterator[None]:
+def in_place_of_view(step: Step, old: FileView) -> Iterator[None]:
     """For a table that now needs Delta. No statement turns a view into a table, so a failed load brings it back."""
-    view, catalog = step.table(name), step.run.catalog
     step.check_may_write()
-    step.spark.sql(f"DROP VIEW {view}")
-    catalog.forget(view)
+    step.spark.sql(f"DROP VIEW {old.name}")
+    step.run.catalog.forget(old.name)
     try:
         yield
     except Exception:
         with contextlib.suppress(Exception):
-            point_view(step, view, view_folder(old), str(old.stamp), None, empty=view_version(old) == EMPTIED)
+            point_view(step, old, None)
             step.result.writes.clear()
         raise
-    step.note("It was a view of its files, and is now a Delta table.")
+    step.result.writes[0]["version_before"] = old.version  # so that a rollback does not empty it as a new table
+    step.note(f"It is now a Delta table. The rows of its view were left in {old.folder}.")
 
 # METADATA ********************
 
@@ -1295,15 +1296,16 @@ def export_table(step: Step, job: TableJob) -> None:
     spec, store = job.spec, job.export.store
     load = "merge" if spec.keys else "append" if spec.watermark else "replace"
     may_be_view = load == "replace" and not spec.adopt and store != "delta"
-    found = step.run.catalog.describe(step.table(spec.table), likely_export=may_be_view)
-    view = found if is_file_view(found) else None
-    is_view = may_be_view and (found is view or store == "parquet")
+    table = step.table(spec.table)
+    found = step.run.catalog.describe(table, likely_export=may_be_view)
+    view = file_view(table, found)
+    is_view = may_be_view and (found is None or view is not None or store == "parquet")
     old = None if view else writable(step, spec.table, spec.adopt, "view" if is_view else "delta")
     if is_view and old:
         raise StepError(f"{spec.table} is a view that no export made. Drop it, or choose another name.")
     extract = Extract(step, job)
     target = Target(spec.table, load, extract.keys, delete_missing=spec.delete_missing, adopt=spec.adopt)
-    stored = step.spark.table(step.table(spec.table)) if old and not step.full_refresh else None
+    stored = step.spark.table(table) if old and not step.full_refresh else None
     overlap = None
     if stored is not None and extract.mark:
         has_columns = {each.column.name.lower() for each in extract.transfers} <= set(map(str.lower, stored.columns))
@@ -1314,10 +1316,10 @@ def export_table(step: Step, job: TableJob) -> None:
     step.result.watermark = overlap.watermark if overlap else None
 
     files, journal = step.run.files, step.journal
-    _remove_unfinished(step, spec.table)
-    folder = new_version_folder(job.folder, step.run.id)
+    _remove_unfinished(step)
+    folder = new_version_folder(job.folder, step.run.id, table)
     keys_folder = step.run.state_path(f"export_keys/{uuid.uuid4().hex}")
-    journal.value["unfinished"] = [folder, *([keys_folder] if spec.delete_missing else [])]
+    journal.value.update(table=table, unfinished=[folder, *([keys_folder] if spec.delete_missing else [])])
     journal.save()
     is_increment = stored is not None and extract.mark is not None
     try:
@@ -1332,11 +1334,11 @@ def export_table(step: Step, job: TableJob) -> None:
             keys = extract.copy_keys(keys_folder) if spec.delete_missing else None
             changed = _load_increment(step, copy.rows, keys, stored, overlap, target)
         else:
-            changed = _load_whole(step, copy, view or old, target)
+            changed = _load_whole(step, copy, old, view, target)
     except Exception:
         with contextlib.suppress(Exception):
             journal.value["unfinished"] = [folder]
-            _remove_unfinished(step, spec.table)
+            _remove_unfinished(step)
         raise
     finally:
         if spec.delete_missing:
@@ -1345,41 +1347,37 @@ def export_table(step: Step, job: TableJob) -> None:
         files.remove(folder)
     journal.value.update(identity=extract.identity, unfinished=[])
     journal.save()
-    for entry in [] if is_increment else files.entries(job.folder):
-        if entry.path != folder:
+    for entry in [] if is_increment or view else files.entries(job.folder):
+        if entry.path != folder and is_folder_of(table, entry.path, if_unmarked=True):
             files.remove(entry.path)
     if not changed:
         step.result.status = "unchanged"
 
 
-def _remove_unfinished(step: Step, name: str) -> None:
-    """A step that was cut short may have got as far as pointing the view at its folder."""
-    for leftover in step.journal.value.get("unfinished", []):
-        info = step.run.catalog.describe(step.table(name), likely_export=True)
-        if not (info and is_file_view(info) and view_folder(info) == leftover):
+def _remove_unfinished(step: Step) -> None:
+    """A step that was cut short may have got as far as pointing a view at its folder."""
+    journal = step.journal.value
+    for leftover in journal.get("unfinished", []):
+        table = journal.get("table")
+        view = table and file_view(table, step.run.catalog.describe(table, likely_export=True))
+        if not (view and view.folder == leftover):
             step.run.files.remove(leftover)
 
 
-def _load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, target: Target) -> bool:
+def _load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: FileView | None, target: Target) -> bool:
     """False where the table already holds these rows, which spares every step after it."""
     content, rows = f"{copy.stamp} {target}", copy.rows
     is_forced = step.full_refresh or step.run.settings.force
     if old and not is_forced and step.journal.value.get("content") == [content, old.stamp]:
         return False
     table = step.table(target.table)
-    view = old if is_file_view(old) else None
-    if (
-        target.load == "replace"
-        and old
-        and not (view or target.adopt)
-        and step.spark.table(table).dtypes != rows.dtypes
-    ):
+    if target.load == "replace" and old and not target.adopt and step.spark.table(table).dtypes != rows.dtypes:
         step.note("The source's columns changed, and the table follows.")
         had = step.spark.table(table).count()
         step.result.inserted, step.result.deleted = create_table(step, rows, target, old), had
     else:
         _check_source_keys(rows, target)
-        with in_place_of_view(step, target.table, view) if view else contextlib.nullcontext():
+        with in_place_of_view(step, view) if view else contextlib.nullcontext():
             load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
     written = step.run.catalog.describe(table)
     step.journal.value["content"] = [content, written and written.stamp]

@@ -1232,7 +1232,9 @@ class _DimensionLoad:
         plan = plan_columns(self._to_fit(rows), stored.schema, target.table)
         new = plan.rows.drop(SEEN_COLUMN).withColumnsRenamed({"_lakewright_start": self.history.effective_from or ""})
         plan.added = [column for column in plan.added if column.name != "_lakewright_start"]
-        concerned = files_concerned(new, target, old)
+        concerned = "true"
+        if can_spare_files(target, old) and (held := step.computed(new)):
+            new, concerned = held, files_concerned(held, target)
         pair = Comparison(step, target, members, new, plan.reshaped(stored).alias("stored").where(concerned))
         changes = self._changes(pair, old)
         changes = step.computed(changes) or changes
