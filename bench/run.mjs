@@ -5,7 +5,7 @@ import { parseArgs } from "node:util";
 import { installPackages, run } from "../scripts/tools.mjs";
 import { startCluster } from "./cluster.mjs";
 import { reportGrowth } from "./growth.mjs";
-import { cleanUp, installPeers, startEngine } from "./stage.mjs";
+import { cleanUp, collectGarbageBetweenContenders, installPeers, startEngine } from "./stage.mjs";
 
 const SIZES = {
   warmUp: {
@@ -69,6 +69,7 @@ function report(samples, goals) {
 }
 
 async function compare() {
+  if (values.size === "full") collectGarbageBetweenContenders();
   console.log(`Size ${values.size}, median and range of ${values.repeats}.\n`);
   console.log("| Work | Seconds | Times as fast | Goal at full size |\n|---|---|---|---|");
   for (const name of values.only.split(",")) {

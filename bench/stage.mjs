@@ -127,8 +127,12 @@ dbutils.notebook.exit(json.dumps({"seconds": time.perf_counter() - started, "val
   return JSON.parse(reply.exit_value);
 }
 
-/** So that no contender pays for clearing up after the one before. */
-const collectGarbage = () => peer("sources.collect_garbage");
+let collectGarbage = async () => {};
+
+/** So that no contender pays for clearing up after the one before. It takes about a second each time. */
+export function collectGarbageBetweenContenders() {
+  collectGarbage = () => peer("sources.collect_garbage");
+}
 
 /** Throws unless every query gives the same rows, and some. */
 export async function mustAgree(queries) {
