@@ -18,6 +18,12 @@ export const columnNames = z.array(z.string().min(1)).min(1);
 
 export const seconds = z.number().positive().max(604_800);
 
+const UNIT_SECONDS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400 };
+
+/** Of a length of time such as 30s or 2h. */
+export const secondsOf = (duration: string): number =>
+  Number.parseInt(duration, 10) * (UNIT_SECONDS[duration.slice(-1)] ?? 1);
+
 export const secret = z.strictObject({
   secret: z
     .string()

@@ -1,12 +1,11 @@
 import type { ExportedTable } from "../../project/exports/tables.ts";
+import { secondsOf } from "../../project/fields.ts";
 import type { ExportEntity } from "../../project/kinds/export.ts";
 import type { Project } from "../../project/load.ts";
 import { Call, Code, literal, unlessEmpty } from "../python.ts";
 import { shortHash } from "../short-hash.ts";
 import { markdownText, renderTemplate } from "../templates.ts";
 import type { StepSource } from "./step-source.ts";
-
-const UNIT_SECONDS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400 };
 
 export function exportStep({ name, settings, tables }: ExportEntity, _project: Project): StepSource {
   const call = new Call(
@@ -66,10 +65,7 @@ function tableCall({ name, lookback, deletes, adopt, full_refresh, ...same }: Ex
     "ExportedTable",
     {
       ...rest,
-      lookback_seconds:
-        typeof lookback === "string"
-          ? Number.parseInt(lookback, 10) * (UNIT_SECONDS[lookback.slice(-1)] ?? 1)
-          : undefined,
+      lookback_seconds: typeof lookback === "string" ? secondsOf(lookback) : undefined,
       lookback_amount: typeof lookback === "number" ? lookback : undefined,
       delete_missing: deletes === "missing" || undefined,
       adopt: adopt || undefined,

@@ -17,6 +17,8 @@ export function formatStep(entity: FormatEntity, project: Project): StepSource {
       dialect: dialectCall(entity.dialect),
       ignore_extra_columns: entity.extraColumns === "ignore" || undefined,
       file_order: unlessEmpty(entity.fileOrder),
+      settle_seconds: entity.settleSeconds,
+      replaces_resent: entity.replacesResent || undefined,
       quarantine_percent: quarantine?.percent,
       quarantine_table: quarantine?.table,
     },

@@ -92,6 +92,19 @@ export const formatSchema = z.strictObject({
   json: z.strictObject(spellingFields).optional().describe("How the texts in a JSON file are written."),
   timezone: timezone.optional().describe("The zone of timestamps that name none. Default: UTC."),
   file_order: z.array(z.string()).min(1).optional().describe("Columns from the path that put the files in order."),
+  settle: z
+    .union([
+      z.literal(0),
+      z.string().regex(/^\d{1,6}[smhd]$/, "this is not a length of time\nWrite it like 30s, 5m or 2h."),
+    ])
+    .optional()
+    .describe("A file that changed more lately than this waits, as in 5m. Default: 30s in a workspace, none locally."),
+  resend: z
+    .enum(["append", "replace"])
+    .optional()
+    .describe(
+      "In an append, what a new file under a loaded one's name does: append (the default), or replace its rows.",
+    ),
   extra_columns: z.enum(["reject", "ignore"]).default("reject").describe("What a column that is not listed does."),
   bad_rows: z
     .union([

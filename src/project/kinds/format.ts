@@ -2,6 +2,7 @@
 import { checkShape } from "../check-shape.ts";
 import { type Location, suggest } from "../diagnostics.ts";
 import { type Definition, type EntityBase, entityBase, type Kind } from "../entity.ts";
+import { secondsOf } from "../fields.ts";
 import { type FormatColumn, readColumns } from "../formats/columns.ts";
 import { pathColumns, patternFault } from "../formats/landing.ts";
 import { readMetadataCsv } from "../formats/metadata-csv.ts";
@@ -21,6 +22,9 @@ export interface FormatEntity extends EntityBase {
   dialect: Dialect;
   timezone: string | undefined;
   fileOrder: string[];
+  settleSeconds?: number | undefined;
+  /** A new file under a loaded one's name takes the place of its rows. */
+  replacesResent?: boolean;
   extraColumns: "reject" | "ignore";
   quarantine: { percent: number; table: string } | undefined;
   notify: string[];
@@ -99,12 +103,17 @@ function defineFormat(input: FormatInput, definition: Definition): FormatEntity 
   if (quarantine && load.deletes === "missing") {
     fault(["bad_rows"], "with deletes: missing, a row set aside would be deleted", "Remove one of the two.");
   }
+  if (input.resend && load.mode !== "append") {
+    fault(["resend"], "resend works only with an append", "Set load: append, or remove resend.");
+  }
   const base = entityBase(input, definition);
   base.writes.push({ name: load.table, at: source.locate(["table"]) });
   if (quarantine) base.writes.push({ name: quarantine.table, at: source.locate(["bad_rows"]) });
   return {
     ...{ ...base, kind: "format", files, filesAt: source.locate(["files"]), load, columns, fileOrder, quarantine },
     ...{ type: input.type, dialect: readDialect(input, definition), timezone: input.timezone },
+    settleSeconds: input.settle === undefined ? undefined : secondsOf(input.settle || "0s"),
+    replacesResent: input.resend === "replace",
     ...{ extraColumns: input.extra_columns, notify: input.notify, shortcut: input.shortcut },
   };
 }

@@ -52,6 +52,10 @@ class FileFormat:
     dialect: FileDialect = field(default_factory=FileDialect)
     ignore_extra_columns: bool = False
     file_order: list[str] = field(default_factory=list)
+    settle_seconds: float | None = None
+    """A file that changed more lately waits. None: the target's default."""
+    replaces_resent: bool = False
+    """In an append, a new file under a loaded one's name takes the place of its rows."""
     quarantine_percent: float = 0
     quarantine_table: str | None = None
 
