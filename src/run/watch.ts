@@ -5,12 +5,18 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { glob } from "tinyglobby";
 import { formatFor, landingFolder } from "../project/formats/landing.ts";
+import type { FormatEntity } from "../project/kinds/format.ts";
 import type { Project } from "../project/load.ts";
 
 const LOOK_EVERY_MS = 500;
 
 /** By format, the names, sizes and times of its waiting files. */
 export type Landed = Map<string, string>;
+
+/** The run has the last word. This only sees to it that one starts once a file is old enough. */
+function hasSettled({ settleSeconds = 0 }: FormatEntity, modifiedMs: number): boolean {
+  return Math.abs(Date.now() - modifiedMs) >= settleSeconds * 1000;
+}
 
 export async function lookAtLanding(project: Project, filesRoot: string): Promise<Landed> {
   const formats = project.entities.filter((entity) => entity.kind === "format");
@@ -21,7 +27,7 @@ export async function lookAtLanding(project: Project, filesRoot: string): Promis
     for (const path of names.sort().map((name) => (folder ? `${folder}/${name}` : name))) {
       const format = formatFor(formats, path);
       const info = format && statSync(join(filesRoot, path), { throwIfNoEntry: false });
-      if (format && info)
+      if (format && info && hasSettled(format, info.mtimeMs))
         landed.set(format.name, `${landed.get(format.name) ?? ""}${path} ${info.size} ${info.mtimeMs}\n`);
     }
   }

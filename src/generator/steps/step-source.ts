@@ -38,7 +38,7 @@ export function targetCall(load: Load, more: Record<string, unknown> = {}): Call
 
 /** The part of a step's declaration that follows from its load. */
 export function declareLoad(load: Load): Record<string, unknown> {
-  return { full_refresh: load.fullRefresh ? undefined : false };
+  return { full_refresh: load.fullRefresh ? undefined : false, replace_by: unlessEmpty(load.replaceBy) };
 }
 
 /** How a load reads in a notebook's heading. */

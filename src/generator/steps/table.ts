@@ -30,7 +30,11 @@ export function tableStep(entity: StagedEntity, variant: Variant = {}): StepSour
     }),
     runtimes: checked || variant.stage || variant.template ? ["model"] : [],
     repeatable: stage.repeatable && load.mode !== "append" && !checks.some(mayReadTheClock),
-    declare: { ...declareLoad(load), ...variant.declare },
+    declare: {
+      ...declareLoad(load),
+      reads_only_tables: !stage.repeatable || load.mode === "append" || undefined,
+      ...variant.declare,
+    },
     notebooks: stage.notebooks,
   });
 }

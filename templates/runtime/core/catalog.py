@@ -5,12 +5,14 @@ import functools
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from itertools import takewhile, tee
 from typing import Any
 
+from .commits import Commit
 from .delta_log import DeltaLogHead
 from .errors import is_missing_table
 from .host import Host
+from .table_history import TableHead, TableHistory, epoch_ms
 
 OWNER_PROPERTY = "lakewright.entity"
 """On every table and view that Lakewright created: the entity that made it."""
@@ -24,8 +26,8 @@ class TableInfo:
     format: str
     """delta, view, or another provider such as parquet."""
     id: str = ""
-    stamp: str | None = None
-    """The same for as long as a Delta table stays at one version. None where the rows cannot be known."""
+    head: Callable[[], TableHead] | None = None
+    """Of a Delta table. The first call may cost a look at its history."""
     properties: dict[str, str] = field(default_factory=dict)
     partition_by: list[str] = field(default_factory=list)
     description: str | None = None
@@ -33,6 +35,14 @@ class TableInfo:
     """A column of DESCRIBE DETAIL, which may cost a replay of the table's log."""
     shape: Any = None
     """Its schema as JSON, where that was at hand."""
+    modified_ms: int = 0
+
+    @property
+    def stamp(self) -> str | None:
+        """The same for as long as rows and columns are, whatever upkeep is done. None where they cannot be known."""
+        if self.head:
+            return f"{self.id}@{self.head().content_version}"
+        return self.properties.get(CONTENT_PROPERTY) if self.format == "view" else None
 
     @property
     def cluster_by(self) -> list[str]:
@@ -47,28 +57,8 @@ class TableInfo:
         return int(self.detail("sizeInBytes") or 0)
 
 
-@dataclass(frozen=True)
-class Commit:
-    version: int
-    modified_ms: int
-    operation: str
-    metrics: dict[str, str]
-
-    def stamp(self, table_id: str) -> str:
-        return _delta_stamp(table_id, self.modified_ms, lambda: self.version)
-
-
 def view_info(properties: dict[str, str], shape: Any = None) -> TableInfo:
-    return TableInfo("view", stamp=properties.get(CONTENT_PROPERTY), properties=properties, shape=shape)
-
-
-def _delta_stamp(table_id: str, modified_ms: int, version: Callable[[], int]) -> str:
-    """A commit's time names its version, which SQL gives only for a Spark job, unless the store keeps whole seconds."""
-    return f"{table_id}@{modified_ms}" + ("" if modified_ms % 1000 else f"v{version()}")
-
-
-def _milliseconds(moment: datetime) -> int:
-    return round(moment.timestamp() * 1000)
+    return TableInfo("view", properties=properties, shape=shape)
 
 
 class Catalog:
@@ -76,6 +66,7 @@ class Catalog:
 
     def __init__(self, host: Host) -> None:
         self._host, self._spark = host, host.spark
+        self.history = TableHistory(host)
         self._tables: dict[str, TableInfo | None] = {}
         self._schemas: set[str] = set()
         self._locks: dict[str, threading.Lock] = {}
@@ -108,27 +99,26 @@ class Catalog:
         for table in list(self._locks):
             self.forget(table)
 
-    def version(self, table: str, known: list[Any] | None = None) -> int:
-        """`known` is the stamp and version of an earlier commit. If that is still the last, it spares a Spark job."""
-        if head := self._host.delta_log(table):
-            return head.version
-        info = self.describe(table) if known else None
-        return int(known[1]) if known and info and info.stamp == known[0] else self._commit_in_history(table).version
+    def version(self, table: str) -> int:
+        if log := self._host.delta_log(table):
+            return log.version
+        info = self.describe(table)
+        return info.head().version if info and info.head else -1
 
-    def after_commit(self, table: str, known: list[Any] | None) -> Commit:
-        """The commit just made. If it follows `known` and changed only rows, the table need not be described again."""
+    def after_commit(self, table: str, version_before: int) -> list[Commit]:
+        """The commits since, newest first. If they changed only rows, the table need not be described again."""
         before = self._tables.get(table)
         self.forget(table)
-        if head := self._host.delta_log(table):
-            with contextlib.suppress(Exception):
-                self.remember(table, self._info_in_log(table, head))
-                said = head.commit()
-                return Commit(head.version, head.modified_ms, said["operation"], said.get("operationMetrics", {}))
-        commit = self._commit_in_history(table)
-        if before and known == [before.stamp, commit.version - 1] and commit.operation in ("MERGE", "WRITE"):
-            detail = self._lazy_detail(table, {})
-            self.remember(table, replace(before, stamp=commit.stamp(before.id), detail=detail, shape=None))
-        return commit
+        for_head, commits = tee(self.history.latest_commits(table))
+        since = list(takewhile(lambda commit: commit.version > version_before, commits))
+        only_rows = all(commit.operation in ("MERGE", "WRITE", "OPTIMIZE") for commit in since)
+        info = before if before and only_rows and not self._host.reads_logs else self.describe(table)
+        if info:
+            head = self.history.learn_head(table, info.id, for_head)
+            if info is before:
+                info = replace(info, detail=self._lazy_detail(table, {}), shape=None)
+            self.remember(table, replace(info, head=lambda: head))
+        return since
 
     def view_text(self, view: str) -> str | None:
         facts = {row[0]: row[1] for row in self._spark.sql(f"DESCRIBE EXTENDED {view}").collect()}
@@ -148,14 +138,8 @@ class Catalog:
         except Exception:
             return False
 
-    def _info_in_log(self, table: str, head: DeltaLogHead) -> TableInfo:
-        detail = head.detail()
-        stamp = _delta_stamp(detail["id"], head.modified_ms, lambda: head.version)
-        return replace(self._info(table, detail, stamp), shape=head.table.schema.jsonValue())
-
-    def _commit_in_history(self, table: str) -> Commit:
-        row = self._spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").collect()[0]
-        return Commit(row["version"], _milliseconds(row["timestamp"]), row["operation"], row["operationMetrics"] or {})
+    def _info_in_log(self, table: str, log: DeltaLogHead) -> TableInfo:
+        return replace(self._info(table, log.detail(), log.modified_ms), shape=log.table.schema.jsonValue())
 
     def _view(self, table: str) -> TableInfo:
         return view_info({row[0]: row[1] for row in self._spark.sql(f"SHOW TBLPROPERTIES {table}").collect()})
@@ -178,10 +162,7 @@ class Catalog:
             if is_missing_table(error) or "view" not in str(error).lower():
                 raise
             return self._view(table)
-        if detail["format"] != "delta":
-            return self._info(table, detail, None)
-        stamp = _delta_stamp(detail["id"], _milliseconds(detail["lastModified"]), lambda: self.version(table))
-        return self._info(table, detail, stamp)
+        return self._info(table, detail, epoch_ms(detail["lastModified"]) if detail["format"] == "delta" else None)
 
     def _detail(self, table: str) -> dict[str, Any]:
         return self._spark.sql(f"DESCRIBE DETAIL {table}").collect()[0].asDict()
@@ -190,13 +171,15 @@ class Catalog:
         whole = functools.cache(lambda: self._detail(table))
         return lambda column: (known if column in known else whole()).get(column)
 
-    def _info(self, table: str, detail: dict[str, Any], stamp: str | None) -> TableInfo:
+    def _info(self, table: str, detail: dict[str, Any], modified_ms: int | None) -> TableInfo:
+        head = functools.cache(lambda: self.history.head(table, detail["id"], modified_ms or 0))
         return TableInfo(
             detail["format"] or "other",
             detail["id"] or "",
-            stamp,
+            None if modified_ms is None else head,
             dict(detail["properties"] or {}),
             list(detail["partitionColumns"] or []),
             detail["description"],
             self._lazy_detail(table, detail),
+            modified_ms=modified_ms or 0,
         )

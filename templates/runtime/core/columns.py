@@ -1,8 +1,9 @@
 """Fits incoming columns to a table's, refusing any change of type that could lose data."""
 
+import re
 from dataclasses import dataclass
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -31,6 +32,50 @@ def holds_all_of(wide: T.DataType, narrow: T.DataType) -> bool:
     return (of, to) in {("float", "double"), ("date", "timestamp_ntz")}
 
 
+def wider_type(stored: T.DataType, new: T.DataType) -> T.DataType | None:
+    """A type that holds the values of both, if one does. A struct may gain fields, and lose none."""
+    if holds_all_of(stored, new):
+        return stored
+    if isinstance(stored, T.StructType) and isinstance(new, T.StructType):
+        unmatched, fields = {field.name.lower(): field for field in new.fields}, []
+        for field in stored.fields:
+            other = unmatched.pop(field.name.lower(), None)
+            if other is None or (kind := wider_type(field.dataType, other.dataType)) is None:
+                return None
+            fields.append(T.StructField(field.name, kind))
+        return T.StructType([*fields, *(T.StructField(field.name, field.dataType) for field in unmatched.values())])
+    if isinstance(stored, T.ArrayType) and isinstance(new, T.ArrayType):
+        element = wider_type(stored.elementType, new.elementType)
+        return None if element is None else T.ArrayType(element)
+    if isinstance(stored, T.MapType) and isinstance(new, T.MapType) and stored.keyType == new.keyType:
+        value = wider_type(stored.valueType, new.valueType)
+        return None if value is None else T.MapType(stored.keyType, value)
+    return new if holds_all_of(new, stored) else None
+
+
+def converted(value: Column, of: T.DataType, to: T.DataType) -> Column:
+    """Like a cast, but a struct's fields are matched by name, and one that it lacks is null."""
+    if of.simpleString() == to.simpleString():
+        return value
+    if isinstance(of, T.StructType) and isinstance(to, T.StructType):
+        had = {field.name.lower(): field for field in of.fields}
+
+        def part(field: T.StructField) -> Column:
+            old = had.get(field.name.lower())
+            if old is None:
+                return F.lit(None).cast(field.dataType)
+            return converted(value.getField(old.name), old.dataType, field.dataType)
+
+        return F.when(value.isNotNull(), F.struct(*(part(field).alias(field.name) for field in to.fields)))
+    if isinstance(of, T.ArrayType) and isinstance(to, T.ArrayType):
+        elements = of.elementType, to.elementType
+        return F.transform(value, lambda element: converted(element, *elements))
+    if isinstance(of, T.MapType) and isinstance(to, T.MapType):
+        values = of.valueType, to.valueType
+        return F.transform_values(value, lambda _, each: converted(each, *values))
+    return value.cast(to)
+
+
 def name_map(rows: DataFrame) -> dict[str, str]:
     """Column names by their lower case, which is how Spark compares them."""
     names: dict[str, str] = {}
@@ -56,7 +101,7 @@ def needs_column_mapping(names: list[str]) -> bool:
 
 def refuse_untyped(fields: list[T.StructField]) -> None:
     for column in fields:
-        if isinstance(column.dataType, T.NullType) or "<void>" in column.dataType.simpleString():
+        if isinstance(column.dataType, T.NullType) or re.search(r"[<:,]void\b(?!:)", column.dataType.simpleString()):
             raise StepError(f"The column {column.name} is a bare NULL and has no type. Write CAST(NULL AS <type>).")
 
 
@@ -76,8 +121,10 @@ class ColumnPlan:
         """The stored rows as they will be once the table has its added and widened columns."""
         return stored.select(
             *(
-                column_of(n).cast(self.widened[n]).alias(n) if n in self.widened else column_of(n)
-                for n in stored.columns
+                converted(column_of(c.name), c.dataType, self.widened[c.name]).alias(c.name, metadata=c.metadata)
+                if c.name in self.widened
+                else column_of(c.name)
+                for c in stored.schema.fields
             ),
             *(F.lit(None).cast(column.dataType).alias(column.name) for column in self.added),
         )
@@ -91,18 +138,15 @@ def plan_columns(rows: DataFrame, stored: T.StructType, table: str) -> ColumnPla
         if old is None:
             added.append(column)
             old = column
-        elif not holds_all_of(old.dataType, column.dataType):
-            if not holds_all_of(column.dataType, old.dataType):
-                was, now = old.dataType.simpleString(), column.dataType.simpleString()
-                raise StepError(
-                    f"The column {old.name} is {was} in {table} and {now} in the new rows; converting could lose "
-                    f"data, so nothing was written. Cast it to {was}, or rebuild the table with --full-refresh."
-                )
-            widened[old.name] = column.dataType
-        final = widened.get(old.name, old.dataType)
-        value = column_of(column.name)
-        selected.append(
-            (value if final.simpleString() == column.dataType.simpleString() else value.cast(final)).alias(old.name)
-        )
-    refuse_untyped(added)
+        final = wider_type(old.dataType, column.dataType)
+        if final is None:
+            was, now = old.dataType.simpleString(), column.dataType.simpleString()
+            raise StepError(
+                f"The column {old.name} is {was} in {table} and {now} in the new rows; converting could lose "
+                f"data, so nothing was written. Cast it to {was}, or rebuild the table with --full-refresh."
+            )
+        if final.simpleString() != old.dataType.simpleString():
+            widened[old.name] = final
+        selected.append(converted(column_of(column.name), column.dataType, final).alias(old.name))
+    refuse_untyped([*added, *(T.StructField(name, kind) for name, kind in widened.items())])
     return ColumnPlan(rows.select(*selected), added, widened, list(unmatched.values()))

@@ -61,7 +61,7 @@ class Run:
         self.notes: list[str] = []
         self.selected: set[str] = set()
         self.remembered: dict[str, dict[str, Any]] = {}
-        """By step, what earlier runs learned: fingerprint and duration. Losing it only costs time."""
+        """By step, what earlier runs learned: fingerprint, duration, and how it left its table."""
         self.unfinished_runs: set[str] = set()
         """The runs that were killed since the last one that reached its end."""
         self.cancelled = threading.Event()

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
-from .merge import count_merge
 from .sql import sql_name, sql_names
 from .step import Step
 from .target import Target
@@ -39,34 +37,4 @@ def with_corrected_rows(step: Step, rows: DataFrame, target: Target, corrections
                 SELECT {values}, false FROM {step.table(target.table)} stored
                 JOIN {step.view(corrections.rows)} fix ON {same_in(corrections.match, "stored", "fix")}))
         WHERE _place = 1 {"AND _is_staged" if target.delete_missing else ""}"""
-    )
-
-
-def insert_and_correct(
-    step: Step, rows: DataFrame, target: Target, corrections: Corrections, replaced: str | None
-) -> None:
-    """For an append, or with `replaced`, a condition for the stored rows that make way, a replace_by."""
-    table = step.table(target.table)
-    # Under other names, so that the bare names in `replaced` can only mean the table's columns.
-    inserts = rows.toDF(*(f"_new_{place}" for place in range(len(rows.columns))))
-    fixes = corrections.rows.selectExpr(
-        *(f"{sql_name(name)} AS _was_{place}" for place, name in enumerate(corrections.match)),
-        *corrections.columns.values(),
-    )
-    source = inserts.withColumn("_is_fix", F.lit(False)).unionByName(
-        fixes.withColumn("_is_fix", F.lit(True)), allowMissingColumns=True
-    )
-    same = " AND ".join(f"{sql_name(name)} <=> _was_{place}" for place, name in enumerate(corrections.match))
-    updates = ", ".join(f"{sql_name(name)} = {value}" for name, value in corrections.columns.items())
-    clauses = [
-        f"WHEN MATCHED AND ({replaced}) THEN DELETE" if replaced else "",
-        f"WHEN MATCHED THEN UPDATE SET {updates}",
-        f"WHEN NOT MATCHED AND NOT _is_fix THEN INSERT ({sql_names(rows.columns)})",
-        f"VALUES ({sql_names(inserts.columns)})",
-        f"WHEN NOT MATCHED BY SOURCE AND ({replaced}) THEN DELETE" if replaced else "",
-    ]
-    count_merge(
-        step,
-        table,
-        f"MERGE INTO {table} stored USING {step.view(source)} new ON _is_fix AND {same} {' '.join(clauses)}",
     )

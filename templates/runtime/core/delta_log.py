@@ -9,6 +9,8 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from .commits import Commit
+
 
 class DeltaLogHead:
     def __init__(self, table: DataFrame) -> None:
@@ -35,8 +37,16 @@ class DeltaLogHead:
             **({} if {"clustering", "liquid"} & set(features) else {"clusteringColumns": []}),
         }
 
-    def commit(self) -> dict[str, Any]:
-        """The commit's own account of itself, which is the first line of its file."""
-        path = self._log.logPath().suffix(f"/{self.version:020}.json")
+    def commit(self, version: int) -> Commit:
+        """A commit's own account of itself, which is the first line of its file."""
+        path = self._log.logPath().suffix(f"/{version:020}.json")
         with closing(self._log.store().readAsIterator(path, self._log.newDeltaHadoopConf())) as lines:
-            return dict(json.loads(lines.next())["commitInfo"])
+            said = json.loads(lines.next())["commitInfo"]
+        return Commit(
+            version,
+            self.modified_ms if version == self.version else 0,
+            said["operation"],
+            {key: str(value) for key, value in said.get("operationParameters", {}).items() if value is not None},
+            said.get("operationMetrics", {}),
+            said.get("userMetadata"),
+        )

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from .errors import StepError
 from .host import Host
 
 _MOST_TEXT_BYTES = 64 * 1024 * 1024
@@ -96,6 +97,10 @@ class Files:
                 raise
 
 
+JOURNAL_FORMAT = 2
+"""Format 1 had no such mark. What it kept is migrated by the code that reads it, which knows it by its keys."""
+
+
 class Journal:
     """A JSON value that survives a kill at any point. Saves alternate between two files; the newer whole one counts."""
 
@@ -106,10 +111,13 @@ class Journal:
         newest: dict[str, Any] = max(
             filter(None, saved), key=lambda entry: entry["sequence"], default={"sequence": 0, "value": {}}
         )
+        if newest.get("format", 1) > JOURNAL_FORMAT:
+            raise StepError(f"{path} was written by a newer Lakewright. Upgrade, and deploy again.")
         self._sequence: int = newest["sequence"]
         self.value: dict[str, Any] = newest["value"]
 
     def save(self) -> None:
         sequence = self._sequence + 1
-        self._files.write_json(f"{self._path}.{sequence % 2}.json", {"sequence": sequence, "value": self.value})
+        saved = {"format": JOURNAL_FORMAT, "sequence": sequence, "value": self.value}
+        self._files.write_json(f"{self._path}.{sequence % 2}.json", saved)
         self._sequence = sequence

@@ -16,9 +16,28 @@ def input_fingerprint(step: Step) -> str | None:
     if inputs is None:
         return None
     variables = [step.var(name) for name in definition.variables]
-    return hashlib.sha256(
-        json.dumps([step.run.settings.lakewright, definition.version, variables, inputs]).encode()
-    ).hexdigest()[:24]
+    return _digest([step.run.settings.lakewright, definition.version, variables, inputs])
+
+
+def origin_fingerprint(step: Step) -> str | None:
+    """Of all that decides a step's rows but the clock and chance. None where that cannot be known.
+
+    An input that this run has just made again only because its stage reads the clock counts by its own origin.
+    """
+    definition, facts = step.definition, []
+    if not (definition.repeatable or definition.reads_only_tables):
+        return None
+    # A fact adds placeholders to the dimensions that it holds, so their versions say nothing of its rows.
+    own = [*definition.writes, *(name.removeprefix("table ") for name in definition.limits)]
+    for name in (name for name in definition.reads if name not in own):
+        writer = STEPS.get(definition.reads[name] or "")
+        result = writer and step.run.results.get(writer.name)
+        is_remade = writer and writer.reads_only_tables and result and result.status == "succeeded"
+        fact = (writer and is_remade and origin_fingerprint(Step(step.run, writer))) or _stamps(step, [name])
+        if not fact:
+            return None
+        facts.append(fact)
+    return _digest([definition.version, [step.var(name) for name in definition.variables], facts])
 
 
 def is_unchanged(step: Step, fingerprint: str | None) -> bool:
@@ -37,8 +56,13 @@ def remember_success(step: Step, fingerprint: str | None) -> None:
 
 
 def _outputs(step: Step) -> list[str | None]:
+    """With the properties and the description, which a step puts right when someone has changed them."""
     found = [step.run.catalog.describe(step.table(name)) for name in step.definition.writes]
-    return [(info.stamp or info.format) if info else None for info in found]
+    return [_digest([info.stamp or info.format, info.properties, info.description]) if info else None for info in found]
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def _stamps(step: Step, names: list[str]) -> list[str] | None:

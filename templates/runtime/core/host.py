@@ -19,6 +19,7 @@ class Host:
         self.utils: Any = notebook["notebookutils" if self.on_fabric else "dbutils"]
         self.over_connect = ".connect" in type(self.spark).__module__
         self.reads_logs = not self.over_connect and self.spark.conf.get(_READ_LOG_SETTING, "true") != "false"
+        self._can_checkpoint: bool | None = None
 
     def say(self, line: str) -> None:
         self.notebook.get("print", print)(line)
@@ -55,12 +56,15 @@ class Host:
 
     def computed(self, rows: DataFrame) -> DataFrame | None:
         """`rows` as they are now, held by the executors. None where the engine refuses, as serverless compute may."""
-        if not self.over_connect:
-            return rows.localCheckpoint(eager=False)
-        try:
-            return rows.localCheckpoint()
-        except Exception:
-            return None
+        if (
+            self._can_checkpoint is None
+        ):  # tried on next to nothing, so that a fault of `rows` is not taken for a refusal
+            try:
+                self.spark.range(0).localCheckpoint(eager=self.over_connect)
+                self._can_checkpoint = True
+            except Exception:
+                self._can_checkpoint = False
+        return rows.localCheckpoint(eager=self.over_connect) if self._can_checkpoint else None
 
     def delta_log(self, table: str) -> DeltaLogHead | None:
         """None where the engine hides Delta's classes, and for what is no Delta table."""

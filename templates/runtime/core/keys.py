@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -20,6 +20,12 @@ def comparable(column: T.StructField, alias: str = "") -> str:
     if isinstance(column.dataType, T.MapType) and "map<" not in kind[1:]:
         return f"array_sort(map_entries({name}))"
     return f"to_json({name})" if "map<" in kind or kind == "variant" else name
+
+
+def whole_row(columns: Sequence[T.StructField]) -> Column:
+    """These columns as one value, to group or join by. Inside it a null equals a null."""
+    pairs = ", ".join(f"'_{place}', {comparable(column)}" for place, column in enumerate(columns))
+    return F.expr(f"named_struct({pairs})" if pairs else "0")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """MERGE on keys: null-safe, and touching only rows that changed and the files that can hold them."""
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from .batch import MOST_FILES_READ_WHOLE, Batch, can_spare_files, files_concerned, survey_batch
 from .catalog import TableInfo
@@ -41,7 +42,8 @@ def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
         f"WHEN MATCHED THEN UPDATE SET {updates}" if has_stored and updates else "",
         f"WHEN NOT MATCHED AND NOT new.{_DELETE_FLAG} THEN INSERT {inserts}" if has_new else "",
     ]
-    merge = f"MERGE INTO {table} AS stored USING {step.view(changes)} AS new ON {same_key} {' '.join(clauses)}"
+    changes, has_id = with_write_id(changes, target)
+    merge = f"MERGE INTO {table} AS stored USING {step.view(changes)} AS new ON {has_id}{same_key} {' '.join(clauses)}"
     try:
         count_merge(step, table, merge)
     except Exception as error:
@@ -110,6 +112,15 @@ def _rows_that_differ(
             UNION ALL SELECT DISTINCT {blanked}, true, false, true
             FROM {table} stored ANTI JOIN {new} new ON {same_key}"""
     return step.spark.sql(changes)
+
+
+def with_write_id(source: DataFrame, target: Target) -> tuple[DataFrame, str]:
+    """A MERGE takes no user metadata of its own, but its commit records its condition. This is how that starts."""
+    if not target.write_id:
+        return source, ""
+    return source.withColumn(
+        "_lakewright_write", F.lit(target.write_id)
+    ), f"new._lakewright_write = '{target.write_id}' AND "
 
 
 def count_merge(step: Step, table: str, merge: str) -> None:

@@ -25,12 +25,14 @@ def perform(step: Step) -> tuple[str, str | None]:
                 return "unchanged", None
             run.remembered.get(step.name, {}).pop("inputs", None)
             _call_with_retries(step)
+            for finish in step.on_success:
+                finish()
             remember_success(step, fingerprint)
             return "unchanged" if step.result.status == "unchanged" else "succeeded", None
     except Exception as error:
         return "failed", failure_text(step, explain(error))
     finally:
-        step.drop_views()
+        step.clean_up()
 
 
 def failure_text(step: Step, cause: str) -> str:

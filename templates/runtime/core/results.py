@@ -10,6 +10,9 @@ from .errors import explain
 from .files import Journal
 from .state_log import log_result
 
+_TABLE_HEADS = "table heads"
+"""Beside the steps in a run's memory. No step's name has a space."""
+
 
 def is_rejected(file: dict[str, Any]) -> bool:
     return str(file["outcome"]).startswith("error_")
@@ -53,6 +56,7 @@ class Recorder:
         self._open = Journal(run.files, run.state_path("open_runs"))
         self._memory = Journal(run.files, run.state_path("memory"))
         run.remembered = self._memory.value
+        run.catalog.history.known = run.remembered.setdefault(_TABLE_HEADS, {})
         self._earlier: list[str] = [name for name in self._open.value.get("unlogged", []) if name != run.id]
         run.unfinished_runs = set(self._open.value.get("unfinished", []))
         self._open.value = {"unlogged": [*self._earlier, run.id], "unfinished": sorted({*run.unfinished_runs, run.id})}

@@ -5,17 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 from .catalog import TableInfo
+from .commits import Commit, describe_commits, not_restored_away, restored_version
 from .context import Run
 from .errors import StepError
 from .file_views import EMPTIED, VIEW_ID, FileView, file_view, point_view
 from .files import without_globbing
 from .given_keys import keys_given_before_rollback, largest_key_given
 from .sql import sql_name
-from .step import Step, StepDefinition, lakewright_action
+from .step import STEPS, Step, StepDefinition, lakewright_action
 from .target import MEMBERS_PROPERTY
 
-_KEEP_ROWS = ("OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES", "UNSET TBLPROPERTIES", "CHANGE COLUMN")
-_ROW_METRICS = ("numTargetRowsInserted", "numTargetRowsUpdated", "numTargetRowsDeleted")
+_AS_IT_WAS = "it is already as it was"
 
 
 @lakewright_action("rollback")
@@ -37,11 +37,13 @@ def _roll_back(step: Step) -> None:
             f"Later writes to {names} would be lost, so nothing was restored. "
             "Roll back the later runs first, or add --force."
         )
-    for name in asked["steps"]:  # first, so that after a kill no file counts as loaded whose rows are gone
-        journal = Step(step.run, StepDefinition(name, _roll_back)).journal
-        journal.value["rolled_back"] = sorted({*journal.value.get("rolled_back", []), asked["run"]})
-        journal.save()
-        step.run.remembered.pop(name, None)
+    restored = {
+        sql_name(*plan["table"].split(".")): -1 if plan["to_version"] is None else plan["to_version"]
+        for plan in plans
+        if plan["reason"] in (None, _AS_IT_WAS)
+    }
+    for name in asked["steps"]:  # first, so that after a kill the loss is still known to be meant
+        _tell_step(step.run, name, restored)
     for plan in plans:
         table = sql_name(*plan["table"].split("."))
         info = step.run.catalog.describe(table)
@@ -56,6 +58,20 @@ def _roll_back(step: Step) -> None:
                 step.spark.sql(f"RESTORE TABLE {table} TO VERSION AS OF {plan['to_version']}").collect()
             else:  # not dropped: its history, and with it the way back, stays
                 step.spark.sql(f"DELETE FROM {table}").collect()
+
+
+def _tell_step(run: Run, name: str, restored: dict[str, int]) -> None:
+    """A format's next run learns from its table which deliveries are gone, and from this that they were meant to go."""
+    if table := run.remembered.pop(name, {}).get("table"):
+        run.remembered[name] = {"table": [*table[:2], None]}  # a drop is still to be noticed, but not this restore
+    definition = STEPS.get(name)
+    if definition is None or definition.kind != "format":
+        return
+    journal = Step(run, definition).journal
+    back_to = journal.value.setdefault("rolled_back_to", {})
+    for table in filter(restored.__contains__, map(run.table, definition.writes)):
+        back_to[table] = min(back_to.get(table, restored[table]), restored[table])
+    journal.save()
 
 
 def _restore_view(step: Step, view: FileView, version: int) -> None:
@@ -84,42 +100,32 @@ def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
         return {**plan, "reason": "it was dropped or made again since"}
     if before is not None and after is not None and before > after:
         return {**plan, "reason": "the run turned it from a view into a table"}
-    history = step.spark.sql(f"DESCRIBE HISTORY {table}").where(f"version > {-1 if before is None else before}")
-    commits = [
-        row.asDict()
-        for row in history.select("version", "operation", "operationParameters", "operationMetrics").collect()
-    ]
+    history = list(step.run.catalog.history.commits(table))
     # Where the run was cut short, nothing tells its commits from later ones.
-    later = _not_undone([c for c in commits if after is None or c["version"] > after])
-    if not _not_undone(commits):
-        return {**plan, "reason": "it is already as it was"}
-    described = [f"version {commit['version']}: {commit['operation']}" for commit in later]
-    return {**plan, "action": "empty" if before is None else "restore", "later": described}
+    later = _changes_since(history, before if after is None else after)
+    if not _changes_since(history, before):
+        return {**plan, "reason": _AS_IT_WAS}
+    return {**plan, "action": "empty" if before is None else "restore", "later": describe_commits(later)}
 
 
 def _plan_view_restore(step: Step, view: FileView, before: int, after: int | None) -> dict[str, Any]:
     now = view.version
     if now == before or (after is not None and now < before < after):
-        return {"reason": "it is already as it was"}
+        return {"reason": _AS_IT_WAS}
     if before != EMPTIED and before not in view.versions(step.run.files):
         return {"reason": "the files of its earlier export are gone"}
     later = [] if now == after else [f"version {now}: EXPORT"]
     return {"action": "empty" if before == EMPTIED else "restore", "later": later}
 
 
-def _not_undone(commits: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The commits that changed rows and that no later RESTORE took back, newest first."""
-    standing: list[dict[str, Any]] = []
-    ceiling, floor = float("inf"), min((commit["version"] for commit in commits), default=0) - 1
-    for commit in sorted(commits, key=lambda commit: -commit["version"]):
-        restored_to = (commit["operationParameters"] or {}).get("version") if commit["operation"] == "RESTORE" else None
-        idle_merge = commit["operation"] == "MERGE" and all(
-            commit["operationMetrics"].get(key) == "0" for key in _ROW_METRICS
-        )
-        if commit["version"] > ceiling or commit["operation"] in _KEEP_ROWS or idle_merge:
-            continue
-        if restored_to is not None and int(restored_to) >= floor:
-            ceiling = int(restored_to)
-        else:
-            standing.append(commit)
-    return standing
+def _changes_since(history: list[Commit], version: int | None) -> list[Commit]:
+    """The commits after `version` that changed rows and that no later RESTORE took back, newest first."""
+    floor = -1 if version is None else version
+    return [
+        commit
+        for commit in not_restored_away(history)
+        if commit.version > floor
+        and commit.changes_content
+        and commit.operation != "CHANGE COLUMN"
+        and not (commit.operation == "RESTORE" and restored_version(commit, history) >= floor)
+    ]

@@ -8,9 +8,14 @@ from typing import Any
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from .errors import StepError
+
 
 def sql_name(*parts: str) -> str:
     """A quoted identifier; several parts are joined by dots."""
+    for part in parts:
+        if "${" in part:
+            raise StepError(f"The name {part} holds ${{, which Spark would take for a variable. Choose another name.")
     return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
 
 
@@ -21,7 +26,8 @@ def sql_names(names: Iterable[str]) -> str:
 def sql_text(value: object) -> str:
     """A value for the inside of a string literal of either quote. Spark would drop an unescaped ${…}."""
     text = str(value).lower() if isinstance(value, bool) else str(value)
-    return re.sub(r"""[\\'"{]""", r"\\\g<0>", text).replace("\n", "\\n").replace("\r", "\\r")
+    text = re.sub(r"""[\\'"{]""", r"\\\g<0>", text).replace("\n", "\\n").replace("\r", "\\r")
+    return text[:-1] + "\\u0024" if text.endswith("$") else text  # a { may follow it
 
 
 def sql_literal(value: object) -> str:

@@ -80,6 +80,7 @@ def stage_notebook(step: Step, path: str, *, source: str, target: str, file: str
     step.origin = file or path
     address = run.host.notebook_address(settings.project, settings.notebook_folder, path) if file else path
     before = run.catalog.describe(table)
+    version = run.catalog.version(table) if before and before.head else None
     run.catalog.ensure_schema_of(table)
     step.check_may_write()
     if before and before.format == "view":  # a view has no version, but replacing it clears this mark
@@ -99,7 +100,10 @@ def stage_notebook(step: Step, path: str, *, source: str, target: str, file: str
         raise StepError(said.strip())
 
     after = run.catalog.describe(table)
-    if after is None or _STALE_PROPERTY in after.properties or (before and after.stamp and after.stamp == before.stamp):
+    is_as_before = False
+    if before and after and version is not None and after.id == before.id:
+        is_as_before = all(commit.is_upkeep for commit in run.catalog.history.commits_after(table, version))
+    if after is None or _STALE_PROPERTY in after.properties or is_as_before:
         raise StepError(f"The stage notebook ended without writing {source}. End it with write_stage(rows).")
     if before is None and after.format in ("delta", "view"):  # so that another form of stage may take its place
         kind = "VIEW" if after.format == "view" else "TABLE"

@@ -12,9 +12,11 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from .commits import Commit
 from .context import Run, StepResult
 from .errors import StepError
 from .files import Journal
+from .scratch import written_and_read_back
 from .sql import sql_name
 
 
@@ -31,6 +33,9 @@ class StepDefinition:
     variables: list[str] = field(default_factory=list)
     repeatable: bool = False
     """The same definition, variables and inputs give the same table, so the step can be `unchanged`."""
+    reads_only_tables: bool = False
+    """Though it is not repeatable, nothing decides its rows but those, the clock and chance."""
+    replace_by: list[str] = field(default_factory=list)
     timeout: float | None = None
     full_refresh: bool = True
     version: str = ""
@@ -77,7 +82,13 @@ class Step:
         self.only: set[str] | None = None
         """Where the selection names some of this step's children, their lower-case names."""
         self.is_writing = False
+        self.commits: dict[str, list[Commit]] = {}
+        """By table, the commits that came about while this step wrote it, less upkeep."""
+        self.on_success: list[Callable[[], None]] = []
+        self.future_values: dict[str, DataFrame] = {}
+        """By column, the stored values that a watermark passed over."""
         self._views: list[str] = []
+        self._scratch_copies = 0
         self._deferred: dict[str, str] = {}
 
     def table(self, name: str) -> str:
@@ -117,6 +128,14 @@ class Step:
     def note(self, text: str) -> None:
         self.result.notes.append(self.run.redact(text))
 
+    def warn(self, text: str) -> None:
+        self.note(f"Warning: {text}")
+
+    @property
+    def is_forced_alone(self) -> bool:
+        """`run -s <name> --force` accepts a loss at which the step has stopped. A wider --force does not."""
+        return self.run.settings.force and self.run.selected == {self.name}
+
     def view(self, rows: DataFrame) -> str:
         """A name for `rows` in SQL that no other step has. It lasts until this step ends."""
         name = f"lakewright_{uuid.uuid4().hex[:12]}"
@@ -130,10 +149,21 @@ class Step:
         self.check_may_write()
         return held
 
-    def drop_views(self) -> None:
+    def hold(self, rows: DataFrame) -> DataFrame:
+        """`rows`, read from their sources once, so that each use sees the same ones on any engine."""
+        if (held := self.computed(rows)) is not None:
+            return held
+        self._scratch_copies += 1
+        folder = f"{self._state_path('scratch')}/{self._scratch_copies}"
+        return written_and_read_back(rows, self.run.files.url(folder))
+
+    def clean_up(self) -> None:
         while self._views:
             with contextlib.suppress(Exception):
                 self.spark.catalog.dropTempView(self._views.pop())
+        if self._scratch_copies:
+            with contextlib.suppress(Exception):
+                self.run.files.remove(self._state_path("scratch"))
 
     def spawn(self, child: StepDefinition) -> None:
         """Adds a step to this run. It starts after this one, and takes this one's place in the result."""
@@ -143,10 +173,15 @@ class Step:
     @cached_property
     def journal(self) -> Journal:
         """What this step must know after a crash. Save it before doing what it describes."""
-        return Journal(
-            self.run.files,
-            self.run.state_path("steps/" + re.sub(r"[^\w.]", lambda c: f"-{ord(c[0]):x}-", self.name.lower())),
-        )
+        return Journal(self.run.files, self.journal_path)
+
+    @property
+    def journal_path(self) -> str:
+        return self._state_path("steps")
+
+    def _state_path(self, folder: str) -> str:
+        name = re.sub(r"[^\w.]", lambda c: f"-{ord(c[0]):x}-", self.name.lower())
+        return self.run.state_path(f"{folder}/{name}")
 
     def check_may_write(self) -> None:
         if self.run.cancelled.is_set():
@@ -184,27 +219,27 @@ class Step:
         return next((write for write in self.result.writes if write["table"] == _plain(table)), None)
 
     @contextlib.contextmanager
-    def committing(self, table: str) -> Iterator[dict[str, str]]:
-        """Wraps each write to a Delta table, and logs its versions. Afterwards the dict holds the commit's metrics."""
+    def committing(self, table: str) -> Iterator[list[Commit]]:
+        """Wraps each write to a Delta table, and logs its versions. Afterwards the list holds the commits it made."""
         if table in self._deferred:
             raise StepError(
                 f"This step would write {table}, which --defer only reads. Select {self._deferred[table]} too."
             )
-        catalog, memory = self.run.catalog, self.run.remembered.setdefault(self.name, {})
+        catalog = self.run.catalog
         before = catalog.describe(table)
-        version = catalog.version(table, memory.get("commit")) if before and not self._write_record(table) else None
+        version = catalog.version(table) if before else None
         if before is None:
             catalog.ensure_schema_of(table)
-        metrics: dict[str, str] = {}
+        made: list[Commit] = []
         with self.writing(table, before.id if before else None, version) as record:
-            yield metrics
+            yield made
             self.deadline, deadline = math.inf, self.deadline  # the write has landed: do not cancel its record
-            commit = catalog.after_commit(table, memory.get("commit"))
-            record["version_after"] = commit.version
+            since = catalog.after_commit(table, -1 if version is None else version)
+            record["version_after"] = since[0].version if since else version
             after = before or catalog.describe(table)
-            record["table_id"] = table_id = after.id if after else ""
-            memory["commit"] = [commit.stamp(table_id), commit.version]
-            metrics.update(commit.metrics)
+            record["table_id"] = after.id if after else ""
+            made += [commit for commit in since if not commit.is_upkeep]
+            self.commits.setdefault(table, []).extend(made)
             self.deadline = deadline
 
 

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import types as T
 
 from .catalog import OWNER_PROPERTY, TableInfo
 from .columns import ColumnPlan, needs_column_mapping, refuse_untyped, require_columns
+from .commits import WRITE_ID_PREFIX
 from .errors import StepError
 from .sql import column_of, sql_literal, sql_name, sql_names, sql_properties
 from .step import Step
@@ -17,6 +18,8 @@ MEMBERS_PROPERTY = "lakewright.members"
 
 LAST_KEY_PROPERTY = "lakewright.last_key"
 """Set before rows leave the table, so that their keys are not given out again."""
+
+_WRITE_ID_PROPERTY = "lakewright.write"
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Target:
     cluster_by: list[str] = field(default_factory=list)
     partition_by: list[str] = field(default_factory=list)
     properties: dict[str, str] = field(default_factory=dict)
+    write_id: str | None = None
+    """For the commit of its rows to carry; see write_ids.py."""
 
 
 def writable(step: Step, name: str, adopt: bool, form: str = "delta") -> TableInfo | None:
@@ -55,13 +60,14 @@ def writable(step: Step, name: str, adopt: bool, form: str = "delta") -> TableIn
 
 def table_properties(step: Step, columns: list[str], old: TableInfo | None) -> dict[str, str]:
     """The properties for making a table, or for making it again without losing those that it has."""
-    kept = {key: value for key, value in (old.properties if old else {}).items() if not _set_by_delta(key)}
+    kept = {key: value for key, value in (old.properties if old else {}).items() if _is_restated(key)}
     mapping = {"delta.columnMapping.mode": "name"} if needs_column_mapping(columns) else {}
     return {**kept, **mapping, **({} if old else {OWNER_PROPERTY: step.name})}
 
 
-def _set_by_delta(key: str) -> bool:
-    return key.startswith(
+def _is_restated(key: str) -> bool:
+    """False for a property that belongs to one write, or that Delta sets itself."""
+    return key != _WRITE_ID_PROPERTY and not key.startswith(
         ("delta.columnMapping.max", "delta.rowTracking.", "delta.inCommitTimestampEnablement", "clusteringColumns")
     )
 
@@ -78,15 +84,35 @@ def create_table(step: Step, rows: DataFrame, target: Target, old: TableInfo | N
         columns = sql_names(laid.partition_by or laid.cluster_by)
         layout = f"{'PARTITIONED' if laid.partition_by else 'CLUSTER'} BY ({columns})"
     properties = {**table_properties(step, rows.columns, old), **target.properties}
+    if target.write_id:
+        properties[_WRITE_ID_PROPERTY] = target.write_id
     settings = f"TBLPROPERTIES ({sql_properties(properties)})" if properties else ""
     if description := target.description or (old and old.description):
         settings += f" COMMENT {sql_literal(description)}"
     if comments := {name.lower(): {"comment": text} for name, text in target.comments.items()}:
         rows = rows.select(*(column_of(n).alias(n, metadata=comments.get(n.lower(), {})) for n in rows.columns))
-    with step.committing(table) as metrics:
+    with step.committing(table) as commits:
         create = "CREATE OR REPLACE" if old else "CREATE"
         step.spark.sql(f"{create} TABLE {table} USING delta {layout} {settings} AS SELECT * FROM {step.view(rows)}")
-    return int(metrics.get("numOutputRows", 0))
+    return next((commit.inserted for commit in commits if commit.overwrites), 0)
+
+
+def write_rows(step: Step, rows: DataFrame, target: Target, *, replacing: Column | None = None) -> None:
+    """Adds rows that have all of the table's columns. The stored rows for which `replacing` holds make way."""
+    table = step.table(target.table)
+    stored = step.spark.table(table)
+    writer = rows.select(*map(column_of, stored.columns)).writeTo(table)
+    if target.write_id:
+        writer = writer.option("userMetadata", target.write_id)
+    replaced = 0 if replacing is None else stored.where(replacing).count()
+    with step.committing(table) as commits:
+        if replacing is None:
+            writer.append()
+        else:
+            writer.overwrite(replacing)
+    if own := next((c for c in commits if c.operation == "WRITE" and c.carries(target.write_id or "")), None):
+        step.result.inserted += own.inserted
+        step.result.deleted += replaced
 
 
 def as_plain_table(old: TableInfo) -> TableInfo:
@@ -121,7 +147,8 @@ def reshape_table(step: Step, plan: ColumnPlan, target: Target, old: TableInfo) 
     note_reshaping(step, plan, target, old)
     if plan.widened or needs_new_layout(target, old):
         # Rewriting works on every Delta version, and needs no table feature that the table's readers may lack.
-        create_table(step, plan.reshaped(step.spark.table(table)), target, old)
+        reshaping = replace(target, write_id=target.write_id and f"{WRITE_ID_PREFIX}reshape")
+        create_table(step, plan.reshaped(step.spark.table(table)), reshaping, old)
     elif plan.added:
         with step.committing(table):
             if features := _features_for(plan.added):

@@ -4,6 +4,7 @@ The intent is saved before the table is written. After a kill, a delivery whose 
 whose commit did not is forgotten: its files are still waiting.
 """
 
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -14,14 +15,26 @@ from ..core.errors import StepError
 from ..core.load import load_rows
 from ..core.step import Step
 from ..core.target import Target, writable
+from ..core.write_ids import intend_write, landed_commit
 from .bronze import Bronze
 from .definition import FileFormat
 from .duplicates import find_duplicate_keys
 from .landing import MOST_FILES_PER_RUN, LandedFile, listed_now, waiting_files
-from .ledger import IntakeLedger, table_mark, was_written_since
-from .ordering import fold_files, needs_earlier_rows, with_earlier_rivals, without_reloaded_files
+from .ledger import IntakeLedger
+from .ledger_migration import migrate_ledger
+from .loaded_files import FileLoad, LoadedFiles
+from .ordering import (
+    fold_files,
+    needs_earlier_rows,
+    with_earlier_rivals,
+    without_reloaded_files,
+    without_replaced_files,
+)
 from .outcomes import carry_out_moves, plan_moves
+from .repeats import mark_repeats
+from .settle import settled_files
 from .staged import SOURCE_SEQUENCE, StagedFiles, mounted_path
+from .table_watch import TableWatch
 from .trial import CHECK_ACTION, check_given_files
 
 
@@ -37,19 +50,22 @@ class _Intake:
         self._step, self._format, self._target = step, file_format, target
         self._files = step.run.files
         self._ledger = IntakeLedger(step, target.table)
+        self._bronze = Bronze(step, file_format)
         self._work_folder = step.run.state_path(f"intake/{step.name.lower()}")
         self._staged = StagedFiles(step, file_format, self._work_folder)
+        self._rebuilds = False
 
     def run(self) -> None:
-        step = self._step
-        if self._ledger.pending:
-            self._recover(self._ledger.pending)
-        waiting = waiting_files(self._files, self._format)
+        step, ledger, target = self._step, self._ledger, self._target
+        migrate_ledger(step, ledger, self._bronze, target, self._format.quarantine_table)
+        if ledger.pending:
+            self._recover(ledger.pending)
+        self._rebuilds = TableWatch(step, ledger, self._bronze, target).needs_rebuild()
+        waiting = settled_files(step, self._format, waiting_files(self._files, self._format))
         if len(waiting) > MOST_FILES_PER_RUN:
             step.note(f"A run takes {MOST_FILES_PER_RUN} files; {len(waiting) - MOST_FILES_PER_RUN} wait for the next.")
-        # Asking the catalog whether a table exists starts no Spark job.
-        if waiting or step.full_refresh or not step.spark.catalog.tableExists(step.table(self._target.table)):
-            writable(step, self._target.table, self._target.adopt)
+        if waiting or self._rebuilds or step.run.catalog.describe(step.table(target.table)) is None:
+            writable(step, target.table, target.adopt)
             self._deliver(self._inspect(waiting[:MOST_FILES_PER_RUN]))
         if not step.result.files and not step.result.writes:
             step.result.status = "unchanged"
@@ -80,49 +96,93 @@ class _Intake:
         return [(bool(text), text if name in textual else Decimal(text or 0)) for name, text in values]
 
     def _deliver(self, files: list[LandedFile]) -> None:
-        step, target, bronze = self._step, self._target, Bronze(self._step, self._format)
-        self._ledger.forget_if_rows_are_gone(can_replay=bronze.last_sequence > 0)
-        self._ledger.mark_repeats(files, target.load == "append")
-        loaded = [file for file in files if file.outcome == "loaded"]
+        step, ledger, bronze = self._step, self._ledger, self._bronze
+        last_sequence = ledger.value["last_sequence"] if "last_sequence" in ledger.value else bronze.last_sequence()
+        known = self._files_in_table()
+        lacks_files = self._rebuilds and self._warn_of_missing_bronze(last_sequence)
+        if known or not step.run.settings.force:
+            mark_repeats(files, ledger, known, None if lacks_files else ledger.last_identity, self._format)
+        loaded = [file for file in files if file.outcome == "loaded" and file.verdict["rows"]]
         with_rows = [file for file in loaded if file.good_rows]
-        for sequence, file in enumerate(with_rows, bronze.last_sequence + 1):
+        for sequence, file in enumerate(with_rows, last_sequence + 1):
             file.sequence = sequence
+        resent = self._resent(with_rows, known) if known else []
+        instead_of = self._folded(bronze.rows_of(resent)) if resent and not self._rebuilds else None
+        loads = [FileLoad(file.name, file.verdict["identity"], step.run.id, file.good_rows > 0) for file in loaded]
         delivery: dict[str, Any] = {
             "run": step.run.id,
+            "write": intend_write(step, step.table(self._target.table)),
+            "rebuilds": self._rebuilds,
             "bronze": bronze.folder_for(with_rows[-1].sequence) if with_rows else None,
-            "loaded": [[file.name, file.verdict["identity"], step.run.id] for file in loaded if file.verdict["rows"]],
-            "moves": plan_moves(self._files, files, target.keys),
+            "last": loads[-1].identity if loads else None,
+            "last_sequence": last_sequence + len(with_rows),
+            "loaded_files": known and known.with_loads(loads).index,
+            "moves": plan_moves(self._files, files, self._target.keys),
             "set_aside": {str(file.number): file.name for file in loaded if file.verdict["bad_rows"]},
-            "set_aside_rows": sum(file.verdict["bad_rows"] for file in loaded),
         }
-        self._ledger.begin(delivery)
+        ledger.begin(delivery)
         new = bronze.write(delivery["bronze"], self._staged.good_rows(with_rows)) if with_rows else None
+        ledger.record_commit(delivery, self._commit(delivery, new, with_rows, instead_of))
+        self._see_through(delivery)
+
+    def _resent(self, files: list[LandedFile], known: LoadedFiles) -> list[FileLoad]:
+        """The earlier files whose place these take. Each file that has a namesake is told what becomes of it."""
+        earlier, replaces = [], self._format.replaces_resent
+        for file in files:
+            if loads := [load for load in self._ledger.standing_loads(known, file.name) if load.has_rows]:
+                fate = "make way for these" if replaces else "stay, unless the format has `resend: replace`"
+                file.verdict["notes"].append(f"Run {loads[-1].run} loaded another file of this name. Its rows {fate}.")
+                earlier.append(loads[-1])
+        return earlier if replaces else []
+
+    def _files_in_table(self) -> LoadedFiles | None:
+        """In an append. Bronze tells where the table is to be rebuilt from it, or was loaded in another way so far."""
+        ledger, index = self._ledger, self._ledger.value.get("loaded_files")
+        if self._target.load != "append":
+            return None
+        if index is None or self._rebuilds:
+            runs = [*ledger.rolled_back, *(each["run"] for each in ledger.deliveries)]
+            return ledger.loaded_files([]).with_loads(self._bronze.loads(runs))
+        return ledger.loaded_files(index)
+
+    def _warn_of_missing_bronze(self, last_sequence: int) -> bool:
+        if lacking := self._bronze.count_missing_files(last_sequence):
+            self._step.warn(f"bronze/{self._step.name} lacks {lacking} of the files that were loaded. Land them again.")
+        return lacking > 0
+
+    def _commit(
+        self, delivery: dict[str, Any], new: DataFrame | None, files: list[LandedFile], instead_of: DataFrame | None
+    ) -> int | None:
+        """The version of its commit; None where no row changed."""
+        step, write_id = self._step, delivery["write"]["id"]
         try:
-            rows = self._rows_to_load(new, with_rows, bronze)
+            rows = self._rows_to_load(new, files)
             if rows is not None:
-                if target.load == "append":  # any other load can simply be repeated
-                    count = rows.count() if target.order_by else sum(file.good_rows for file in with_rows)
-                    mark = table_mark(step, target.table)
-                    delivery["append"] = {"mark": mark, "rows": count, "rebuilt": step.full_refresh}
-                    self._ledger.save()
-                load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
+                target = replace(self._target, write_id=write_id)
+                load_rows(step, rows, target, keys_checked=True, repeat_safe=True, instead_of=instead_of)
+            elif self._rebuilds:
+                delivery.update(rebuilds=False, loaded_files=self._ledger.value.get("loaded_files"))
         except StepError:
             if not step.result.writes:
                 self._forget(delivery)
             raise
-        self._ledger.record_commit(delivery)
-        self._see_through(delivery)
+        commits = step.commits.get(step.table(self._target.table), [])
+        return next((commit.version for commit in commits if commit.carries(write_id)), None)
 
-    def _rows_to_load(self, new: DataFrame | None, files: list[LandedFile], bronze: Bronze) -> DataFrame | None:
+    def _folded(self, rows: DataFrame) -> DataFrame:
+        return fold_files(rows, self._format, self._target, is_one_file=False)
+
+    def _rows_to_load(self, new: DataFrame | None, files: list[LandedFile]) -> DataFrame | None:
         """None where the table is to stay as it is: no delivery without rows empties it."""
-        step, file_format, target = self._step, self._format, self._target
+        step, file_format, target, bronze = self._step, self._format, self._target, self._bronze
         exists = step.run.catalog.describe(step.table(target.table)) is not None
         needs_rivals = new is not None and exists and needs_earlier_rows(file_format, target)
-        earlier = bronze.earlier_rows() if step.full_refresh or needs_rivals else None
+        earlier = bronze.earlier_rows(self._ledger.rolled_back) if self._rebuilds or needs_rivals else None
         is_one_file = earlier is None and (len(files) <= 1 or target.load == "replace" or target.delete_missing)
-        if earlier is not None and step.full_refresh:
+        if earlier is not None and self._rebuilds:
             rows = earlier if new is None else earlier.unionByName(new)
-            rows = without_reloaded_files(rows) if target.load == "append" else rows
+            if target.load == "append":
+                rows = without_replaced_files(rows) if file_format.replaces_resent else without_reloaded_files(rows)
         elif new is None:
             if exists and step.full_refresh:
                 step.note(f"bronze/{step.name} holds no rows to rebuild from, so the table was left as it is.")
@@ -136,20 +196,18 @@ class _Intake:
         return fold_files(rows, file_format, target, is_one_file=is_one_file)
 
     def _recover(self, delivery: dict[str, Any]) -> None:
-        append = delivery.get("append")
-        if self._ledger.was_rolled_back(delivery["run"]):
-            return self._forget(delivery)
         if not delivery.get("is_committed"):
-            table = self._target.table
-            if not (append and was_written_since(self._step, table, **append)):
+            table, write = self._step.table(self._target.table), delivery.get("write")
+            commit = write and landed_commit(self._step, table, write)
+            if not commit:
                 return self._forget(delivery)
-            self._ledger.record_commit(delivery)
+            self._ledger.record_commit(delivery, commit.version)
         self._step.note(f"Finished the delivery that run {delivery['run']} had committed before it stopped.")
         self._see_through(delivery)
 
     def _forget(self, delivery: dict[str, Any]) -> None:
         if delivery["bronze"]:
-            self._files.remove(delivery["bronze"])
+            self._bronze.remove(delivery["bronze"])
         self._ledger.end()
 
     def _see_through(self, delivery: dict[str, Any]) -> None:
@@ -164,15 +222,15 @@ class _Intake:
         step, table = self._step, self._format.quarantine_table
         if table is None or not delivery["set_aside"]:
             return
-        mark = delivery.get("set_aside_mark")
-        if mark and was_written_since(step, table, mark, delivery["set_aside_rows"]):
+        if (write := delivery.get("set_aside_write")) and landed_commit(step, step.table(table), write):
             return
-        delivery["set_aside_mark"] = table_mark(step, table)
+        write = delivery["set_aside_write"] = intend_write(step, step.table(table))
         self._ledger.save()
         rows = self._staged.set_aside(delivery["set_aside"]).withColumn("run", F.lit(delivery["run"]))
         # These rows are no part of the step's counts, and a full refresh must not drop those set aside before.
         inserted, full_refresh, step.full_refresh = step.result.inserted, step.full_refresh, False
         try:
-            load_rows(step, rows, Target(table, load="append", adopt=self._target.adopt), repeat_safe=True)
+            target = Target(table, load="append", adopt=self._target.adopt, write_id=write["id"])
+            load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
         finally:
             step.result.inserted, step.full_refresh = inserted, full_refresh

@@ -1,87 +1,89 @@
-"""What a format has loaded, and the delivery that is under way, kept in the step's journal."""
+"""What a format has loaded, and the delivery that is under way, kept in the step's journal.
+
+table           name, id and version of the table, up to which its history has been looked at; and `ids_from`, the
+                version after which each of the format's own commits carries a write id
+deliveries      the latest: run, identity of its last file, and the table's versions that brought its rows
+rolled_back     the runs whose deliveries are no longer in the table
+rolled_back_to  by table, the version to which `rollback` has restored it since the last run
+loaded_files    in an append, the index of loaded_files.py
+last_sequence   the number of the last file in bronze
+pending         a delivery that is not yet seen through
+"""
 
 from typing import Any
 
+from ..core.catalog import TableInfo
 from ..core.step import Step
-from .landing import LandedFile
+from .loaded_files import FileLoad, LoadedFiles, PageIndex
 
-_MOST_REMEMBERED_FILES = 10_000
+MAX_KEPT_DELIVERIES = 1000
 
 
 class IntakeLedger:
-    """`loaded` lists [name, identity, run] in the order of loading. `pending` is a delivery not yet seen through."""
-
     def __init__(self, step: Step, table: str) -> None:
         self._step, self._table = step, step.table(table)
-        self._value = step.journal.value
+        self.value = step.journal.value
 
     @property
     def pending(self) -> dict[str, Any] | None:
-        return self._value.get("pending")
+        return self.value.get("pending")
 
-    def was_rolled_back(self, run_id: str) -> bool:
-        return run_id in self._value.get("rolled_back", [])
+    @property
+    def deliveries(self) -> list[dict[str, Any]]:
+        return list(self.value.get("deliveries", []))
 
-    def _table_id(self) -> str | None:
-        info = self._step.run.catalog.describe(self._table)
-        return info.id if info else None
+    @property
+    def rolled_back(self) -> set[str]:
+        return set(self.value.get("rolled_back", []))
 
-    def forget_if_rows_are_gone(self, can_replay: bool) -> None:
-        """After a table was dropped, or when it is rebuilt without bronze, no file is a repeat."""
-        is_same_table = self._value.get("table_id") == self._table_id()
-        if not (can_replay if self._step.full_refresh else is_same_table):
-            self._value["loaded"] = []
+    @property
+    def last_identity(self) -> str | None:
+        gone = self.rolled_back
+        return next((each["last"] for each in reversed(self.deliveries) if each["run"] not in gone), None)
 
-    def mark_repeats(self, files: list[LandedFile], is_append: bool) -> None:
-        """A repeat has the content of the file loaded just before it; or, in an append, of the last with its name."""
-        if self._step.run.settings.force and not is_append:
-            return
-        loaded = [entry for entry in self._value.get("loaded", []) if not self.was_rolled_back(entry[2])]
-        last = loaded[-1][1] if loaded else None
-        by_name = {name: identity for name, identity, _ in loaded} if is_append else {}
-        for file in files:
-            if file.outcome == "loaded" and file.verdict["rows"]:
-                identity = file.verdict["identity"]
-                file.is_repeat = identity == last or (is_append and identity == by_name.get(file.name))
-                if not file.is_repeat:
-                    last = by_name[file.name] = identity
+    def loaded_files(self, index: PageIndex) -> LoadedFiles:
+        return LoadedFiles(self._step.run.files, f"{self._step.journal_path}-files", index)
+
+    def standing_loads(self, loaded: LoadedFiles, name: str) -> list[FileLoad]:
+        gone = self.rolled_back
+        return [load for load in loaded.loads_of(name) if load.run not in gone]
+
+    def watch_table(self, info: TableInfo, version: int) -> None:
+        """The table's history up to `version` is accounted for."""
+        known = self.value.get("table", {})
+        ids_from = known["ids_from"] if known.get("id") == info.id else version
+        self.value["table"] = {"name": self._table, "id": info.id, "version": version, "ids_from": ids_from}
 
     def begin(self, delivery: dict[str, Any]) -> None:
-        self._value["pending"] = delivery
+        self.value["pending"] = delivery
         self.save()
 
-    def record_commit(self, delivery: dict[str, Any]) -> None:
-        loaded = [*self._value.get("loaded", []), *delivery["loaded"]][-_MOST_REMEMBERED_FILES:]
-        self._value.update(loaded=loaded, table_id=self._table_id())
+    def record_commit(self, delivery: dict[str, Any], version: int | None) -> None:
+        """`version` is that of its commit; None where it changed no row."""
+        info, known = self._step.run.catalog.describe(self._table), self.value.get("table", {})
+        assert info and info.head
+        is_same_table, kept = known.get("id") == info.id, self.deliveries
+        version = info.head().content_version if version is None else version
+        if delivery["rebuilds"]:
+            gone = self.rolled_back
+            for each in kept:
+                before = each["versions"][:1] if is_same_table else []
+                each["versions"] = before if each["run"] in gone else [*before, version]
+        if delivery["rebuilds"] or not is_same_table or version == known["version"] + 1:
+            self.watch_table(info, version)
+        if delivery["last"]:
+            kept.append({"run": delivery["run"], "last": delivery["last"], "versions": [version]})
+        self.value.update(deliveries=kept[-MAX_KEPT_DELIVERIES:], last_sequence=delivery["last_sequence"])
+        self.value["loaded_files"] = delivery.pop("loaded_files")
         delivery["is_committed"] = True
         self.save()
 
     def end(self) -> None:
-        self._value.pop("pending", None)
+        self.value.pop("pending", None)
         self.save()
+        if index := self.value.get("loaded_files"):
+            self.loaded_files(index).remove_other_pages()
 
     def save(self) -> None:
         self._step.run.lease.check()
         self._step.journal.save()
-
-
-def table_mark(step: Step, table: str) -> dict[str, Any]:
-    """Where a table's history stands before a write."""
-    catalog, name = step.run.catalog, step.table(table)
-    info = catalog.describe(name)
-    is_delta = info is not None and info.format == "delta"
-    return {"id": info and info.id, "version": catalog.version(name) if is_delta else -1}
-
-
-def was_written_since(step: Step, table: str, mark: dict[str, Any], rows: int, *, rebuilt: bool = False) -> bool:
-    """Whether the history after `mark` has the table's creation or rebuilding, or an append of so many rows."""
-    now = table_mark(step, table)
-    if now["id"] != mark["id"]:
-        return mark["id"] is None
-    if now["version"] <= mark["version"]:
-        return False
-    since = step.spark.sql(f"DESCRIBE HISTORY {step.table(table)} LIMIT {now['version'] - mark['version']}").collect()
-    if rebuilt:
-        return any("REPLACE TABLE" in commit["operation"] for commit in since)
-    appends = [commit["operationMetrics"] or {} for commit in since if commit["operation"] == "WRITE"]
-    return any(int(metrics.get("numOutputRows", rows)) == rows for metrics in appends)

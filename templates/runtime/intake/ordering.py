@@ -3,6 +3,7 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from ..core.replace_by import rows_sharing
 from ..core.sql import column_of
 from ..core.target import Target
 from .definition import FileFormat
@@ -58,8 +59,12 @@ def without_reloaded_files(rows: DataFrame) -> DataFrame:
     return _rows_like(rows, firsts, [SOURCE_SEQUENCE])
 
 
+def without_replaced_files(rows: DataFrame) -> DataFrame:
+    """For `resend: replace`: of the files under one name, the last counts."""
+    lasts = rows.groupBy(SOURCE_FILE).agg(F.max(SOURCE_SEQUENCE).alias(SOURCE_SEQUENCE))
+    return _rows_like(rows, lasts, [SOURCE_SEQUENCE])
+
+
 def _rows_like(rows: DataFrame, others: DataFrame, names: list[str]) -> DataFrame:
     """The rows that share these columns' values with one of `others`, nulls included."""
-    wanted = others.select(*(column_of(name).alias(f"_lakewright_{place}") for place, name in enumerate(names)))
-    same = [column_of(name).eqNullSafe(F.col(f"_lakewright_{place}")) for place, name in enumerate(names)]
-    return rows.join(wanted, same, "left_semi")
+    return rows_sharing(rows, others.select(*map(column_of, names)))

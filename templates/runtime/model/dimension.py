@@ -13,6 +13,7 @@ from ..core.columns import plan_columns, refuse_untyped, require_columns
 from ..core.errors import StepError
 from ..core.keys import one_row_per_key
 from ..core.load import require_load_columns
+from ..core.losses import notice_lost_rows, warn_if_emptied
 from ..core.sql import sql_name
 from ..core.step import Step
 from ..core.target import (
@@ -33,6 +34,7 @@ from .checks import Check, caps_deletes, check_deletes, check_rows, describe_sam
 from .dimension_rows import changed_rows, merge_changed_rows, with_former_keys
 from .events import History, Timeline
 from .history import history_changes
+from .history_format import HISTORY_FORMAT, HISTORY_FORMAT_PROPERTY, migrate_history
 from .instants import column_type, to_micros
 from .members import INFERRED_COLUMN, SEEN_COLUMN, Members
 from .shortcuts import first_versions, without_settled_members
@@ -63,11 +65,15 @@ class _DimensionLoad:
         """The table properties to have once the load is done."""
         if members.surrogate_key:
             self.marks[UNKNOWN_KEY_PROPERTY] = members.is_unknown()
+        if history.effective_from:
+            self.marks[HISTORY_FORMAT_PROPERTY] = HISTORY_FORMAT
 
     def load(self, rows: DataFrame) -> None:
         step, target, dated_by = self.step, self.target, self.history.effective_from
         self._require_columns(rows)
         old = writable(step, target.table, target.adopt)
+        notice_lost_rows(step, target, is_only_record=self.members.versions is not None)
+        rows = step.hold(rows)
         is_undated = f"{to_micros(rows, dated_by)} IS NULL" if dated_by else "false"
         census = check_rows(step, rows, target, self.checks, keys_repeat=bool(dated_by), also=is_undated)
         self.is_one_per_key = census.keys_are_distinct
@@ -79,6 +85,8 @@ class _DimensionLoad:
         else:
             self._update(rows, old)
         care_for_table(step, self._marked())
+        if step.result.deleted:
+            warn_if_emptied(step, target, self._live_members(step.spark.table(self.table)))
 
     def _require_columns(self, rows: DataFrame) -> None:
         dated_by = self.history.effective_from
@@ -137,19 +145,18 @@ class _DimensionLoad:
             complete_own_table(step, target, members, old, self.history.effective_from)
             check_stored_members(step, target, members)
             old = step.run.catalog.describe(self.table) or old
+        migrate_history(step, target, members, old, self.history)
         stored = step.spark.table(self.table)
         plan = plan_columns(self._to_fit(rows), stored.schema, target.table)
         new = plan.rows.drop(SEEN_COLUMN).withColumnsRenamed({"_lakewright_start": self.history.effective_from or ""})
         plan.added = [column for column in plan.added if column.name != "_lakewright_start"]
-        concerned = "true"
-        if can_spare_files(target, old) and (held := step.computed(new)):
-            new, concerned = held, files_concerned(held, target)
+        concerned = files_concerned(new, target) if can_spare_files(target, old) else "true"
         pair = Comparison(step, target, members, new, plan.reshaped(stored).alias("stored").where(concerned))
         changes = self._changes(pair, old)
         changes = step.computed(changes) or changes
         counts = self._count(pair, changes)
         if caps_deletes(self.checks):
-            check_deletes(step, self.checks, counts["close"] + counts["remove"], self._live_members(stored))
+            check_deletes(step, self.checks, counts["close"] + counts["remove"], self._live_members(stored).count())
         lacks_unknown = bool(is_new_to_us and members.surrogate_key and stored.where(members.is_unknown()).isEmpty())
         last = last_key(step, self.table, members) if counts["insert"] or counts["remove"] else 0
 
@@ -203,10 +210,10 @@ class _DimensionLoad:
         if (deletes := self._deletes(rows)) is not None:
             remember_deletes(self.step, self.target, deletes, afresh=afresh)
 
-    def _live_members(self, stored: DataFrame) -> int:
+    def _live_members(self, stored: DataFrame) -> DataFrame:
         members = self.members
         is_open = f"{members.versions.end_micros(stored)} IS NULL" if members.versions else "true"
-        return stored.where(f"{is_open} AND NOT ({members.is_unknown()} OR {members.is_placeholder(stored)})").count()
+        return stored.where(f"{is_open} AND NOT ({members.is_unknown()} OR {members.is_placeholder(stored)})")
 
     def _count(self, pair: Comparison, changes: DataFrame) -> Counter[str]:
         """How many changes there are of each kind. A clash stops the load."""

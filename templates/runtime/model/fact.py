@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 
 from ..core.corrections import Corrections
 from ..core.errors import StepError
-from ..core.load import load_rows
+from ..core.load import load_rows, resume_load
 from ..core.sql import sql_name, sql_names
 from ..core.step import Step
 from ..core.target import Target
@@ -26,6 +26,7 @@ def load_fact(
     for lookup in lookups:
         require_lookup_columns(step, rows, lookup)
     rows, target = checked_load(step, rows, target, checks or [])
+    rows, target = resume_load(step, rows, target)
     kept = rows.where(f"NOT {is_delete(target)}")
     refuse_faults([_check_members(step, kept, target, lookup) for lookup in lookups if lookup.missing == "fail"])
     inferring = [lookup for lookup in lookups if lookup.missing == "infer"]
@@ -42,6 +43,7 @@ def load_fact(
         keyed,
         target,
         keys_checked=True,
+        repeat_safe=True,
         corrections=lambda: None if is_pointed else _stale_keys(step, target, lookups),
     )
     if all(dimensions):  # until a dimension or the fact changes, the stored rows need not be looked at again

@@ -1,9 +1,11 @@
 """Type 2 history. Each member's versions are worked out anew from its events, in whatever order they came."""
 
 from pyspark.sql import DataFrame
+from pyspark.sql import types as T
 
 from ..core.sql import sql_literal, sql_name
-from .events import IMPLIED, PLACEHOLDER, SEEN_FORMAT, STAGED, STORED_END, STORED_START, Timeline
+from .events import IMPLIED, PLACEHOLDER, SEEN_BEFORE, SEEN_FORMAT, STAGED, STORED_END, STORED_START, Timeline
+from .instants import from_micros, to_micros
 
 _EVENT_VALUES = "member, attributes, tracked, whole, firm, spare"
 
@@ -85,8 +87,8 @@ def _spans(timeline: Timeline) -> str:
     place = "place" if timeline.has_places else "CAST(NULL AS INT)"
     return f"""
         SELECT member, span, min(at) AS starts, first(gone) AS gone, first(latest) AS latest, first(spare) AS spare,
-            min_by(struct(attributes, whole), at) AS earliest, array_sort(collect_list(was)) AS stored_rows,
-            min(if(clashes, struct(at), NULL)) AS clash,
+            min_by(struct(attributes, whole, origin, place), at) AS earliest,
+            array_sort(collect_list(was)) AS stored_rows, min(if(clashes, struct(at), NULL)) AS clash,
             array_sort(collect_list(if(origin = {IMPLIED}, NULL, struct(at, {place} AS place)))) AS sightings
         FROM (
             SELECT *, count_if(is_change) OVER (PARTITION BY member ORDER BY at) AS span
@@ -126,9 +128,21 @@ def _differences(timeline: Timeline) -> str:
 
 
 def _version_values(timeline: Timeline, form: str) -> str:
-    """The tracked columns are the version's own; the others are the member's latest."""
-    pairs = [
-        f"{sql_literal(name)}, {'earliest' if name.lower() in timeline.tracked else 'latest'}.{form}.{sql_name(name)}"
-        for name in (column.name for column in timeline.pair.attributes())
-    ]
+    """The tracked columns and `effective_from` are the version's own; the others are the member's latest."""
+
+    def value(column: T.StructField) -> str:
+        if column.name.lower() == (timeline.effective_from or "").lower():
+            return _own_time(timeline, column)
+        return f"{'earliest' if column.name.lower() in timeline.tracked else 'latest'}.{form}.{sql_name(column.name)}"
+
+    pairs = [f"{sql_literal(column.name)}, {value(column)}" for column in timeline.pair.attributes()]
     return f"named_struct({', '.join(pairs)})" if pairs else "0"
+
+
+def _own_time(timeline: Timeline, column: T.StructField) -> str:
+    """Where a late row has split a version, the second part starts at a sighting, of which only the time was kept."""
+    exact = "earliest.place._exact" if timeline.tick > 1 else "starts"
+    is_split = f"""earliest.origin = {SEEN_BEFORE}
+        AND NOT {to_micros(timeline.pair.new, column.name, "earliest.attributes")} <=> {exact}"""
+    sighted = from_micros(exact, column.dataType.simpleString())
+    return f"if({is_split}, {sighted}, earliest.attributes.{sql_name(column.name)})"

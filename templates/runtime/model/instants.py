@@ -52,6 +52,8 @@ def timestamp_of_text(value: str, name: str) -> str:
 def from_micros(micros: str, kind: str) -> str:
     if kind == "timestamp":
         return f"timestamp_micros({micros})"
+    if kind == "string":
+        return f"CAST({from_micros(micros, 'timestamp_ntz')} AS STRING)"
     days = f"CAST(({micros}) DIV {DAY_MICROS} - if(({micros}) % {DAY_MICROS} < 0, 1, 0) AS INT)"
     if kind == "date":
         return f"date_from_unix_date({days})"

@@ -27,11 +27,15 @@ def without_settled_members(timeline: Timeline) -> Comparison:
         sighting = "struct(new.at, new.place)" if timeline.has_places else "struct(new.at)"
         is_start = "false" if timeline.has_places else "new.at = old.starts"
         is_known = f"({is_start} OR contains(old.seen, to_json({sighting}, {SEEN_FORMAT})))"
-    overwritten = [sql_name(c.name) for c in pair.attributes() if c.name.lower() not in timeline.tracked]
-    is_alike = " AND ".join(f"new.whole.{name} <=> old.whole.{name}" for name in overwritten) or "true"
+    values = [c.name for c in pair.attributes() if c.name.lower() != (timeline.effective_from or "").lower()]
+
+    def alike(names: list[str]) -> str:
+        return " AND ".join(f"new.whole.{name} <=> old.whole.{name}" for name in map(sql_name, names)) or "true"
+
+    overwritten = [name for name in values if name.lower() not in timeline.tracked]
     # The open version is the row itself, and the closed ones already have its type 1 values.
     settles = f"""NOT new.gone AND NOT old.is_placeholder AND new.at >= old.starts
-        AND if(old.ends IS NULL, new.whole <=> old.whole AND {is_known}, {is_alike})"""
+        AND if(old.ends IS NULL, {alike(values)} AND {is_known}, {alike(overwritten)})"""
     versions = f"SELECT *, max(ends IS NULL) OVER (PARTITION BY member) AS is_open FROM ({timeline.stored()})"
     unsettled = step.spark.sql(f"""
         SELECT DISTINCT coalesce(new.member, old.member) AS _lakewright_member FROM ({timeline.staged()}) new

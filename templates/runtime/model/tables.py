@@ -7,8 +7,9 @@ from pyspark.sql import DataFrame
 from ..core.catalog import OWNER_PROPERTY
 from ..core.errors import StepError
 from ..core.keys import one_row_per_key
-from ..core.load import load_rows, require_load_columns, sharing_values
-from ..core.sql import sql_name
+from ..core.load import load_rows, require_load_columns
+from ..core.replace_by import rows_sharing
+from ..core.sql import column_of, sql_name
 from ..core.step import Step
 from ..core.target import Target, writable
 from ..core.tombstones import is_delete, same_in
@@ -28,6 +29,7 @@ def checked_load(step: Step, rows: DataFrame, target: Target, checks: list[Check
     """The rows to load, one per key, and the target to load them into, once every check has passed."""
     require_load_columns(rows, target)
     old = writable(step, target.table, target.adopt)
+    rows = step.hold(rows)
     if not check_rows(step, rows, target, checks).keys_are_distinct and target.keys:
         rows = one_row_per_key(rows, target.keys, target.order_by)
     if old is None or step.full_refresh:
@@ -67,7 +69,7 @@ def _rows_lost(step: Step, rows: DataFrame, stored: DataFrame, target: Target) -
     if target.load == "append" or (target.load == "merge" and not (target.delete_missing or target.delete_when)):
         return 0
     if target.replace_by:
-        stored = stored.where(sharing_values(rows, target.replace_by) or "false")
+        stored = rows_sharing(stored, rows.select(*map(column_of, target.replace_by)))
     if not target.keys or not all(column_type(stored, key) for key in target.keys):
         return max(0, stored.count() - rows.count())
     same = same_in(target.keys, "stored", "new")

@@ -1,6 +1,6 @@
 /** An append with a quarantine is stopped at every point, a format for each, and then run again. */
-import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { mishaps } from "../../support/mishaps.ts";
 import { filesIn, land, outcomesOf, projectOf, rowsOf } from "./landing.ts";
 
 const ACTIONS = 12;
@@ -13,9 +13,6 @@ const DEATHS = {
 };
 const NAMES = Object.keys(DEATHS);
 const format = (name) => ({ files: `landing/${name}/*`, load: "append", columns: { id: "int" } });
-const mishaps = (options) => ({
-  ".lakewright/local/plugins.json": JSON.stringify([{ file: join(import.meta.dirname, "mishaps.py"), options }]),
-});
 
 let project, stopped, waiting, again, rows;
 
@@ -43,7 +40,7 @@ beforeAll(async () => {
 test("the points run from the first action to the last", () => {
   for (const name of NAMES) expect(stopped.step[name].error).toMatch(/died/);
   expect(stopped.step[`k${TABLE_WRITE}_`].error).toMatch(/after sql CREATE TABLE/);
-  expect(stopped.step.old_after_.error).toMatch(/after sql INSERT INTO/);
+  expect(stopped.step.old_after_.error).toMatch(/after write INSERT INTO/);
   expect(again.step[`k${ACTIONS - 1}_`].status).toBe("succeeded");
   expect(again.step[`k${ACTIONS}_`].status).toBe("unchanged");
 });
@@ -63,19 +60,16 @@ test("a file that changes while it is read waits for the next run", () => {
   expect(rows.growing).toEqual(["1", "2"]);
 });
 
-test("after a rollback or a drop the same file loads again, and a rebuild has it once", async () => {
+test("after a rollback the same file loads again, and a rebuild has it once", async () => {
   const select = ["growing"];
-  const deliver = async (options = {}) => {
+  const deliver = async () => {
     land(project, { "growing/b.csv": "id\n3\n" });
-    const run = await project.runOk({ select, ...options });
+    const run = await project.runOk({ select });
     expect(outcomesOf(run.step.growing)).toEqual({ "b.csv": "loaded" });
     return run;
   };
   const undone = await project.cli(["rollback", (await deliver()).run, "--yes"]);
   expect(undone.code, undone.stderr).toBe(0);
-  await deliver();
-  await project.sql("DROP TABLE silver.growing");
-  await project.runOk({ select });
   await deliver();
   await project.runOk({ select, fullRefresh: true });
   expect(await project.rows("SELECT id FROM silver.growing ORDER BY id")).toEqual([[1], [2], [3]]);

@@ -1,8 +1,38 @@
-"""An engine plugin. A format named in `deaths` dies at its nth lasting action, and can do nothing after that."""
+"""An engine plugin. What is named in `deaths` dies at its nth lasting action, and can do nothing after that.
+
+An action belongs to a name if its path or statement holds it, so the empty name stands for the whole run.
+"""
 
 import re
 import threading
 from collections import Counter
+
+from pyspark.sql import DataFrameWriterV2
+
+
+def _intercept_table_writes():
+    """For sessions that this plugin has prepared: the engine serves others too."""
+    if hasattr(DataFrameWriterV2, "mortal_table"):
+        return
+    start = DataFrameWriterV2.__init__
+
+    def remember_table(self, rows, table):
+        start(self, rows, table)
+        self.mortal_table = table
+
+    def intercepted(original):
+        def method(self, *values):
+            def write(_):
+                return original(self, *values)
+
+            mortal = vars(self._spark).get("mortal")
+            return (mortal(write, lambda _: True) if mortal else write)(f"INSERT INTO {self.mortal_table}")
+
+        return method
+
+    DataFrameWriterV2.mortal_table, DataFrameWriterV2.__init__ = None, remember_table
+    for name in ("append", "overwrite"):
+        setattr(DataFrameWriterV2, name, intercepted(getattr(DataFrameWriterV2, name)))
 
 
 def prepare(namespace, options):
@@ -21,7 +51,7 @@ def prepare(namespace, options):
                     return action(subject, *more, **keywords)
                 if name not in dead and moment == "after":
                     action(subject, *more, **keywords)
-                elif name not in dead and moment == "during":
+                elif name not in dead and moment == "during" and action.__name__ == "put":
                     action(subject, more[0][:40], True)
                 dead.add(name)
                 raise RuntimeError(f"died {moment} {action.__name__} {subject[:300]}")
@@ -30,7 +60,9 @@ def prepare(namespace, options):
 
     for name in ("put", "mv", "rm", "mkdirs"):
         setattr(fs, name, mortal(getattr(fs, name), lambda _: True))
-    spark.sql = mortal(spark.sql, lambda text: re.match("CREATE|INSERT|MERGE", text))
+    spark.sql = mortal(spark.sql, lambda text: re.match("CREATE|INSERT|MERGE|UPDATE|ALTER|RESTORE|DELETE", text))
+    spark.mortal = mortal
+    _intercept_table_writes()
 
     listing, listings = fs.ls, Counter()
 

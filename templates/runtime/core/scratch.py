@@ -1,0 +1,22 @@
+"""Holds rows in files, on an engine that cannot hold them itself."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from .files import without_globbing
+
+
+def written_and_read_back(rows: DataFrame, url: str) -> DataFrame:
+    """Columns are stored by their place, as Parquet takes neither every name nor a bare NULL."""
+    columns = {f"_{place}": column for place, column in enumerate(rows.schema.fields)}
+    typed = [name for name, column in columns.items() if not isinstance(column.dataType, T.NullType)]
+    stored = rows.toDF(*columns).select(F.lit(True).alias("_row"), *typed)
+    stored.write.mode("overwrite").parquet(url)
+    copy = rows.sparkSession.read.schema(stored.schema).parquet(without_globbing(url))
+    return copy.select(
+        *(
+            (F.col(name) if name in typed else F.lit(None)).alias(column.name, metadata=column.metadata)
+            for name, column in columns.items()
+        )
+    )

@@ -1,0 +1,30 @@
+"""Brings a dimension that an earlier release stored up to today's layout."""
+
+from ..core.catalog import OWNER_PROPERTY, TableInfo
+from ..core.sql import sql_name
+from ..core.step import Step
+from ..core.target import Target
+from .events import History
+from .instants import column_type, from_micros, to_micros
+from .members import SEEN_COLUMN, Members
+
+HISTORY_FORMAT_PROPERTY = "lakewright.history_format"
+HISTORY_FORMAT = "2"
+"""Format 1 had no such mark, and wrote a member's latest `effective_from` value into all its versions."""
+
+
+def migrate_history(step: Step, target: Target, members: Members, old: TableInfo, history: History) -> None:
+    """Gives each version its own time back. It can be repeated, and leaves alone a table that another tool made."""
+    table, dated_by = step.table(target.table), history.effective_from
+    if HISTORY_FORMAT_PROPERTY in old.properties or OWNER_PROPERTY not in old.properties:
+        return
+    stored = step.spark.table(table)
+    kind = dated_by and column_type(stored, dated_by)
+    if not (dated_by and kind and members.versions and column_type(stored, SEEN_COLUMN)):
+        return
+    start = to_micros(stored, members.versions.start)
+    is_later = f"{to_micros(stored, dated_by)} > {start}"
+    if count := stored.where(is_later).count():
+        with step.committing(table):
+            step.spark.sql(f"UPDATE {table} SET {sql_name(dated_by)} = {from_micros(start, kind)} WHERE {is_later}")
+        step.note(f"Gave {count} stored versions their own {dated_by} back, in place of their member's latest.")
