@@ -28,9 +28,7 @@ beforeAll(async () => {
   await project.runOk();
   deliver("b.csv", 2);
   await project.runOk();
-  const [[first]] = await project.rows(
-    "SELECT CAST(timestamp AS STRING) FROM (DESCRIBE HISTORY silver.kept) WHERE version = 0",
-  );
+  const first = (await project.sql("DESCRIBE HISTORY silver.kept")).find(({ version }) => version === 0).timestamp;
   await project.sql(...NAMES.map((name) => DEEDS[name].replace("$t", `silver.${name}`).replace("$first", first)));
   rmSync(project.path("files/bronze/no_bronze"), { recursive: true });
   deliver("b.csv", 2, ["dropped", "restored", "kept"]);

@@ -73,12 +73,9 @@ export class World {
   }
 
   async vacuum(name) {
-    const check = "spark.databricks.delta.retentionDurationCheck.enabled";
-    await this.project.sql(
-      `OPTIMIZE ${tableOf(name)}`,
-      `SET ${check} = false`,
-      `VACUUM ${tableOf(name)} RETAIN 0 HOURS`,
-    );
+    const keepNothing = "SET TBLPROPERTIES (delta.deletedFileRetentionDuration = 'interval 0 seconds')";
+    const table = tableOf(name);
+    await this.project.sql(`OPTIMIZE ${table}`, `ALTER TABLE ${table} ${keepNothing}`, `VACUUM ${table}`);
     Object.assign(this, { last: undefined, isVacuumed: this.isVacuumed || name === "t_append" });
     this.versions[name] = [];
   }
