@@ -84,10 +84,11 @@ function nameColumns(columns: SampleColumn[]): (SampleColumn & { name: string })
   });
 }
 
-function columnLine({ name, header, type, format, optional, doubt }: Column): string {
+function columnLine({ name, header, type, format, centuryFrom, optional, doubt }: Column): string {
   const more = {
     header: header && header.toLowerCase() !== name ? header : undefined,
     format,
+    century_from: centuryFrom,
     optional: optional || undefined,
   };
   const isPlain = Object.values(more).every((value) => value === undefined);

@@ -12,7 +12,7 @@ export function list(items: string[]): string {
 }
 
 /** A map on one line. Undefined values are left out. */
-export function inlineMap(map: Record<string, string | boolean | string[] | undefined>): string {
+export function inlineMap(map: Record<string, string | number | boolean | string[] | undefined>): string {
   const pairs = Object.entries(map).flatMap(([key, value]) => {
     if (value === undefined) return [];
     return `${scalar(key)}: ${typeof value === "string" ? scalar(value) : Array.isArray(value) ? list(value) : value}`;

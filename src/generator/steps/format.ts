@@ -47,6 +47,7 @@ function columnCall(column: FormatColumn, { load, timezone }: FormatEntity): Cal
     {
       header: (column.path ?? column.header)?.toString(),
       format: column.format,
+      century_from: column.century_from,
       timezone: column.type === "timestamp" ? (column.timezone ?? timezone) : undefined,
       optional: column.optional || undefined,
       nullable: isRequired ? false : undefined,

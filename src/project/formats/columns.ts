@@ -63,6 +63,10 @@ export function readColumns(input: FormatInput, definition: Definition): FormatC
     column.max_length ??= parsed.maxLength;
     checkRules(column, fault);
     if (column.format) checkSpelling(column.format, column.type, input.type, fault);
+    if (column.century_from !== undefined && !hasShortYear(column)) {
+      const hint = "Remove it, or give a date or timestamp a format such as dd/MM/yy.";
+      fault("century_from", "century_from applies only to a year of two digits", hint);
+    }
     return column;
   });
   // A map puts keys such as 2024 first, whatever was written, and a file without a header is read by position.
@@ -106,10 +110,18 @@ function magnitude(text: string, family: Family): number {
   return day && new Date(day).toJSON()?.startsWith(day) ? Date.parse(`${day}T${time}${zone}`) : Number.NaN;
 }
 
+function withoutLiterals(pattern: string): string {
+  return pattern.replace(/'[^']*'/g, " ");
+}
+
+function hasShortYear({ type, format = "" }: FormatColumn): boolean {
+  return familyOf(type) === "time" && (withoutLiterals(format).match(DATE_FIELDS)?.includes("yy") ?? false);
+}
+
 function checkSpelling(format: string, type: string, fileType: string, fault: Fault): void {
   const family = familyOf(type);
   if (family === "time") {
-    const bare = format.replace(/'[^']*'/g, " ");
+    const bare = withoutLiterals(format);
     const [stray] = /[A-Za-z']/.exec(bare.replace(DATE_FIELDS, "")) ?? [];
     const fields = (bare.match(DATE_FIELDS) ?? []).map((field) => field.charAt(0).replace("u", "y"));
     const hint = "Write it like dd/MM/yyyy HH:mm:ss (MM is the month, mm the minute), with other letters in 'quotes'.";

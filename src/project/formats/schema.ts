@@ -32,6 +32,14 @@ const columnDetails = z.strictObject({
     .min(1)
     .optional()
     .describe("A date pattern such as dd/MM/yyyy; true and false as in Y/N; or json to keep nested JSON as text."),
+  century_from: z
+    .number()
+    .refine(
+      (year) => Number.isInteger(year) && year >= 1000 && year <= 9900,
+      "this must be a year from 1000 to 9900\nWrite the earliest year that the column can hold, such as 1930.",
+    )
+    .optional()
+    .describe("The earliest year that yy can mean, as in 1930. Default: below 50 is 20yy, and any other is a problem."),
   timezone: timezone.optional().describe("The zone of timestamps that name none. Default: the format's."),
   optional: z.boolean().default(false).describe("The column may be absent from a file, and is then null."),
   nullable: z.boolean().default(true).describe("false refuses an empty value. Keys may never be empty."),

@@ -4,11 +4,14 @@ export interface TypeGuess {
   type: string;
   /** A Spark date pattern, where the values are not ISO 8601. */
   format?: string;
+  /** For years of two digits that a run would not take as 20yy. */
+  centuryFrom?: number;
   /** What a person should look at. */
   doubt?: string | undefined;
 }
 
 const MOST_DIGITS = 38;
+const FIRST_DOUBTFUL_YEAR = 50;
 
 /** Each pattern's groups are named y, m and d. */
 const DATE_LAYOUTS: [string, RegExp][] = [
@@ -17,6 +20,11 @@ const DATE_LAYOUTS: [string, RegExp][] = [
   ["d.M.yyyy", /^(?<d>\d\d?)\.(?<m>\d\d?)\.(?<y>\d{4})/],
   ["d/M/yyyy", /^(?<d>\d\d?)\/(?<m>\d\d?)\/(?<y>\d{4})/],
   ["M/d/yyyy", /^(?<m>\d\d?)\/(?<d>\d\d?)\/(?<y>\d{4})/],
+  ["dd.MM.yy", /^(?<d>\d\d)\.(?<m>\d\d)\.(?<y>\d\d)/],
+  ["yy.MM.dd", /^(?<y>\d\d)\.(?<m>\d\d)\.(?<d>\d\d)/],
+  ["d/M/yy", /^(?<d>\d\d?)\/(?<m>\d\d?)\/(?<y>\d\d)/],
+  ["M/d/yy", /^(?<m>\d\d?)\/(?<d>\d\d?)\/(?<y>\d\d)/],
+  ["yy/MM/dd", /^(?<y>\d\d)\/(?<m>\d\d)\/(?<d>\d\d)/],
 ];
 const ISO_TIME = /^[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?$/;
 const TIME_LAYOUTS: [string, RegExp][] = [
@@ -62,23 +70,33 @@ function guessDouble(values: string[]): TypeGuess | undefined {
 
 function guessTime(values: string[]): TypeGuess | undefined {
   const guesses = DATE_LAYOUTS.flatMap(([layout, pattern], index): TypeGuess[] => {
-    if (!values.every((value) => isRealDay(pattern.exec(value)?.groups))) return [];
+    const days = values.map((value) => pattern.exec(value)?.groups);
+    if (!days.every(isRealDay)) return [];
     const times = values.map((value) => value.replace(pattern, ""));
     const time = TIME_LAYOUTS.find(([, shape]) => times.every((text) => shape.test(text)))?.[0];
     if (index === 0 && time === "") return [{ type: "date" }];
     if (index === 0 && times.every((text) => ISO_TIME.test(text))) return [{ type: "timestamp" }];
-    return time === undefined ? [] : [{ type: time ? "timestamp" : "date", format: layout + time }];
+    if (time === undefined) return [];
+    const century = layout.includes("yyyy") ? {} : guessCentury(days.map((day) => Number(day?.y)));
+    return [{ type: time ? "timestamp" : "date", format: layout + time, ...century }];
   });
   const [first, second] = guesses;
   if (!first || !second) return first;
-  return {
-    type: "string",
-    doubt: `day or month first? Write type: ${first.type} with format: ${first.format} or ${second.format}`,
-  };
+  const formats = guesses.map(({ format }) => format).join(" or ");
+  const question = /\byy[/.]/.test(formats) ? "which part is the year?" : "day or month first?";
+  const century = guesses.some(({ centuryFrom }) => centuryFrom) ? ", and century_from" : "";
+  return { type: "string", doubt: `${question} Write type: ${first.type} with format: ${formats}${century}` };
+}
+
+function guessCentury(years: number[]): Omit<TypeGuess, "type"> {
+  if (years.every((year) => year < FIRST_DOUBTFUL_YEAR))
+    return { doubt: "years are taken as 2000 to 2049; for others, set century_from to the earliest" };
+  const centuryFrom = 1900 + FIRST_DOUBTFUL_YEAR;
+  return { centuryFrom, doubt: `years are taken as ${centuryFrom} to ${centuryFrom + 99}; is that the earliest?` };
 }
 
 function isRealDay(parts: Record<string, string> | undefined): boolean {
-  const [year, month, day] = [Number(parts?.y), Number(parts?.m), Number(parts?.d)];
+  const [year, month, day] = [Number(parts?.y?.padStart(4, "20")), Number(parts?.m), Number(parts?.d)];
   const date = new Date(Date.UTC(year, month - 1, day));
   return year > 0 && date.getUTCMonth() === month - 1 && date.getUTCDate() === day;
 }

@@ -19,6 +19,8 @@ class FileColumn:
     max: str | None = None
     pattern: str | None = None
     max_length: int | None = None
+    century_from: int | None = None
+    """The first of the hundred years that a year of two digits may mean."""
 
     @property
     def heading(self) -> str:

@@ -36,6 +36,7 @@ _DATE_FIELD_SHAPES = {
     "E+": "[a-z]{3,9}",
     "X+|x+|Z": _ZONE_SHAPE,
 }
+_USUAL_CENTURY, _FIRST_DOUBTFUL_YEAR = 2000, 50
 _ISO_DATE = "yyyy-MM-dd"
 _DATE_PATTERNS = [
     *(_ISO_DATE, "yyyy-M-d", "yyyy/M/d", "yyyy.M.d", "yyyyMMdd", "d/M/yyyy", "M/d/yyyy", "d-M-yyyy", "M-d-yyyy"),
@@ -57,24 +58,24 @@ def _date_shape(pattern: str) -> str:
     return re.sub("|".join(f"({letters})" for letters in _DATE_FIELD_SHAPES) + "|'[^']*'|.", shape, pattern)
 
 
-def _date_spelling(pattern: str, then: str) -> Spelling:
+def _date_spelling(pattern: str, then: str, century_from: int) -> Spelling:
     shape = re.compile(_date_shape(pattern) + then, re.ASCII | re.IGNORECASE)
 
     def read(text: str) -> str | None:
         found = shape.fullmatch(text)
-        return _read_moment(found.groupdict()) if found else None
+        return _read_moment(found.groupdict(), century_from) if found else None
 
     return Spelling(pattern, f"format: {pattern}", read)
 
 
-def _read_moment(parts: dict[str, str]) -> str | None:
+def _read_moment(parts: dict[str, str], century_from: int) -> str | None:
     """ISO 8601, with every digit of the fraction; None for a day or time that does not exist."""
     hour, minute, second = (int(parts.get(name) or 0) for name in ("H", "minute", "second"))
     if half := parts.get("half"):
         if not 1 <= hour <= 12:
             return None
         hour = hour % 12 + (12 if half.upper() == "PM" else 0)
-    year = int(parts.get("y") or f"20{parts['yy']}")
+    year = int(parts["y"]) if "y" in parts else century_from + (int(parts["yy"]) - century_from) % 100
     month = int(parts.get("month") or _MONTH_NUMBERS.get(parts["name"].lower(), 0))
     try:
         moment = datetime(year, month, int(parts.get("d") or 1), hour, minute, second)
@@ -94,7 +95,9 @@ class MomentValues(ValueType):
         patterns = [column.format] if column.format else _DATE_PATTERNS
         # A pattern that says nothing of the time of day leaves it open, for a timestamp.
         is_open = not column.format or (column.type != "date" and not re.search("[Hh]", column.format))
-        self.spellings = [_date_spelling(pattern, _ANY_TIME_SHAPE if is_open else "") for pattern in patterns]
+        then, century_from = _ANY_TIME_SHAPE if is_open else "", column.century_from or _USUAL_CENTURY
+        self.spellings = [_date_spelling(pattern, then, century_from) for pattern in patterns]
+        self._assumes_century = not column.century_from and "(?P<yy>" in _date_shape(column.format or "")
         time_of_day = {"date": "", "timestamp": f"{_STANDARD_TIME}Z?"}.get(column.type, _STANDARD_TIME)
         standard = re.compile(rf"(?:{_STANDARD_DAY}{time_of_day}\n|\n)*", re.ASCII)
         self._standard = None if column.format or self._zone else standard
@@ -105,6 +108,15 @@ class MomentValues(ValueType):
         if "-02-29" in joined and not all(calendar.isleap(int(year)) for year in re.findall(r"(\d+)-02-29", joined)):
             return None
         return [joined.lstrip("\n").partition("\n")[0]]
+
+    def lacking(self, text: str) -> str | None:
+        value = self.spellings[0].read(text) if self._assumes_century else None
+        if not value or int(value[2:4]) < _FIRST_DOUBTFUL_YEAR:
+            return None
+        return (
+            f"the year could be 19{value[2:4]} or 20{value[2:4]}; "
+            "set century_from to the earliest year that the column can hold, such as 1930"
+        )
 
     def stored(self, value: str) -> str:
         """A timestamp is given in UTC."""

@@ -30,6 +30,10 @@ class ValueType:
         """If Spark can take every line of `joined` as it is: the values among them that tell spellings apart."""
         return None
 
+    def lacking(self, text: str) -> str | None:
+        """What a text leaves unsaid, if no spelling can give its value without making up digits."""
+        return None
+
     def stored(self, value: str) -> str:
         """A value that a spelling has read, as text that Spark casts exactly. It raises BadValue if there is none."""
         return value

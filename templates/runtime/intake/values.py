@@ -123,6 +123,8 @@ class ColumnCheck:
     def _store(self, text: str) -> tuple[str, tuple[str, str] | None]:
         if not text.strip():
             return "", None
+        if lack := self._kind.lacking(text.strip()):
+            return "", (ERROR_TYPES, lack)
         readings = self._readings[text][1]
         value = readings[self.spelling]
         if value is None:

@@ -51,6 +51,16 @@ test.each([
   expect(faultsOf(files)).toEqual([expect.stringMatching(message)]);
 });
 
+test.each([
+  ["type: date, century_from: 1930", /^1:\d+ century_from applies only to a year of two digits.*dd\/MM\/yy/],
+  ["type: date, format: dd/MM/yyyy, century_from: 1930", /only to a year of two digits/],
+  ["type: int, century_from: 1930", /only to a year of two digits/],
+  ["type: date, format: dd/MM/yy, century_from: 30", /a year from 1000 to 9900.*1930/],
+])("a column with %s is refused", (details, message) => {
+  const files = { "models/formats/z.yml": `columns: { born: { ${details} } }` };
+  expect(faultsOf(files)).toEqual([expect.stringMatching(message)]);
+});
+
 test("a metadata CSV describes several formats, in pandas or Spark types", () => {
   const text =
     "\ufeffFormatName,columnname,datatype,iskeyfield\r\nsales,id,int64,1\r\nsales,2026,decimal(12,2),0\r\n\r\n" +

@@ -123,6 +123,21 @@ describe("dates and times", () => {
     expect(new Set(lateComma().values.map(([, value]) => value))).toEqual(new Set(["1500", "2.5"])));
 });
 
+describe("years of two digits", () => {
+  const short = { type: "date", format: "dd/MM/yy" };
+  const from = (year) => ({ ...short, century_from: year });
+  reads(short, ["29/02/00", "31/12/49"], ["2000-02-29", "2049-12-31"]);
+  reads(from(1930), ["31/12/85", "01/01/30", "31/12/29"], ["1985-12-31", "1930-01-01", "2029-12-31"]);
+  reads(from(2000), ["31/12/85"], ["2085-12-31"]);
+  reads({ type: "timestamp", format: "yyMMdd", century_from: 1950 }, ["991231 23:59"], ["1999-12-31T23:59:00"]);
+  reads({ type: "date", format: "'yy' yyyy-MM" }, ["yy 2085-12"], ["2085-12-01"]);
+  refuses(short, ["31/12/85"], /could be 1985 or 2085; set century_from/);
+  refuses({ type: "timestamp_ntz", format: "d-MMM-yy H:mm" }, [" 1-Jan-50 8:00"], /century_from/);
+  refuses(short, ["31/02/85"], /not a date/);
+  refuses(from(1900), ["29/02/00"], /not a date/);
+  refuses({ ...from(1930), min: "2000-01-01" }, ["31/12/85"], /below the min/, {}, "error_rules");
+});
+
 describe("booleans and rules", () => {
   reads("boolean", ["Y", "n"], ["true", "false"], {}, "v was read with y/n for true/false.");
   reads({ type: "boolean", format: "ja/nein" }, ["JA", "nein"], ["true", "false"]);

@@ -6,6 +6,7 @@ import { proposeFormat } from "../../../src/scaffold/propose-format.ts";
 import { guessType } from "../../../src/scaffold/sample/guess-type.ts";
 import { inlineMap, review } from "../../../src/scaffold/yaml-text.ts";
 import { TestProject } from "../../support/project.ts";
+import { readFiles } from "../intake/read-files.ts";
 
 async function propose(file, content, options = {}) {
   const project = new TestProject({ [file]: content });
@@ -35,6 +36,10 @@ test.each([
   [["3/1/2026", "25/1/2026"], "date d/M/yyyy"],
   [["1/25/2026 8:05"], "timestamp M/d/yyyy H:mm"],
   [["3/1/2026"], "string"],
+  [["31/12/85", "29/2/00"], "date d/M/yy"],
+  [["12/25/26 8:05"], "timestamp M/d/yy H:mm"],
+  [["13/04/26"], "string"],
+  [["1.2.10"], "string"],
   [["-"], "string"],
   [[], "string"],
 ])("%j is proposed as %s", (values, expected) => {
@@ -76,6 +81,17 @@ test.each([
 ])("the key of %j is %j, and without one the format appends", async (content, keys) => {
   const { yaml } = await propose("a.csv", content);
   expect([yaml.keys, yaml.load]).toEqual([keys, keys ? undefined : "append"]);
+});
+
+test("a century is proposed only where a run would ask for one, and the sample loads under it", async () => {
+  const content = "born,seen\n31/12/85,12/25/26\n01/02/03,1/2/03\n";
+  const { yaml, text } = await propose("a.csv", content);
+  expect([yaml.columns.born.century_from, yaml.columns.seen.century_from]).toEqual([1950, undefined]);
+  expect(text).toMatch(/born.*REVIEW: years are taken as 1950 to 2049/);
+  expect(readFiles([[yaml, content]])[0].values).toEqual([
+    ["1985-12-31", "2026-12-25"],
+    ["2003-02-01", "2003-01-02"],
+  ]);
 });
 
 test("JSON keeps quoted digits as text, long numbers exact and absent fields optional", async () => {
