@@ -37,7 +37,19 @@ const TIME_LAYOUTS: [string, RegExp][] = [
 export function guessType(values: string[], decimalMark = "."): TypeGuess {
   if (values.length === 0) return { type: "string", doubt: "the sample has no value here" };
   if (values.every((value) => /^(true|false)$/i.test(value))) return { type: "boolean" };
+  const shortened = shortenedCode(values);
+  if (shortened) {
+    const doubt = `${shortened} may be a code whose last digits a spreadsheet dropped; if it is an estimate, write double`;
+    return { type: "string", doubt };
+  }
   return guessNumber(values, decimalMark) ?? guessTime(values) ?? { type: "string", doubt: nearMiss(values) };
+}
+
+/** Among whole numbers, one of twelve digits or more that is written as a spreadsheet shows it. */
+function shortenedCode(values: string[]): string | undefined {
+  const others = values.filter((value) => !/^\d+$/.test(value));
+  const isShortened = (value: string) => /^[1-9]([.,]\d{1,5})?e\+(1[1-9]|[2-9]\d)$/i.test(value);
+  return others.every(isShortened) ? others[0] : undefined;
 }
 
 function guessNumber(values: string[], mark: string): TypeGuess | undefined {

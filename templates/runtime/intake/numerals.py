@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+from collections.abc import Sequence
 from decimal import Decimal
 
 from .definition import FileColumn, FileFormat
@@ -14,6 +15,31 @@ _APOSTROPHE_MARKS = "'\u2019"
 _MOST_NUMBER_CHARACTERS = 400
 _ACCOUNTING_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _MAYBE_THOUSANDS = r"-?[1-9][0-9]{0,2}\.[0-9]{3}"
+_SCIENTIFIC = re.compile(r"[(+\-\u2212]?(\d*)(?:[.,](\d*))?[eE](\+?\d{1,3})[)-]?", re.ASCII)
+_SHOWN_BY_SPREADSHEET = re.compile(r"^ *(-?[1-9](?:[.,]\d+)?[eE]\+\d\d) *$", re.ASCII | re.MULTILINE)
+_MOST_DIGITS_SHOWN_IN_FULL = 11
+
+
+def has_lost_digits(text: str) -> bool:
+    """Whether an exponent stands for digits that were rounded away, rather than for the zeros of a round number.
+
+    A spreadsheet shortens every long number. It and printf shorten others on request, and then write 1.23E+08.
+    """
+    found = _SCIENTIFIC.fullmatch(text)
+    if not found:
+        return False
+    whole, part, power = found.groups("")
+    written, unwritten = len((whole + part).lstrip("0")), int(power) - len(part)
+    if not written or unwritten <= 0:
+        return False
+    return written + unwritten > _MOST_DIGITS_SHOWN_IN_FULL or (written > 2 and len(power) > 2)
+
+
+def holds_shortened_number(texts: Sequence[str]) -> bool:
+    """For a column of text, where 12E45 is a code like any other."""
+    joined = "\n".join(texts)
+    may_hold = "+" in joined and ("E+" in joined or "e+" in joined)
+    return may_hold and any(map(has_lost_digits, _SHOWN_BY_SPREADSHEET.findall(joined)))
 
 
 class NumberValues(ValueType):
@@ -46,7 +72,6 @@ class NumberValues(ValueType):
         marks = {**between, "'": _APOSTROPHE_MARKS}.get(thousands, thousands)
         grouped = rf"|[1-9]\d{{0,2}}(?P<mark>[{marks}])\d{{3}}(?:(?P=mark)\d{{3}})*" if marks else ""
         lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if marks and "," in marks else ""
-        # A spreadsheet shows a long whole number as 1.23457E+11, and has then dropped its last digits.
         exponent = "()" if self._bits else r"([eE][+-]?\d{1,3})?"
         shape = re.compile(rf"([+\-\u2212]?)(\d*{grouped}{lakhs})(?:[{mark}](?P<part>\d*))?{exponent}", re.ASCII)
         keeps_fractions = not self._bits or (mark == "." and self._trusts_point)
@@ -91,6 +116,14 @@ class NumberValues(ValueType):
 
     def comparable(self, value: str) -> object:
         return Decimal(value)
+
+    def lacking(self, text: str) -> str | None:
+        if not (self._bits or self._digits) or not has_lost_digits(text):
+            return None
+        return (
+            "its last digits are gone, as when a spreadsheet shortens a long number; "
+            "export it again with every digit, or make the column a double if it is an estimate"
+        )
 
     def stored(self, value: str) -> str:
         whole, _, part = value.lstrip("-").partition(".")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .definition import FileColumn, FileFormat
 from .findings import EMPTY_JSON_TEXT, ERROR_RULES, ERROR_TYPES, Findings, shortened
 from .moments import MomentValues
-from .numerals import NumberValues
+from .numerals import NumberValues, holds_shortened_number
 from .spelling import BadValue, BooleanValues, SpellingEvidence, SpellingFit, ValueType
 
 ValueFaults = dict[str, tuple[str, str]]
@@ -64,7 +64,7 @@ class ColumnCheck:
         self._room = _MOST_REMEMBERED_TEXTS // len(file_format.columns)
         self._readings: dict[str, tuple[SpellingFit, list[str | None]]] = {}
         self._stored: dict[str, tuple[str, tuple[str, str] | None]] = {}
-        self._has_converted = False
+        self._has_converted = self._has_shortened_number = False
         self.spelling = settled or 0
         self.was_overturned = False
 
@@ -73,6 +73,8 @@ class ColumnCheck:
         given = texts
         if self._nulls:
             texts = ["" if text.strip() in self._nulls else text for text in texts]
+        if self.column.type == "string" and not self._has_shortened_number:
+            self._has_shortened_number = holds_shortened_number(texts)
         faults: ValueFaults = {}
         values: Sequence[str]
         if self.column.type != "string" and any(texts) and not self._is_standard(texts, lines):
@@ -155,6 +157,11 @@ class ColumnCheck:
 
     def conclude(self, findings: Findings, *, file_has_decimal_comma: bool) -> None:
         """After the last block: says which spelling was taken, or that the column leaves it in doubt."""
+        if self._has_shortened_number:
+            findings.notes.append(
+                f"{self.column.heading} has texts of the form 1.23457E+11. If they were long codes, a spreadsheet "
+                "has dropped their last digits: export them again as text."
+            )
         if self.column.type == "string":
             return
         chosen = self._kind.spellings[self.spelling]

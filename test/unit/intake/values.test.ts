@@ -61,7 +61,6 @@ describe("numbers", () => {
   refuses("int", ["1.500"], /could be 1.5 or 1500/);
   refuses("int", ["1.5"], /not a whole number/);
   refuses("int", ["2147483648"], /outside the range/);
-  refuses("bigint", ["1.23457E+11"], /not a bigint/);
   refuses("double", ["9007199254740993"], /more digits/);
   refuses("float", ["16777217"], /more digits/);
   refuses("double", ["1e999"], /outside the range/);
@@ -71,6 +70,33 @@ describe("numbers", () => {
   const both = column("decimal(6,2)", ["3,75", "1234567.00"], SEMICOLONS);
   test("a decimal comma that the column contradicts is never 375", () =>
     expect(both().problems.map(({ line }) => line)).toEqual([2, 3]));
+});
+
+describe("exponents", () => {
+  const WIDE = "decimal(30,4)";
+  const exact = {
+    ...{ "1.5E-3": "0.0015", "1E3": "1000", "1.5E+3": "1500", "1e+05": "100000", "1.25E7": "12500000" },
+    ...{ "1.2345E+02": "123.45", "1.23456789012E+11": "123456789012", "0E+20": "0", "0.00E+00": "0" },
+  };
+  reads(WIDE, Object.keys(exact), Object.values(exact));
+  reads("double", ["8.94412E+19"], ["89441200000000000000"]);
+  for (const text of ["8.94412E+19", "8,94412E+19", "-8.94412e19", "(1.2E+11)", "1E+15", "1.23E+08", "1.23457e+06"])
+    refuses(WIDE, [text], /last digits are gone.*export it again/);
+  refuses("decimal(20,0)", ["89441200000000000001", "8.94412E+19"], /last digits are gone/);
+  refuses("bigint", ["1.23457E+11"], /last digits are gone/);
+  refuses("int", ["1E3"], /not an int/);
+
+  const json = given({ type: "json", columns: { v: WIDE } }, '{"v":8.94412E+19}\n{"v":"8.94412E+19"}\n{"v":1e3}');
+  test("JSON numbers and texts are held to the same", () =>
+    expect(json()).toMatchObject({ problems: [{ line: 1 }, { line: 2 }], values: [["1000"]] }));
+
+  const shortened = column("string", ["007", "8.94412E+19"], { keys: ["v"] });
+  const codes = column("string", ["12E45", "1E+03", "+4930123", "about 1.2E+19"]);
+  test("a text is kept, with a note if it looks like a shortened number", () => {
+    expect(shortened().values.map(([, value]) => value)).toEqual(["007", "8.94412E+19"]);
+    expect(shortened().notes).toEqual([expect.stringMatching(/^v has texts .* dropped their last digits/)]);
+    expect(codes()).toMatchObject({ outcome: "loaded", notes: [] });
+  });
 });
 
 describe("dates and times", () => {

@@ -27,6 +27,7 @@ test.each([
   [["1234567890123456.5"], "decimal(38,1)"],
   [["1.5e3", "2"], "double"],
   [["12E4", "13E5"], "string"],
+  [["6.02214076E+23", "1.5"], "double"],
   [["TRUE", "false"], "boolean"],
   [["2024-02-29"], "date"],
   [["2023-02-29"], "string"],
@@ -50,6 +51,7 @@ test.each([
 test("what is nearly a column of numbers stays text, and says why", () => {
   expect(guessType(["29", "10,828"])).toEqual({ type: "string", doubt: expect.stringContaining("thousands") });
   expect(guessType(["1", "2", "3", "4", "n/a"])).toEqual({ type: "string", doubt: expect.stringContaining('"n/a"') });
+  expect(guessType(["12", "8.94412E+19"])).toEqual({ type: "string", doubt: expect.stringContaining("last digits") });
 });
 
 test("a sample gives names, types, a dialect, a pattern and a key, marked for review", async () => {
