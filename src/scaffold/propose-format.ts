@@ -46,11 +46,23 @@ export async function proposeFormat(draft: Draft, file: string, options: FormatO
   const looksLikeData = options.header !== false && columns.some(({ header }) => /^[\d.,:/ -]+$/.test(header));
   return {
     files: { [`${path}.yml`]: text },
-    notes: looksLikeData
-      ? ["The first line looks like a row. If it is one, add the format again with --no-header."]
-      : [],
+    notes: [
+      ...(looksLikeData
+        ? ["The first line looks like a row. If it is one, add the format again with --no-header."]
+        : []),
+      ...splitRowNotes(sample),
+    ],
     next: ["Put the file in the landing folder (locally, files/landing/)", `lakewright run -s ${name}`],
   };
+}
+
+function splitRowNotes({ splitLines: [first, ...others] = [] }: Sample): string[] {
+  if (first === undefined) return [];
+  const where = `line ${first}${others.length > 0 ? ` and ${others.length} more` : ""}`;
+  return [
+    `On ${where}, a quote opens in the middle of a field and closes in a later one. A run takes that for a bad row: ` +
+      "put a separator before the quote, or quote each of those fields.",
+  ];
 }
 
 /** A comma, where some column has it between digits and none has a point there. */

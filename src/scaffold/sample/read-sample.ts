@@ -3,6 +3,7 @@ import { open } from "node:fs/promises";
 import { parse } from "csv-parse/sync";
 import { isLosslessNumber, parse as parseJson } from "lossless-json";
 import { messageOf, UsageError } from "../../errors.ts";
+import { isSplitBetweenQuotes, withoutGuard } from "./quotes.ts";
 
 const MOST_BYTES = 4 * 1024 * 1024;
 const DELIMITERS = [",", ";", "\t", "|"];
@@ -21,7 +22,7 @@ export interface SampleColumn {
   values: (string | null)[];
   /** In JSON: some records lack it. */
   optional?: boolean;
-  /** In JSON: some values are written as strings, or are objects or arrays. */
+  /** Some values are marked as text, by JSON's quotes or Excel's guard; or are objects or arrays. */
   holds?: "strings" | "nested" | undefined;
 }
 
@@ -30,6 +31,8 @@ export interface Sample {
   delimiter?: string;
   columns: SampleColumn[];
   rows: number;
+  /** In CSV: the lines of rows that were left out, as they are split between two quotes. */
+  splitLines?: number[];
   /** True where the file goes on beyond what was read. */
   partial: boolean;
 }
@@ -73,12 +76,21 @@ function readCsv(text: string, partial: boolean, options: SampleOptions): Omit<S
       .trimStart()
       .replace(/"[^"]*"/g, "")
       .split(/[\r\n]/, 1)[0] ?? "";
-  const fields = (delimiter: string) => firstLine.split(delimiter).length;
-  const delimiter = options.delimiter ?? DELIMITERS.reduce((best, next) => (fields(next) > fields(best) ? next : best));
+  const width = (delimiter: string) => firstLine.split(delimiter).length;
+  const delimiter = options.delimiter ?? DELIMITERS.reduce((best, next) => (width(next) > width(best) ? next : best));
   const records: string[][] = [];
+  const splitLines: number[] = [];
+  const bytes = Buffer.from(text);
+  let start = 0;
+  const keep = (record: string[], { bytes: end, lines }: { bytes: number; lines: number }): undefined => {
+    const written = bytes.toString("utf8", start, end).replace(/^[\r\n]+|[\r\n]+$/g, "");
+    const isHeader = start === 0 && options.header !== false;
+    start = end;
+    if (!isHeader && isSplitBetweenQuotes(written, delimiter)) splitLines.push(lines);
+    else records.push(record);
+  };
   try {
-    const keep = (record: string[]) => void records.push(record);
-    parse(text, { delimiter, relax_quotes: true, skip_empty_lines: true, on_record: keep });
+    parse(bytes, { delimiter, relax_quotes: true, skip_empty_lines: true, on_record: keep });
   } catch (error) {
     // The end of what was read may fall inside a quoted value.
     if (!partial || (error as { code?: string }).code !== "CSV_QUOTE_NOT_CLOSED") throw error;
@@ -88,8 +100,15 @@ function readCsv(text: string, partial: boolean, options: SampleOptions): Omit<S
   const rows = records.filter(
     (record) => options.header === false || record.some((field, index) => field !== headers[index]),
   );
-  const columns = headers.map((header, index) => ({ header, values: rows.map((record) => record[index] || null) }));
-  return { type: "csv", delimiter, columns, rows: rows.length };
+  const columns = headers.map((header, index): SampleColumn => {
+    const fields = rows.map((record) => record[index] ?? "");
+    return {
+      header: withoutGuard(header),
+      values: fields.map((field) => withoutGuard(field) || null),
+      holds: fields.some((field) => withoutGuard(field) !== field) ? "strings" : undefined,
+    };
+  });
+  return { type: "csv", delimiter, columns, rows: rows.length, splitLines };
 }
 
 function readJson(text: string): Omit<Sample, "partial"> {

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from .csv_quotes import without_guard
 from .definition import FileDialect, FileFormat
 from .findings import ERROR_COLUMNS, MOST_FILE_COLUMNS, Findings, UnreadableFile, heading_key
 from .values import value_type
@@ -104,8 +105,8 @@ def _by_header(head: list[str], delimiters: str, file_format: FileFormat, findin
             findings.of_file(ERROR_COLUMNS, line, column.heading, None, "the header has this column twice; keep one")
         elif column:
             places[column.name] = place
-        elif cell.strip():
-            new.append(cell.strip())
+        elif heading_key(cell):
+            new.append(without_guard(cell).strip())
     missing = [column.heading for column in columns if column.name not in places and not column.optional]
     findings.compare_columns(line, missing, new, file_format.ignore_extra_columns)
     if not places:
@@ -116,6 +117,8 @@ def _by_header(head: list[str], delimiters: str, file_format: FileFormat, findin
             line,
             ERROR_COLUMNS,
         )
+    if any(without_guard(cell) != cell for cell in header):
+        findings.notes.append('The header was read without Excel\'s guard, ="…".')
     is_padded = len(header) > 1 and head[start].count(f"{delimiter} ") >= len(header) - 1
     layout = CsvLayout(delimiter, header, places, end, is_padded)
     _pass_over_titles(head[:start], layout, file_format, findings)
@@ -146,7 +149,8 @@ def _pass_over_titles(lines: list[str], layout: CsvLayout, file_format: FileForm
     for number, line in enumerate(lines, dialect.skip_rows + 1):
         cells = next((cells for cells, _ in _leading_records([line], layout.delimiter, dialect, 1)), [line])
         has_titles = has_titles or bool("".join(cells).strip())
-        if len(cells) == len(layout.header) and _could_be_row([cell.strip() for cell in cells], layout, file_format):
+        values = [without_guard(cell).strip() for cell in cells]
+        if len(cells) == len(layout.header) and _could_be_row(values, layout, file_format):
             message = "this line is above the header but looks like a row; move it below, or set csv.skip_rows"
             findings.of_file(ERROR_COLUMNS, number, None, line.rstrip("\r\n"), message)
     if has_titles:

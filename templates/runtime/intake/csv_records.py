@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from .csv_layout import HEADER_SEARCH_LINES, CsvLayout, csv_reader, find_csv_layout
+from .csv_quotes import QuoteWatch, without_guard
 from .definition import FileDialect, FileFormat
 from .findings import (
     ERROR_COLUMNS,
@@ -43,17 +44,24 @@ def csv_blocks(text: FileText, file_format: FileFormat, findings: Findings) -> I
     if top:
         groups = _csv_lines(text, dialect)
         first, skipped = next(groups, []), text.lines_before
-    records = _csv_records(itertools.chain([first], groups), skipped, layout, dialect, findings)
+    quotes = QuoteWatch(layout.delimiter, dialect, _trims_values(layout, dialect))
+    records = _csv_records(itertools.chain([first], groups), skipped, layout, dialect, quotes, findings)
     if dialect.skip_footer and text.part.is_last:
         records = _without_footer(records, dialect.skip_footer, len(layout.header), findings)
     elif dialect.skip_footer is None and text.part.is_last:
         records = _refusing_totals(records, findings)
     if dialect.trim is None and layout.is_padded:
         findings.notes.append("The header has a space after each separator, so spaces around values were removed.")
-    shaper = _RowShaper(layout, file_format)
+    shaper = _RowShaper(layout, file_format, quotes)
     yield from itertools.starmap(shaper.block, records)
     if shaper.repeats:
         findings.notes.append(f"The header is repeated on line {', '.join(map(str, shaper.repeats[:20]))}: not a row.")
+    guarded = [column.heading for column in file_format.columns if column.name in shaper.guarded]
+    findings.notes += [f'{heading} was read without Excel\'s guard, ="…".' for heading in guarded]
+
+
+def _trims_values(layout: CsvLayout, dialect: FileDialect) -> bool:
+    return layout.is_padded if dialect.trim is None else dialect.trim
 
 
 def _csv_lines(text: FileText, dialect: FileDialect) -> Iterator[list[str]]:
@@ -71,16 +79,30 @@ def _keeping_lone_escapes(groups: Iterator[list[str]], dialect: FileDialect) -> 
 
 
 def _csv_records(
-    groups: Iterator[list[str]], skipped: int, layout: CsvLayout, dialect: FileDialect, findings: Findings
+    groups: Iterator[list[str]],
+    skipped: int,
+    layout: CsvLayout,
+    dialect: FileDialect,
+    quotes: QuoteWatch,
+    findings: Findings,
 ) -> Iterator[_CsvRecords]:
-    lines_given = 0
+    lines_given = lines_seen = 0
+    unseen: list[str] = []
 
     def counted(lines: list[str]) -> list[str]:
         nonlocal lines_given
         lines_given += len(lines)
+        unseen.extend(lines)
         return lines
 
-    is_padded = layout.is_padded if dialect.trim is None else dialect.trim
+    def watched() -> _CsvRecords:
+        nonlocal lines_seen
+        quotes.see(rows, lines, unseen[: read - lines_seen], first + lines_seen)
+        del unseen[: read - lines_seen]
+        lines_seen = read
+        return lines, rows
+
+    is_padded = _trims_values(layout, dialect)
     reader = csv_reader(itertools.chain.from_iterable(map(counted, groups)), layout.delimiter, dialect, is_padded)
     first, read, block_end = skipped + 1, 0, 0
     lines: list[int] = []
@@ -92,7 +114,7 @@ def _csv_records(
                 lines.append(first + read)
                 read = reader.line_num
                 if read > block_end:
-                    yield lines, rows
+                    yield watched()
                     lines, rows, block_end = [], [], lines_given
             break
         except csv.Error as error:
@@ -104,7 +126,7 @@ def _csv_records(
             read = reader.line_num
     else:
         raise UnreadableFile(f"reading stopped after {_MOST_QUOTE_FAULTS:,} faults of quoting", first + read)
-    yield lines, rows
+    yield watched()
 
 
 def _without_footer(
@@ -137,7 +159,7 @@ def _refusing_totals(records: Iterator[_CsvRecords], findings: Findings) -> Iter
         count += len(rows)
         last = next((at for at in reversed(range(len(rows))) if "".join(rows[at]).strip()), None)
         if last is not None:
-            line, cells = lines[last], [cell.strip() for cell in rows[last] if cell.strip()]
+            line, cells = lines[last], [text for cell in rows[last] if (text := without_guard(cell).strip())]
         yield lines, rows
     is_numeric = not any(letter.isalpha() for cell in cells[1:] for letter in cell)
     if count > 1 and len(cells) > 1 and _TOTALS_LABEL.fullmatch(cells[0]) and is_numeric:
@@ -148,8 +170,8 @@ def _refusing_totals(records: Iterator[_CsvRecords], findings: Findings) -> Iter
 class _RowShaper:
     """Drops empty rows and repeated headers, sets apart rows of the wrong shape, and turns the rest into columns."""
 
-    def __init__(self, layout: CsvLayout, file_format: FileFormat) -> None:
-        self._layout = layout
+    def __init__(self, layout: CsvLayout, file_format: FileFormat, quotes: QuoteWatch) -> None:
+        self._layout, self._quotes = layout, quotes
         self._names = [heading_key(cell) for cell in layout.header]
         self._sorted_names = sorted(self._names)
         self._first_words = {name.split()[0] for name in self._names if name}
@@ -157,21 +179,34 @@ class _RowShaper:
         self._least_width = max(place for place, name in enumerate(self._names) if name) + 1
         unnamed = [place for place, name in enumerate(self._names) if not name]
         self._unnamed = [] if file_format.ignore_extra_columns else unnamed
-        self._trims = layout.is_padded if file_format.dialect.trim is None else file_format.dialect.trim
+        self._trims = _trims_values(layout, file_format.dialect)
         self._expecting = "the header" if file_format.dialect.header else "the format"
         self.repeats: list[int] = []
+        self.guarded: set[str] = set()
+        """The columns in which a value had Excel's guard."""
 
     def block(self, lines: list[int], rows: list[list[str]]) -> RowBlock:
         misshapen: list[MisshapenRow] = []
-        columns: list[Sequence[str]] = list(zip(*rows, strict=False))
-        if set(map(len, rows)) != {self._width} or not self._is_ordinary(columns):
+        columns, guarded = self._columns(rows)
+        if set(map(len, rows)) != {self._width} or self._quotes.split_records or not self._is_ordinary(columns):
             kept = [self._is_row(line, row, misshapen) for line, row in zip(lines, rows, strict=True)]
             lines, rows = list(itertools.compress(lines, kept)), list(itertools.compress(rows, kept))
-            columns = list(zip(*rows, strict=False)) or [()] * self._width
-        values = {name: columns[place] for name, place in self._layout.places.items()}
+            columns, guarded = self._columns(rows)
+        self.guarded.update(name for name, place in self._layout.places.items() if place in guarded)
+        values = {name: columns[place] if rows else () for name, place in self._layout.places.items()}
         if self._trims:
             values = {name: list(map(str.strip, texts)) for name, texts in values.items()}
         return RowBlock(lines, values, lambda index: self._text(rows[index]), misshapen)
+
+    def _columns(self, rows: list[list[str]]) -> tuple[list[Sequence[str]], set[int]]:
+        """Without Excel's guard, and the places of those that had it."""
+        columns: list[Sequence[str]] = list(zip(*rows, strict=False))
+        guarded = set()
+        for place, texts in enumerate(columns if self._quotes.may_have_guards else []):
+            if '="' in "".join(texts) and (bare := tuple(map(without_guard, texts))) != texts:
+                columns[place] = bare
+                guarded.add(place)
+        return columns, guarded
 
     def _is_ordinary(self, columns: list[Sequence[str]]) -> bool:
         """Whether one column shows that no row is empty or a header."""
@@ -183,7 +218,9 @@ class _RowShaper:
             and not any("".join(columns[place]).strip() for place in self._unnamed)
         )
 
-    def _is_row(self, line: int, row: list[str], misshapen: list[MisshapenRow]) -> bool:
+    def _is_row(self, line: int, written: list[str], misshapen: list[MisshapenRow]) -> bool:
+        row = list(map(without_guard, written)) if self._quotes.may_have_guards else written
+        split_record = self._quotes.split_records.pop(line, None)
         if not "".join(row).strip():
             return False
         if len(row) > MOST_FILE_COLUMNS:
@@ -193,6 +230,11 @@ class _RowShaper:
             hint = "; quote a value that holds the separator" if len(row) > self._width else ""
             found = "1 field" if len(row) == 1 else f"{len(row)} fields"
             message = f"the row has {found} and {self._expecting} has {self._width}{hint}"
+        elif split_record:
+            message = (
+                "a quote opens in the middle of a field and closes in a later one; put a separator before it, "
+                "or quote each of those fields and write its own quotes twice"
+            )
         elif stray := [place + 1 for place in self._unnamed if place < len(row) and row[place].strip()]:
             message = f"field {stray[0]} has a value but no name in the header"
         elif self._width > 1 and heading_key(row[0]) in self._names and self._is_header(row):
@@ -202,7 +244,7 @@ class _RowShaper:
             return False
         else:
             return True
-        misshapen.append(MisshapenRow(line, self._text(row), ERROR_COLUMNS, message))
+        misshapen.append(MisshapenRow(line, split_record or self._text(written), ERROR_COLUMNS, message))
         return False
 
     def _is_header(self, row: list[str]) -> bool:

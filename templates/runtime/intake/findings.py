@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .csv_quotes import without_guard
+
 ERROR_COLUMNS, ERROR_TYPES, ERROR_RULES = "error_columns", "error_types", "error_rules"
 ERROR_DUPLICATES, ERROR_UNREADABLE = "error_duplicate_key_values", "error_unreadable"
 REJECTIONS = [ERROR_COLUMNS, ERROR_TYPES, ERROR_RULES, ERROR_DUPLICATES, ERROR_UNREADABLE]
@@ -98,4 +100,4 @@ def shortened(text: str) -> str:
 
 def heading_key(name: str) -> str:
     """What two spellings of one column name have in common."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").casefold().split())
+    return " ".join(unicodedata.normalize("NFC", without_guard(name.replace("\ufeff", ""))).casefold().split())

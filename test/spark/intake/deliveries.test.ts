@@ -11,6 +11,13 @@ const FORMATS = {
     ...{ files: "landing/stock/{site}/{day}.csv", load: { replace_by: ["site"] }, file_order: ["day"] },
     columns: { "item no": "int", day: "date" },
   },
+  saved: {
+    ...{ keys: ["code"], bad_rows: { quarantine: "50%" } },
+    columns: {
+      ...{ code: "string", name: "string", size: "string", sim: "decimal(20,0)" },
+      born: { type: "date", format: "dd/MM/yy", century_from: 1930 },
+    },
+  },
   feed: {
     ...{ type: "json", keys: ["id"], order_by: ["seq"], deletes: { when: "op = 'D'" } },
     columns: { id: "int", seq: "int", op: "string" },
@@ -42,6 +49,9 @@ describe("a first delivery", () => {
       "stock/oslo/2026-01-01.csv": "item no\n1\n",
       "stock/riga/2026-01-01.csv": "item no\n1\n",
       "stock/riga/soon.csv": "item no\n1\n",
+      "saved.csv":
+        '="code",name,size,sim,born\n="00123",6" pipe,8" pipe,1E3,31/12/85\n"=""007""",=x,,="12",01/01/29\n' +
+        '3,Ann"tall, thin",1,01/01/01\n4,a,b,8.94412E+19,01/01/01\n',
       "feed_1.json": changes([1, 2, "U"], [1, 1, "I"], [2, 1, "I"], [2, 1, "I"], [3, 5, "D"]),
       "feed_2.json": changes([1, 1, "I"], [4, 1, "I"]),
       "feed_3.json": changes([8, 1, "I"], [8, 1, "U"]),
@@ -84,6 +94,14 @@ describe("a first delivery", () => {
     expect(tables.shop_log_quarantine).toEqual([
       `shop_log.csv|3|the row has 1 field and the header has 2|2|${run.run}`,
       `shop_log.csv|4|id: not an int|x,c|${run.run}`,
+    ]);
+  });
+
+  test("what a spreadsheet saved has its right value, or is set aside as it was written", async () => {
+    expect(tables.saved).toEqual(['00123|6" pipe|8" pipe|1000|1985-12-31', "007|=x|-|12|2029-01-01"]);
+    expect(await project.rows("SELECT record FROM silver.saved_quarantine ORDER BY line")).toEqual([
+      ['3,Ann"tall, thin",1,01/01/01'],
+      ["4,a,b,8.94412E+19,01/01/01"],
     ]);
   });
 

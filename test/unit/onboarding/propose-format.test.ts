@@ -96,6 +96,14 @@ test("a century is proposed only where a run would ask for one, and the sample l
   ]);
 });
 
+test("Excel's guard comes off and marks a text, and a row that a run would refuse is named", async () => {
+  const content = '="code",day,n\n="123","=""2026-03-01""",1\n\né"tall, thin",x\n="124",="",2\n';
+  const { yaml, notes } = await propose("a.csv", content);
+  expect(yaml).toEqual({ keys: ["code"], columns: { code: "string", day: "date", n: "bigint" } });
+  expect(notes).toEqual([expect.stringMatching(/^On line 4, a quote opens/)]);
+  expect(readFiles([[yaml, content]])[0]).toMatchObject({ problems: [{ line: 4 }], lines: [2, 5] });
+});
+
 test("JSON keeps quoted digits as text, long numbers exact and absent fields optional", async () => {
   const { yaml } = await propose(
     "a.json",
