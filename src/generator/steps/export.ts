@@ -59,7 +59,7 @@ function sourceCall({ url, user, password, access_token, entra, driver, options,
   });
 }
 
-function tableCall({ name, lookback, deletes, adopt, full_refresh, ...same }: ExportedTable): Call {
+function tableCall({ name, lookback, deletes, allow_empty, adopt, full_refresh, ...same }: ExportedTable): Call {
   const { table, ...rest } = same;
   return new Call(
     "ExportedTable",
@@ -68,6 +68,7 @@ function tableCall({ name, lookback, deletes, adopt, full_refresh, ...same }: Ex
       lookback_seconds: typeof lookback === "string" ? secondsOf(lookback) : undefined,
       lookback_amount: typeof lookback === "number" ? lookback : undefined,
       delete_missing: deletes === "missing" || undefined,
+      allow_empty: (deletes === "missing" && allow_empty) || undefined,
       adopt: adopt || undefined,
       full_refresh: (full_refresh ?? !adopt) ? undefined : false,
     },

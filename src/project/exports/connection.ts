@@ -23,6 +23,14 @@ export function checkConnection(input: ExportInput, { fault, vars }: Definition)
     if (scheme && scheme !== "sqlserver") fault([key], `${key} works only with SQL Server`, "Use user and password.");
     else if (input.user) fault(["user"], `a user cannot be combined with ${key}`, "Remove user.");
   }
+  if (scheme && scheme !== "postgresql") {
+    const refuse = (...path: KeyPath) =>
+      fault([...path, "row_security"], "row_security works only with PostgreSQL", "Remove it.");
+    if (input.row_security) refuse();
+    for (const [index, table] of input.tables.entries()) {
+      if (typeof table !== "string" && table.row_security) refuse("tables", index);
+    }
+  }
   if (input.seed && !url?.startsWith("jdbc:derby:memory:")) {
     fault(["seed"], "seed fills only an in-memory database", "Remove it, or use url: jdbc:derby:memory:<name>.");
   }

@@ -14,6 +14,7 @@ const sourceName = z
   .regex(/^[^\p{Cc}]+$/u, "this is not the name of a table\nWrite Schema.Table or Schema.*.");
 const column = z.string().min(1);
 const retries = z.number().int().min(0).max(10);
+const rowSecurity = z.enum(["allow", "refuse"]).optional();
 
 export const exportedTable = z.strictObject({
   name: sourceName.describe("Schema.Table, or a pattern with *. With query, any name."),
@@ -33,7 +34,16 @@ export const exportedTable = z.strictObject({
     .enum(["ignore", "missing"])
     .default("ignore")
     .describe("missing deletes the rows whose keys the source no longer has."),
+  allow_empty: z
+    .boolean()
+    .optional()
+    .describe("Lets deletes: missing empty the table when the source shows no rows. Default: the export's."),
+  row_security: rowSecurity.describe("Whether to read through a policy of PostgreSQL. Default: the export's."),
   columns: columnNames.optional().describe("The columns to export. Default: all."),
+  rename: z
+    .record(column, column)
+    .optional()
+    .describe("Other names for columns in the lake. The other settings use the source's names."),
   types: z
     .record(
       column,
@@ -93,6 +103,13 @@ export const exportSchema = z.strictObject({
     .enum(["local", "utc"])
     .default("local")
     .describe("A timestamp without a zone becomes timestamp_ntz (local), or a timestamp read as UTC (utc)."),
+  allow_empty: z
+    .boolean()
+    .default(false)
+    .describe("Lets deletes: missing empty a table when the source shows no rows."),
+  row_security: rowSecurity.describe(
+    "Whether to read through a row-level security policy of PostgreSQL. Default: refuse one that comes after the first export.",
+  ),
   tables: z
     .array(z.union([sourceName, exportedTable]))
     .min(1)

@@ -23,7 +23,12 @@ export function readTables(input: ExportInput, { fault }: Definition): ExportedT
     }
     seen.add(table.name.toLowerCase());
     checkTable(table, refuse);
-    return [{ ...table, table: table.table ?? deltaName(input.schema, table.name) }];
+    return {
+      ...table,
+      table: table.table ?? deltaName(input.schema, table.name),
+      allow_empty: table.allow_empty ?? input.allow_empty,
+      row_security: table.row_security ?? input.row_security,
+    };
   });
 }
 
@@ -45,6 +50,10 @@ function checkTable(
     if (listed && !listed.includes(name.toLowerCase())) {
       refuse("columns", `"${name}" is a key or the watermark, but is not exported`, "Add it to columns.");
     }
+  }
+  const renamed = Object.values(table.rename ?? {}).map((name) => name.toLowerCase());
+  if (new Set(renamed).size < renamed.length) {
+    refuse("rename", "two columns get the same name", "Make them differ in more than letter case.");
   }
   for (const [name, type] of Object.entries(table.types ?? {})) {
     const [precision = 1, scale = 0] = type.match(/\d+/g)?.map(Number) ?? [];

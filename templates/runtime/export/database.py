@@ -5,10 +5,12 @@ import re
 import time
 import uuid
 from collections.abc import Iterator
+from copy import copy as shallow_copy
 from typing import Any
 from urllib.parse import unquote
 
 from pyspark.sql import DataFrame
+from pyspark.sql import types as T
 
 from ..core.context import AFTER_RUN
 from ..core.errors import StepError, explain
@@ -19,6 +21,8 @@ from .dialect import Dialect
 from .mysql import MariaDbDialect, MySqlDialect
 from .postgres import PostgresDialect
 from .sqlserver import SqlServerDialect
+from .user_sql import SOURCE_VARIABLE, fill_source_sql, variable_text
+from .values import UNFIT_VALUE, UnfitValue
 
 _DIALECTS: dict[str, Dialect] = {
     "sqlserver": SqlServerDialect(),
@@ -27,7 +31,6 @@ _DIALECTS: dict[str, Dialect] = {
     "mariadb": MariaDbDialect(),
     "derby": DerbyDialect(),
 }
-_SOURCE_VARIABLE = r"""\{\{\s*var\(\s*["']([^"']+)["']\s*\)\s*\}\}"""
 _PASSWORD_IN_URL = re.compile(
     r"(?:password\d?|pwd|secret|token)\s*=\s*(?:\{((?:[^}]|\}\})*)\}|([^;&]*))|//[^/;?@:]*:([^/;?]*)@", re.IGNORECASE
 )
@@ -44,9 +47,17 @@ class DatabaseUnavailable(Exception):
     """A failure that may pass, so the step is tried again."""
 
 
+class DatabaseRefusal(StepError):
+    """The database's own answer to a statement."""
+
+
+class PolicyApplies(DatabaseRefusal):
+    pass
+
+
 class Database:
     def __init__(self, step: Step, source: SourceDatabase) -> None:
-        self._source = source
+        self._source, self._guard = source, ""
         url = self._resolve(step, source.url)
         for found in _PASSWORD_IN_URL.finditer(url):
             password = next(filter(None, found.groups()), "")
@@ -73,33 +84,40 @@ class Database:
     def _resolve(self, step: Step, value: str | FromSecret) -> str:
         if isinstance(value, FromSecret):
             return step.run.secret(value.name)
-        return re.sub(_SOURCE_VARIABLE, lambda found: _variable_text(step.var(found[1])), value)
+        return re.sub(SOURCE_VARIABLE, lambda found: variable_text(step.var(found[1])), value)
 
     def user_sql(self, step: Step, sql: str) -> str:
         """A `where` or `query` with its variables as values, ready to stand inside parentheses."""
+        return fill_source_sql(sql.strip().rstrip(";"), self.dialect, step.var) + "\n"
 
-        def fill(found: re.Match[str]) -> str:
-            if found[0].startswith("'"):
-                return re.sub(_SOURCE_VARIABLE, lambda v: self.dialect.escape(_variable_text(step.var(v[1]))), found[0])
-            if not found[0].startswith("{{"):
-                return found[0]
-            value = step.var(found[1])
-            if isinstance(value, bool):
-                return self.dialect.boolean(value)
-            return self.dialect.string(value) if isinstance(value, str) else f"({value})"
-
-        pieces = rf"""{_SOURCE_VARIABLE}|'(?:{_SOURCE_VARIABLE}|[^'])*'|"[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/"""
-        return re.sub(pieces, fill, sql.strip().rstrip(";"), flags=re.DOTALL) + "\n"
+    def refusing_policies(self) -> "Database":
+        guarded = shallow_copy(self)
+        guarded._guard = self.dialect.policy_guard or ""
+        return guarded
 
     def read(self, step: Step, query: str, parts: list[str] | None = None, **options: str) -> DataFrame:
         """One connection for each of `parts`, which are conditions on the query's columns."""
         seconds = max(1, int(min(step.deadline - time.monotonic(), step.timeout)) + 1)
         properties = {"fetchsize": "10000", "queryTimeout": str(seconds), **options, **self._properties}
+        if self._guard:
+            properties = _with_session_setting(properties, self._guard)
         if self._source.entra:
             properties["accessToken"] = self._source.entra.token(step.run, "https://database.windows.net")
         if parts:
             return step.spark.read.jdbc(self._url, f"({query}) exported", predicates=parts, properties=properties)
         return step.spark.read.jdbc(self._url, f"({query}) exported", properties=properties)
+
+    def columns_of(self, step: Step, query: str) -> T.StructType:
+        try:
+            with database_errors():
+                return self.read(step, query).schema
+        except StepError as error:
+            if twice := re.search(r"COLUMN_ALREADY_EXISTS\] The column `(.*)` already", str(error)):
+                raise StepError(
+                    f'The query gives two columns named "{twice[1]}", letter case aside, which Spark cannot tell '
+                    "apart. Give one another name with AS."
+                ) from None
+            raise
 
     def fetch(self, step: Step, query: str) -> list[Any]:
         """For what describes tables, never for their rows."""
@@ -125,8 +143,13 @@ class Database:
                     self.read(step, dummy, sessionInitStatement=piece).collect()
 
 
-def _variable_text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+def _with_session_setting(properties: dict[str, str], setting: str) -> dict[str, str]:
+    """Ahead of the user's own statement, whose key Spark takes in any letter case."""
+    given = {key.lower(): value for key, value in properties.items()}
+    # With a fetch size Spark reads in a transaction. Kept to that, the setting reaches no other client of a pooler.
+    statement = f"SET {'SESSION' if given['fetchsize'] == '0' else 'LOCAL'} {setting}"
+    others = {key: value for key, value in properties.items() if key.lower() != "sessioninitstatement"}
+    return {**others, "sessionInitStatement": "; ".join(filter(None, [statement, given.get("sessioninitstatement")]))}
 
 
 @contextlib.contextmanager
@@ -138,13 +161,14 @@ def database_errors() -> Iterator[None]:
         raise
     except Exception as error:
         text = str(error)
-        inexact = re.search(r"(The column [^\n]*? holds .*?under `types`\.)", text, re.DOTALL)
-        if inexact:
-            raise StepError(inexact[1]) from None
+        if unfit := UNFIT_VALUE.search(text):
+            raise UnfitValue(unfit[0]) from None
+        if policy := re.search(r'affected by row-level security policy for table (".*")', text):
+            raise PolicyApplies(f"A row-level security policy on {policy[1]} may hide rows from this login.") from None
         if "ClassNotFoundException" in text or "No suitable driver" in text:
             raise StepError(f"The JDBC driver is not installed on this compute: {explain(error)}") from None
         said = re.search(r"\b[\w.]*(?:SQL\w*|Communications)Exception: (.+)", text)
         cause = (said[1] if said else explain(error)).strip().rstrip(".")
         if _MAY_PASS.search(cause):
             raise DatabaseUnavailable(f"The connection to the database failed: {cause}.") from None
-        raise StepError(f"The database answered: {cause}." if said else cause) from None
+        raise (DatabaseRefusal(f"The database answered: {cause}.") if said else StepError(cause)) from None

@@ -34,8 +34,12 @@ class ExportedTable:
     lookback_seconds: int = 0
     lookback_amount: int = 0
     delete_missing: bool = False
+    allow_empty: bool = False
+    row_security: str | None = None
+    """allow or refuse. None: refuse, once the table has been read without a policy."""
     columns: list[str] = field(default_factory=list)
     types: dict[str, str] = field(default_factory=dict)
+    rename: dict[str, str] = field(default_factory=dict)
     where: str | None = None
     query: str | None = None
     split_by: str | None = None

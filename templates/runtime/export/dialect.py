@@ -21,6 +21,20 @@ class SourceColumn:
     leads_index: bool = False
 
 
+@dataclass(frozen=True)
+class Quoting:
+    """One kind of quotes, around a text or a name."""
+
+    opening: str
+    """A regular expression."""
+    closing: str
+    has_backslashes: bool = False
+
+    def escape(self, text: str) -> str:
+        text = text.replace(self.closing, self.closing * 2)
+        return text.replace("\\", "\\\\") if self.has_backslashes else text
+
+
 class Dialect:
     driver: ClassVar[str]
     properties: ClassVar[dict[str, str]] = {}
@@ -37,6 +51,14 @@ class Dialect:
     count_sql: ClassVar[str] = "COUNT(*)"
     ordered_types: ClassVar[frozenset[str]]
     """The types that a table can be split on."""
+    quotings: ClassVar[tuple[Quoting, ...]] = (Quoting("'", "'"), Quoting('"', '"'))
+    """The first is that of plain text."""
+    enclosures: ClassVar[tuple[str, ...]] = (r"--[^\n]*", r"/\*.*?\*/")
+    """Regular expressions for comments, and for SQL (`body`) that stands between two of a `tag`."""
+    policy_guard: ClassVar[str | None] = None
+    """A setting under which a query fails where row-level security applies."""
+    non_number_sql: ClassVar[str | None] = None
+    """Gives the text of a decimal that is no number, such as NaN, and else null."""
 
     def connection_url(self, url: str) -> str:
         return url
@@ -44,11 +66,8 @@ class Dialect:
     def quote(self, *parts: str) -> str:
         return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
 
-    def escape(self, text: str) -> str:
-        return text.replace("'", "''")
-
     def string(self, text: str) -> str:
-        return f"'{self.escape(text)}'"
+        return f"'{self.quotings[0].escape(text)}'"
 
     def boolean(self, value: bool) -> str:
         return str(value).upper()

@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 
-from pyspark.sql import DataFrame
-
 from ..core.errors import StepError
 from ..core.sql import sql_name
 from ..core.step import Step
@@ -12,10 +10,13 @@ from .database import Database, database_errors
 from .definition import Export, ExportedTable
 from .dialect import SourceColumn
 from .increment import Overlap, check_watermark
+from .mark_survey import MarkSurvey
+from .naming import lake_names
 from .parquet_copy import ParquetCopy, write_parquet
+from .progress import FutureRows
 from .source_catalog import SourceTable, find_source_column
 from .split import ROWS_PER_PART, SPLIT_COLUMN, even_cuts, find_cuts, is_sole_key, range_conditions, split_candidates
-from .values import Transfer, plan_transfer, type_for_digits
+from .values import Transfer, UnfitValue, as_yaml_key, plan_transfer, type_for_digits, unfit_value_words
 
 _FETCH_BYTES = 8 * 1024 * 1024
 _DRIVER_BYTES_PER_VALUE = 24
@@ -31,6 +32,7 @@ class TableJob:
     """None for a query."""
     connections: int
     folder: str
+    is_through_policy: bool = False
 
 
 class Extract:
@@ -41,31 +43,32 @@ class Extract:
             self._relation, self._columns = self._dialect.quote(job.source.schema, job.source.name), job.source.columns
         else:
             query = job.database.user_sql(step, spec.query or "")
-            with database_errors():
-                seen = job.database.read(step, query).schema
+            seen = job.database.columns_of(step, query)
             self._relation = f"({query}) queried"
             self._columns = self._dialect.query_columns(query, seen, lambda sql: job.database.fetch(step, sql))
         self._filters = [f"({job.database.user_sql(step, spec.where)})"] if spec.where else []
         self.transfers = self._plan_transfers()
-        self.keys = [self._transfer_of(name).column.name for name in spec.keys]
+        self.keys = [self._transfer_of(name).name for name in spec.keys]
         self.mark = self._transfer_of(spec.watermark) if spec.watermark else None
         if self.mark:
             check_watermark(self.mark, spec)
-        self.identity = [self._relation, self._filters, spec.watermark, [each.column.name for each in self.transfers]]
+        filters = [*self._filters, *(["row-level security"] if job.is_through_policy else [])]
+        self.identity: list[object] = [self._relation, filters, spec.watermark, [each.name for each in self.transfers]]
         """When this changes, rows below the watermark may be missing from the table."""
+        self.future: FutureRows | None = None
+        """Known once the rows are copied."""
 
     def _plan_transfers(self) -> list[Transfer]:
         spec = self._job.spec
         chosen = [find_source_column(self._columns, name) for name in spec.columns] or self._columns
-        names = [column.name.lower() for column in chosen]
         if not chosen:
             raise StepError("The source shows no columns of this table. Check that this user may read it.")
-        for column in chosen:
-            if names.count(column.name.lower()) > 1:
-                raise StepError(f"Two columns are named {column.name}, letter case aside. Rename one in a `query`.")
         wanted = {find_source_column(chosen, name).name: kind for name, kind in spec.types.items()}
         as_utc = self._job.export.unzoned_as_utc
-        transfers = [plan_transfer(self._dialect, column, wanted.get(column.name), as_utc) for column in chosen]
+        transfers = [
+            plan_transfer(self._dialect, column, name, wanted.get(column.name), as_utc)
+            for column, name in zip(chosen, lake_names(chosen, spec.rename), strict=True)
+        ]
         finer = [each.column.name for each in transfers if each.type.startswith("timestamp") and each.column.scale > 6]
         if finer:
             self._step.note(f"Spark keeps six of the seven fractional digits of {', '.join(finer)}; see `types`.")
@@ -79,32 +82,56 @@ class Extract:
         return self._relation + (f" WHERE {' AND '.join(filters)}" if filters else "")
 
     def copy_rows(self, folder: str, overlap: Overlap | None, stored_types: dict[str, str]) -> ParquetCopy:
+        try:
+            return self._copy_rows(folder, overlap, stored_types)
+        except UnfitValue as unfit:
+            rebuild = f" Then rebuild {self._job.spec.table} once, with --full-refresh." if stored_types else ""
+            raise StepError(f"{unfit}{rebuild}") from None
+
+    def _copy_rows(self, folder: str, overlap: Overlap | None, stored_types: dict[str, str]) -> ParquetCopy:
         filters, dialect = list(self._filters), self._dialect
-        if self.mark and overlap:
-            filters.append(self._mark_is(">=", overlap.start))
+        survey = MarkSurvey(dialect, self.mark) if self.mark else None
+        if survey and overlap:
+            filters.append(survey.from_start(overlap.start))
         unsized = [each for each in self.transfers if each.type == "decimal"]
-        measures = [f"MAX({sql})" for each in unsized for sql in dialect.digits_sql(dialect.quote(each.column.name))]
-        if self.mark:
-            measures.append(dialect.as_text(self.mark.column, f"MAX({dialect.quote(self.mark.column.name)})"))
+        digits = [f"MAX({sql})" for each in unsized for sql in dialect.digits_sql(dialect.quote(each.column.name))]
+        measures = [*digits, *(survey.measures if survey else [])]
         count, *found = self._measure(measures, filters) if measures else [None]
         for each, whole, fraction in zip(unsized, found[::2], found[1::2], strict=False):
-            kind = type_for_digits(int(whole or 0), int(fraction or 0), stored_types.get(each.column.name.lower()))
+            stored = stored_types.get(each.name.lower())
+            kind = type_for_digits(int(whole or 0), int(fraction or 0), stored)
             self.transfers[self.transfers.index(each)] = replace(each, type=kind)
             if kind == "string":
-                self._step.note(f"No decimal type holds every value of {each.column.name}, so it is kept as text.")
-        if self.mark and found[-1] is not None:
-            # The parts are read at different moments. A change that only a later part saw must not move the watermark.
-            filters.append(self._mark_is("<=", found[-1]))
+                self._explain_text(each, stored, filters)
+        if survey:
+            filters += survey.up_to_latest(found[len(digits) :])
+            self.future = survey.future_rows(self._step, found[len(digits) :])
         return self._copy(self.transfers, filters, count, folder)
 
-    def copy_keys(self, folder: str) -> DataFrame:
-        keys = [each for each in self.transfers if each.column.name in self.keys]
-        return self._copy(keys, self._filters, None, folder).rows
+    def copy_keys(self, folder: str) -> ParquetCopy:
+        return self._copy([each for each in self.transfers if each.name in self.keys], self._filters, None, folder)
 
-    def _mark_is(self, comparison: str, text: str) -> str:
-        assert self.mark
-        name = self._dialect.quote(self.mark.column.name)
-        return f"({name} {comparison} {self._dialect.literal(self.mark.column, text)} OR {name} IS NULL)"
+    def _explain_text(self, each: Transfer, stored: str | None, filters: list[str]) -> None:
+        """For a decimal without a size, which no decimal of Spark's can hold."""
+        name, odd = each.column.name, stored != "string" and self._find_non_number([each], filters)
+        if stored not in (None, "string"):
+            value = odd[1] if odd else "a number of too many digits"
+            raise UnfitValue(value.join(unfit_value_words(each.column, str(stored))))
+        if odd:
+            self._step.note(
+                f"The column {name} holds {odd[1]}, which no decimal can hold, so it is kept as text. "
+                f"To have it always so, write `types: {{ {as_yaml_key(name)}: string }}`."
+            )
+        else:
+            self._step.note(f"No decimal type holds every value of {name}, so it is kept as text.")
+
+    def _find_non_number(self, transfers: list[Transfer], filters: list[str]) -> tuple[Transfer, str] | None:
+        sql, decimals = self._dialect.non_number_sql, [each for each in transfers if each.type.startswith("decimal")]
+        if not (sql and decimals):
+            return None
+        measures = [f"MAX({sql.format(self._dialect.quote(each.column.name))})" for each in decimals]
+        found = zip(decimals, self._measure(measures, filters)[1:], strict=True)
+        return next(((each, value) for each, value in found if value), None)
 
     def _measure(self, measures: list[str], filters: list[str]) -> list[str]:
         """The row count and `measures`."""
@@ -141,17 +168,21 @@ class Extract:
             selected.append(f"{self._dialect.quote(split[0].name)} AS {SPLIT_COLUMN}")
         width = source.bytes // source.rows if source and source.rows else 0
         fetch_size = max(10, _FETCH_BYTES // ((width or 4096) + _DRIVER_BYTES_PER_VALUE * len(selected)))
-        with database_errors():
-            arrived = self._database.read(
-                step,
-                f"SELECT {', '.join(selected)} FROM {self._rows_sql(filters)}",
-                range_conditions(split[1]) if split else None,
-                fetchsize=str(min(fetch_size, _MOST_FETCHED_ROWS)),
-            )
-            values = [
-                f"{each.converted(f'c{at}')} AS {sql_name(each.column.name)}" for at, each in enumerate(transfers)
-            ]
-            copy = write_parquet(step.spark, arrived.selectExpr(*values), step.run.files.url(folder))
+        values = [f"{each.converted(f'c{at}')} AS {sql_name(each.name)}" for at, each in enumerate(transfers)]
+        try:
+            with database_errors():
+                arrived = self._database.read(
+                    step,
+                    f"SELECT {', '.join(selected)} FROM {self._rows_sql(filters)}",
+                    range_conditions(split[1]) if split else None,
+                    fetchsize=str(min(fetch_size, _MOST_FETCHED_ROWS)),
+                )
+                copy = write_parquet(step.spark, arrived.selectExpr(*values), step.run.files.url(folder))
+        except StepError as error:
+            # The driver names the class that it could not make, and not the column.
+            if "BigDecimal" in str(error) and (odd := self._find_non_number(transfers, filters)):
+                raise UnfitValue(odd[1].join(unfit_value_words(odd[0].column, odd[0].type))) from None
+            raise
         if split:
             step.note(f"Read {copy.count:,} rows in {len(split[1]) + 1} parts, split on {split[0].name}.")
         return copy

@@ -13,7 +13,7 @@ from ..core.sql import column_of, sql_literal, sql_name
 from .definition import ExportedTable
 from .values import Transfer
 
-_TIME_TYPES = ("date", "timestamp", "timestamp_ntz")
+TIME_TYPES = ("date", "timestamp", "timestamp_ntz")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Overlap:
 
 
 def check_watermark(mark: Transfer, spec: ExportedTable) -> None:
-    name, is_time = mark.column.name, mark.type in _TIME_TYPES
+    name, is_time = mark.column.name, mark.type in TIME_TYPES
     if not is_time and not mark.type.startswith(("smallint", "int", "bigint", "decimal")):
         raise StepError(f"The watermark {name} is read as {mark.type}. Choose a date, a timestamp or an exact number.")
     if is_time and spec.lookback_amount:
@@ -36,25 +36,24 @@ def check_watermark(mark: Transfer, spec: ExportedTable) -> None:
         raise StepError(f"The watermark {name} is a number, so `lookback` must be a plain number too.")
 
 
-def find_overlap(stored: DataFrame, mark: Transfer, spec: ExportedTable) -> Overlap | None:
-    """None where the table has no watermark yet."""
+def find_overlap(stored: DataFrame, mark: Transfer, spec: ExportedTable, ceiling: datetime) -> Overlap | None:
+    """None where the table has no watermark yet. A time after `ceiling` does not count."""
     types = {column.name.lower(): column.dataType.simpleString() for column in stored.schema.fields}
-    kind, name = types.get(mark.column.name.lower()), sql_name(mark.column.name)
+    kind, name = types.get(mark.name.lower()), sql_name(mark.name)
     if kind in (None, "string"):
         return None
-    if kind in _TIME_TYPES:
-        # One row dated 9999 would hide every later change. No time zone is more than 14 hours ahead.
-        stored = stored.where(f"{name} <= current_timestamp() + INTERVAL 14 HOURS")
+    if kind in TIME_TYPES:
+        stored = stored.where(f"{name} <= {_spark_time(time_text(ceiling, kind), kind)}")
     largest = f"unix_micros(max({name}))" if kind == "timestamp" else f"CAST(max({name}) AS string)"
     value = stored.selectExpr(largest).collect()[0][0]
     if value is None:
         return None
-    if kind in _TIME_TYPES:
+    if kind in TIME_TYPES:
         latest = datetime(1970, 1, 1) + timedelta(microseconds=value) if kind == "timestamp" else _parse_clock(value)
         seconds = math.ceil(spec.lookback_seconds / 86400) * 86400 if kind == "date" else spec.lookback_seconds
         earliest = latest - min(timedelta(seconds=seconds), latest - datetime.min)
-        watermark, start = (str(moment.date() if kind == "date" else moment) for moment in (latest, earliest))
-        bound = f"CAST({sql_literal(start + ('Z' if kind == 'timestamp' else ''))} AS {kind})"
+        watermark, start = time_text(latest, kind), time_text(earliest, kind)
+        bound = _spark_time(start, kind)
     else:
         watermark = f"{Decimal(value):f}"
         start = f"{Context(prec=80).subtract(Decimal(value), spec.lookback_amount):f}"
@@ -62,18 +61,36 @@ def find_overlap(stored: DataFrame, mark: Transfer, spec: ExportedTable) -> Over
     return Overlap(watermark, start, F.expr(f"{name} >= {bound} OR {name} IS NULL"))
 
 
+def time_text(moment: datetime, kind: str) -> str:
+    return str(moment.date() if kind == "date" else moment)
+
+
+def _spark_time(text: str, kind: str) -> str:
+    return f"CAST({sql_literal(text + ('Z' if kind == 'timestamp' else ''))} AS {kind})"
+
+
 def _parse_clock(text: str) -> datetime:
     whole, _, fraction = text.partition(".")
     return datetime.fromisoformat(whole) + timedelta(microseconds=int(fraction.ljust(6, "0")))
 
 
-def rows_not_stored(rows: DataFrame, stored: DataFrame) -> DataFrame:
-    """Counts equal rows: of three in the source and two in the table, one is new."""
+def rows_not_stored(rows: DataFrame, stored: DataFrame, late_columns: list[str]) -> DataFrame:
+    """A row that was stored before the table had its `late_columns` is known by its other columns."""
     known = {name.lower() for name in stored.columns}
     shared = [name for name in rows.columns if name.lower() in known]
-    copy = F.row_number().over(Window.partitionBy(*map(column_of, shared)).orderBy(F.lit(0)))
-    new, old = (side.withColumn("_lakewright_copy", copy) for side in (rows, stored))
-    return join_on_equal(new, old, [*shared, "_lakewright_copy"], "left_anti").drop("_lakewright_copy")
+    early = [name for name in shared if name.lower() not in late_columns]
+    new = _surplus_rows(rows, stored, shared)
+    if not early or early == shared:
+        return new
+    lacks_one = " OR ".join(f"{sql_name(name)} IS NULL" for name in shared if name not in early)
+    return _surplus_rows(new, _surplus_rows(stored.where(lacks_one), rows, shared), early)
+
+
+def _surplus_rows(rows: DataFrame, others: DataFrame, names: list[str]) -> DataFrame:
+    """Counts equal rows: of three here and two among the others, one is left."""
+    place = F.row_number().over(Window.partitionBy(*map(column_of, names)).orderBy(F.lit(0)))
+    ours, theirs = (side.withColumn("_lakewright_copy", place) for side in (rows, others))
+    return join_on_equal(ours, theirs, [*names, "_lakewright_copy"], "left_anti").drop("_lakewright_copy")
 
 
 def join_on_equal(left: DataFrame, right: DataFrame, names: list[str], how: str) -> DataFrame:

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from pyspark.sql import types as T
 
-from .dialect import Dialect, SourceColumn, read_as_they_are
+from .dialect import Dialect, Quoting, SourceColumn, read_as_they_are
 
 
 class MySqlDialect(Dialect):
@@ -15,6 +15,8 @@ class MySqlDialect(Dialect):
         "yearIsDateType": "false",
         "sessionInitStatement": "SET time_zone = '+00:00', sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '')",
     }
+    quotings = (Quoting("'", "'", has_backslashes=True), Quoting('"', '"', has_backslashes=True), Quoting("`", "`"))
+    enclosures = (*Dialect.enclosures, r"#[^\n]*")
     text_sql = "CAST({0} AS CHAR)"
     types: ClassVar[dict[str, tuple[str, str]]] = {
         **read_as_they_are(int="int, mediumint", bigint="bigint", double="double", decimal="decimal"),
@@ -59,9 +61,6 @@ class MySqlDialect(Dialect):
 
     def quote(self, *parts: str) -> str:
         return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
-
-    def escape(self, text: str) -> str:
-        return super().escape(text).replace("\\", "\\\\")
 
     def digits_sql(self, value: str) -> tuple[str, str]:
         text = f"CONCAT(CAST(ABS({value}) AS CHAR), '.')"

@@ -6,13 +6,19 @@ from typing import Any, ClassVar
 
 from pyspark.sql import types as T
 
-from .dialect import Dialect, SourceColumn, read_as_they_are
+from .dialect import Dialect, Quoting, SourceColumn, read_as_they_are
+
+_ESCAPE_STRING = Quoting(r"(?<![\w$])[eE]'", "'", has_backslashes=True)
 
 
 class PostgresDialect(Dialect):
     driver = "org.postgresql.Driver"
     # Told the version, the driver sends its settings with the login, and spares each connection a round trip.
     properties: ClassVar[dict[str, str]] = {"ApplicationName": "Lakewright", "assumeMinServerVersion": "13"}
+    quotings = (*Dialect.quotings, _ESCAPE_STRING)
+    enclosures = (*Dialect.enclosures, r"(?<![\w$])(?P<tag>\$\w*\$)(?P<body>.*?)(?P=tag)")
+    policy_guard = "row_security = off"
+    non_number_sql = "CASE WHEN CAST({0} AS text) IN ('NaN', 'Infinity', '-Infinity') THEN CAST({0} AS text) END"
     text_sql = "CAST({0} AS text)"
     types: ClassVar[dict[str, tuple[str, str]]] = {
         **read_as_they_are(smallint="int2", int="int4", bigint="int8", float="float4", double="float8"),
@@ -63,6 +69,10 @@ class PostgresDialect(Dialect):
         CROSS JOIN LATERAL (SELECT greatest(a.atttypmod, own.typtypmod) AS size) m
         WHERE a.attnum > 0 AND NOT a.attisdropped AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
           AND n.nspname IN ({schemas})"""
+
+    def string(self, text: str) -> str:
+        """What a backslash means between plain quotes depends on the server's standard_conforming_strings."""
+        return f"E'{_ESCAPE_STRING.escape(text)}'" if "\\" in text else super().string(text)
 
     def literal(self, column: SourceColumn, text: str) -> str:
         return super().literal(column, f"{text}+00" if column.type == "timestamptz" and text[-1].isdigit() else text)

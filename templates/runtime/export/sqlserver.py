@@ -5,13 +5,14 @@ from typing import Any, ClassVar
 
 from pyspark.sql import types as T
 
-from .dialect import Dialect, SourceColumn, read_as_they_are
+from .dialect import Dialect, Quoting, SourceColumn, read_as_they_are
 
 
 class SqlServerDialect(Dialect):
     driver = "com.microsoft.sqlserver.jdbc.SQLServerDriver"
     properties: ClassVar[dict[str, str]] = {"applicationName": "Lakewright", "responseBuffering": "adaptive"}
     text_sql = "CAST({0} AS nvarchar(max))"
+    quotings = (*Dialect.quotings, Quoting(r"\[", "]"))
     count_sql = "COUNT_BIG(*)"
     types: ClassVar[dict[str, tuple[str, str]]] = {
         **read_as_they_are(smallint="smallint", int="int", bigint="bigint", float="real", double="float"),

@@ -15,13 +15,20 @@ from ..core.load import load_rows
 from ..core.sql import column_of
 from ..core.step import Step
 from ..core.target import Target, create_table, writable
+from .empty_source import refuse_deleting_all, warn_of_empty_source
 from .extract import Extract, TableJob
 from .increment import Overlap, find_overlap, join_on_equal, rows_not_stored
 from .parquet_copy import ParquetCopy
+from .progress import ExportProgress
+from .row_security import mind_row_security
 from .whole_view import in_place_of_view, show_as_view
 
 
 def export_table(step: Step, job: TableJob) -> None:
+    mind_row_security(step, job, _export_rows)
+
+
+def _export_rows(step: Step, job: TableJob) -> None:
     spec, store = job.spec, job.export.store
     load = "merge" if spec.keys else "append" if spec.watermark else "replace"
     may_be_view = load == "replace" and not spec.adopt and store != "delta"
@@ -35,13 +42,11 @@ def export_table(step: Step, job: TableJob) -> None:
     extract = Extract(step, job)
     target = Target(spec.table, load, extract.keys, delete_missing=spec.delete_missing, adopt=spec.adopt)
     stored = step.spark.table(table) if old and not step.full_refresh else None
-    overlap = None
-    if stored is not None and extract.mark:
-        has_columns = {each.column.name.lower() for each in extract.transfers} <= set(map(str.lower, stored.columns))
-        if has_columns and step.journal.value.get("identity", extract.identity) == extract.identity:
-            overlap = find_overlap(stored, extract.mark, spec)
-        else:
-            step.note("Its columns or its filter changed, so the whole table was read again.")
+    if stored is not None:
+        _require_stored_keys(stored, extract, target)
+    progress = ExportProgress(step, table, old, extract.identity) if extract.mark else None
+    was_dropped = progress is not None and progress.lost_its_table() and not (view or step.full_refresh)
+    overlap = _trusted_overlap(step, job, extract, stored, progress) if progress and stored is not None else None
     step.result.watermark = overlap.watermark if overlap else None
 
     files, journal = step.run.files, step.journal
@@ -57,11 +62,18 @@ def export_table(step: Step, job: TableJob) -> None:
         if is_view and show_as_view(step, spec.table, copy, folder, view, must=store == "parquet"):
             journal.value["unfinished"] = []
             return journal.save()
+        keys = extract.copy_keys(keys_folder) if is_increment and spec.delete_missing else None
+        if (old or view) and not (keys or copy).count:
+            refuse_deleting_all(step, spec, view)
         journal.value["unfinished"].remove(folder)
+        if progress:
+            progress.before_write(copy.schema.names, list(types), extract.future)
         journal.save()
-        if stored is not None and is_increment:
-            keys = extract.copy_keys(keys_folder) if spec.delete_missing else None
-            changed = _load_increment(step, copy.rows, keys, stored, overlap, target)
+        if stored is not None and progress:
+            late_columns = [] if spec.keys else progress.late_columns
+            changed = _load_increment(
+                step, copy.rows, keys.rows if keys else None, stored, overlap, target, late_columns
+            )
         else:
             changed = _load_whole(step, copy, old, view, target)
     except Exception:
@@ -74,13 +86,44 @@ def export_table(step: Step, job: TableJob) -> None:
             files.remove(keys_folder)
     if is_increment and not changed:
         files.remove(folder)
+    if progress:
+        progress.after_write()
     journal.value.update(identity=extract.identity, unfinished=[])
     journal.save()
-    for entry in [] if is_increment or view else files.entries(job.folder):
+    if was_dropped:
+        step.note(
+            f"Warning: {spec.table} was gone, so it was made again from all the rows that the source has now. "
+            f"What earlier runs exported is still under {job.folder}."
+        )
+    for entry in [] if is_increment or view or was_dropped else files.entries(job.folder):
         if entry.path != folder and is_folder_of(table, entry.path, if_unmarked=True):
             files.remove(entry.path)
     if not changed:
         step.result.status = "unchanged"
+
+
+def _require_stored_keys(stored: DataFrame, extract: Extract, target: Target) -> None:
+    """Stored rows without their key would match nothing, and stay beside their new copies."""
+    if target.delete_missing and not extract.mark:
+        return
+    for key in extract.keys:
+        if key.lower() not in map(str.lower, stored.columns):
+            raise StepError(
+                f"{target.table} has no column {key}, so its rows cannot be matched by `keys`. Give the key its "
+                "earlier name under `rename`, or rebuild the table with --full-refresh."
+            )
+
+
+def _trusted_overlap(
+    step: Step, job: TableJob, extract: Extract, stored: DataFrame, progress: ExportProgress
+) -> Overlap | None:
+    assert extract.mark
+    has_columns = {each.name.lower() for each in extract.transfers} <= set(map(str.lower, stored.columns))
+    if reason := progress.reason_to_read_all(has_columns):
+        step.note(f"{reason}, so the whole table was read again.")
+        return None
+    is_zoned = job.database.dialect.reading(extract.mark.column)[0] == "timestamp"
+    return find_overlap(stored, extract.mark, job.spec, progress.ceiling(is_zoned))
 
 
 def _remove_unfinished(step: Step) -> None:
@@ -104,25 +147,33 @@ def _load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: File
         step.note("The source's columns changed, and the table follows.")
         had = step.spark.table(table).count()
         step.result.inserted, step.result.deleted = create_table(step, rows, target, old), had
+        warn_of_empty_source(step, target.table, had, copy.count)
     else:
         _check_source_keys(rows, target)
         with in_place_of_view(step, view) if view else contextlib.nullcontext():
             load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
+        warn_of_empty_source(step, target.table, view.count if view else 0, copy.count)
     written = step.run.catalog.describe(table)
     step.journal.value["content"] = [content, written and written.stamp]
     return True
 
 
 def _load_increment(
-    step: Step, rows: DataFrame, keys: DataFrame | None, stored: DataFrame, overlap: Overlap | None, target: Target
+    step: Step,
+    rows: DataFrame,
+    keys: DataFrame | None,
+    stored: DataFrame,
+    overlap: Overlap | None,
+    target: Target,
+    late_columns: list[str],
 ) -> bool:
     """`keys` are all the keys that the source has now, where deletes count."""
     plan = plan_columns(rows, stored.schema, target.table)
     _check_source_keys(rows, target)
     if overlap:
-        new = rows_not_stored(plan.rows.where(overlap.condition), stored.where(overlap.condition))
+        new = rows_not_stored(plan.rows.where(overlap.condition), stored.where(overlap.condition), late_columns)
     else:
-        new = rows_not_stored(plan.rows, stored)
+        new = rows_not_stored(plan.rows, stored, late_columns)
     has_deletes = keys is not None and not join_on_equal(stored, keys, target.keys, "left_anti").isEmpty()
     if not (has_deletes or plan.added or step.run.settings.force) and new.isEmpty():
         return False

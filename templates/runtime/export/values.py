@@ -1,17 +1,39 @@
 """How each column travels from the source to Spark without changing a value."""
 
+import json
 import re
 from dataclasses import dataclass
 
+from ..core.errors import StepError
 from ..core.sql import sql_literal
 from .dialect import MOST_DECIMAL_DIGITS, Dialect, SourceColumn
 
 _USUAL_DECIMAL = "decimal(38,18)"
+UNFIT_VALUE = re.compile(r"The column [^\n]*? holds .*?`types: \{ .*?: string \}`\.", re.DOTALL)
+
+
+class UnfitValue(StepError):
+    """A value of the source that its column's type cannot hold."""
+
+
+def as_yaml_key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z_]\w*", name) else json.dumps(name, ensure_ascii=False)
+
+
+def unfit_value_words(column: SourceColumn, kind: str) -> tuple[str, str]:
+    """What a message says before the value, and after it."""
+    setting = f"`types: {{ {as_yaml_key(column.name)}: string }}`"
+    return (
+        f"The column {column.name} holds ",
+        f", which {kind} cannot hold exactly. To keep it as text, write {setting}.",
+    )
 
 
 @dataclass(frozen=True)
 class Transfer:
     column: SourceColumn
+    name: str
+    """Its name in the lake."""
     type: str
     """The Spark type that it ends as."""
     source_sql: str
@@ -26,25 +48,24 @@ class Transfer:
         is_exact = f"NOT endswith({arrived}, 'BC')"
         if self.type.startswith("decimal"):
             is_exact = f"{arrived} RLIKE '^-?[0-9]*([.][0-9]{{0,{_decimal_shape(self.type)[1]}}}0*)?$'"
-        before = sql_literal(f"The column {self.column.name} holds ")
-        after = sql_literal(
-            f", which {self.type} cannot hold exactly. To keep it as text, make it string under `types`."
-        )
+        before, after = map(sql_literal, unfit_value_words(self.column, self.type))
         return (
             f"coalesce(CASE WHEN {is_exact} THEN try_cast({text} AS {self.type}) END, "
             f"CASE WHEN {arrived} IS NOT NULL THEN raise_error(concat({before}, left({arrived}, 80), {after})) END)"
         )
 
 
-def plan_transfer(dialect: Dialect, column: SourceColumn, wanted: str | None, unzoned_as_utc: bool) -> Transfer:
-    name = dialect.quote(column.name)
+def plan_transfer(
+    dialect: Dialect, column: SourceColumn, name: str, wanted: str | None, unzoned_as_utc: bool
+) -> Transfer:
+    quoted = dialect.quote(column.name)
     if wanted:
-        return Transfer(column, wanted, dialect.as_text(column, name), True)
+        return Transfer(column, name, wanted, dialect.as_text(column, quoted), True)
     kind, expression = dialect.reading(column)
     is_text = kind in ("decimal", "date", "timestamp", "timestamp_ntz")
     if unzoned_as_utc and kind == "timestamp_ntz":
         kind = "timestamp"
-    return Transfer(column, kind, expression.format(name), is_text)
+    return Transfer(column, name, kind, expression.format(quoted), is_text)
 
 
 def type_for_digits(whole: int, fraction: int, stored: str | None) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ..core.errors import StepError, explain
 from ..core.file_views import FileView, folder_version, is_intact, point_view, remove_expired_folders
 from ..core.step import Step
+from .empty_source import warn_of_empty_source
 from .parquet_copy import ParquetCopy
 
 
@@ -29,6 +30,7 @@ def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: Fil
         return False
     step.result.inserted, step.result.deleted = view.count, old.count if old else 0
     if old:
+        warn_of_empty_source(step, name, old.count, view.count)
         remove_expired_folders(files, view, old)
     return True
 

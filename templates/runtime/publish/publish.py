@@ -117,6 +117,7 @@ def _replace_in_warehouse(
     if not is_ours and misfits:
         raise StepError(f"There, {'; '.join(misfits)}. Alter the warehouse table, or drop it to have it made anew.")
 
+    had = warehouse.count(table) if stored and not count else 0
     if is_ours and (misfits or len(stored) != len(columns)):
         warehouse.ensure_schema(schema)
         statements = [*([f"DROP TABLE {table}"] if stored else []), f"CREATE TABLE {table} AS {select}"]
@@ -134,3 +135,5 @@ def _replace_in_warehouse(
         raise StepError(f"{copied:,} rows arrived where the table has {count:,}, so the old rows were kept.")
     step.check_may_write()
     warehouse.execute("COMMIT TRANSACTION")
+    if had:
+        step.note(f"Warning: {publication.source} has no rows, so {publication.table} in the warehouse was emptied.")

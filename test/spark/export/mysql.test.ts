@@ -3,6 +3,8 @@ import { startMariaDb } from "../../support/databases/mariadb.ts";
 import { PASSWORD } from "../../support/databases/postgres.ts";
 import { expectFailures, exportYaml, PluggedProject } from "../../support/databases/project.ts";
 
+const TRICK = `\\' OR "1" -- `;
+
 let database, project, result, seen;
 beforeAll(async () => {
   database = await startMariaDb();
@@ -18,10 +20,18 @@ beforeAll(async () => {
   const address = `//127.0.0.1:${database.port}/shop`;
   process.env.LAKEWRIGHT_SECRET_SHOP_URL = `jdbc:mysql:${address}?user=reader&password=${encodeURIComponent(PASSWORD)}`;
   const order = { name: "Order", partitions: 3, keys: ["group"], watermark: "zoned" };
+  const filled = `SELECT 'it\\'s' AS a, "{{ var('trick') }}" AS b, # it's
+    {{ var("trick") }} AS c, '{{ var("trick") }}' AS d`;
   project = new PluggedProject({
+    "lakewright.yml": `name: demo\nvars: { trick: ${JSON.stringify(TRICK)} }`,
     "models/exports/maria.yml": exportYaml(`jdbc:mariadb:${address}`, {
       schema: "maria",
-      tables: [order, "shop.z*", { name: "asked", query: "SELECT clock, unzoned, wide, tiny FROM `Order` WHERE one" }],
+      tables: [
+        order,
+        "shop.z*",
+        { name: "asked", query: "SELECT clock, unzoned, wide, tiny FROM `Order` WHERE one" },
+        { name: "filled", query: filled },
+      ],
     }),
     "models/exports/mysql.yml": exportYaml(
       { secret: "shop_url" },
@@ -35,6 +45,7 @@ beforeAll(async () => {
   seen = await project.tables({
     maria: all("maria"),
     mysql: all("mysql"),
+    filled: "TABLE maria.filled",
     asked: "SELECT clock, CAST(unzoned AS string) AS unzoned, wide, tiny FROM maria.asked",
   });
 });
@@ -59,6 +70,10 @@ describe.each(["maria", "mysql"])("through the %s driver, from a server at UTC+9
 test("a query's values are exact", () => {
   expect(seen.asked).toMatchObject([{ clock: "-838:59:58.5", unzoned: "2024-03-31 02:30:00.123456", tiny: "2" }]);
   expect(Number(seen.asked[0].wide)).toBe(1e-22);
+});
+
+test("a variable stays text in every kind of quotes", () => {
+  expect(seen.filled).toEqual([{ a: "it's", b: TRICK, c: TRICK, d: TRICK }]);
 });
 
 test("a zero date is refused by its column", () => {

@@ -115,6 +115,15 @@ test("the next run publishes it, and the one after has nothing to do", async () 
   expect(project.logged()).toEqual([]);
 });
 
+test("a table that lost all its rows is published with a warning", async () => {
+  const rows = project.read("models/tables/sale.sql");
+  project.write({ "models/tables/sale.sql": `${rows} WHERE id > 2` });
+  const { sale } = await runOnFabric(["sale"]);
+  project.write({ "models/tables/sale.sql": rows });
+  expect(sale.notes).toContain("Warning: gold.sale has no rows, so mart.Sale]s in the warehouse was emptied.");
+  expect(published()["mart.Sale]s"]).toEqual([]);
+});
+
 test("another's table needs adopt, and must be wide enough", async () => {
   const before = `CREATE TABLE IF NOT EXISTS dbo.sale AS SELECT 7 AS id, 'x' AS "the name", 0.5 AS price`;
   project.write({ "models/tables/sale.yml": "keys: [id]\npublish: { warehouse: h1 }" });
