@@ -13,7 +13,7 @@ from ..core.sql import column_of, sql_literal, sql_name
 from .definition import ExportedTable
 from .values import Transfer
 
-TIME_TYPES = ("date", "timestamp", "timestamp_ntz")
+TIME_MARKS = ("date", "timestamp", "timestamp_ntz")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Overlap:
 
 
 def check_watermark(mark: Transfer, spec: ExportedTable) -> None:
-    name, is_time = mark.column.name, mark.type in TIME_TYPES
+    name, is_time = mark.column.name, mark.type in TIME_MARKS
     if not is_time and not mark.type.startswith(("smallint", "int", "bigint", "decimal")):
         raise StepError(f"The watermark {name} is read as {mark.type}. Choose a date, a timestamp or an exact number.")
     if is_time and spec.lookback_amount:
@@ -42,13 +42,13 @@ def find_overlap(stored: DataFrame, mark: Transfer, spec: ExportedTable, ceiling
     kind, name = types.get(mark.name.lower()), sql_name(mark.name)
     if kind in (None, "string"):
         return None
-    if kind in TIME_TYPES:
+    if kind in TIME_MARKS:
         stored = stored.where(f"{name} <= {_spark_time(time_text(ceiling, kind), kind)}")
     largest = f"unix_micros(max({name}))" if kind == "timestamp" else f"CAST(max({name}) AS string)"
     value = stored.selectExpr(largest).collect()[0][0]
     if value is None:
         return None
-    if kind in TIME_TYPES:
+    if kind in TIME_MARKS:
         latest = datetime(1970, 1, 1) + timedelta(microseconds=value) if kind == "timestamp" else _parse_clock(value)
         seconds = math.ceil(spec.lookback_seconds / 86400) * 86400 if kind == "date" else spec.lookback_seconds
         earliest = latest - min(timedelta(seconds=seconds), latest - datetime.min)

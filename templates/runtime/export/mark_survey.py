@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.step import Step
 from .dialect import Dialect
-from .increment import TIME_TYPES, time_text
+from .increment import TIME_MARKS, time_text
 from .progress import MOST_AHEAD_OF_UTC, FutureRows, utc_clock
 from .values import Transfer
 
@@ -17,7 +17,7 @@ class MarkSurvey:
         self._name = name = dialect.quote(mark.column.name)
         self._is_misdated = ""
         ends = [f"MAX({name})"]
-        if mark.type in TIME_TYPES:
+        if mark.type in TIME_MARKS:
             horizon = time_text(utc_clock().replace(microsecond=0) + MOST_AHEAD_OF_UTC, mark.type)
             self._is_misdated = self._is(">", horizon)
             misdated = f"CASE WHEN {self._is_misdated} THEN {name} END"
