@@ -21,7 +21,7 @@ def refuse_deleting_all(step: Step, spec: ExportedTable, view: FileView | None) 
 
 def warn_of_empty_source(step: Step, name: str, had: int, has: int) -> None:
     if had and not has:
-        step.note(f"Warning: {name} had {_row_count_text(had)} and now has none, as its source shows none.")
+        step.warn(f"{name} had {_row_count_text(had)} and now has none, as its source shows none.")
 
 
 def _row_count_text(count: int) -> str:

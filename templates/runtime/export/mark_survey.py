@@ -44,8 +44,8 @@ class MarkSurvey:
         latest, first, last = found
         if first is None:
             return FutureRows(None) if latest and _whole_seconds(latest) > utc_clock() else None
-        step.note(
-            f"Warning: {self._column.name} lies in the future in some rows of the source, as late as {last}. They are "
+        step.warn(
+            f"{self._column.name} lies in the future in some rows of the source, as late as {last}. They are "
             "loaded, and do not count as the watermark. Correct them in the source."
         )
         return FutureRows((_whole_seconds(first), _whole_seconds(last)))

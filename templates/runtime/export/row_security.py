@@ -32,7 +32,7 @@ def mind_row_security(step: Step, job: TableJob, export: Callable[[Step, TableJo
             step.check_may_write()
             del step.result.notes[noted:]
             export(step, replace(job, is_through_policy=True))
-            step.note(f"Warning: a row-level security policy may hide rows of {job.spec.name}. {_PAST_THE_POLICY}")
+            step.warn(f"a row-level security policy may hide rows of {job.spec.name}. {_PAST_THE_POLICY}")
     if journal.value.get("saw_all_rows", False) != saw_all_rows:
         journal.value["saw_all_rows"] = saw_all_rows
         journal.save()

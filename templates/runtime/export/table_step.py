@@ -91,8 +91,8 @@ def _export_rows(step: Step, job: TableJob) -> None:
     journal.value.update(identity=extract.identity, unfinished=[])
     journal.save()
     if was_dropped:
-        step.note(
-            f"Warning: {spec.table} was gone, so it was made again from all the rows that the source has now. "
+        step.warn(
+            f"{spec.table} was gone, so it was made again from all the rows that the source has now. "
             f"What earlier runs exported is still under {job.folder}."
         )
     for entry in [] if is_increment or view or was_dropped else files.entries(job.folder):

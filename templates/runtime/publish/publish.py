@@ -136,4 +136,4 @@ def _replace_in_warehouse(
     step.check_may_write()
     warehouse.execute("COMMIT TRANSACTION")
     if had:
-        step.note(f"Warning: {publication.source} has no rows, so {publication.table} in the warehouse was emptied.")
+        step.warn(f"{publication.source} has no rows, so {publication.table} in the warehouse was emptied.")
