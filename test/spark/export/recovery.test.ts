@@ -24,19 +24,25 @@ class Exporting extends PluggedProject {
 }
 
 test("a run that dies at any action, in a first load or in one that adds a column", async () => {
-  // The actions are two saves of the journal, the write, and a last save.
-  const deaths = { once_read: [2, "during"], unwritten: [3, "before"], once_in: [3, "after"], keyed: [3, "after"] };
+  // The actions are two saves of the journal, any ALTER TABLE, the write, and a last save.
+  const deaths = {
+    once_read: [2, "during"],
+    unwritten: [3, "before"],
+    once_in: [3, "after"],
+    keyed: [3, "after"],
+    at_last: [4, "after"],
+  };
   const names = Object.keys(deaths);
   const each = (sql) => database.sql(names.map((name) => sql.replaceAll("@", name)).join(";"));
   const tables = names.map((name) => ({ name, watermark: "id", keys: name === "keyed" ? ["id"] : undefined }));
   const project = new Exporting().define(tables);
 
   each("CREATE TABLE @ AS SELECT generate_series(1, 2) AS id");
-  expectFailures(await project.dying(deaths).run(), 4);
+  expectFailures(await project.dying(deaths).run(), names.length);
   each("INSERT INTO @ VALUES (3)");
   await project.dying({}).runOk();
   each("ALTER TABLE @ ADD region text DEFAULT 'north'; INSERT INTO @ VALUES (4)");
-  expectFailures(await project.dying(deaths).run(), 4);
+  expectFailures(await project.dying(deaths).run(), names.length);
   each("INSERT INTO @ VALUES (5)");
   await project.dying({}).runOk();
   expect(await project.ids(...names)).toEqual(Object.fromEntries(names.map((name) => [name, "1 2 3 4 5"])));
