@@ -5,13 +5,13 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { FORMATS, FUTURE } from "./model.ts";
-import { NAMES, tableOf, World } from "./world.ts";
+import { NAMES, ONLY_RECORDS, tableOf, World } from "./world.ts";
 
 const FIRST_SEED = Number(process.env.LAKEWRIGHT_TEST_SEED ?? 1);
 const SERIES = Number(process.env.LAKEWRIGHT_TEST_SERIES ?? 1);
-const ROUNDS = Number(process.env.LAKEWRIGHT_TEST_ROUNDS ?? 6);
-/** A little more than a run makes when every table has work. */
-const ACTIONS = 90;
+const ROUNDS = Number(process.env.LAKEWRIGHT_TEST_ROUNDS ?? 4);
+/** About as many lasting actions as a round's run makes. */
+const ACTIONS = 60;
 const GROUPS = ["a", "b", "$" + "{env:HOME}", null];
 
 class Chance {
@@ -40,13 +40,13 @@ function eventsOf(world, chance) {
   };
   const onTable =
     (word, deed, applies = () => true) =>
-    async () => {
-      const name = chance.pick(NAMES.filter((name) => !world.missing.has(name) && applies(name)));
+    async ({ mayStop }) => {
+      const name = chance.pick(NAMES.filter((name) => !world.missing.has(name) && applies(name, mayStop)));
       if (name) await deed(name);
       return name && `${word} ${name}`;
     };
   return {
-    deliver: (name = chance.pick(Object.keys(FORMATS))) => {
+    deliver: ({ name = chance.pick(Object.keys(FORMATS)) }) => {
       const rows = chance.ids().map((id) => ({ id, g: chance.pick(GROUPS), v: world.files }));
       return land(name, `${chance.pick(["a", "b", "c"])}.csv`, rows);
     },
@@ -63,11 +63,15 @@ function eventsOf(world, chance) {
     },
     optimize: onTable("optimize", (name) => world.project.sql(`OPTIMIZE ${tableOf(name)}`, "OPTIMIZE src.t")),
     vacuum: onTable("vacuum", (name) => world.vacuum(name)),
-    drop: onTable("drop", (name) => world.drop(name)),
+    drop: onTable(
+      "drop",
+      (name) => world.drop(name),
+      (name, mayStop) => mayStop || !ONLY_RECORDS.includes(name),
+    ),
     restore: onTable(
       "restore",
       (name) => world.restore(name, chance.pick(world.versions[name])),
-      (name) => world.versions[name].length > 1,
+      (name, mayStop) => world.versions[name].length > 1 && (mayStop || !(name in FORMATS)),
     ),
   };
 }
@@ -79,18 +83,20 @@ async function play(seed, told) {
   const [world, chance] = [new World(), new Chance(seed)];
   const events = eventsOf(world, chance);
   await world.start();
-  told.push(await events.source(), ...Object.keys(FORMATS).map((name) => events.deliver(name)));
+  told.push(await events.source(), ...Object.keys(FORMATS).map((name) => events.deliver({ name })));
   await world.run();
   for (let round = 1; round <= ROUNDS; round++) {
     if (world.last && chance.oneIn(4)) {
       told.push("rollback");
       await world.rollBack();
     }
-    for (let count = 0; count < 8; count++) told.push(await events[chance.pick(DRAWS)]());
-    if (round < ROUNDS && chance.oneIn(2) && !NAMES.some(world.stops, world)) {
+    const willKill = round < ROUNDS && (round % 2 === 1 || chance.oneIn(4));
+    if (willKill) told.push(await events.source());
+    for (let count = 0; count < 7; count++) told.push(await events[chance.pick(DRAWS)]({ mayStop: !willKill }));
+    if (willKill && !NAMES.some(world.stops, world)) {
       const [action, moment] = [1 + chance.below(ACTIONS), chance.pick(["before", "during", "after"])];
       told.push(`kill ${moment} action ${action}`);
-      await world.kill(action, moment);
+      if (!(await world.kill(action, moment))) told.push("outlived the kill");
     } else {
       told.push("run");
       told.push(...(await world.run(chance.oneIn(2))).map((name) => `stopped ${name}`));
@@ -113,5 +119,5 @@ test.each(seeds)("series %i: a run that succeeds has the right rows", { timeout:
     `series ${seed}:`,
     [...new Set(kinds)].map((kind) => `${kinds.filter((k) => k === kind).length} ${kind}`).join(", "),
   );
-  expect(kinds).toContain("run");
+  expect(kinds).toEqual(expect.arrayContaining(["run", "kill"]));
 });

@@ -9,6 +9,8 @@ import { deliver, FORMATS, POINTERS, TABLES } from "./model.ts";
 
 export const ENTITIES = { ...FORMATS, ...TABLES };
 export const NAMES = Object.keys(ENTITIES);
+/** The staged tables whose stage cannot give their rows again. */
+export const ONLY_RECORDS = ["t_append", "d_member"];
 export const tableOf = (name) => `${name in FORMATS ? "silver" : "gold"}.${name}`;
 
 const byName = (value, names = NAMES) => Object.fromEntries(names.map((name) => [name, value(name)]));
@@ -118,7 +120,7 @@ export class World {
       const lost = this.lost(name);
       return lost.some((file) => !this.unnoted[name].includes(file)) ? "must" : lost.length ? "may" : undefined;
     }
-    if (this.dropped.has(name) && ["t_append", "d_member"].includes(name)) return "must";
+    if (this.dropped.has(name) && ONLY_RECORDS.includes(name)) return "must";
     return name === "t_append" && this.isVacuumed && this.unfinished.length ? "may" : undefined;
   }
 
@@ -171,7 +173,10 @@ export class World {
     this.loaded[name] = this.loaded[name].filter((file) => !lost.includes(file));
   }
 
-  /** The run dies at its nth lasting action. Each table is then as it was, or as the run would have left it. */
+  /**
+   * The run dies at its nth lasting action. Each table is then as it was, or as the run would have left it.
+   * False where the run had told its result by then.
+   */
   async kill(action, moment) {
     this.project.write(mishaps({ deaths: { "": [action, moment] } }));
     const { status } = await this.project.run().catch(() => ({ status: "killed" }));
@@ -195,6 +200,7 @@ export class World {
     if (status === "succeeded" && !this.#unfinishedRuns().length) this.unfinished = [];
     for (const name of created) this.dropped.delete(name);
     this.last = undefined;
+    return status !== "succeeded";
   }
 
   /** A run may die after it has told its result. It counts as finished only if it also got to say so here. */
