@@ -27,6 +27,8 @@ class Check:
     table: str = ""
     their_columns: list[str] = field(default_factory=list)
     condition: str = ""
+    sql: str = ""
+    """The condition as Spark is given it, where that differs from how it was written."""
     least: int | None = None
     most: float | None = None
     """Rows for row_count; a percentage for max_deleted."""
@@ -77,8 +79,8 @@ def _flagged(step: Step, rows: DataFrame, target: Target, checks: list[Check], k
             values = [json.dumps(v) if is_text and not isinstance(v, str) else v for v in check.values]
             fails = f"{names[0]} NOT IN ({', '.join(map(sql_literal, values))})"
         elif check.rule == "expect":
-            _require_condition(rows, check.condition)
-            fails = f"({check.condition}\n) IS NOT TRUE"
+            _require_condition(rows, check)
+            fails = f"({check.sql or check.condition}\n) IS NOT TRUE"
         elif check.rule == "unique":
             over = f"OVER (PARTITION BY {', '.join(names)})"
             fails = f"{filled} AND count_if({live}) {over} > 1"
@@ -105,11 +107,11 @@ def _referred(step: Step, rows: DataFrame, target: Target, check: Check) -> list
     return [step.view(rows), *([table] if step.run.catalog.describe(table) and not is_replaced else [])]
 
 
-def _require_condition(rows: DataFrame, condition: str) -> None:
+def _require_condition(rows: DataFrame, check: Check) -> None:
     try:
-        _ = rows.where(condition).schema
+        _ = rows.where(check.sql or check.condition).schema
     except Exception as error:
-        raise StepError(f"The check expect({condition}) cannot be made: {explain(error)}") from None
+        raise StepError(f"The check expect({check.condition}) cannot be made: {explain(error)}") from None
 
 
 def sample_rows(step: Step, rows: DataFrame, columns: list[str]) -> list[dict[str, str | None]]:
