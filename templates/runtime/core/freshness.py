@@ -51,7 +51,8 @@ def remember_success(step: Step, fingerprint: str | None) -> None:
     result, definition = step.result, step.definition
     reads_itself = result.watermark is not None or any(name in definition.writes for name in definition.reads)
     # A stage that reads its own target has a new input after each change, and is settled only once it changes nothing.
-    if fingerprint and not (reads_itself and result.inserted + result.updated + result.deleted):
+    is_settled = not (reads_itself and result.inserted + result.updated + result.deleted)
+    if fingerprint and is_settled and definition.repeatable:  # the stage's plan may have shown that it is not
         step.run.remembered.setdefault(step.name, {}).update(inputs=fingerprint, outputs=_outputs(step))
 
 
