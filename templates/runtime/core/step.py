@@ -94,10 +94,11 @@ class Step:
     def table(self, name: str) -> str:
         """A table's qualified, quoted name on this target."""
         settings, parts = self.run.settings, name.split(".")
-        if len(parts) > 2:
-            return sql_name(*parts)
-        if len(parts) == 1:
-            return sql_name(self.catalog_name, "dbo" if settings.platform == "fabric" else "default", name)
+        if len(parts) != 2:
+            short = self.in_own_catalog(name)
+            if short and self.definition.reads.get(name) and self.definition.reads.get(short):
+                return self.table(short)
+            return sql_name(self.catalog_name, *short.split(".")) if short and len(parts) == 1 else sql_name(*parts)
         writer = self.definition.reads.get(name, self.name)
         if writer is None:
             return sql_name(self.catalog_name, *parts)
@@ -108,11 +109,13 @@ class Step:
             return deferred
         return self.run.table(name)
 
-    def table_named_by_variable(self, name: str) -> str:
-        """Like `table`, for a name that may differ on this target from the one that was rendered."""
-        if name not in self.definition.reads:
-            self.definition.reads[name] = next((other.name for other in STEPS.values() if name in other.writes), None)
-        return self.table(name)
+    def in_own_catalog(self, name: str) -> str | None:
+        """A shorter or longer name as `schema.table`, if it lies in the target's catalog."""
+        parts, on_fabric = name.split("."), self.run.settings.platform == "fabric"
+        if len(parts) == 1:
+            return f"{'dbo' if on_fabric else 'default'}.{name}"
+        is_own = parts[0] == self.catalog_name.lower() or (on_fabric and parts[0] == "spark_catalog")
+        return ".".join(parts[1:]) if len(parts) == 3 and is_own else None
 
     def var(self, name: str) -> Any:
         return self.run.settings.vars[name]
