@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from .class_archive import ClassArchive
+from .masking import MaskedStream
 from .server import EngineServer
 from .sessions import EngineOptions, Sessions
 
@@ -26,6 +27,7 @@ def main() -> None:
         sys.exit(HOME_IS_TAKEN)
     address_file, busy_mark = home / "engine.json", home / "engine.busy"
     address_file.unlink(missing_ok=True)
+    sys.stdout, sys.stderr = MaskedStream(sys.stdout), MaskedStream(sys.stderr)
 
     # An engine started for one command has its input held open by that command, for as long as it lives.
     owner = threading.Thread(target=sys.stdin.read, daemon=True)

@@ -18,7 +18,8 @@ from pyspark.sql import SparkSession
 
 from .cells import parse_cells
 from .jars import add_jars
-from .utilities import NotebookExit, make_dbutils, make_notebookutils
+from .masking import ENGINE_LOG_MASK, Mask
+from .utilities import NotebookExit, make_dbutils, make_notebookutils, secret_reader
 
 _MOST_OUTPUT_LINES = 2000
 
@@ -48,6 +49,8 @@ class Executor:
         ]
         self._output: deque[str] = deque(maxlen=_MOST_OUTPUT_LINES)
         self._lock = threading.Lock()
+        self._mask = Mask()
+        self._read_secret = secret_reader(execution.secrets, [self._mask, ENGINE_LOG_MASK])
 
     def output(self) -> str:
         with self._lock:
@@ -76,9 +79,9 @@ class Executor:
 
         namespace.update(spark=spark, print=self._print, display=lambda shown: self._print(shown))
         if execution.platform == "fabric":
-            namespace["notebookutils"] = namespace["mssparkutils"] = make_notebookutils(execution.secrets, run_child)
+            namespace["notebookutils"] = namespace["mssparkutils"] = make_notebookutils(self._read_secret, run_child)
         else:
-            namespace["dbutils"] = make_dbutils(parameters, execution.secrets, run_child)
+            namespace["dbutils"] = make_dbutils(parameters, self._read_secret, run_child)
         for prepare, options in self._plugins:
             prepare(namespace, options)
 
@@ -88,7 +91,7 @@ class Executor:
         text = io.StringIO()
         builtins.print(*values, **{**options, "file": text})
         with self._lock:
-            self._output.append(text.getvalue()[:10_000])
+            self._output.append(self._mask.apply(text.getvalue())[:10_000])
 
     def _resolve(self, path: str, current: str) -> str:
         if self._execution.platform == "fabric":

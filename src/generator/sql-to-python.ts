@@ -10,7 +10,8 @@ export interface PythonSql {
 
 const RESERVED =
   `and as assert async await break class continue def del elif else except finally for from global if import
-  in is lambda nonlocal not or pass raise return try while with yield step rows target source spark`.split(/\s+/);
+  in is lambda nonlocal not or pass raise return try while with yield step rows target source spark watermark sql_name sql_text
+  sql_literal literal_text watermark_in_name computed_table table_named_at_run_time`.split(/\s+/);
 
 /** The string starts with a line break, so its second line is the query's first. */
 export function sqlToPython(parts: SqlPart[], tables: { source: string; target: string }, indent: number): PythonSql {
@@ -47,8 +48,21 @@ export function sqlToPython(parts: SqlPart[], tables: { source: string; target: 
   };
 }
 
+/** SQL as one Python expression, for a short piece that needs no variables of its own. */
+export function sqlExpression(parts: SqlPart[], tables = { source: "", target: "" }): Code {
+  const pieces: (string | Code)[] = [];
+  for (const part of parts) {
+    if (part.type !== "text") pieces.push(new Code(hole(part, tables)[1]));
+    else if (typeof pieces.at(-1) === "string") pieces.push(`${pieces.pop()}${part.text}`);
+    else pieces.push(part.text);
+  }
+  return new Code(pieces.map((piece) => literal(piece)).join(" + ") || '""');
+}
+
 /** A good name for the hole, and the Python that fills it. */
 function hole(part: Exclude<SqlPart, { type: "text" }>, tables: { source: string; target: string }): [string, string] {
+  if (part.type === "computed table")
+    return ["computed", `computed_table(step, ${sqlExpression(part.expression, tables).source})`];
   if (part.type === "table") {
     const pieces = (part.pieces ?? [part.name]).map((piece) =>
       typeof piece === "string" ? piece : new Code(`step.var_in_name(${literal(piece.variable)})`),
@@ -59,7 +73,7 @@ function hole(part: Exclude<SqlPart, { type: "text" }>, tables: { source: string
       .replace(/(?<!\\)" \+ "/g, "");
     return [
       part.name.split(".").slice(-2).join("_"),
-      `step.${part.pieces ? "table_named_by_variable" : "table"}(${name})`,
+      part.pieces ? `table_named_at_run_time(step, ${name})` : `step.table(${name})`,
     ];
   }
   const { of, place } = part;
@@ -90,7 +104,10 @@ function hole(part: Exclude<SqlPart, { type: "text" }>, tables: { source: string
     }
     case "watermark": {
       const call = `watermark(step, ${[tables.target, of.column, ...(of.fallback ? [of.fallback] : [])].map((text) => literal(text)).join(", ")})`;
-      return [`last_${of.column}`, place === "code" ? call : `literal_text(${call})`];
+      return [
+        `last_${of.column}`,
+        { code: call, string: `literal_text(${call})`, name: `watermark_in_name(${call})` }[place],
+      ];
     }
   }
 }

@@ -26,8 +26,9 @@ export function stageSql(project: Project, selectors: string[], target = "local"
     if (!selected.has(entity.name) || !("stage" in entity) || !("query" in entity.stage)) return [];
     const { file, query } = entity.stage;
     const table = (name: string) => {
-      const parts = name.split(".");
-      const isOurs = writerOf(project, name) !== undefined;
+      const own = inOwnCatalog(project, name, catalog);
+      const parts = own.split(".");
+      const isOurs = writerOf(project, own) !== undefined;
       return parts.length === 2
         ? sqlName(catalog, (isOurs ? prefix : "") + parts[0], ...parts.slice(1))
         : sqlName(...parts);
@@ -57,6 +58,13 @@ export function writerOf({ entities }: Project, table: string): Entity | undefin
   );
 }
 
+/** One of the project's tables as `schema.table`, where `table` names it with the target's catalog. */
+export function inOwnCatalog(project: Project, table: string, catalog: string): string {
+  const [first, ...rest] = table.split(".");
+  const short = rest.join(".");
+  return rest.length === 2 && first === catalog.toLowerCase() && writerOf(project, short) ? short : table;
+}
+
 /** Reads only the environment variables that SQL needs, so that no host or credential has to be set. */
 export function targetValues(project: Project, name: string): { catalog: string; prefix: string; vars: Variables } {
   const { targets, vars } = project.config;
@@ -82,6 +90,7 @@ export function fillQuery(parts: SqlPart[], entity: StagedEntity, filling: Filli
     .map((part) => {
       if (part.type === "text") return part.text;
       if (part.type === "table") return filling.table(tableOf(part, filling.vars));
+      if (part.type === "computed table") return `IDENTIFIER(${fillQuery(part.expression, entity, filling)})`;
       const { of, place } = part;
       if (of.type === "watermark") {
         const literal = of.fallback ?? DEFAULT_WATERMARK;

@@ -11,6 +11,11 @@ export interface Mention {
   at: Location;
 }
 
+export interface Read extends Mention {
+  /** True where the reader need not wait if that would make a cycle: it then sees the table as the last run left it. */
+  yields?: boolean;
+}
+
 /** What the graph needs to know of any entity. Table names are lower-case `schema.table`. */
 export interface EntityBase {
   name: string;
@@ -21,8 +26,8 @@ export interface EntityBase {
   timeout: number | undefined;
   /** Tables and views that it writes, its main table first. A name ending in `*` claims all that start that way. */
   writes: Mention[];
-  /** Tables that it reads; three-part names are in another catalog. */
-  reads: Mention[];
+  /** Tables that it reads; a three-part name may be in another catalog. */
+  reads: Read[];
   /** Entities or tables that it waits for without reading. */
   dependsOn: Mention[];
   /** Project variables that it uses. */

@@ -1,3 +1,4 @@
+import type { Config } from "./config.ts";
 import { type Location, type Report, suggest } from "./diagnostics.ts";
 import type { EntityBase } from "./entity.ts";
 
@@ -10,21 +11,28 @@ export interface GraphNode {
 
 export type Graph = Record<string, GraphNode>;
 
+type Edges = Map<string, Map<string, Location>>;
+
 /** Links entities by the tables that they read and write. `faulty` names entities that could not be read. */
-export function buildGraph(entities: EntityBase[], faulty: ReadonlySet<string>, report: Report): Graph {
+export function buildGraph(
+  entities: EntityBase[],
+  faulty: ReadonlySet<string>,
+  targets: Config["targets"],
+  report: Report,
+): Graph {
   const writerOf = findWriters(entities, report);
   const byName = new Map(entities.map((entity) => [entity.name.toLowerCase(), entity]));
-  const edges = new Map<string, Map<string, Location>>();
+  const edges: Edges = new Map();
   const graph: Graph = {};
   for (const entity of entities) {
     const needs = new Map<string, Location>();
     const reads: GraphNode["reads"] = {};
-    for (const { name, at } of entity.reads) {
+    for (const { name, at, yields } of entity.reads) {
       const writer = writerOf(name);
       const meant = byName.get(name)?.writes[0];
       if (meant) report(at, `the table "${name}" has no schema`, `Write ${meant.name}.`);
       reads[name] = writer?.name ?? null;
-      if (writer && writer !== entity) needs.set(writer.name, at);
+      if (writer && writer !== entity && !yields) needs.set(writer.name, at);
     }
     for (const { name, at } of entity.dependsOn) {
       const other = byName.get(name.toLowerCase()) ?? writerOf(name.toLowerCase());
@@ -38,10 +46,41 @@ export function buildGraph(entities: EntityBase[], faulty: ReadonlySet<string>, 
       }
     }
     edges.set(entity.name, needs);
-    graph[entity.name] = { needs: [...needs.keys()].sort(), reads };
+    graph[entity.name] = { needs: [], reads };
   }
   reportCycles(edges, report);
+
+  // These edges give way to a cycle. A name in full may be another catalog's table, which only the run can tell.
+  for (const entity of entities) {
+    const node = graph[entity.name] as GraphNode;
+    for (const { name, at, yields } of entity.reads) {
+      for (const table of [...(yields ? [name] : []), ...ownSpellings(name, targets)]) {
+        const writer = writerOf(table)?.name;
+        if (!writer || (writer !== entity.name && waitsFor(edges, writer, entity.name))) continue;
+        if (writer !== entity.name) edges.get(entity.name)?.set(writer, at);
+        node.reads[name] = node.reads[table] = writer;
+      }
+    }
+    node.needs = [...(edges.get(entity.name)?.keys() ?? [])].sort();
+  }
   return graph;
+}
+
+/** The `schema.table` names that a shorter or a longer name stands for on some target. */
+function ownSpellings(name: string, targets: Config["targets"]): string[] {
+  const parts = name.split(".");
+  if (parts.length < 3) return parts.length === 1 ? [`default.${name}`, `dbo.${name}`] : [];
+  const catalogs = Object.values(targets).flatMap((target) =>
+    target.platform === "databricks" ? target.catalog : target.platform === "fabric" ? target.lakehouse : [],
+  );
+  const mayBeOwn = (catalog: string) => catalog.toLowerCase() === parts.at(-3) || catalog.includes("${");
+  return ["spark_catalog", ...catalogs].some(mayBeOwn) ? [parts.slice(-2).join(".")] : [];
+}
+
+function waitsFor(edges: Edges, entity: string, other: string): boolean {
+  const upstream = new Set([entity]);
+  for (const name of upstream) for (const need of edges.get(name)?.keys() ?? []) upstream.add(need);
+  return upstream.has(other);
 }
 
 function findWriters(entities: EntityBase[], report: Report): (table: string) => EntityBase | undefined {
@@ -66,7 +105,7 @@ function findWriters(entities: EntityBase[], report: Report): (table: string) =>
 }
 
 /** A depth-first walk with its own stack, as a chain of entities can be longer than the call stack allows. */
-function reportCycles(edges: Map<string, Map<string, Location>>, report: Report): void {
+function reportCycles(edges: Edges, report: Report): void {
   const state = new Map<string, "open" | "done">();
   const visit = (name: string) => {
     state.set(name, "open");

@@ -1,6 +1,8 @@
 import type { z } from "zod";
 import type { Definition } from "./entity.ts";
 import type { loadFields } from "./fields.ts";
+import { readCondition } from "./sql/condition.ts";
+import type { Query } from "./sql/parse-query.ts";
 
 type LoadInput = z.output<z.ZodObject<typeof loadFields>>;
 
@@ -12,11 +14,14 @@ export interface Load {
   replaceBy: string[];
   orderBy: string[];
   deletes: LoadInput["deletes"];
+  /** The condition of `deletes: { when }`. */
+  deleteWhen: Query | undefined;
   adopt: boolean;
   fullRefresh: boolean;
 }
 
-export function resolveLoad(input: LoadInput, defaultSchema: string, { name, fault }: Definition): Load {
+export function resolveLoad(input: LoadInput, defaultSchema: string, definition: Definition): Load {
+  const { name, fault } = definition;
   const keys = input.keys ?? [];
   const written = input.load ?? (keys.length > 0 ? "merge" : "replace");
   const mode = typeof written === "string" ? written : "replace_by";
@@ -37,6 +42,10 @@ export function resolveLoad(input: LoadInput, defaultSchema: string, { name, fau
     replaceBy: typeof written === "string" ? [] : written.replace_by,
     orderBy: input.order_by ?? [],
     deletes: input.deletes,
+    deleteWhen:
+      typeof input.deletes === "object"
+        ? readCondition(input.deletes.when, ["deletes", "when"], definition)
+        : undefined,
     adopt: input.adopt,
     fullRefresh: input.full_refresh ?? !input.adopt,
   };

@@ -40,7 +40,7 @@ export function loadProject(folder = "."): Project {
   const config = checked ?? salvage(source?.value);
   const locate = (path: KeyPath) => source?.locate(path) ?? { file: PROJECT_FILE, line: 1, column: 1 };
   const { entities, faulty } = readEntities(root, config, locate(["models"]), report);
-  const project = { root, config, entities, graph: buildGraph(entities, faulty, report), locate };
+  const project = { root, config, entities, graph: buildGraph(entities, faulty, config.targets, report), locate };
   checkTargetVariables(project, report);
   if (faulty.size === 0) checkJobs(project, report);
 

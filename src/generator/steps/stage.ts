@@ -74,7 +74,7 @@ function stageNotebook(path: string, entity: string, file: string, cells: StageC
         type: "markdown",
         text: renderTemplate("notebooks/stage.md.njk", { entity, file, title: posix.basename(file) }),
       },
-      { type: "parameters", names: ["source_table", "target_table", "catalog_name"] },
+      { type: "parameters", names: ["source_table", "target_table", "catalog_name", "lakewright_secret_notes"] },
       { type: "include", path: STAGE_SUPPORT_PATH },
       ...cells.map(convert),
     ],

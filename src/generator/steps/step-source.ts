@@ -2,6 +2,7 @@
 import type { Load } from "../../project/load-rules.ts";
 import type { Notebook } from "../notebook.ts";
 import { Call, unlessEmpty } from "../python.ts";
+import { sqlExpression } from "../sql-to-python.ts";
 
 export interface StepSource {
   /** Markdown that says what the step does. It goes under the heading, and is no part of the step's work. */
@@ -28,7 +29,7 @@ export function targetCall(load: Load, more: Record<string, unknown> = {}): Call
       replace_by: unlessEmpty(load.replaceBy),
       order_by: unlessEmpty(load.orderBy),
       delete_missing: load.deletes === "missing" || undefined,
-      delete_when: typeof load.deletes === "object" ? load.deletes.when : undefined,
+      delete_when: load.deleteWhen && sqlExpression(load.deleteWhen.parts),
       adopt: load.adopt || undefined,
       ...more,
     },

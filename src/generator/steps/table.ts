@@ -1,7 +1,8 @@
 import type { StagedEntity } from "../../project/kinds/staged.ts";
 import type { Check } from "../../project/models/checks.ts";
 import { plural } from "../../wording.ts";
-import { Call, unlessEmpty } from "../python.ts";
+import { Call, literal, unlessEmpty } from "../python.ts";
+import { sqlExpression } from "../sql-to-python.ts";
 import { renderTemplate } from "../templates.ts";
 import { withPublish } from "./publish.ts";
 import { type StageSource, stageSource } from "./stage.ts";
@@ -29,7 +30,7 @@ export function tableStep(entity: StagedEntity, variant: Variant = {}): StepSour
       ...variant.context,
     }),
     runtimes: checked || variant.stage || variant.template ? ["model"] : [],
-    repeatable: stage.repeatable && load.mode !== "append" && !checks.some(mayReadTheClock),
+    repeatable: stage.repeatable && load.mode !== "append" && conditionsRepeat(entity),
     declare: {
       ...declareLoad(load),
       reads_only_tables: !stage.repeatable || load.mode === "append" || undefined,
@@ -39,10 +40,12 @@ export function tableStep(entity: StagedEntity, variant: Variant = {}): StepSour
   });
 }
 
-/** Such a condition can come to fail while the inputs stay as they are. */
-const mayReadTheClock = (check: Check): boolean =>
-  check.rule === "expect" &&
-  /\b(current_\w+|now|curdate|getdate|localtimestamp|unix_timestamp|select)\b/i.test(check.condition);
+/** False where a condition may read the clock, say, and so give another answer while the inputs stay as they are. */
+function conditionsRepeat({ checks, load }: StagedEntity): boolean {
+  return (
+    load.deleteWhen?.repeatable !== false && checks.every((check) => check.rule !== "expect" || check.query.repeatable)
+  );
+}
 
 function caredTarget({ load, care, description }: StagedEntity): Call {
   const unlessBare = (record: object) => (Object.keys(record).length > 0 ? record : undefined);
@@ -71,8 +74,10 @@ function checkArguments(check: Check): Record<string, unknown> {
       return { columns: [check.column], values: check.values };
     case "references":
       return { columns: Object.values(check.match), table: check.table, their_columns: Object.keys(check.match) };
-    case "expect":
-      return { condition: check.condition };
+    case "expect": {
+      const sql = sqlExpression(check.query.parts);
+      return { condition: check.condition, sql: sql.source === literal(check.condition) ? undefined : sql };
+    }
     case "row_count":
       return { least: check.min, most: check.max };
     case "max_deleted":

@@ -44,7 +44,7 @@ export function defineStaged(input: z.output<z.ZodObject<typeof stagedFields>>, 
   };
 
   entity.writes.push({ name: load.table, at: locate(["table"]) });
-  entity.reads.push(...checked);
+  entity.reads.push(...checked, ...(load.deleteWhen?.reads ?? []));
   if (stage.form === "none") entity.reads.push({ name: source, at: locate(["source"]) });
   else if (stage.form !== "query") entity.writes.push({ name: source, at: locate(["source"]) });
   if (stage.form === "notebook" && !input.depends_on) {

@@ -1,7 +1,9 @@
 /** Checks on a stage, which run before its table is written. */
 import { z } from "zod";
-import type { Definition, Mention } from "../entity.ts";
+import type { Definition, Read } from "../entity.ts";
 import { columnNames, tableName } from "../fields.ts";
+import { readCondition } from "../sql/condition.ts";
+import type { Query } from "../sql/parse-query.ts";
 
 export const columnPairs = z
   .record(z.string().min(1), z.string().min(1))
@@ -55,7 +57,7 @@ export type Check = { severity: "error" | "warn" } & (
   | { rule: "unique"; columns: string[] }
   | { rule: "accepted"; column: string; values: (string | number | boolean)[] }
   | { rule: "references"; table: string; match: Record<string, string> }
-  | { rule: "expect"; condition: string }
+  | { rule: "expect"; condition: string; query: Query }
   | { rule: "row_count"; min?: number | undefined; max?: number | undefined }
   | { rule: "max_deleted"; percent: number }
 );
@@ -63,9 +65,9 @@ export type Check = { severity: "error" | "warn" } & (
 /** One check per rule and column, and the tables that they read. */
 export function readChecks(
   written: z.output<typeof checksField>,
-  { fault, source }: Definition,
-): { checks: Check[]; reads: Mention[] } {
-  const reads: Mention[] = [];
+  { fault, source, report }: Definition,
+): { checks: Check[]; reads: Read[] } {
+  const reads: Read[] = [];
   const checks = written.flatMap((item, index) => {
     const { severity, unique, references, expect, row_count, max_deleted } = item;
     const found: Check[] = [];
@@ -77,7 +79,11 @@ export function readChecks(
       found.push({ rule: "references", ...references, severity });
       reads.push({ name: references.table, at: source.locate(["checks", index, "references", "table"]) });
     }
-    if (expect) found.push({ rule: "expect", condition: expect, severity });
+    if (expect) {
+      const query = readCondition(expect, ["checks", index, "expect"], { source, report });
+      found.push({ rule: "expect", condition: expect, query, severity });
+      reads.push(...query.reads);
+    }
     if (row_count) found.push({ rule: "row_count", ...row_count, severity });
     if (max_deleted) found.push({ rule: "max_deleted", percent: Number.parseFloat(max_deleted), severity });
     // A rule with a fault has been reported and taken out, so look at what was written.

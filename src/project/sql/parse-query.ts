@@ -1,8 +1,10 @@
 /** Turns users' SQL into text and holes that the notebook fills at run time. */
 import { type Location, type Report, suggest } from "../diagnostics.ts";
-import type { Mention, Variables } from "../entity.ts";
-import { type DottedName, findTables, identifierOf } from "./find-tables.ts";
+import type { Read, Variables } from "../entity.ts";
+import { findTables, type TableReference } from "./find-tables.ts";
+import { pieceOfString, plainText, portableString } from "./plain-text.ts";
 import { parseSubstitution, SUBSTITUTIONS, type Substitution, splitSubstitutions } from "./substitutions.ts";
+import { callsIdentifier, closingParenthesis, type DottedName, identifierOf } from "./table-name.ts";
 import { isCode, SqlFault, type Token } from "./tokens.ts";
 
 export type SqlPart =
@@ -10,12 +12,14 @@ export type SqlPart =
   | { type: "text"; text: string; literal?: boolean }
   /** A table that is read. `pieces` spells a name that has variables in it. */
   | { type: "table"; name: string; pieces?: (string | { variable: string })[] }
+  /** A table that IDENTIFIER(…) names by an expression, which Spark works out at run time. */
+  | { type: "computed table"; expression: SqlPart[] }
   /** `place` is where the value lands: on its own, inside a string literal, or as part of a name. */
   | { type: "value"; of: Substitution; place: "code" | "string" | "name" };
 
 export interface Query {
   parts: SqlPart[];
-  reads: Mention[];
+  reads: Read[];
   variables: string[];
   /** Where it first uses watermark(), if it does. */
   watermarkAt: Location | undefined;
@@ -29,6 +33,8 @@ export interface QueryContext {
   vars: Variables;
   locate(offset: number): Location;
   report: Report;
+  /** True where a {{ … }} between quotes is only text. */
+  verbatim?: boolean;
 }
 
 const FILE_SOURCES = /^(delta|parquet|csv|json|text|orc|avro|binaryfile|xml)$/;
@@ -39,60 +45,78 @@ const VOLATILE_CALLS =
 export function parseQuery(tokens: Token[], context: QueryContext): Query {
   const code = tokens.filter(isCode);
   const scan = findTables(code);
+  const inTableNames = new Set(scan.tables.flatMap((table) => table.tokens));
   const query: Query = {
     parts: [],
     reads: [],
     variables: [],
     watermarkAt: undefined,
-    repeatable: !scan.opaque && !isVolatile(code),
+    repeatable: !scan.opaque && !isVolatile(code.filter((token) => !inTableNames.has(token))),
   };
-  const tables = new Map(scan.tables.map((name) => [name[0]?.[0], name]));
-  const value = (of: Substitution, place: "code" | "string" | "name", token: Token): SqlPart => {
-    note(of, context.locate(token.offset), query, context);
-    return { type: "value", of, place };
-  };
-
-  for (let index = 0; index < tokens.length; index++) {
-    const token = tokens[index] as Token;
-    const name = tables.get(token);
-    const table = name && tablePart(name, query, context);
-    if (name && table) {
-      query.parts.push(table);
-      index = tokens.indexOf(name.flat().at(-1) as Token, index);
-    } else if (token.type === "substitution") {
-      const of = parseSubstitution(token.text);
-      const inName = [tokens[index - 1], tokens[index + 1]].some((next) => next?.type === "word" || next?.text === ".");
-      if (of) query.parts.push(value(of, inName && of.type === "var" ? "name" : "code", token));
-      else reportUnknown(token, context);
-    } else if (token.type === "string" || token.type === "quoted") {
-      const pieces = splitSubstitutions(token.type === "string" ? portableString(token.text) : token.text);
-      for (const piece of pieces) {
-        if (typeof piece !== "string")
-          query.parts.push(value(piece, token.type === "string" ? "string" : "name", token));
-        else {
-          const text =
-            token.type === "string" ? piece.replace(/\\?\$\{/g, (found) => found.replace("{", "\\{")) : piece;
-          query.parts.push({ type: "text", text, literal: true });
-        }
-      }
-    } else if (token.type === "symbol" && token.text === "{") {
-      throw new SqlFault(
-        token.offset,
-        "{ is not SQL here, and Spark would drop ${…} in silence",
-        `Use a substitution: ${SUBSTITUTIONS.map((s) => `{{ ${s} }}`).join(", ")}.`,
-      );
-    } else query.parts.push({ type: "text", text: token.text });
-  }
+  query.parts = partsOf(tokens, new Map(scan.tables.map((table) => [table.tokens[0], table])), query, context);
+  for (const feed of scan.feeds) namedTable(feed, query, context);
   return query;
 }
 
-/** Spells a string so that Spark 3.5 and 4 read the same value: 'it''s' differs between them. */
-function portableString(text: string): string {
-  if (/^r/i.test(text)) return /\$\{|\{\{/.test(text) ? text.slice(1).replaceAll("\\", "\\\\") : text;
-  const quote = text.charAt(0);
-  return (
-    quote + text.slice(1, -1).replace(/\\.|''|""/gs, (pair) => (pair === quote + quote ? `\\${quote}` : pair)) + quote
-  );
+function partsOf(
+  tokens: Token[],
+  tables: Map<Token | undefined, TableReference>,
+  query: Query,
+  context: QueryContext,
+): SqlPart[] {
+  const parts: SqlPart[] = [];
+  for (let index = 0; index < tokens.length; index++) {
+    const reference = tables.get(tokens[index]);
+    const last = reference ? tokens.indexOf(reference.tokens.at(-1) as Token, index) : index;
+    const written = tokens.slice(index, last + 1);
+    const table = reference && (namedTable(reference, query, context) ?? computedTable(written, query, context));
+    if (table) {
+      // Errors are placed by their line, so the line breaks inside the name are kept.
+      const breaks = written.flatMap(({ text }) => text.match(/\n/g) ?? []).join("");
+      parts.push(table, ...(breaks ? [{ type: "text" as const, text: breaks }] : []));
+      index = last;
+    } else parts.push(...tokenParts(tokens, index, query, context));
+  }
+  return parts;
+}
+
+function tokenParts(tokens: Token[], index: number, query: Query, context: QueryContext): SqlPart[] {
+  const token = tokens[index] as Token;
+  const value = (of: Substitution, place: "code" | "string" | "name"): SqlPart => {
+    note(of, context.locate(token.offset), query, context);
+    return { type: "value", of, place };
+  };
+  if (token.type === "substitution") {
+    const of = parseSubstitution(token.text);
+    if (!of) {
+      reportUnknown(token, context);
+      return [];
+    }
+    const inName = [tokens[index - 1], tokens[index + 1]].some((next) => next?.type === "word" || next?.text === ".");
+    const part = value(of, inName && of.type === "var" ? "name" : "code");
+    // A second minus, from a negative value, would start a comment.
+    return of.type === "watermark" && tokens[index - 1]?.text === "-" ? [{ type: "text", text: " " }, part] : [part];
+  }
+  if (token.text === "{") {
+    throw new SqlFault(
+      token.offset,
+      "{ is not SQL here, and Spark would drop ${…} in silence",
+      context.verbatim
+        ? "Write the value itself, or make it a column of the stage."
+        : `Use a substitution: ${SUBSTITUTIONS.map((s) => `{{ ${s} }}`).join(", ")}.`,
+    );
+  }
+  if (token.type !== "string" && token.type !== "quoted") return [{ type: "text", text: plainText(token) }];
+  if (context.verbatim) return [{ type: "text", text: plainText(token), literal: true }];
+  const isString = token.type === "string";
+  return splitSubstitutions(isString ? portableString(token.text) : token.text).map((piece) => {
+    if (typeof piece !== "string") return value(piece, isString ? "string" : "name");
+    return {
+      type: "text",
+      text: isString ? pieceOfString(piece) : plainText({ ...token, text: piece }),
+      literal: true,
+    };
+  });
 }
 
 function isVolatile(code: Token[]): boolean {
@@ -156,22 +180,29 @@ export function spellTable(
   return pieces;
 }
 
-function tablePart(name: DottedName, query: Query, context: QueryContext): SqlPart | undefined {
-  const first = name[0]?.[0] as Token;
-  const isPath = name.length === 2 && FILE_SOURCES.test(identifierOf(first)) && /[/:]/.test(name[1]?.[0]?.text ?? "");
-  const pieces = isPath ? undefined : spellTable(name, context);
-  if (!pieces) {
-    query.repeatable = false;
-    return undefined;
-  }
-  const at = context.locate(first.offset);
-  const variables = pieces.filter((piece) => typeof piece !== "string");
+/** Notes the read. Undefined for a path, and for a name that is not known before the run. */
+function namedTable({ name, tokens }: TableReference, query: Query, context: QueryContext): SqlPart | undefined {
+  const [first, second] = name?.map(([token]) => token) ?? [];
+  const isPath =
+    name?.length === 2 && first && FILE_SOURCES.test(identifierOf(first)) && /[/:]/.test(second?.text ?? "");
+  const pieces = name && !isPath ? spellTable(name, context) : undefined;
+  const variables = pieces?.filter((piece) => typeof piece !== "string") ?? [];
+  const isPlain = ({ variable }: { variable: string }) => /^[\w.]+$/.test(String(context.vars[variable]));
+  query.repeatable &&= pieces !== undefined && variables.length === 0;
+  if (!pieces || (callsIdentifier(tokens, 0) && !variables.every(isPlain))) return undefined;
+  const at = context.locate(tokens[0]?.offset ?? 0);
   for (const { variable } of variables) note({ type: "var", name: variable }, at, query, context);
   const table = pieces
     .map((piece) => (typeof piece === "string" ? piece : String(context.vars[piece.variable]).toLowerCase()))
     .join("");
   query.reads.push({ name: table, at });
-  if (variables.length === 0) return { type: "table", name: table };
-  query.repeatable = false;
-  return { type: "table", name: table, pieces };
+  return variables.length === 0 ? { type: "table", name: table } : { type: "table", name: table, pieces };
+}
+
+function computedTable(written: Token[], query: Query, context: QueryContext): SqlPart | undefined {
+  const code = written.filter(isCode);
+  if (!callsIdentifier(code, 0) || closingParenthesis(code, 1) < code.length - 1) return undefined;
+  const inner = written.slice(written.indexOf(code[1] as Token) + 1, -1);
+  const onOneLine = inner.map((token): Token => (isCode(token) ? token : { ...token, type: "space", text: " " }));
+  return { type: "computed table", expression: partsOf(onOneLine, new Map(), query, context) };
 }

@@ -1,5 +1,6 @@
 /** Tells a stage's form, and where its query starts. */
-import { type DottedName, readName } from "./find-tables.ts";
+import { plainText } from "./plain-text.ts";
+import { type DottedName, readName } from "./table-name.ts";
 import { isCode, SqlFault, type Token } from "./tokens.ts";
 
 export interface Statement {
@@ -42,7 +43,9 @@ export function readStatement(tokens: Token[]): Statement {
   const query = between(as.offset + 1, end);
   if (head[1]) return { form: "query", creates: undefined, clauses: "", query };
 
-  const written = between(code[afterName]?.offset ?? 0, as.offset).map((token) => (isCode(token) ? token.text : " "));
+  const written = between(code[afterName]?.offset ?? 0, as.offset).map((token) =>
+    isCode(token) ? plainText(token) : " ",
+  );
   const clauses = written
     .join("")
     .replace(/(^|\s)using\s+delta\b/i, "")
@@ -50,7 +53,7 @@ export function readStatement(tokens: Token[]): Statement {
   const refused = code.slice(afterName, code.indexOf(as)).find(({ text }, index, rest) => {
     return (
       /^location$/i.test(text) ||
-      text.startsWith("{{") ||
+      text.startsWith("{") ||
       (/^using$/i.test(text) && !/^delta$/i.test(rest[index + 1]?.text ?? ""))
     );
   });

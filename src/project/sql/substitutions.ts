@@ -3,7 +3,7 @@
 export type Substitution =
   | { type: "source_table" | "target_table" | "catalog_name" }
   | { type: "var"; name: string }
-  /** `fallback` is a SQL literal as it was written. */
+  /** `fallback` is a SQL literal, whose text is safe between either kind of quote. */
   | { type: "watermark"; column: string; fallback: string | undefined };
 
 export const SUBSTITUTIONS = ["source_table", "target_table", "catalog_name", "watermark(column)", 'var("name")'];
@@ -20,7 +20,8 @@ export function parseSubstitution(text: string): Substitution | undefined {
   if (inner === "source_table" || inner === "target_table" || inner === "catalog_name") return { type: inner };
   const name = /^var\(\s*(["'])([^"']+)\1\s*\)$/.exec(inner)?.[2];
   if (name) return { type: "var", name };
-  const [, column, fallback] = WATERMARK.exec(inner) ?? [];
+  const [, column, written] = WATERMARK.exec(inner) ?? [];
+  const fallback = written?.replace(/(?<=['"].*)['"{](?=.)/gs, "\\$&");
   return column ? { type: "watermark", column: column.replaceAll("`", ""), fallback } : undefined;
 }
 

@@ -20,7 +20,8 @@ export class SqlFault extends Error {
 
 const PATTERNS: [Token["type"], RegExp][] = [
   ["space", /\s+/y],
-  ["comment", /--.*/y],
+  // To Spark, a backslash at the end of the line continues the comment.
+  ["comment", /--(?:\\\n|[^\r\n])*/y],
   ["string", /[rR]'[^']*'|[rR]"[^"]*"/y],
   ["word", /[\p{L}\p{N}_]+/uy],
   ["substitution", /\{\{[^\n]*?\}\}/y],

@@ -1,10 +1,12 @@
 /** Finds each entity's columns from those of its inputs, and notes the faults on the way. */
-import { fillQuery, sqlName, tableOf, writerOf } from "../../generator/stage-sql.ts";
+import { fillQuery, inOwnCatalog, sqlName, tableOf, writerOf } from "../../generator/stage-sql.ts";
 import { type Report, suggest } from "../../project/diagnostics.ts";
 import type { Variables } from "../../project/entity.ts";
 import type { Entity } from "../../project/kinds/index.ts";
 import type { Project } from "../../project/load.ts";
 import { readText } from "../../project/read-text.ts";
+import { readCondition } from "../../project/sql/condition.ts";
+import type { Query } from "../../project/sql/parse-query.ts";
 import type { Stage } from "../../project/stage.ts";
 import { parseYaml } from "../../project/yaml-source.ts";
 import { checkNamedColumns, checkWatermarks, conditionsOf, type Staged } from "./named-columns.ts";
@@ -15,6 +17,7 @@ import type { DeepResult } from "./validate-deep.ts";
 
 interface Surroundings {
   vars: Variables;
+  catalog: string;
   /** The local target's home and schema prefix. Its tables lend the columns that no definition gives. */
   home: string;
   prefix: string;
@@ -59,13 +62,8 @@ export class Analyser {
   }
 
   async #queryColumns(entity: Staged, stage: Extract<Stage, { query: unknown }>): Promise<Column[] | undefined> {
-    const { vars } = this.#around;
     const { file, line, query, clauses } = stage;
-    const tables = [...new Set(query.parts.flatMap((part) => (part.type === "table" ? tableOf(part, vars) : [])))];
-    const inputs = await Promise.all(tables.map((table) => this.#input(table)));
-    const unknown = tables.find((_, index) => !inputs[index]);
-    const table = (name: string) => sqlName(...name.split("."));
-    const sql = fillQuery(query.parts, entity, { catalog: "spark_catalog", vars, table });
+    const { sql, tables, inputs, unknown } = await this.#prepare(entity, query);
     const answer = await this.#catalog.analyse(sql);
 
     if (answer.error === undefined) {
@@ -78,6 +76,8 @@ export class Analyser {
       const { message, hint } = explainSpark(answer.error, known);
       if (!IS_SYNTAX_ERROR.test(answer.error)) {
         if (unknown) return this.#passOver(entity, this.#whyUnknown(unknown));
+        if (query.parts.some(({ type }) => type === "computed table"))
+          return this.#passOver(entity, "IDENTIFIER() names one of its tables only at run time");
         if (NEEDS_WORKSPACE.test(answer.error))
           return this.#passOver(entity, `it needs more than columns: ${message.split(". ", 1)[0]}`);
       }
@@ -101,14 +101,27 @@ export class Analyser {
     if (!source) return;
     checkNamedColumns(entity, source, stage, table, this.#report);
     for (const { path, text } of conditionsOf(source)) {
-      const { error } = await this.#catalog.analyse(`SELECT 1 FROM (${emptyRows(stage)}) WHERE (${text}\n)`);
-      if (error === undefined || NEEDS_WORKSPACE.test(error)) continue;
+      const condition = readCondition(text, path, { source, report: this.#report });
+      const { sql, unknown } = await this.#prepare(entity, condition);
+      const { error } = await this.#catalog.analyse(`SELECT 1 FROM (${emptyRows(stage)}) WHERE (${sql}\n)`);
+      if (error === undefined || NEEDS_WORKSPACE.test(error) || (unknown && !IS_SYNTAX_ERROR.test(error))) continue;
       const { message, hint } = explainSpark(
         error,
         stage.map(({ name }) => name),
       );
       this.#report(source.locate(path), message, hint);
     }
+  }
+
+  /** Gives each table that the SQL reads its view. `unknown` is one whose columns are not known. */
+  async #prepare(entity: Staged, { parts }: Query) {
+    const { vars, catalog } = this.#around;
+    const short = (name: string) => inOwnCatalog(this.#project, name, catalog);
+    const tables = [...new Set(parts.flatMap((part) => (part.type === "table" ? short(tableOf(part, vars)) : [])))];
+    const inputs = await Promise.all(tables.map((table) => this.#input(table)));
+    const table = (name: string) => sqlName(...short(name).split("."));
+    const sql = fillQuery(parts, entity, { catalog: "spark_catalog", vars, table });
+    return { sql, tables, inputs, unknown: tables.find((_, index) => !inputs[index]) };
   }
 
   /** A table's columns, once a view of its name stands in the scratch catalog. */

@@ -25,7 +25,7 @@ export async function validateDeep(
   project: Project,
   { target = "local", say = () => {} }: TargetOptions = {},
 ): Promise<DeepResult> {
-  const { vars } = targetValues(project, target);
+  const values = targetValues(project, target);
   const isLocal = project.config.targets[target]?.platform === "local";
   const chosen = resolveTarget(project, isLocal ? target : "local");
   const local = chosen.platform === "local" ? chosen : { ...localTarget.parse({ platform: "local" }), name: "local" };
@@ -33,7 +33,11 @@ export async function validateDeep(
   let catalog: ScratchCatalog | undefined;
   try {
     catalog = new ScratchCatalog(await workspace.engine());
-    const analyser = new Analyser(project, catalog, { vars, home: workspace.home, prefix: local.schema_prefix ?? "" });
+    const analyser = new Analyser(project, catalog, {
+      ...values,
+      home: workspace.home,
+      prefix: local.schema_prefix ?? "",
+    });
     const limit = pLimit(AT_ONCE);
     const done = new Set<string>();
     for (let waiting = project.entities; waiting.length > 0; waiting = waiting.filter(({ name }) => !done.has(name))) {

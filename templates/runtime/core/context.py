@@ -11,6 +11,7 @@ from .errors import StepError, explain
 from .files import Files
 from .host import Host
 from .lease import Lease
+from .redaction import KNOWN_SECRETS
 from .settings import Settings
 from .sql import sql_name
 
@@ -67,7 +68,6 @@ class Run:
         self.cancelled = threading.Event()
         self.is_logged = not settings.arguments.get("preview")
         """False for work that must leave no row in the state log, such as a preview."""
-        self._secrets: set[str] = set()
 
     def table(self, name: str) -> str:
         """Where `schema.table` is when this project writes it, qualified and quoted."""
@@ -87,15 +87,12 @@ class Run:
         self.hide(value)
         return value
 
-    def hide(self, value: str) -> None:
+    def hide(self, value: str | bytes) -> None:
         """From now on `redact` removes this text."""
-        if value:
-            self._secrets.add(value)
+        KNOWN_SECRETS.hide(value)
 
     def redact(self, text: str) -> str:
-        for value in sorted(self._secrets, key=len, reverse=True):
-            text = text.replace(value, "[secret]")
-        return text
+        return KNOWN_SECRETS.redact(text)
 
 
 AFTER_RUN: list[Callable[[Run], None]] = []

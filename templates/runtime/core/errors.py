@@ -2,6 +2,8 @@
 
 import re
 
+from .redaction import KNOWN_SECRETS
+
 
 class StepError(Exception):
     """A failure whose message is already written for the user."""
@@ -19,10 +21,10 @@ _JAVA_CLASS = re.compile(r"^(?::\s*)?\(?(?:[a-z]\w*\.)+\w+(?:Exception|Error)\)?
 
 
 def explain(error: BaseException) -> str:
-    """The cause of an exception, in at most a few lines."""
+    """The cause of an exception, in at most a few lines. Secrets go first, as half of one would not be found."""
     if isinstance(error, StepError):
         return str(error)
-    text = str(error).strip()
+    text = KNOWN_SECRETS.redact(str(error)).strip()
     in_worker = re.findall(r"^\w[\w.]*(?:Error|Exception): .*", text, re.MULTILINE) if "Traceback" in text else []
     if in_worker:
         text = in_worker[-1]

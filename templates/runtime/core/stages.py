@@ -9,7 +9,9 @@ from pyspark.sql import DataFrame
 from .catalog import OWNER_PROPERTY
 from .columns import name_map, refuse_untyped
 from .errors import StepError, explain
-from .sql import sql_properties
+from .reads import verify_reads
+from .sql import literal_text, sql_properties
+from .stage_secrets import hide_fetched_secrets
 from .step import Step
 from .target import table_properties, writable
 
@@ -21,7 +23,17 @@ def stage_source(step: Step, source: str) -> DataFrame:
         raise StepError(
             f"There is no stage file, and the source {source} does not exist. Add {step.name}.sql, or set `source`."
         )
-    return step.spark.table(step.table(source))
+    rows = step.spark.table(step.table(source))
+    verify_reads(step, rows)
+    return rows
+
+
+def watermark_in_name(literal: str) -> str:
+    """A watermark between backticks, as in a path. Nothing can be escaped there."""
+    text = literal_text(literal)
+    if re.search(r"[`$\\{]", text):
+        raise StepError(f"The watermark {literal} cannot be part of a name.")
+    return text
 
 
 def stage_query(step: Step, sql: str, *, file: str, line: int = 1) -> DataFrame:
@@ -38,6 +50,7 @@ def stage_query(step: Step, sql: str, *, file: str, line: int = 1) -> DataFrame:
             message = message.replace(place[0].rstrip(";"), "").strip()
         raise StepError(message) from None
     name_map(rows)
+    verify_reads(step, rows)
     return rows
 
 
@@ -90,14 +103,7 @@ def stage_notebook(step: Step, path: str, *, source: str, target: str, file: str
         "target_table": settings.schema_prefix + target,
         "catalog_name": step.catalog_name,
     }
-    try:
-        said = run.host.run_notebook(address, max(1, math.ceil(step.deadline - time.monotonic())), arguments)
-    except Exception as error:
-        raise StepError(f"The stage notebook failed: {explain(error)}") from None
-    finally:
-        run.catalog.forget_all()
-    if said.strip():
-        raise StepError(said.strip())
+    _run_stage_notebook(step, address, arguments, notes_secrets=file is not None)
 
     after = run.catalog.describe(table)
     is_as_before = False
@@ -110,3 +116,28 @@ def stage_notebook(step: Step, path: str, *, source: str, target: str, file: str
         step.spark.sql(f"ALTER {kind} {table} SET TBLPROPERTIES ({sql_properties({OWNER_PROPERTY: step.name})})")
         run.catalog.forget(table)
     return step.spark.table(table)
+
+
+def _run_stage_notebook(step: Step, address: str, arguments: dict[str, str], *, notes_secrets: bool) -> None:
+    run, notes = step.run, step.run.state_path(f"fetched_secrets/{step.name.lower()}.json")
+    if notes_secrets:
+        arguments = {**arguments, "lakewright_secret_notes": run.files.url(notes)}
+    said, failure = "", None
+    try:
+        said = run.host.run_notebook(address, max(1, math.ceil(step.deadline - time.monotonic())), arguments)
+    except Exception as error:
+        failure = error
+    finally:
+        run.catalog.forget_all()
+    may_show = not notes_secrets or hide_fetched_secrets(run, notes)
+    if notes_secrets:
+        run.files.remove(notes)
+    if (failure or said.strip()) and not may_show:
+        raise StepError(
+            "The stage notebook failed. Its message is withheld, as it may hold a secret that this run could not "
+            "fetch in order to hide it. Look at the notebook's own run."
+        )
+    if failure:
+        raise StepError(f"The stage notebook failed: {explain(failure)}")
+    if said.strip():
+        raise StepError(run.redact(said).strip())

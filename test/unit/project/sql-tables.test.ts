@@ -33,6 +33,16 @@ test.each([
   ["SELECT * FROM {{ catalog_name }}.a.b, `{{ catalog_name }}`.a.c, {{ target_table }}", "a.b a.c gold.me"],
   ['SELECT * FROM {{ var("zone") }}_eu.b', "raw_eu.b"],
   ["SELECT * FROM parquet.`/data/x`, delta.a", "delta.a"],
+  ["SELECT * FROM a.b order, a.c group, a.d AS where, a.e select, a.f from, a.g", "a.b a.c a.d a.e a.f a.g"],
+  ["SELECT from, 1 AS from, 2 from FROM a.b window JOIN a.c limit ON join = minus, a.d", "a.b a.c a.d"],
+  ["SELECT CAST(table AS INT), f(x) table, trim(FROM s), 1. FROM order.by, values.x", "order.by values.x"],
+  ["SELECT * FROM a.b WHERE m::map<int, int> IS NULL WINDOW v AS (), w AS ()", "a.b"],
+  ["WITH stream AS (TABLE a.b) SELECT * FROM stream JOIN a.c", "a.b a.c"],
+  ["SELECT * FROM f(1, TABLE a.b), table_changes('a.c', 1)", "a.b a.c"],
+  ["SELECT * FROM a.b -- goes on \\\n JOIN a.no\n JOIN a.c", "a.b a.c"],
+  ["SELECT * FROM IDENTIFIER('A.`b`'), identifier(concat('a', '.') || 'c'), a.IDENTIFIER('d')", "a.b a.c a.d"],
+  [`SELECT * FROM IDENTIFIER({{ var("zone") }} || '.b'), IDENTIFIER('{{ target_table }}')`, "raw.b gold.me"],
+  ["WITH x AS (SELECT 1) SELECT * FROM IDENTIFIER('x'), IDENTIFIER(lower('a.b')), a.c", "a.c"],
 ])("%s", (sql, tables) => {
   expect(
     parse(sql)
@@ -47,7 +57,8 @@ test.each([
   ["SELECT DATE 'today'", false],
   ["SELECT * FROM a.b ORDER BY rand()", false],
   ["SELECT my.own(i) FROM a.b", false],
-  ["SELECT * FROM IDENTIFIER('a.b')", false],
+  ["SELECT * FROM IDENTIFIER('a.b')", true],
+  ["SELECT * FROM IDENTIFIER(lower('a.b'))", false],
   ["SELECT * FROM table_changes('a.b', 1)", false],
   ["SELECT * FROM csv.`/x`", false],
   ["SELECT now, 'rand()', count(*) FROM a.b, range(2)", true],
