@@ -107,6 +107,7 @@ function defineFormat(input: FormatInput, definition: Definition): FormatEntity 
     fault(["resend"], "resend works only with an append", "Set load: append, or remove resend.");
   }
   const base = entityBase(input, definition);
+  base.reads.push(...(load.deleteWhen?.reads ?? []));
   base.writes.push({ name: load.table, at: source.locate(["table"]) });
   if (quarantine) base.writes.push({ name: quarantine.table, at: source.locate(["bad_rows"]) });
   return {
