@@ -68,7 +68,7 @@ function defineScenario(project: Project, file: string, input: ScenarioInput, fa
     fault(["batches"], "this scenario expects nothing", "Give a batch expect: or error:.");
   const given = new Set(input.batches.flatMap((batch) => Object.keys(batch.given)));
   const played = entitiesToRun(project, entity, given, fault);
-  const read = new Set(played.flatMap(({ reads }) => reads.map((table) => table.name)));
+  const read = new Set(played.flatMap(({ name }) => Object.keys(project.graph[name]?.reads ?? {})));
   const written = played.flatMap(({ writes }) => writes.map((table) => table.name));
   const inferred = played
     .flatMap((other) => ("lookups" in other ? other.lookups : []))
@@ -125,9 +125,11 @@ function entitiesToRun(project: Project, last: Staged, given: Set<string>, fault
       const hint = "A notebook reads real tables. Give the rows of that entity's table, and test what follows it.";
       fault(["entity"], `${entity.name} has a notebook for its stage, which a scenario cannot run`, hint);
     }
-    for (const [table, writer] of Object.entries(project.graph[entity.name]?.reads ?? {})) {
-      if (given.has(table) || writer === entity.name) continue;
-      const upstream = project.entities.find(({ name }) => name === writer);
+    const { needs = [], reads = {} } = project.graph[entity.name] ?? {};
+    for (const [table, writer] of Object.entries(reads)) {
+      // A table of the project that is named in full is among the reads as schema.table too.
+      if (given.has(table) || writer === entity.name || (writer && table.split(".").length !== 2)) continue;
+      const upstream = project.entities.find(({ name }) => name === writer && needs.includes(name));
       if (upstream && "stage" in upstream) visit(upstream);
       else if (table.split(".").length === 2)
         fault(["batches", 0], `${entity.name} reads ${table}, which no batch gives`, `Add given: { ${table}: [] }.`);
