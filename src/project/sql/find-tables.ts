@@ -158,8 +158,9 @@ class Scanner {
     const { clause } = scope;
     const inFrom = clause === "from" || clause === "values" || clause === "lateral view";
     const nextQuery = afterSetOperator(code, index);
-    // In a select list, EXCEPT ( may leave out columns, and the FROM is still to come.
-    if (nextQuery && !(clause === "select" && this.#text(nextQuery) === "(")) {
+    // In a select list the word may be a column, or EXCEPT may leave some out, and the FROM is still to come.
+    const startsWithTable = (at: number) => /^(from|table)$/.test(this.#word(at)) && this.#introducesTable(at);
+    if (nextQuery && (clause !== "select" || startsWithTable(nextQuery))) {
       this.#enter("start");
       return nextQuery;
     }

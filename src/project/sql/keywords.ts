@@ -32,16 +32,25 @@ export function isSurelyTable(code: Token[], index: number): boolean {
 /** Whether the FROM, JOIN or TABLE at `index` is the keyword. */
 export function introducesTable(code: Token[], index: number, isCte: (name: string) => boolean): boolean {
   const [before, next] = [keywordAt(code, index - 1), keywordAt(code, index + 1)];
-  if (before === "distinct" && ["is", "not"].includes(keywordAt(code, index - 2))) return false;
+  if (before === "distinct" && followsIs(code, index - 1)) return false;
   if (code[index + 1]?.text === "(" || isSurelyTable(code, index + 1)) return true;
   if (!isName(code[index + 1])) return false;
-  return isCte(next) || !(AFTER_OPERAND.has(next) || isOperand(code, index));
+  if (isCte(next)) return true;
+  if (AFTER_OPERAND.has(next) || startsList(code, index + 1) || afterSetOperator(code, index + 1)) return false;
+  return code[index + 2]?.text === "(" || !isOperand(code, index);
+}
+
+/** Whether the word at `index` follows the operator IS or IS NOT. */
+function followsIs(code: Token[], index: number): boolean {
+  const is = index - (keywordAt(code, index - 1) === "not" ? 2 : 1);
+  return keywordAt(code, is) === "is" && !/^[,=<+/-]$/.test(code[is - 1]?.text ?? "");
 }
 
 /** Whether what precedes `index` needs a value or a name after it. */
 function isOperand(code: Token[], index: number): boolean {
   if (/^[,=<+/%&|^~!-]$/.test(code[index - 1]?.text ?? "")) return true;
   const before = keywordAt(code, index - 1);
+  if (before === "from") return keywordAt(code, index - 2) === "distinct" && followsIs(code, index - 2);
   if (BEFORE_OPERAND.has(before)) return keywordAt(code, index - 2) !== "as";
   return BETWEEN_OPERANDS.has(before) && !isOperand(code, index - 1);
 }
@@ -74,8 +83,9 @@ export function startsLateSelect(code: Token[], index: number): boolean {
 function hasLaterSelect(code: Token[], index: number): boolean {
   for (let at = index + 1; at < code.length && code[at]?.text !== ")" && !afterSetOperator(code, at); at++) {
     if (code[at]?.text === "(") at = closingParenthesis(code, at);
-    else if (keywordAt(code, at) === "select" && !isOperand(code, at)) return true;
-    else if (keywordAt(code, at) === "select" && at === index + 1) return !/^[,)]?$/.test(code[at + 1]?.text ?? "");
+    else if (keywordAt(code, at) === "select" && !/^[,)]?$/.test(code[at + 1]?.text ?? "")) {
+      if (at === index + 1 || !isOperand(code, at)) return true;
+    }
   }
   return false;
 }
