@@ -31,7 +31,7 @@ def origin_fingerprint(step: Step) -> str | None:
     own = [*definition.writes, *(name.removeprefix("table ") for name in definition.limits)]
     for name in (name for name in definition.reads if name not in own):
         writer = STEPS.get(definition.reads[name] or "")
-        result = writer and step.run.results.get(writer.name)
+        result = step.run.results.get(writer.name) if writer and writer.name in definition.needs else None
         is_remade = writer and writer.reads_only_tables and result and result.status == "succeeded"
         fact = (writer and is_remade and origin_fingerprint(Step(step.run, writer))) or _stamps(step, [name])
         if not fact:
