@@ -5,6 +5,7 @@ import type { Project } from "../project/load.ts";
 import type { Notebook } from "./notebook.ts";
 import { Call, unlessEmpty } from "./python.ts";
 import { shortHash } from "./short-hash.ts";
+import { writerOf } from "./stage-sql.ts";
 import { dimensionStep } from "./steps/dimension.ts";
 import { exportStep } from "./steps/export.ts";
 import { factStep } from "./steps/fact.ts";
@@ -38,6 +39,7 @@ function compileStep(entity: Entity, project: Project): CompiledStep {
     writes: entity.writes.map(({ name }) => name),
     reads: Object.keys(reads).length > 0 ? reads : undefined,
     needs: unlessEmpty(needs),
+    awaits_all: unlessEmpty(exportsDependedOn(entity, project)),
     variables: unlessEmpty([...new Set(entity.variables)]),
     repeatable: source.repeatable || undefined,
     timeout: entity.timeout,
@@ -51,6 +53,14 @@ function compileStep(entity: Entity, project: Project): CompiledStep {
     body: source.body,
   });
   return { entity, needs, code, hash, notebooks, summary: source.summary, runtimes: source.runtimes };
+}
+
+function exportsDependedOn({ dependsOn }: Entity, project: Project): string[] {
+  const named = dependsOn.map(({ name }) => {
+    const lower = name.toLowerCase();
+    return project.entities.find((other) => other.name.toLowerCase() === lower) ?? writerOf(project, lower);
+  });
+  return [...new Set(named.flatMap((other) => (other?.kind === "export" ? other.name : [])))];
 }
 
 function stepSource(entity: Entity, project: Project): StepSource {

@@ -136,16 +136,16 @@ class Scheduler:
                 self._queue_if_ready(name)
 
     def _hand_over(self, parent: Step) -> None:
-        """What waited for the parent now waits for the children whose tables it reads, or for all if it reads none."""
+        """What waited for the parent now waits for the children whose tables it reads, or else for all of them."""
         del self._run.results[parent.name]
         self.add(parent.children)
         writers = {table: child.name for child in parent.children for table in child.writes}
         for name in self._dependents[parent.name]:
             waiting = self._steps[name]
             tables = [table for table, writer in waiting.definition.reads.items() if writer == parent.name]
-            needs = (
-                {writers[t] for t in tables if t in writers} if tables else {child.name for child in parent.children}
-            )
+            needs = {writers[t] for t in tables if t in writers}
+            if not tables or parent.name in waiting.definition.awaits_all:
+                needs = {child.name for child in parent.children}
             waiting.result.needs = sorted({*waiting.result.needs, *needs} - {parent.name})
             self._await(name, needs)
 

@@ -30,6 +30,8 @@ class StepDefinition:
     reads: dict[str, str | None] = field(default_factory=dict)
     """Each table that it reads, and the entity that writes it; None for a table from outside the project."""
     needs: list[str] = field(default_factory=list)
+    awaits_all: list[str] = field(default_factory=list)
+    """The exports in its `depends_on`: it waits for all their tables, not only for those that it reads."""
     variables: list[str] = field(default_factory=list)
     repeatable: bool = False
     """The same definition, variables and inputs give the same table, so the step can be `unchanged`."""
