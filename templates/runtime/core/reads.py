@@ -93,20 +93,30 @@ def _writer_of(table: str) -> str | None:
     return claims.get(table) or claims.get(max(fitting, key=len, default=""))
 
 
-def _waits_for(entity: str, other: str) -> bool:
-    upstream, seen = [entity], {entity}
-    for name in upstream:
+def _upstream(entity: str) -> set[str]:
+    """The entity, and all that it waits for."""
+    names, seen = [entity], {entity}
+    for name in names:
         needs = set(STEPS[name].needs if name in STEPS else []) - seen
         seen |= needs
-        upstream.extend(needs)
-    return other in seen
+        names.extend(needs)
+    return seen
+
+
+def _waits_for(step: Step, table: str, writer: str) -> bool:
+    """An export's tables are steps of their own, and to wait for one is not to wait for another."""
+    upstream = _upstream(step.name)
+    if writer in STEPS and STEPS[writer].kind == "export":
+        steps = [STEPS[name] for name in upstream if name in STEPS]
+        return any(writer in other.awaits_all or (table in other.reads and writer in other.needs) for other in steps)
+    return writer in upstream
 
 
 def _require_order(step: Step, table: str, writer: str | None, *, behind_view: bool) -> None:
-    if writer is None or _waits_for(step.name, writer):
+    if writer is None or _waits_for(step, table, writer):
         return
     _never_unchanged(step)
-    is_cycle = _waits_for(writer, step.name)
+    is_cycle = step.name in _upstream(writer)
     fault = f"It reads {table}{' through a view' if behind_view else ''}, " + (
         f"which {writer} writes only after this step: a cycle."
         if is_cycle
@@ -115,8 +125,8 @@ def _require_order(step: Step, table: str, writer: str | None, *, behind_view: b
     if writer in step.run.selected and not (is_cycle and behind_view):
         raise StepError(fault)
     if f"Warning: {fault}" not in step.result.notes:
-        step.note(f"Warning: {fault}")
+        step.warn(fault)
 
 
 def _never_unchanged(step: Step) -> None:
-    step.definition = replace(step.definition, repeatable=False)
+    step.definition = replace(step.definition, repeatable=False, reads_only_tables=False)

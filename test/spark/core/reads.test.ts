@@ -89,3 +89,19 @@ checks: [{ expect: "b = '${HOME}'" }, { accepted: { b: ['${HOME}'] } }]`,
   for (const table of ["stage.text", "gold.text"])
     expect(await text.rows(`DESCRIBE EXTENDED ${table}`)).toContainEqual(["Comment", HOME, ""]);
 });
+
+test("to read one table of an export is not to wait for another", async () => {
+  const sql = "SELECT id FROM bronze.a UNION ALL SELECT id FROM IDENTIFIER(lower('bronze.b'))";
+  const exporting = new TestProject({
+    "erp.sql": "CREATE TABLE a (id INT); CREATE TABLE b (id INT); INSERT INTO a VALUES (1); INSERT INTO b VALUES (2);",
+    ...tables({ "waits.sql": sql, "waits.yml": "depends_on: [erp]", "hasty.sql": sql }),
+  });
+  exporting.write({
+    "lakewright.yml": "name: demo\ntargets: { local: { platform: local, files: . } }",
+    "models/exports/erp.yml": `url: "jdbc:derby:memory:erp"\nseed: erp.sql\ntables: [{ name: APP.A, table: bronze.a }, { name: APP.B, table: bronze.b }]`,
+  });
+  const { step } = await exporting.run();
+  expect(step.hasty.error).toMatch(/Add `depends_on: \[erp\]`/);
+  expect(step.waits.needs).toHaveLength(2);
+  expect(await exporting.rows("SELECT id FROM gold.waits ORDER BY 1")).toEqual([[1], [2]]);
+});

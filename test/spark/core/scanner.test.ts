@@ -1,4 +1,7 @@
-/** Holds the table scanner against Spark's own parser. LAKEWRIGHT_TEST_SEED and LAKEWRIGHT_TEST_QUERIES vary it. */
+/**
+ * Holds the table scanner against Spark's own parser. LAKEWRIGHT_TEST_SEED and LAKEWRIGHT_TEST_QUERIES vary it.
+ * A long run also meets queries with two valid parses, where Spark takes the one that nobody means.
+ */
 import { expect, test } from "vitest";
 import { parseQuery } from "../../../src/project/sql/parse-query.ts";
 import { tokenize } from "../../../src/project/sql/tokens.ts";
