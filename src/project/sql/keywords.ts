@@ -36,6 +36,7 @@ export function introducesTable(code: Token[], index: number, isCte: (name: stri
   if (code[index + 1]?.text === "(" || isSurelyTable(code, index + 1)) return true;
   if (!isName(code[index + 1])) return false;
   if (isCte(next)) return true;
+  if (code[index - 1]?.text === "*" && keywordAt(code, index) === "join") return false;
   if (AFTER_OPERAND.has(next) || startsList(code, index + 1) || afterSetOperator(code, index + 1)) return false;
   return code[index + 2]?.text === "(" || !isOperand(code, index);
 }
@@ -57,7 +58,7 @@ function isOperand(code: Token[], index: number): boolean {
 
 /** Where the next query starts, if the word at `index` is UNION or its like. */
 export function afterSetOperator(code: Token[], index: number): number | undefined {
-  if (!SET_OPERATORS.has(keywordAt(code, index))) return undefined;
+  if (!SET_OPERATORS.has(keywordAt(code, index)) || code[index - 1]?.text === ",") return undefined;
   const next = index + (["all", "distinct"].includes(keywordAt(code, index + 1)) ? 2 : 1);
   return STARTS_QUERY.has(keywordAt(code, next)) || code[next]?.text === "(" ? next : undefined;
 }

@@ -37,6 +37,8 @@ test.each([
   ["SELECT from, 1 AS from, 2 from FROM a.b window JOIN a.c limit ON join = minus, a.d", "a.b a.c a.d"],
   ["SELECT CAST(table AS INT), f(x) table, trim(FROM s), 1. FROM order.by, values.x", "order.by values.x"],
   ["SELECT * FROM a.b WHERE m::map<int, int> IS NULL WINDOW v AS (), w AS ()", "a.b"],
+  ["SELECT * FROM a.b JOIN a.c ON 2 * join WHERE j", "a.b a.c"],
+  ["SELECT i, minus all FROM a.b select JOIN a.c, a.d ORDER BY i", "a.b a.c a.d"],
   ["WITH stream AS (TABLE a.b) SELECT * FROM stream JOIN a.c", "a.b a.c"],
   ["SELECT * FROM f(1, TABLE a.b), table_changes('a.c', 1)", "a.b a.c"],
   ["SELECT * FROM a.b -- goes on \\\n JOIN a.no\n JOIN a.c", "a.b a.c"],
