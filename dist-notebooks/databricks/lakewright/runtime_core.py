@@ -8,6 +8,429 @@
 
 # COMMAND ----------
 
+"""Keeps secrets out of messages."""
+
+import json
+import re
+from urllib.parse import quote, quote_plus
+
+_HIDDEN_MARK = "[secret]"
+_SHORTEST_FRAGMENT = 8
+
+
+class Secrets:
+    def __init__(self) -> None:
+        self._spellings: set[str] = set()
+
+    def hide(self, secret: str | bytes) -> None:
+        """From now on `redact` removes it, also as Python, JSON or a URL would escape it, and each of its lines."""
+        text = secret if isinstance(secret, str) else bytes(secret).decode(errors="replace")
+        escaped = repr(secret)[repr(secret).index(repr(secret)[-1]) + 1 : -1]
+        lines = [line.strip() for line in text.splitlines() if len(line.strip()) >= _SHORTEST_FRAGMENT]
+        in_url = [quote(secret), quote(secret, safe=""), quote_plus(secret)]
+        found = {text, text.strip(), escaped, json.dumps(text)[1:-1], *in_url, *lines}
+        self._spellings.update(found - {""})
+
+    def redact(self, text: str) -> str:
+        spellings = sorted(self._spellings.copy(), key=len, reverse=True)
+        if not spellings:
+            return text
+        text = re.sub(
+            "|".join(map(re.escape, sorted([_HIDDEN_MARK, *spellings], key=len, reverse=True))), _HIDDEN_MARK, text
+        )
+        # The platform may have cut the text short in the middle of a secret.
+        end = len(text.rstrip(".… \n"))
+        for spelling in spellings:
+            start = text.rfind(spelling[:_SHORTEST_FRAGMENT], 0, end)
+            if len(spelling) > _SHORTEST_FRAGMENT and start >= 0 and spelling.startswith(text[start:end]):
+                return text[:start] + _HIDDEN_MARK + text[end:]
+        return text
+
+
+KNOWN_SECRETS = Secrets()
+"""Those that this notebook has read."""
+
+# COMMAND ----------
+
+"""Failures in words that name the cause, without Java's stack or Spark's plan."""
+
+import re
+
+
+class StepError(Exception):
+    """A failure whose message is already written for the user."""
+
+
+class MustWait(StepError):
+    """The step has found that it reads what `writer` writes. The scheduler starts it again once that has ended."""
+
+    def __init__(self, message: str, writer: str) -> None:
+        super().__init__(message)
+        self.writer = writer
+
+
+class RunFailed(Exception):
+    """Ends the notebook as failed, after the result has been written."""
+
+
+_WRAPPERS = re.compile(
+    r"^(An error occurred while calling|Job aborted|\[TASK_WRITE_FAILED|Traceback|Exception thrown in)"
+)
+_NOISE = re.compile(r"\n\s*(?:at [\w$./<>]+\(|JVM stacktrace|Driver stacktrace|== (?:SQL|DataFrame)|\+- |:- )|;\n")
+_JAVA_CLASS = re.compile(r"^(?::\s*)?\(?(?:[a-z]\w*\.)+\w+(?:Exception|Error)\)?:? ")
+
+
+def explain(error: BaseException) -> str:
+    """The cause of an exception, in at most a few lines. Secrets go first, as half of one would not be found."""
+    if isinstance(error, StepError):
+        return str(error)
+    text = KNOWN_SECRETS.redact(str(error)).strip()
+    in_worker = re.findall(r"^\w[\w.]*(?:Error|Exception): .*", text, re.MULTILINE) if "Traceback" in text else []
+    if in_worker:
+        text = in_worker[-1]
+    elif _WRAPPERS.match(text):
+        causes = re.findall(r"(?:^Caused by: |^: |executor \w+\): )(.+)", text, re.MULTILINE)
+        text = next(
+            (cause for cause in causes if re.search(r"\[[A-Z_.]+\]", cause) and "_FAILED" not in cause), None
+        ) or (causes[-1] if causes else text)
+    text = _JAVA_CLASS.sub("", _NOISE.split(text, 1)[0].strip())
+    text = re.sub(r"\s*SQLSTATE: \w+", "", text)[:2000]
+    from_spark = type(error).__module__.startswith(("pyspark", "py4j", "delta"))
+    return text if from_spark and text else f"{type(error).__name__}: {text}".rstrip(": ")
+
+
+def is_missing_table(error: BaseException) -> bool:
+    return bool(re.search(r"TABLE_OR_VIEW_NOT_FOUND|SCHEMA_NOT_FOUND|DELTA_TABLE_NOT_FOUND", str(error)))
+
+
+def lost_its_executor(error: BaseException) -> bool:
+    """Rows that were held for a write went with a worker, before the write could commit."""
+    return "CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND" in str(error)
+
+
+def is_write_conflict(error: BaseException) -> bool:
+    """Matched by text, as the exception's class differs between Spark 3.5, Spark 4 and Spark Connect."""
+    conflicts = (
+        r"DELTA_CONCURRENT|DELTA_(METADATA|PROTOCOL)_CHANGED|(Concurrent\w+|MetadataChanged|ProtocolChanged)Exception"
+    )
+    return bool(re.search(conflicts, f"{type(error).__name__} {error}"))
+
+# COMMAND ----------
+
+"""Names and values as Spark SQL. Users' text enters a statement only through these."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+
+def sql_name(*parts: str) -> str:
+    """A quoted identifier; several parts are joined by dots."""
+    for part in parts:
+        if "${" in part:
+            raise StepError(f"The name {part} holds ${{, which Spark would take for a variable. Choose another name.")
+    return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
+
+
+def sql_names(names: Iterable[str]) -> str:
+    return ", ".join(sql_name(name) for name in names)
+
+
+def sql_text(value: object) -> str:
+    """A value for the inside of a string literal of either quote. Spark would drop an unescaped ${…}."""
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    text = re.sub(r"""[\\'"{]""", r"\\\g<0>", text).replace("\n", "\\n").replace("\r", "\\r")
+    return text[:-1] + "\\u0024" if text.endswith("$") else text  # a { may follow it
+
+
+def sql_literal(value: object) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, (bool, int, float)):
+        return f"({value})" if value < 0 else str(value).lower()
+    return f"'{sql_text(value)}'"
+
+
+def literal_text(literal: str) -> str:
+    """What a literal holds, for a substitution that already stands between quotes."""
+    quoted = re.search(r"""(['"])(.*)\1""", literal, re.DOTALL)
+    return quoted.group(2) if quoted else literal
+
+
+def sql_properties(properties: Mapping[str, str]) -> str:
+    return ", ".join(f"{sql_literal(key)} = {sql_literal(value)}" for key, value in properties.items())
+
+
+def column_of(name: str) -> Column:
+    """A column by its exact name, even one with a dot in it."""
+    return F.col(sql_name(name))
+
+
+def small_frame(spark: SparkSession, rows: Sequence[Mapping[str, Any]], columns: str) -> DataFrame:
+    """A few records as a DataFrame, without the Python workers that createDataFrame starts."""
+    records = F.from_json(F.lit(json.dumps(list(rows))), f"array<struct<{columns}>>", {"mode": "FAILFAST"})
+    return spark.range(1, numPartitions=1).select(F.inline(records))
+
+# COMMAND ----------
+
+"""Fits incoming columns to a table's, refusing any change of type that could lose data."""
+
+import re
+from dataclasses import dataclass
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+
+_INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
+
+
+def holds_all_of(wide: T.DataType, narrow: T.DataType) -> bool:
+    """Whether every value of one type is exactly a value of the other."""
+    to, of = wide.simpleString(), narrow.simpleString()
+    if to == of or of == "void":
+        return True
+    if isinstance(wide, T.ArrayType) and isinstance(narrow, T.ArrayType):
+        return holds_all_of(wide.elementType, narrow.elementType)
+    if isinstance(wide, T.DecimalType) and isinstance(narrow, T.DecimalType):
+        return wide.scale >= narrow.scale and wide.precision - wide.scale >= narrow.precision - narrow.scale
+    if of in _INTEGER_DIGITS:
+        room = (
+            wide.precision - wide.scale
+            if isinstance(wide, T.DecimalType)
+            else {"double": 15, **_INTEGER_DIGITS}.get(to, 0)
+        )
+        return room >= _INTEGER_DIGITS[of]
+    return (of, to) in {("float", "double"), ("date", "timestamp_ntz")}
+
+
+def wider_type(stored: T.DataType, new: T.DataType) -> T.DataType | None:
+    """A type that holds the values of both, if one does. A struct may gain fields, and lose none."""
+    if holds_all_of(stored, new):
+        return stored
+    if isinstance(stored, T.StructType) and isinstance(new, T.StructType):
+        unmatched, fields = {field.name.lower(): field for field in new.fields}, []
+        for field in stored.fields:
+            other = unmatched.pop(field.name.lower(), None)
+            if other is None or (kind := wider_type(field.dataType, other.dataType)) is None:
+                return None
+            fields.append(T.StructField(field.name, kind))
+        return T.StructType([*fields, *(T.StructField(field.name, field.dataType) for field in unmatched.values())])
+    if isinstance(stored, T.ArrayType) and isinstance(new, T.ArrayType):
+        element = wider_type(stored.elementType, new.elementType)
+        return None if element is None else T.ArrayType(element)
+    if isinstance(stored, T.MapType) and isinstance(new, T.MapType) and stored.keyType == new.keyType:
+        value = wider_type(stored.valueType, new.valueType)
+        return None if value is None else T.MapType(stored.keyType, value)
+    return new if holds_all_of(new, stored) else None
+
+
+def converted(value: Column, of: T.DataType, to: T.DataType) -> Column:
+    """Like a cast, but a struct's fields are matched by name, and one that it lacks is null."""
+    if of.simpleString() == to.simpleString():
+        return value
+    if isinstance(of, T.StructType) and isinstance(to, T.StructType):
+        had = {field.name.lower(): field for field in of.fields}
+
+        def part(field: T.StructField) -> Column:
+            old = had.get(field.name.lower())
+            if old is None:
+                return F.lit(None).cast(field.dataType)
+            return converted(value.getField(old.name), old.dataType, field.dataType)
+
+        return F.when(value.isNotNull(), F.struct(*(part(field).alias(field.name) for field in to.fields)))
+    if isinstance(of, T.ArrayType) and isinstance(to, T.ArrayType):
+        elements = of.elementType, to.elementType
+        return F.transform(value, lambda element: converted(element, *elements))
+    if isinstance(of, T.MapType) and isinstance(to, T.MapType):
+        values = of.valueType, to.valueType
+        return F.transform_values(value, lambda _, each: converted(each, *values))
+    return value.cast(to)
+
+
+def name_map(rows: DataFrame) -> dict[str, str]:
+    """Column names by their lower case, which is how Spark compares them."""
+    names: dict[str, str] = {}
+    for name in rows.columns:
+        if name.lower() in names:
+            raise StepError(f"The stage has two columns named {name}. Give one another name with AS.")
+        names[name.lower()] = name
+    return names
+
+
+def require_columns(rows: DataFrame, names: list[str], purpose: str) -> None:
+    present = name_map(rows)
+    for name in names:
+        if name.lower() not in present:
+            raise StepError(
+                f"{name} is named in `{purpose}` but is no column of the stage. It has: {', '.join(rows.columns)}."
+            )
+
+
+def needs_column_mapping(names: list[str]) -> bool:
+    return any(set(name) & set(" ,;{}()\n\t=") for name in names)
+
+
+def refuse_untyped(fields: list[T.StructField]) -> None:
+    for column in fields:
+        if isinstance(column.dataType, T.NullType) or re.search(r"[<:,]void\b(?!:)", column.dataType.simpleString()):
+            raise StepError(f"The column {column.name} is a bare NULL and has no type. Write CAST(NULL AS <type>).")
+
+
+@dataclass
+class ColumnPlan:
+    rows: DataFrame
+    """The incoming rows, with the table's spelling and final type for each column."""
+    added: list[T.StructField]
+    widened: dict[str, T.DataType]
+    absent: list[T.StructField]
+    """In the table and not in the rows."""
+
+    def full_rows(self) -> DataFrame:
+        return self.rows.select("*", *(F.lit(None).cast(column.dataType).alias(column.name) for column in self.absent))
+
+    def reshaped(self, stored: DataFrame) -> DataFrame:
+        """The stored rows as they will be once the table has its added and widened columns."""
+        return stored.select(
+            *(
+                converted(column_of(c.name), c.dataType, self.widened[c.name]).alias(c.name, metadata=c.metadata)
+                if c.name in self.widened
+                else column_of(c.name)
+                for c in stored.schema.fields
+            ),
+            *(F.lit(None).cast(column.dataType).alias(column.name) for column in self.added),
+        )
+
+
+def plan_columns(rows: DataFrame, stored: T.StructType, table: str) -> ColumnPlan:
+    unmatched = {column.name.lower(): column for column in stored.fields}
+    selected, added, widened = [], [], {}
+    for column in rows.schema.fields:
+        old = unmatched.pop(column.name.lower(), None)
+        if old is None:
+            added.append(column)
+            old = column
+        final = wider_type(old.dataType, column.dataType)
+        if final is None:
+            was, now = old.dataType.simpleString(), column.dataType.simpleString()
+            raise StepError(
+                f"The column {old.name} is {was} in {table} and {now} in the new rows; converting could lose "
+                f"data, so nothing was written. Cast it to {was}, or rebuild the table with --full-refresh."
+            )
+        if final.simpleString() != old.dataType.simpleString():
+            widened[old.name] = final
+        selected.append(converted(column_of(column.name), column.dataType, final).alias(old.name))
+    refuse_untyped([*added, *(T.StructField(name, kind) for name, kind in widened.items())])
+    return ColumnPlan(rows.select(*selected), added, widened, list(unmatched.values()))
+
+# COMMAND ----------
+
+"""What a Delta table's history says: which commits changed rows, whose they were, and which still stand."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+WRITE_ID_PREFIX = "lakewright-write-"
+
+_UPKEEP = {
+    *("OPTIMIZE", "VACUUM START", "VACUUM END", "REORG", "CLUSTER BY", "COMPUTE STATS", "ROW TRACKING BACKFILL"),
+    *("SET TBLPROPERTIES", "UNSET TBLPROPERTIES", "UPGRADE PROTOCOL", "ADD CONSTRAINT", "DROP CONSTRAINT"),
+}
+_COLUMN_CHANGES = {"ADD COLUMNS", "CHANGE COLUMN"}
+_MERGE_COUNTS = ("numTargetRowsInserted", "numTargetRowsUpdated", "numTargetRowsDeleted")
+
+
+@dataclass(frozen=True)
+class Commit:
+    version: int
+    modified_ms: int
+    operation: str
+    parameters: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, str] = field(default_factory=dict)
+    user_metadata: str | None = None
+
+    @property
+    def is_upkeep(self) -> bool:
+        return self.operation in _UPKEEP
+
+    @property
+    def changes_content(self) -> bool:
+        """Whether rows or columns may differ after it. An operation that is not known here counts as a change."""
+        is_idle = self.operation == "MERGE" and all(self.metrics.get(key) == "0" for key in _MERGE_COUNTS)
+        return not (self.is_upkeep or is_idle)
+
+    @property
+    def changes_rows(self) -> bool:
+        return self.changes_content and self.operation not in _COLUMN_CHANGES
+
+    @property
+    def empties(self) -> bool:
+        has_no_condition = self.parameters.get("predicate") in (None, "[]", '["true"]')
+        return self.operation == "TRUNCATE" or (self.operation == "DELETE" and has_no_condition)
+
+    @property
+    def overwrites(self) -> bool:
+        """Whether the table has only this commit's rows after it."""
+        is_whole = self.parameters.get("mode") == "Overwrite" and self.parameters.get("predicate") in (None, "", "[]")
+        return is_whole or ("TABLE" in self.operation and self.operation.startswith(("CREATE", "REPLACE")))
+
+    @property
+    def inserted(self) -> int:
+        if self.operation == "MERGE":
+            return int(self.metrics.get("numTargetRowsInserted", 0))
+        return int(self.metrics.get("numOutputRows", 0)) - int(self.metrics.get("numCopiedRows", 0))
+
+    def carries(self, write_id: str) -> bool:
+        """A write's id is in its user metadata, in a MERGE's condition, or among a new table's properties."""
+        properties = self.parameters.get("properties") if self.overwrites else None
+        condition = self.parameters.get("predicate") if self.operation == "MERGE" else None
+        return any(write_id in (text or "") for text in (self.user_metadata, properties, condition))
+
+
+def restored_version(restore: Commit, history: list[Commit]) -> int:
+    """The version that a RESTORE went back to. One that named a time has it in the driver's zone."""
+    if (version := restore.parameters.get("version")) is not None:
+        return int(version)
+    whole, _, fraction = restore.parameters["timestamp"].partition(".")
+    moment_ms = round(datetime.fromisoformat(whole).timestamp() * 1000) + int(f"{fraction:0<3}"[:3])
+    earlier = [c.version for c in history if c.version < restore.version and c.modified_ms <= moment_ms]
+    return max(earlier, default=-1)
+
+
+def not_restored_away(history: list[Commit]) -> list[Commit]:
+    """The commits that the table's present state descends from. Both lists are newest first."""
+    kept, ceiling = [], math.inf
+    for commit in history:
+        if commit.version <= ceiling:
+            kept.append(commit)
+            ceiling = restored_version(commit, history) if commit.operation == "RESTORE" else commit.version
+    return kept
+
+
+def standing_versions(history: list[Commit]) -> Callable[[int], bool]:
+    """Tells whether what a version wrote is still in the table. `history` is all that the log keeps, newest first."""
+    standing: set[int] = set()
+    for commit in (descent := not_restored_away(history)):
+        standing.add(commit.version)
+        if commit.empties:
+            return standing.__contains__
+    oldest = descent[-1]
+    expired = restored_version(oldest, history) if oldest.operation == "RESTORE" else oldest.version - 1
+    return lambda version: version in standing or version <= expired
+
+
+def describe_commits(commits: Iterable[Commit]) -> list[str]:
+    return [f"version {commit.version}: {commit.operation}" for commit in commits]
+
+# COMMAND ----------
+
 """A Delta table's newest version as the driver holds it. In SQL, the same answers cost up to three Spark jobs.
 
 This leans on Delta's own classes, so it is reached only through `Host.delta_log`, and SQL answers where it fails.
@@ -45,68 +468,19 @@ class DeltaLogHead:
             **({} if {"clustering", "liquid"} & set(features) else {"clusteringColumns": []}),
         }
 
-    def commit(self) -> dict[str, Any]:
-        """The commit's own account of itself, which is the first line of its file."""
-        path = self._log.logPath().suffix(f"/{self.version:020}.json")
+    def commit(self, version: int) -> Commit:
+        """A commit's own account of itself, which is the first line of its file."""
+        path = self._log.logPath().suffix(f"/{version:020}.json")
         with closing(self._log.store().readAsIterator(path, self._log.newDeltaHadoopConf())) as lines:
-            return dict(json.loads(lines.next())["commitInfo"])
-
-# COMMAND ----------
-
-"""Failures in words that name the cause, without Java's stack or Spark's plan."""
-
-import re
-
-
-class StepError(Exception):
-    """A failure whose message is already written for the user."""
-
-
-class RunFailed(Exception):
-    """Ends the notebook as failed, after the result has been written."""
-
-
-_WRAPPERS = re.compile(
-    r"^(An error occurred while calling|Job aborted|\[TASK_WRITE_FAILED|Traceback|Exception thrown in)"
-)
-_NOISE = re.compile(r"\n\s*(?:at [\w$./<>]+\(|JVM stacktrace|Driver stacktrace|== (?:SQL|DataFrame)|\+- |:- )|;\n")
-_JAVA_CLASS = re.compile(r"^(?::\s*)?\(?(?:[a-z]\w*\.)+\w+(?:Exception|Error)\)?:? ")
-
-
-def explain(error: BaseException) -> str:
-    """The cause of an exception, in at most a few lines."""
-    if isinstance(error, StepError):
-        return str(error)
-    text = str(error).strip()
-    in_worker = re.findall(r"^\w[\w.]*(?:Error|Exception): .*", text, re.MULTILINE) if "Traceback" in text else []
-    if in_worker:
-        text = in_worker[-1]
-    elif _WRAPPERS.match(text):
-        causes = re.findall(r"(?:^Caused by: |^: |executor \w+\): )(.+)", text, re.MULTILINE)
-        text = next(
-            (cause for cause in causes if re.search(r"\[[A-Z_.]+\]", cause) and "_FAILED" not in cause), None
-        ) or (causes[-1] if causes else text)
-    text = _JAVA_CLASS.sub("", _NOISE.split(text, 1)[0].strip())
-    text = re.sub(r"\s*SQLSTATE: \w+", "", text)[:2000]
-    from_spark = type(error).__module__.startswith(("pyspark", "py4j", "delta"))
-    return text if from_spark and text else f"{type(error).__name__}: {text}".rstrip(": ")
-
-
-def is_missing_table(error: BaseException) -> bool:
-    return bool(re.search(r"TABLE_OR_VIEW_NOT_FOUND|SCHEMA_NOT_FOUND|DELTA_TABLE_NOT_FOUND", str(error)))
-
-
-def lost_its_executor(error: BaseException) -> bool:
-    """Rows that were held for a write went with a worker, before the write could commit."""
-    return "CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND" in str(error)
-
-
-def is_write_conflict(error: BaseException) -> bool:
-    """Matched by text, as the exception's class differs between Spark 3.5, Spark 4 and Spark Connect."""
-    conflicts = (
-        r"DELTA_CONCURRENT|DELTA_(METADATA|PROTOCOL)_CHANGED|(Concurrent\w+|MetadataChanged|ProtocolChanged)Exception"
-    )
-    return bool(re.search(conflicts, f"{type(error).__name__} {error}"))
+            said = json.loads(lines.next())["commitInfo"]
+        return Commit(
+            version,
+            self.modified_ms if version == self.version else 0,
+            said["operation"],
+            {key: str(value) for key, value in said.get("operationParameters", {}).items() if value is not None},
+            said.get("operationMetrics", {}),
+            said.get("userMetadata"),
+        )
 
 # COMMAND ----------
 
@@ -130,6 +504,7 @@ class Host:
         self.utils: Any = notebook["notebookutils" if self.on_fabric else "dbutils"]
         self.over_connect = ".connect" in type(self.spark).__module__
         self.reads_logs = not self.over_connect and self.spark.conf.get(_READ_LOG_SETTING, "true") != "false"
+        self._can_checkpoint: bool | None = None
 
     def say(self, line: str) -> None:
         self.notebook.get("print", print)(line)
@@ -166,12 +541,15 @@ class Host:
 
     def computed(self, rows: DataFrame) -> DataFrame | None:
         """`rows` as they are now, held by the executors. None where the engine refuses, as serverless compute may."""
-        if not self.over_connect:
-            return rows.localCheckpoint(eager=False)
-        try:
-            return rows.localCheckpoint()
-        except Exception:
-            return None
+        if (
+            self._can_checkpoint is None
+        ):  # tried on next to nothing, so that a fault of `rows` is not taken for a refusal
+            try:
+                self.spark.range(0).localCheckpoint(eager=self.over_connect)
+                self._can_checkpoint = True
+            except Exception:
+                self._can_checkpoint = False
+        return rows.localCheckpoint(eager=self.over_connect) if self._can_checkpoint else None
 
     def delta_log(self, table: str) -> DeltaLogHead | None:
         """None where the engine hides Delta's classes, and for what is no Delta table."""
@@ -205,6 +583,87 @@ class Host:
 
 # COMMAND ----------
 
+"""Reads Delta tables' histories, and remembers between runs where each table stood."""
+
+import contextlib
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import chain, takewhile
+from typing import NamedTuple
+
+
+_FIRST_PAGE_COMMITS = 8
+
+
+class TableHead(NamedTuple):
+    version: int
+    content_version: int
+    """The last version at which rows or columns changed."""
+
+
+def epoch_ms(moment: datetime) -> int:
+    return round(moment.timestamp() * 1000)
+
+
+class TableHistory:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.known: dict[str, list[int | str]] = {}
+        """By table: its id, the time of its last commit, and its head. Losing it only costs time."""
+
+    def commits(self, table: str) -> Iterator[Commit]:
+        """Newest first, as far back as the log is kept. They are fetched as they are asked for."""
+        limit, below = _FIRST_PAGE_COMMITS, None
+        while True:
+            rows = self._host.spark.sql(f"DESCRIBE HISTORY {table} LIMIT {limit}").collect()
+            for row in sorted(rows, key=lambda row: -row["version"]):
+                if below is None or row["version"] < below:
+                    below = row["version"]
+                    yield Commit(
+                        row["version"],
+                        epoch_ms(row["timestamp"]),
+                        row["operation"] or "",
+                        row["operationParameters"] or {},
+                        row["operationMetrics"] or {},
+                        row["userMetadata"],
+                    )
+            if len(rows) < limit or below == 0:
+                return
+            limit *= 16
+
+    def latest_commits(self, table: str) -> Iterator[Commit]:
+        """Like `commits`, and without a Spark job where the driver can read the log. Only the first has its time."""
+        below = None
+        if head := self._host.delta_log(table):
+            with contextlib.suppress(Exception):
+                for version in range(head.version, -1, -1):
+                    commit = head.commit(version)
+                    below = version
+                    yield commit
+                return
+        yield from (commit for commit in self.commits(table) if below is None or commit.version < below)
+
+    def commits_after(self, table: str, version: int) -> list[Commit]:
+        return list(takewhile(lambda commit: commit.version > version, self.latest_commits(table)))
+
+    def head(self, table: str, table_id: str, modified_ms: int) -> TableHead:
+        """A commit's time names its version, unless the store keeps whole seconds."""
+        known = self.known.get(table, [])
+        if known[:2] == [table_id, modified_ms] and modified_ms % 1000:
+            return TableHead(*map(int, known[2:]))
+        return self.learn_head(table, table_id, self.latest_commits(table))
+
+    def learn_head(self, table: str, table_id: str, commits: Iterator[Commit]) -> TableHead:
+        newest = changed = next(commits)
+        for changed in chain([newest], commits):
+            if changed.changes_content:
+                break
+        head = TableHead(newest.version, changed.version)
+        self.known[table] = [table_id, newest.modified_ms, *head]
+        return head
+
+# COMMAND ----------
+
 """What the catalog says of a table, asked once per run and again after each write."""
 
 import contextlib
@@ -212,7 +671,7 @@ import functools
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from itertools import takewhile, tee
 from typing import Any
 
 
@@ -228,8 +687,8 @@ class TableInfo:
     format: str
     """delta, view, or another provider such as parquet."""
     id: str = ""
-    stamp: str | None = None
-    """The same for as long as a Delta table stays at one version. None where the rows cannot be known."""
+    head: Callable[[], TableHead] | None = None
+    """Of a Delta table. The first call may cost a look at its history."""
     properties: dict[str, str] = field(default_factory=dict)
     partition_by: list[str] = field(default_factory=list)
     description: str | None = None
@@ -237,6 +696,14 @@ class TableInfo:
     """A column of DESCRIBE DETAIL, which may cost a replay of the table's log."""
     shape: Any = None
     """Its schema as JSON, where that was at hand."""
+    modified_ms: int = 0
+
+    @property
+    def stamp(self) -> str | None:
+        """The same for as long as rows and columns are, whatever upkeep is done. None where they cannot be known."""
+        if self.head:
+            return f"{self.id}@{self.head().content_version}"
+        return self.properties.get(CONTENT_PROPERTY) if self.format == "view" else None
 
     @property
     def cluster_by(self) -> list[str]:
@@ -251,28 +718,8 @@ class TableInfo:
         return int(self.detail("sizeInBytes") or 0)
 
 
-@dataclass(frozen=True)
-class Commit:
-    version: int
-    modified_ms: int
-    operation: str
-    metrics: dict[str, str]
-
-    def stamp(self, table_id: str) -> str:
-        return _delta_stamp(table_id, self.modified_ms, lambda: self.version)
-
-
 def view_info(properties: dict[str, str], shape: Any = None) -> TableInfo:
-    return TableInfo("view", stamp=properties.get(CONTENT_PROPERTY), properties=properties, shape=shape)
-
-
-def _delta_stamp(table_id: str, modified_ms: int, version: Callable[[], int]) -> str:
-    """A commit's time names its version, which SQL gives only for a Spark job, unless the store keeps whole seconds."""
-    return f"{table_id}@{modified_ms}" + ("" if modified_ms % 1000 else f"v{version()}")
-
-
-def _milliseconds(moment: datetime) -> int:
-    return round(moment.timestamp() * 1000)
+    return TableInfo("view", properties=properties, shape=shape)
 
 
 class Catalog:
@@ -280,6 +727,7 @@ class Catalog:
 
     def __init__(self, host: Host) -> None:
         self._host, self._spark = host, host.spark
+        self.history = TableHistory(host)
         self._tables: dict[str, TableInfo | None] = {}
         self._schemas: set[str] = set()
         self._locks: dict[str, threading.Lock] = {}
@@ -312,27 +760,26 @@ class Catalog:
         for table in list(self._locks):
             self.forget(table)
 
-    def version(self, table: str, known: list[Any] | None = None) -> int:
-        """`known` is the stamp and version of an earlier commit. If that is still the last, it spares a Spark job."""
-        if head := self._host.delta_log(table):
-            return head.version
-        info = self.describe(table) if known else None
-        return int(known[1]) if known and info and info.stamp == known[0] else self._commit_in_history(table).version
+    def version(self, table: str) -> int:
+        if log := self._host.delta_log(table):
+            return log.version
+        info = self.describe(table)
+        return info.head().version if info and info.head else -1
 
-    def after_commit(self, table: str, known: list[Any] | None) -> Commit:
-        """The commit just made. If it follows `known` and changed only rows, the table need not be described again."""
+    def after_commit(self, table: str, version_before: int) -> list[Commit]:
+        """The commits since, newest first. If they changed only rows, the table need not be described again."""
         before = self._tables.get(table)
         self.forget(table)
-        if head := self._host.delta_log(table):
-            with contextlib.suppress(Exception):
-                self.remember(table, self._info_in_log(table, head))
-                said = head.commit()
-                return Commit(head.version, head.modified_ms, said["operation"], said.get("operationMetrics", {}))
-        commit = self._commit_in_history(table)
-        if before and known == [before.stamp, commit.version - 1] and commit.operation in ("MERGE", "WRITE"):
-            detail = self._lazy_detail(table, {})
-            self.remember(table, replace(before, stamp=commit.stamp(before.id), detail=detail, shape=None))
-        return commit
+        for_head, commits = tee(self.history.latest_commits(table))
+        since = list(takewhile(lambda commit: commit.version > version_before, commits))
+        only_rows = all(commit.operation in ("MERGE", "WRITE", "OPTIMIZE") for commit in since)
+        info = before if before and only_rows and not self._host.reads_logs else self.describe(table)
+        if info:
+            head = self.history.learn_head(table, info.id, for_head)
+            if info is before:
+                info = replace(info, detail=self._lazy_detail(table, {}), shape=None)
+            self.remember(table, replace(info, head=lambda: head))
+        return since
 
     def view_text(self, view: str) -> str | None:
         facts = {row[0]: row[1] for row in self._spark.sql(f"DESCRIBE EXTENDED {view}").collect()}
@@ -352,14 +799,8 @@ class Catalog:
         except Exception:
             return False
 
-    def _info_in_log(self, table: str, head: DeltaLogHead) -> TableInfo:
-        detail = head.detail()
-        stamp = _delta_stamp(detail["id"], head.modified_ms, lambda: head.version)
-        return replace(self._info(table, detail, stamp), shape=head.table.schema.jsonValue())
-
-    def _commit_in_history(self, table: str) -> Commit:
-        row = self._spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").collect()[0]
-        return Commit(row["version"], _milliseconds(row["timestamp"]), row["operation"], row["operationMetrics"] or {})
+    def _info_in_log(self, table: str, log: DeltaLogHead) -> TableInfo:
+        return replace(self._info(table, log.detail(), log.modified_ms), shape=log.table.schema.jsonValue())
 
     def _view(self, table: str) -> TableInfo:
         return view_info({row[0]: row[1] for row in self._spark.sql(f"SHOW TBLPROPERTIES {table}").collect()})
@@ -382,10 +823,7 @@ class Catalog:
             if is_missing_table(error) or "view" not in str(error).lower():
                 raise
             return self._view(table)
-        if detail["format"] != "delta":
-            return self._info(table, detail, None)
-        stamp = _delta_stamp(detail["id"], _milliseconds(detail["lastModified"]), lambda: self.version(table))
-        return self._info(table, detail, stamp)
+        return self._info(table, detail, epoch_ms(detail["lastModified"]) if detail["format"] == "delta" else None)
 
     def _detail(self, table: str) -> dict[str, Any]:
         return self._spark.sql(f"DESCRIBE DETAIL {table}").collect()[0].asDict()
@@ -394,181 +832,18 @@ class Catalog:
         whole = functools.cache(lambda: self._detail(table))
         return lambda column: (known if column in known else whole()).get(column)
 
-    def _info(self, table: str, detail: dict[str, Any], stamp: str | None) -> TableInfo:
+    def _info(self, table: str, detail: dict[str, Any], modified_ms: int | None) -> TableInfo:
+        head = functools.cache(lambda: self.history.head(table, detail["id"], modified_ms or 0))
         return TableInfo(
             detail["format"] or "other",
             detail["id"] or "",
-            stamp,
+            None if modified_ms is None else head,
             dict(detail["properties"] or {}),
             list(detail["partitionColumns"] or []),
             detail["description"],
             self._lazy_detail(table, detail),
+            modified_ms=modified_ms or 0,
         )
-
-# COMMAND ----------
-
-"""Names and values as Spark SQL. Users' text enters a statement only through these."""
-
-import json
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
-
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as F
-
-
-def sql_name(*parts: str) -> str:
-    """A quoted identifier; several parts are joined by dots."""
-    return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
-
-
-def sql_names(names: Iterable[str]) -> str:
-    return ", ".join(sql_name(name) for name in names)
-
-
-def sql_text(value: object) -> str:
-    """A value for the inside of a string literal of either quote. Spark would drop an unescaped ${…}."""
-    text = str(value).lower() if isinstance(value, bool) else str(value)
-    return re.sub(r"""[\\'"{]""", r"\\\g<0>", text).replace("\n", "\\n").replace("\r", "\\r")
-
-
-def sql_literal(value: object) -> str:
-    if value is None:
-        return "NULL"
-    if isinstance(value, (bool, int, float)):
-        return f"({value})" if value < 0 else str(value).lower()
-    return f"'{sql_text(value)}'"
-
-
-def literal_text(literal: str) -> str:
-    """What a literal holds, for a substitution that already stands between quotes."""
-    quoted = re.search(r"""(['"])(.*)\1""", literal, re.DOTALL)
-    return quoted.group(2) if quoted else literal
-
-
-def sql_properties(properties: Mapping[str, str]) -> str:
-    return ", ".join(f"{sql_literal(key)} = {sql_literal(value)}" for key, value in properties.items())
-
-
-def column_of(name: str) -> Column:
-    """A column by its exact name, even one with a dot in it."""
-    return F.col(sql_name(name))
-
-
-def small_frame(spark: SparkSession, rows: Sequence[Mapping[str, Any]], columns: str) -> DataFrame:
-    """A few records as a DataFrame, without the Python workers that createDataFrame starts."""
-    records = F.from_json(F.lit(json.dumps(list(rows))), f"array<struct<{columns}>>", {"mode": "FAILFAST"})
-    return spark.range(1, numPartitions=1).select(F.inline(records))
-
-# COMMAND ----------
-
-"""Fits incoming columns to a table's, refusing any change of type that could lose data."""
-
-from dataclasses import dataclass
-
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql import types as T
-
-
-_INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
-
-
-def holds_all_of(wide: T.DataType, narrow: T.DataType) -> bool:
-    """Whether every value of one type is exactly a value of the other."""
-    to, of = wide.simpleString(), narrow.simpleString()
-    if to == of or of == "void":
-        return True
-    if isinstance(wide, T.ArrayType) and isinstance(narrow, T.ArrayType):
-        return holds_all_of(wide.elementType, narrow.elementType)
-    if isinstance(wide, T.DecimalType) and isinstance(narrow, T.DecimalType):
-        return wide.scale >= narrow.scale and wide.precision - wide.scale >= narrow.precision - narrow.scale
-    if of in _INTEGER_DIGITS:
-        room = (
-            wide.precision - wide.scale
-            if isinstance(wide, T.DecimalType)
-            else {"double": 15, **_INTEGER_DIGITS}.get(to, 0)
-        )
-        return room >= _INTEGER_DIGITS[of]
-    return (of, to) in {("float", "double"), ("date", "timestamp_ntz")}
-
-
-def name_map(rows: DataFrame) -> dict[str, str]:
-    """Column names by their lower case, which is how Spark compares them."""
-    names: dict[str, str] = {}
-    for name in rows.columns:
-        if name.lower() in names:
-            raise StepError(f"The stage has two columns named {name}. Give one another name with AS.")
-        names[name.lower()] = name
-    return names
-
-
-def require_columns(rows: DataFrame, names: list[str], purpose: str) -> None:
-    present = name_map(rows)
-    for name in names:
-        if name.lower() not in present:
-            raise StepError(
-                f"{name} is named in `{purpose}` but is no column of the stage. It has: {', '.join(rows.columns)}."
-            )
-
-
-def needs_column_mapping(names: list[str]) -> bool:
-    return any(set(name) & set(" ,;{}()\n\t=") for name in names)
-
-
-def refuse_untyped(fields: list[T.StructField]) -> None:
-    for column in fields:
-        if isinstance(column.dataType, T.NullType) or "<void>" in column.dataType.simpleString():
-            raise StepError(f"The column {column.name} is a bare NULL and has no type. Write CAST(NULL AS <type>).")
-
-
-@dataclass
-class ColumnPlan:
-    rows: DataFrame
-    """The incoming rows, with the table's spelling and final type for each column."""
-    added: list[T.StructField]
-    widened: dict[str, T.DataType]
-    absent: list[T.StructField]
-    """In the table and not in the rows."""
-
-    def full_rows(self) -> DataFrame:
-        return self.rows.select("*", *(F.lit(None).cast(column.dataType).alias(column.name) for column in self.absent))
-
-    def reshaped(self, stored: DataFrame) -> DataFrame:
-        """The stored rows as they will be once the table has its added and widened columns."""
-        return stored.select(
-            *(
-                column_of(n).cast(self.widened[n]).alias(n) if n in self.widened else column_of(n)
-                for n in stored.columns
-            ),
-            *(F.lit(None).cast(column.dataType).alias(column.name) for column in self.added),
-        )
-
-
-def plan_columns(rows: DataFrame, stored: T.StructType, table: str) -> ColumnPlan:
-    unmatched = {column.name.lower(): column for column in stored.fields}
-    selected, added, widened = [], [], {}
-    for column in rows.schema.fields:
-        old = unmatched.pop(column.name.lower(), None)
-        if old is None:
-            added.append(column)
-            old = column
-        elif not holds_all_of(old.dataType, column.dataType):
-            if not holds_all_of(column.dataType, old.dataType):
-                was, now = old.dataType.simpleString(), column.dataType.simpleString()
-                raise StepError(
-                    f"The column {old.name} is {was} in {table} and {now} in the new rows; converting could lose "
-                    f"data, so nothing was written. Cast it to {was}, or rebuild the table with --full-refresh."
-                )
-            widened[old.name] = column.dataType
-        final = widened.get(old.name, old.dataType)
-        value = column_of(column.name)
-        selected.append(
-            (value if final.simpleString() == column.dataType.simpleString() else value.cast(final)).alias(old.name)
-        )
-    refuse_untyped(added)
-    return ColumnPlan(rows.select(*selected), added, widened, list(unmatched.values()))
 
 # COMMAND ----------
 
@@ -669,6 +944,10 @@ class Files:
                 raise
 
 
+JOURNAL_FORMAT = 2
+"""Format 1 had no such mark. What it kept is migrated by the code that reads it, which knows it by its keys."""
+
+
 class Journal:
     """A JSON value that survives a kill at any point. Saves alternate between two files; the newer whole one counts."""
 
@@ -679,12 +958,15 @@ class Journal:
         newest: dict[str, Any] = max(
             filter(None, saved), key=lambda entry: entry["sequence"], default={"sequence": 0, "value": {}}
         )
+        if newest.get("format", 1) > JOURNAL_FORMAT:
+            raise StepError(f"{path} was written by a newer Lakewright. Upgrade, and deploy again.")
         self._sequence: int = newest["sequence"]
         self.value: dict[str, Any] = newest["value"]
 
     def save(self) -> None:
         sequence = self._sequence + 1
-        self._files.write_json(f"{self._path}.{sequence % 2}.json", {"sequence": sequence, "value": self.value})
+        saved = {"format": JOURNAL_FORMAT, "sequence": sequence, "value": self.value}
+        self._files.write_json(f"{self._path}.{sequence % 2}.json", saved)
         self._sequence = sequence
 
 # COMMAND ----------
@@ -912,13 +1194,12 @@ class Run:
         self.notes: list[str] = []
         self.selected: set[str] = set()
         self.remembered: dict[str, dict[str, Any]] = {}
-        """By step, what earlier runs learned: fingerprint and duration. Losing it only costs time."""
+        """By step, what earlier runs learned: fingerprint, duration, and how it left its table."""
         self.unfinished_runs: set[str] = set()
         """The runs that were killed since the last one that reached its end."""
         self.cancelled = threading.Event()
         self.is_logged = not settings.arguments.get("preview")
         """False for work that must leave no row in the state log, such as a preview."""
-        self._secrets: set[str] = set()
 
     def table(self, name: str) -> str:
         """Where `schema.table` is when this project writes it, qualified and quoted."""
@@ -938,19 +1219,39 @@ class Run:
         self.hide(value)
         return value
 
-    def hide(self, value: str) -> None:
+    def hide(self, value: str | bytes) -> None:
         """From now on `redact` removes this text."""
-        if value:
-            self._secrets.add(value)
+        KNOWN_SECRETS.hide(value)
 
     def redact(self, text: str) -> str:
-        for value in sorted(self._secrets, key=len, reverse=True):
-            text = text.replace(value, "[secret]")
-        return text
+        return KNOWN_SECRETS.redact(text)
 
 
 AFTER_RUN: list[Callable[[Run], None]] = []
 """Called when the steps have ended and before the result is written, to send notifications."""
+
+# COMMAND ----------
+
+"""Holds rows in files, on an engine that cannot hold them itself."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+
+def written_and_read_back(rows: DataFrame, url: str) -> DataFrame:
+    """Columns are stored by their place, as Parquet takes neither every name nor a bare NULL."""
+    columns = {f"_{place}": column for place, column in enumerate(rows.schema.fields)}
+    typed = [name for name, column in columns.items() if not isinstance(column.dataType, T.NullType)]
+    stored = rows.toDF(*columns).select(F.lit(True).alias("_row"), *typed)
+    stored.write.mode("overwrite").parquet(url)
+    copy = rows.sparkSession.read.schema(stored.schema).parquet(without_globbing(url))
+    return copy.select(
+        *(
+            (F.col(name) if name in typed else F.lit(None)).alias(column.name, metadata=column.metadata)
+            for name, column in columns.items()
+        )
+    )
 
 # COMMAND ----------
 
@@ -979,9 +1280,14 @@ class StepDefinition:
     reads: dict[str, str | None] = field(default_factory=dict)
     """Each table that it reads, and the entity that writes it; None for a table from outside the project."""
     needs: list[str] = field(default_factory=list)
+    awaits_all: list[str] = field(default_factory=list)
+    """The exports in its `depends_on`: it waits for all their tables, not only for those that it reads."""
     variables: list[str] = field(default_factory=list)
     repeatable: bool = False
     """The same definition, variables and inputs give the same table, so the step can be `unchanged`."""
+    reads_only_tables: bool = False
+    """Though it is not repeatable, nothing decides its rows but those, the clock and chance."""
+    replace_by: list[str] = field(default_factory=list)
     timeout: float | None = None
     full_refresh: bool = True
     version: str = ""
@@ -1027,17 +1333,27 @@ class Step:
         self.children: list[StepDefinition] = []
         self.only: set[str] | None = None
         """Where the selection names some of this step's children, their lower-case names."""
+        self.must_wait_for: str | None = None
+        self.waited_for: set[str] = set()
+        """The writers of tables that its definition does not name, and that it was started again after."""
         self.is_writing = False
+        self.commits: dict[str, list[Commit]] = {}
+        """By table, the commits that came about while this step wrote it, less upkeep."""
+        self.on_success: list[Callable[[], None]] = []
+        self.future_values: dict[str, DataFrame] = {}
+        """By column, the stored values that a watermark passed over."""
         self._views: list[str] = []
+        self._scratch_copies = 0
         self._deferred: dict[str, str] = {}
 
     def table(self, name: str) -> str:
         """A table's qualified, quoted name on this target."""
         settings, parts = self.run.settings, name.split(".")
-        if len(parts) > 2:
-            return sql_name(*parts)
-        if len(parts) == 1:
-            return sql_name(self.catalog_name, "dbo" if settings.platform == "fabric" else "default", name)
+        if len(parts) != 2:
+            short = self.in_own_catalog(name)
+            if short and self.definition.reads.get(name) and self.definition.reads.get(short):
+                return self.table(short)
+            return sql_name(self.catalog_name, *short.split(".")) if short and len(parts) == 1 else sql_name(*parts)
         writer = self.definition.reads.get(name, self.name)
         if writer is None:
             return sql_name(self.catalog_name, *parts)
@@ -1048,11 +1364,13 @@ class Step:
             return deferred
         return self.run.table(name)
 
-    def table_named_by_variable(self, name: str) -> str:
-        """Like `table`, for a name that may differ on this target from the one that was rendered."""
-        if name not in self.definition.reads:
-            self.definition.reads[name] = next((other.name for other in STEPS.values() if name in other.writes), None)
-        return self.table(name)
+    def in_own_catalog(self, name: str) -> str | None:
+        """A shorter or longer name as `schema.table`, if it lies in the target's catalog."""
+        parts, on_fabric = name.split("."), self.run.settings.platform == "fabric"
+        if len(parts) == 1:
+            return f"{'dbo' if on_fabric else 'default'}.{name}"
+        is_own = parts[0] == self.catalog_name.lower() or (on_fabric and parts[0] == "spark_catalog")
+        return ".".join(parts[1:]) if len(parts) == 3 and is_own else None
 
     def var(self, name: str) -> Any:
         return self.run.settings.vars[name]
@@ -1068,6 +1386,14 @@ class Step:
     def note(self, text: str) -> None:
         self.result.notes.append(self.run.redact(text))
 
+    def warn(self, text: str) -> None:
+        self.note(f"Warning: {text}")
+
+    @property
+    def is_forced_alone(self) -> bool:
+        """`run -s <name> --force` accepts a loss at which the step has stopped. A wider --force does not."""
+        return self.run.settings.force and self.run.selected == {self.name}
+
     def view(self, rows: DataFrame) -> str:
         """A name for `rows` in SQL that no other step has. It lasts until this step ends."""
         name = f"lakewright_{uuid.uuid4().hex[:12]}"
@@ -1081,10 +1407,21 @@ class Step:
         self.check_may_write()
         return held
 
-    def drop_views(self) -> None:
+    def hold(self, rows: DataFrame) -> DataFrame:
+        """`rows`, read from their sources once, so that each use sees the same ones on any engine."""
+        if (held := self.computed(rows)) is not None:
+            return held
+        self._scratch_copies += 1
+        folder = f"{self._state_path('scratch')}/{self._scratch_copies}"
+        return written_and_read_back(rows, self.run.files.url(folder))
+
+    def clean_up(self) -> None:
         while self._views:
             with contextlib.suppress(Exception):
                 self.spark.catalog.dropTempView(self._views.pop())
+        if self._scratch_copies:
+            with contextlib.suppress(Exception):
+                self.run.files.remove(self._state_path("scratch"))
 
     def spawn(self, child: StepDefinition) -> None:
         """Adds a step to this run. It starts after this one, and takes this one's place in the result."""
@@ -1094,10 +1431,15 @@ class Step:
     @cached_property
     def journal(self) -> Journal:
         """What this step must know after a crash. Save it before doing what it describes."""
-        return Journal(
-            self.run.files,
-            self.run.state_path("steps/" + re.sub(r"[^\w.]", lambda c: f"-{ord(c[0]):x}-", self.name.lower())),
-        )
+        return Journal(self.run.files, self.journal_path)
+
+    @property
+    def journal_path(self) -> str:
+        return self._state_path("steps")
+
+    def _state_path(self, folder: str) -> str:
+        name = re.sub(r"[^\w.]", lambda c: f"-{ord(c[0]):x}-", self.name.lower())
+        return self.run.state_path(f"{folder}/{name}")
 
     def check_may_write(self) -> None:
         if self.run.cancelled.is_set():
@@ -1135,27 +1477,27 @@ class Step:
         return next((write for write in self.result.writes if write["table"] == _plain(table)), None)
 
     @contextlib.contextmanager
-    def committing(self, table: str) -> Iterator[dict[str, str]]:
-        """Wraps each write to a Delta table, and logs its versions. Afterwards the dict holds the commit's metrics."""
+    def committing(self, table: str) -> Iterator[list[Commit]]:
+        """Wraps each write to a Delta table, and logs its versions. Afterwards the list holds the commits it made."""
         if table in self._deferred:
             raise StepError(
                 f"This step would write {table}, which --defer only reads. Select {self._deferred[table]} too."
             )
-        catalog, memory = self.run.catalog, self.run.remembered.setdefault(self.name, {})
+        catalog = self.run.catalog
         before = catalog.describe(table)
-        version = catalog.version(table, memory.get("commit")) if before and not self._write_record(table) else None
+        version = catalog.version(table) if before else None
         if before is None:
             catalog.ensure_schema_of(table)
-        metrics: dict[str, str] = {}
+        made: list[Commit] = []
         with self.writing(table, before.id if before else None, version) as record:
-            yield metrics
+            yield made
             self.deadline, deadline = math.inf, self.deadline  # the write has landed: do not cancel its record
-            commit = catalog.after_commit(table, memory.get("commit"))
-            record["version_after"] = commit.version
+            since = catalog.after_commit(table, -1 if version is None else version)
+            record["version_after"] = since[0].version if since else version
             after = before or catalog.describe(table)
-            record["table_id"] = table_id = after.id if after else ""
-            memory["commit"] = [commit.stamp(table_id), commit.version]
-            metrics.update(commit.metrics)
+            record["table_id"] = after.id if after else ""
+            made += [commit for commit in since if not commit.is_upkeep]
+            self.commits.setdefault(table, []).extend(made)
             self.deadline = deadline
 
 
@@ -1164,22 +1506,247 @@ def _plain(table: str) -> str:
 
 # COMMAND ----------
 
-"""{{ watermark(column) }}: the largest value in the target, as a literal."""
+"""Sees through a view to the Delta tables under it, without a Spark job."""
 
+import math
+import re
+
+
+_VOLATILE_SQL = re.compile(
+    r"""\b(current_\w+|localtimestamp|session_user|tablesample)\b | ['"](now|today|yesterday|tomorrow)['"]
+    | \b(now|getdate|curdate|unix_timestamp|rand\w*|uniform|uuid|shuffle|user|(try_)?reflect|java_method|(try_)?secret
+        |monotonically_increasing_id|spark_partition_id|input_file_\w+|is_\w*member|http_request|ai_\w+|aes_encrypt
+        |table_changes|read_\w+)\s*\(
+    | \.\s*(\w+|`[^`]*`)\s*\(""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_PLAN_NODE = re.compile(r"^([ :|+-]*)(\w+) ?(.*)$", re.MULTILINE)
+_PURE_NODES = {
+    *("Project", "Filter", "Aggregate", "Join", "LateralJoin", "Union", "Intersect", "Except", "Distinct", "Sort"),
+    *("Window", "Generate", "Expand", "GlobalLimit", "LocalLimit", "Offset", "SubqueryAlias", "ResolvedHint"),
+    *("WithCTE", "CTERelationDef", "CTERelationRef", "LocalRelation", "OneRowRelation", "Range"),
+}
+
+
+def view_stamp(run: Run, view: str) -> str | None:
+    """The texts of the views and the stamps of the tables that a view reads. None if anything else is under it."""
+    plan = run.spark.sql(f"EXPLAIN EXTENDED SELECT * FROM {view}").collect()[0][0]
+    analysed = re.search(r"== Analyzed Logical Plan ==\n.*\n((?:.+\n)+)", plan)
+    parts, export_depth = set(), math.inf
+    for indent, node, rest in _PLAN_NODE.findall(analysed[1]) if analysed else []:
+        if len(indent) > export_depth:  # an export's view has a stamp of its own, for the files under it
+            continue
+        export_depth = math.inf
+        if node in _PURE_NODES:
+            continue
+        named = re.match(r"\(?((?:`?[\w-]+`?\.){2,3}`?\w+`?)[\[,]", rest)
+        if not named or node not in ("View", "Relation"):
+            return None
+        name = sql_name(*named[1].replace("`", "").split("."))
+        info = run.catalog.describe(name, likely_export=node == "View")
+        part = info.stamp if info else None
+        if node == "View" and part:
+            export_depth = len(indent)
+        elif node == "View":
+            part = _steady_view_text(run, name)
+        if part is None:
+            return None
+        parts.add(f"{name} {part}")
+    return "\n".join(sorted(parts)) or None
+
+
+def _steady_view_text(run: Run, view: str) -> str | None:
+    """None for a view that reads the clock, chance or a function of the user's. A plan's text may cut those off."""
+    text = run.catalog.view_text(view)
+    return None if not text or _VOLATILE_SQL.search(text) else text
+
+# COMMAND ----------
+
+"""Whether a step can have anything to do. When in doubt, it runs."""
+
+import hashlib
+import json
+
+
+def input_fingerprint(step: Step) -> str | None:
+    """Of all that decides a step's rows, taken before it reads. None where that cannot be known."""
+    definition = step.definition
+    if not definition.repeatable:
+        return None
+    inputs = _stamps(step, [name for name in definition.reads if name not in definition.writes])
+    if inputs is None:
+        return None
+    variables = [step.var(name) for name in definition.variables]
+    return _digest([step.run.settings.lakewright, definition.version, variables, inputs])
+
+
+def origin_fingerprint(step: Step) -> str | None:
+    """Of all that decides a step's rows but the clock and chance. None where that cannot be known.
+
+    An input that this run has just made again only because its stage reads the clock counts by its own origin.
+    """
+    definition, facts = step.definition, []
+    if not (definition.repeatable or definition.reads_only_tables):
+        return None
+    # A fact adds placeholders to the dimensions that it holds, so their versions say nothing of its rows.
+    own = [*definition.writes, *(name.removeprefix("table ") for name in definition.limits)]
+    for name in (name for name in definition.reads if name not in own):
+        writer = STEPS.get(definition.reads[name] or "")
+        result = step.run.results.get(writer.name) if writer and writer.name in definition.needs else None
+        is_remade = writer and writer.reads_only_tables and result and result.status == "succeeded"
+        fact = (writer and is_remade and origin_fingerprint(Step(step.run, writer))) or _stamps(step, [name])
+        if not fact:
+            return None
+        facts.append(fact)
+    return _digest([definition.version, [step.var(name) for name in definition.variables], facts])
+
+
+def is_unchanged(step: Step, fingerprint: str | None) -> bool:
+    known = step.run.remembered.get(step.name, {})
+    if fingerprint is None or step.run.settings.force or step.full_refresh or known.get("inputs") != fingerprint:
+        return False
+    return bool(known.get("outputs") == _outputs(step))
+
+
+def remember_success(step: Step, fingerprint: str | None) -> None:
+    result, definition = step.result, step.definition
+    reads_itself = result.watermark is not None or any(name in definition.writes for name in definition.reads)
+    # A stage that reads its own target has a new input after each change, and is settled only once it changes nothing.
+    is_settled = not (reads_itself and result.inserted + result.updated + result.deleted)
+    if fingerprint and is_settled and definition.repeatable:  # the stage's plan may have shown that it is not
+        step.run.remembered.setdefault(step.name, {}).update(inputs=fingerprint, outputs=_outputs(step))
+
+
+def _outputs(step: Step) -> list[str | None]:
+    """With the properties and the description, which a step puts right when someone has changed them."""
+    found = [step.run.catalog.describe(step.table(name)) for name in step.definition.writes]
+    return [_digest([info.stamp or info.format, info.properties, info.description]) if info else None for info in found]
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def _stamps(step: Step, names: list[str]) -> list[str] | None:
+    stamps = []
+    for name in names:
+        table, writer = step.table(name), STEPS.get(step.definition.reads[name] or "")
+        info = step.run.catalog.describe(table, likely_export=bool(writer and writer.kind == "export"))
+        stamp = info and (info.stamp or (info.format == "view" and view_stamp(step.run, table)))
+        if not stamp:
+            return None
+        stamps.append(f"{table} {stamp}")
+    return stamps
+
+# COMMAND ----------
+
+"""One row per key, before anything is written: MERGE would insert both of two new rows in silence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+
+_KEYS_SHOWN = 5
+
+
+def comparable(column: T.StructField, alias: str = "") -> str:
+    """The column in a form that Spark can compare: maps and variants have no equality of their own."""
+    name = f"{alias}.{sql_name(column.name)}" if alias else sql_name(column.name)
+    kind = column.dataType.simpleString()
+    if isinstance(column.dataType, T.MapType) and "map<" not in kind[1:]:
+        return f"array_sort(map_entries({name}))"
+    return f"to_json({name})" if "map<" in kind or kind == "variant" else name
+
+
+def whole_row(columns: Sequence[T.StructField]) -> Column:
+    """These columns as one value, to group or join by. Inside it a null equals a null."""
+    pairs = ", ".join(f"'_{place}', {comparable(column)}" for place, column in enumerate(columns))
+    return F.expr(f"named_struct({pairs})" if pairs else "0")
+
+
+@dataclass(frozen=True)
+class Census:
+    rows: int
+    keys_are_distinct: bool
+    flagged: list[int]
+
+
+def take_census(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> Census:
+    """In one pass: how many rows there are, whether a key repeats, and for how many rows each of `flags` is true."""
+    groups, distinct = [sql_name(key) for key in keys], "1"
+    whole = {name.lower() for name, kind in rows.dtypes if kind in ("int", "bigint")}
+    if number := next((sql_name(key) for key in reversed(keys) if key.lower() in whole), None):
+        # 64 neighbouring numbers share a group and take a bit each, so that a dense key needs next to no shuffle.
+        groups[groups.index(number)] = f"shiftright({number}, 6)"
+        distinct = f"bit_count(bit_or(shiftleft(1L, CAST(coalesce({number} & 63, 0) AS INT))))"
+    measures = ["count(*)", distinct, *(f"count_if({flag})" for flag in flags)]
+    counted = rows.groupBy(*map(F.expr, groups)).agg(
+        *(F.expr(measure).alias(f"_count_{place}") for place, measure in enumerate(measures))
+    )
+    totals = counted.selectExpr(*(f"coalesce(sum(_count_{place}), 0)" for place in range(len(measures))))
+    total, different, *flagged = totals.collect()[0]
+    return Census(total, bool(keys) and total == different, flagged)
+
+
+def refuse_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None:
+    if take_census(rows, keys).keys_are_distinct:
+        return
+    counted = rows.groupBy(*map(column_of, keys)).agg(F.count("*").alias("_rows")).where("_rows > 1")
+    shown = [column_of(key).cast("string") for key in keys]
+    found = counted.orderBy(*map(column_of, keys)).select(*shown, "_rows").limit(_KEYS_SHOWN + 1).collect()
+    if found:
+        samples = [
+            ", ".join(f"{key}={'NULL' if value is None else value[:80]}" for key, value in zip(keys, row, strict=False))
+            + f" ({row[-1]} rows)"
+            for row in found[:_KEYS_SHOWN]
+        ]
+        more = "; and more" if len(found) > _KEYS_SHOWN else ""
+        raise StepError(f"The stage has duplicate keys, so nothing was written: {'; '.join(samples)}{more}. {advice}")
+
+
+def one_row_per_key(rows: DataFrame, keys: list[str], order_by: list[str]) -> DataFrame:
+    """With `order_by` the highest row of each key, else the rows as they are. Rows that differ may not tie."""
+    if not order_by:
+        refuse_duplicate_keys(rows, keys, "Make the keys unique, or add `order_by` to say which row wins.")
+        return rows
+    by_key = Window.partitionBy(*map(column_of, keys)).orderBy(
+        *(column_of(name).desc_nulls_last() for name in order_by)
+    )
+    ranked = rows.select("*", F.rank().over(by_key).alias("_rank"), F.row_number().over(by_key).alias("_place"))
+    variants = ranked.where("_rank = 1").selectExpr(
+        *(f"{comparable(c)} AS {sql_name(c.name)}" for c in rows.schema.fields)
+    )
+    refuse_duplicate_keys(variants.distinct(), keys, "They differ but tie on `order_by`; add a column that settles it.")
+    return ranked.where("_place = 1").drop("_rank", "_place")
+
+# COMMAND ----------
+
+"""{{ watermark(column) }}: the largest value in the target that is not of the future, as a literal."""
+
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 
 UNKNOWN_KEY_PROPERTY = "lakewright.unknown_member"
 """On a dimension with an unknown member: the SQL condition that finds its row."""
 
+_LARGEST_ZONE_OFFSET_MS = 14 * 3_600_000
+"""A local time without its zone may be this far ahead and still be of the present."""
+
 
 def watermark(step: Step, target: str, column: str, default: str = "'1900-01-01'") -> str:
-    literal = _largest(step, step.table(target), column) or default
+    literal = _largest(step, target, column) or default
     step.result.watermark = literal_text(literal)
     return literal
 
 
-def _largest(step: Step, table: str, column: str) -> str | None:
+def _largest(step: Step, target: str, column: str) -> str | None:
+    """A time that lay in the future when it was loaded does not count, or no row of the present would load again."""
+    table = step.table(target)
     info = None if step.full_refresh else step.run.catalog.describe(table)
     if info is None:
         return None
@@ -1192,18 +1759,45 @@ def _largest(step: Step, table: str, column: str) -> str | None:
         stored = stored.where(f"NOT coalesce({info.properties[UNKNOWN_KEY_PROPERTY]}, false)")
         if "is_inferred" in types:
             stored = stored.where("NOT coalesce(is_inferred, false)")
-    # Spark writes the text, as Python's datetime would bring the driver's time zone into it.
-    text = {
-        "timestamp": F.expr(f"date_format(max({sql_name(column)}), 'yyyy-MM-dd HH:mm:ss.SSSSSSXXX')"),
-        "binary": F.hex(F.max(column_of(column))),
-    }.get(kind, F.max(column_of(column)).cast("string"))
-    value = stored.select(text).collect()[0][0]
-    if value is None:
+    value = column_of(column)
+    is_future = _is_after(value, kind, info.modified_ms + _LARGEST_ZONE_OFFSET_MS)
+    # Delta answers a bare max from its statistics, so the search among the others is made only when it is needed.
+    largest, is_ahead = stored.select(F.max(value).alias(column)).select(_as_text(value, kind), is_future).collect()[0]
+    if not is_ahead:
+        return _as_literal(largest, kind)
+    fault = f"{target} has rows whose {column} lies in the future, up to {largest}"
+    groups = [name.lower() for name in step.definition.replace_by]
+    if groups and column.lower() not in groups:  # read again, such a row would take the place of its whole group
+        step.warn(f"{fault}. So does the watermark, and no earlier row loads until you mend or delete them.")
+        return _as_literal(largest, kind)
+    if column not in step.future_values:
+        step.warn(f"{fault}. The watermark passes over them; mend them at their source.")
+    step.future_values[column] = stored.where(is_future).select(value)
+    return _as_literal(stored.where(~is_future).select(_as_text(F.max(value), kind)).collect()[0][0], kind)
+
+
+def _is_after(value: Column, kind: str, moment_ms: int) -> Column:
+    """False for a value that is no time. Text is one if it starts with an ISO 8601 date."""
+    moment = F.timestamp_millis(F.lit(moment_ms))
+    if kind == "string":
+        return value.rlike(r"^\d{4}-\d\d-\d\d") & (F.substring(value, 1, 10) > F.date_format(moment, "yyyy-MM-dd"))
+    return value > moment.cast(kind) if kind in ("date", "timestamp", "timestamp_ntz") else F.lit(False)
+
+
+def _as_text(value: Column, kind: str) -> Column:
+    """Spark writes the text, as Python's datetime would bring the driver's time zone into it."""
+    if kind == "timestamp":
+        return F.date_format(value, "yyyy-MM-dd HH:mm:ss.SSSSSSXXX")
+    return F.hex(value) if kind == "binary" else value.cast("string")
+
+
+def _as_literal(text: str | None, kind: str) -> str | None:
+    if text is None:
         return None
     if kind == "string":
-        return sql_literal(value)
+        return sql_literal(text)
     prefix = {"timestamp": "TIMESTAMP ", "timestamp_ntz": "TIMESTAMP_NTZ ", "date": "DATE ", "binary": "X"}.get(kind)
-    return f"{prefix}'{value}'" if prefix else f"CAST('{value}' AS {kind})"
+    return f"{prefix}'{text}'" if prefix else f"CAST({sql_literal(text)} AS {kind})"
 
 # COMMAND ----------
 
@@ -1211,7 +1805,7 @@ def _largest(step: Step, table: str, column: str) -> str | None:
 
 from dataclasses import dataclass, field, replace
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import types as T
 
 
@@ -1220,6 +1814,8 @@ MEMBERS_PROPERTY = "lakewright.members"
 
 LAST_KEY_PROPERTY = "lakewright.last_key"
 """Set before rows leave the table, so that their keys are not given out again."""
+
+_WRITE_ID_PROPERTY = "lakewright.write"
 
 
 @dataclass(frozen=True)
@@ -1240,6 +1836,8 @@ class Target:
     cluster_by: list[str] = field(default_factory=list)
     partition_by: list[str] = field(default_factory=list)
     properties: dict[str, str] = field(default_factory=dict)
+    write_id: str | None = None
+    """For the commit of its rows to carry; see write_ids.py."""
 
 
 def writable(step: Step, name: str, adopt: bool, form: str = "delta") -> TableInfo | None:
@@ -1258,13 +1856,14 @@ def writable(step: Step, name: str, adopt: bool, form: str = "delta") -> TableIn
 
 def table_properties(step: Step, columns: list[str], old: TableInfo | None) -> dict[str, str]:
     """The properties for making a table, or for making it again without losing those that it has."""
-    kept = {key: value for key, value in (old.properties if old else {}).items() if not _set_by_delta(key)}
+    kept = {key: value for key, value in (old.properties if old else {}).items() if _is_restated(key)}
     mapping = {"delta.columnMapping.mode": "name"} if needs_column_mapping(columns) else {}
     return {**kept, **mapping, **({} if old else {OWNER_PROPERTY: step.name})}
 
 
-def _set_by_delta(key: str) -> bool:
-    return key.startswith(
+def _is_restated(key: str) -> bool:
+    """False for a property that belongs to one write, or that Delta sets itself."""
+    return key != _WRITE_ID_PROPERTY and not key.startswith(
         ("delta.columnMapping.max", "delta.rowTracking.", "delta.inCommitTimestampEnablement", "clusteringColumns")
     )
 
@@ -1281,15 +1880,35 @@ def create_table(step: Step, rows: DataFrame, target: Target, old: TableInfo | N
         columns = sql_names(laid.partition_by or laid.cluster_by)
         layout = f"{'PARTITIONED' if laid.partition_by else 'CLUSTER'} BY ({columns})"
     properties = {**table_properties(step, rows.columns, old), **target.properties}
+    if target.write_id:
+        properties[_WRITE_ID_PROPERTY] = target.write_id
     settings = f"TBLPROPERTIES ({sql_properties(properties)})" if properties else ""
     if description := target.description or (old and old.description):
         settings += f" COMMENT {sql_literal(description)}"
     if comments := {name.lower(): {"comment": text} for name, text in target.comments.items()}:
         rows = rows.select(*(column_of(n).alias(n, metadata=comments.get(n.lower(), {})) for n in rows.columns))
-    with step.committing(table) as metrics:
+    with step.committing(table) as commits:
         create = "CREATE OR REPLACE" if old else "CREATE"
         step.spark.sql(f"{create} TABLE {table} USING delta {layout} {settings} AS SELECT * FROM {step.view(rows)}")
-    return int(metrics.get("numOutputRows", 0))
+    return next((commit.inserted for commit in commits if commit.overwrites), 0)
+
+
+def write_rows(step: Step, rows: DataFrame, target: Target, *, replacing: Column | None = None) -> None:
+    """Adds rows that have all of the table's columns. The stored rows for which `replacing` holds make way."""
+    table = step.table(target.table)
+    stored = step.spark.table(table)
+    writer = rows.select(*map(column_of, stored.columns)).writeTo(table)
+    if target.write_id:
+        writer = writer.option("userMetadata", target.write_id)
+    replaced = 0 if replacing is None else stored.where(replacing).count()
+    with step.committing(table) as commits:
+        if replacing is None:
+            writer.append()
+        else:
+            writer.overwrite(replacing)
+    if own := next((c for c in commits if c.operation == "WRITE" and c.carries(target.write_id or "")), None):
+        step.result.inserted += own.inserted
+        step.result.deleted += replaced
 
 
 def as_plain_table(old: TableInfo) -> TableInfo:
@@ -1324,7 +1943,8 @@ def reshape_table(step: Step, plan: ColumnPlan, target: Target, old: TableInfo) 
     note_reshaping(step, plan, target, old)
     if plan.widened or needs_new_layout(target, old):
         # Rewriting works on every Delta version, and needs no table feature that the table's readers may lack.
-        create_table(step, plan.reshaped(step.spark.table(table)), target, old)
+        reshaping = replace(target, write_id=target.write_id and f"{WRITE_ID_PREFIX}reshape")
+        create_table(step, plan.reshaped(step.spark.table(table)), reshaping, old)
     elif plan.added:
         with step.committing(table):
             if features := _features_for(plan.added):
@@ -1356,6 +1976,194 @@ def type_sql(shape: object) -> str:
         + ", ".join(f"{sql_name(inner['name'])}: {type_sql(inner['type'])}" for inner in shape["fields"])
         + ">"
     )
+
+# COMMAND ----------
+
+"""A write that must not happen twice carries an id in its own commit, so the table can tell whether it landed.
+
+The step saves an intent, then writes. After a crash it looks for the intent's id, whoever else has committed since.
+"""
+
+import uuid
+from typing import TypedDict
+
+
+class WriteIntent(TypedDict):
+    id: str
+    table_id: str | None
+    """None where the write is to create the table."""
+    version: int
+    """The table's version before the write, or -1."""
+
+
+def new_write_id() -> str:
+    return WRITE_ID_PREFIX + uuid.uuid4().hex
+
+
+def intend_write(step: Step, table: str) -> WriteIntent:
+    info = step.run.catalog.describe(table)
+    version = step.run.catalog.version(table) if info else -1
+    return {"id": new_write_id(), "table_id": info.id if info else None, "version": version}
+
+
+def standing_commits_since(step: Step, table: str, table_id: str | None, version: int) -> list[Commit]:
+    """Those after `version` that no RESTORE has taken back, and after which nobody emptied the table. Newest first."""
+    info = step.run.catalog.describe(table)
+    if info is None or info.head is None or table_id not in (None, info.id) or info.head().version <= version:
+        return []
+    history = list(step.run.catalog.history.commits(table))
+    if history[-1].version > version + 1 and not (step.full_refresh or step.is_forced_alone):
+        raise StepError(
+            f"A run stopped while it wrote {table}, and the table's history no longer reaches back to tell whether "
+            f"the write landed. Rebuild it with --full-refresh, or write again with `run -s {step.name} --force`."
+        )
+    standing = []
+    for commit in not_restored_away(history):
+        if commit.version <= version or commit.empties:
+            break
+        standing.append(commit)
+    return standing
+
+
+def landed_commit(step: Step, table: str, intent: WriteIntent) -> Commit | None:
+    since = standing_commits_since(step, table, intent["table_id"], intent["version"])
+    return next((commit for commit in since if commit.carries(intent["id"])), None)
+
+# COMMAND ----------
+
+"""Appends once: after a run that did not finish, the rows that it had appended are not appended again."""
+
+from dataclasses import replace
+from typing import Any
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+
+_FORMAT_1_APPENDS = ("WRITE", "MERGE", "CREATE TABLE AS SELECT", "CREATE OR REPLACE TABLE AS SELECT")
+
+
+def rows_to_append(step: Step, rows: DataFrame, target: Target) -> tuple[DataFrame, Target]:
+    """The rows that are still to be appended, and the target with an id for their write. Other loads pass through.
+
+    The journal's `appends` lists the attempts since the step last finished. One that `continues` adds to the rows of
+    those before it; any other was the whole stage.
+    """
+    if target.load != "append" or step.result.watermark is not None:  # such a stage leaves out what is there
+        return rows, target
+    table, journal = step.table(target.table), step.journal
+    attempts = [(attempt, commit) for attempt in _open_attempts(step) if (commit := _commit_of(step, table, attempt))]
+    attempts = attempts[max((n for n, (attempt, _) in enumerate(attempts) if not attempt["continues"]), default=0) :]
+    fingerprint = origin_fingerprint(step)
+    origin, rest = fingerprint and f"{fingerprint} {step.run.started_at[:10]}", None
+    if attempts and not (step.full_refresh or step.is_forced_alone):
+        rows, commits = step.hold(rows), [commit for _, commit in attempts]
+        is_same_work = origin and origin == attempts[-1][0]["origin"]
+        if is_same_work and rows.count() == sum(commit.inserted for commit in commits):
+            rest = rows.limit(0)
+        else:
+            rest = _rows_beyond(step, rows, target, commits)
+        _explain_recovery(step, rest)
+    attempt = {**intend_write(step, table), "origin": origin, "continues": rest is not None}
+    journal.value.pop("append", None)
+    journal.value["appends"] = {"run": step.run.id, "attempts": [*(earlier for earlier, _ in attempts), attempt]}
+    journal.save()
+    step.on_success.append(lambda: _mark_finished(step))
+    return rows if rest is None else rest, replace(target, write_id=str(attempt["id"]))
+
+
+def _mark_finished(step: Step) -> None:
+    step.journal.value["appends"]["is_finished"] = True
+    step.journal.save()
+
+
+def _open_attempts(step: Step) -> list[dict[str, Any]]:
+    """Those of a step that did not finish, or of a run that did not."""
+    saved = step.journal.value
+    if old := saved.get("append"):  # format 1, whose writes had no id
+        is_open = old["run"] in step.run.unfinished_runs or saved.get("publishing")
+        attempt = {"id": None, "table_id": None, "version": old["version"], "origin": None, "continues": False}
+        return [attempt] if is_open else []
+    appends = saved.get("appends")
+    is_open = appends and (not appends.get("is_finished") or appends["run"] in step.run.unfinished_runs)
+    return list(saved["appends"]["attempts"]) if is_open else []
+
+
+def _commit_of(step: Step, table: str, attempt: Any) -> Commit | None:
+    if attempt["id"]:
+        return landed_commit(step, table, attempt)
+    since = standing_commits_since(step, table, None, attempt["version"])
+    writes = [commit for commit in reversed(since) if commit.operation in _FORMAT_1_APPENDS]
+    return next((commit for commit in writes if not commit.overwrites), writes[0] if writes else None)
+
+
+def _rows_beyond(step: Step, rows: DataFrame, target: Target, commits: list[Commit]) -> DataFrame | None:
+    """What the stage has gained, if it still has every row that `commits` added. None: it is another batch."""
+    try:
+        compared = _columns_to_compare(step, rows, target, commits[0])
+        added = _rows_added_by(step, compared, target, commits)
+        staged = rows.withColumn("_lakewright_row", whole_row(compared.schema.fields))
+        copy = F.row_number().over(Window.partitionBy("_lakewright_row").orderBy(F.lit(0)))
+        numbered = step.hold(staged.withColumn("_lakewright_copy", copy))
+        is_last_copy = F.expr("_lakewright_row = _lakewright_added AND _lakewright_copy = _lakewright_copies")
+        added = step.hold(added)
+        if not added.join(numbered, is_last_copy, "left_anti").isEmpty():
+            return None
+    except Exception as error:
+        step.check_may_write()
+        raise StepError(
+            f"A run that did not finish had appended to {target.table}, and its rows cannot be read back to compare "
+            f"them with the stage: {explain(error)} To append the whole stage now, use `run -s {step.name} --force`."
+        ) from None
+    is_there = F.expr("_lakewright_row = _lakewright_added AND _lakewright_copy <= _lakewright_copies")
+    return numbered.join(added, is_there, "left_anti").drop("_lakewright_row", "_lakewright_copy")
+
+
+def _columns_to_compare(step: Step, rows: DataFrame, target: Target, first: Commit) -> DataFrame:
+    """Those that the table had then, less any that holds nothing but the time of this run."""
+    had = {column.name.lower(): column.dataType for column in _as_of(step, target, first.version).schema.fields}
+    shared = [column for column in rows.schema.fields if column.name.lower() in had]
+    times = [column.name for column in shared if column.dataType.simpleString().startswith("timestamp")]
+    since = f"CAST({sql_literal(step.run.started_at)} AS TIMESTAMP) - INTERVAL 1 SECOND"
+    tests = [f"bool_and(({sql_name(name)} BETWEEN {since} AND current_timestamp()) IS TRUE)" for name in times]
+    verdicts = rows.selectExpr(*tests).collect()[0] if times else []
+    clocks = {name for name, is_clock in zip(times, verdicts, strict=True) if is_clock}
+    return rows.select(*(column_of(column.name) for column in shared if column.name not in clocks))
+
+
+def _rows_added_by(step: Step, like: DataFrame, target: Target, commits: list[Commit]) -> DataFrame:
+    """Each distinct row, in the columns of `like`, with the number of its copies."""
+    states = [(commit.version, 1) for commit in commits]
+    states += [(commit.version - 1, -1) for commit in commits if not commit.overwrites]
+    weighted = None
+    for version, weight in states:
+        stored = _as_of(step, target, version)
+        types = {column.name.lower(): column.dataType for column in stored.schema.fields}
+        values = []
+        for column in like.schema.fields:
+            was, value = types[column.name.lower()], column_of(column.name)
+            is_wider = wider_type(was, column.dataType) is not None
+            values.append((converted(value, was, column.dataType) if is_wider else F.lit(None)).alias(column.name))
+        state = stored.select(*values).select(
+            whole_row(like.schema.fields).alias("_lakewright_added"), F.lit(weight).alias("_lakewright_copies")
+        )
+        weighted = state if weighted is None else weighted.union(state)
+    assert weighted is not None
+    counted = weighted.groupBy("_lakewright_added").agg(F.sum("_lakewright_copies").alias("_lakewright_copies"))
+    return counted.where("_lakewright_copies > 0")
+
+
+def _as_of(step: Step, target: Target, version: int) -> DataFrame:
+    return step.spark.sql(f"SELECT * FROM {step.table(target.table)} VERSION AS OF {version}")
+
+
+def _explain_recovery(step: Step, rest: DataFrame | None) -> None:
+    if rest is None:
+        step.note("A run that did not finish had appended other rows than these, so all of these were appended too.")
+    elif rest.isEmpty():
+        step.note("A run that did not finish had already appended these rows, so they were not appended again.")
+    else:
+        step.note("A run that did not finish had already appended some of these rows, so only the others were.")
 
 # COMMAND ----------
 
@@ -1467,85 +2275,6 @@ def care_for_table(step: Step, target: Target) -> None:
 
 # COMMAND ----------
 
-"""One row per key, before anything is written: MERGE would insert both of two new rows in silence."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
-from pyspark.sql import types as T
-
-
-_KEYS_SHOWN = 5
-
-
-def comparable(column: T.StructField, alias: str = "") -> str:
-    """The column in a form that Spark can compare: maps and variants have no equality of their own."""
-    name = f"{alias}.{sql_name(column.name)}" if alias else sql_name(column.name)
-    kind = column.dataType.simpleString()
-    if isinstance(column.dataType, T.MapType) and "map<" not in kind[1:]:
-        return f"array_sort(map_entries({name}))"
-    return f"to_json({name})" if "map<" in kind or kind == "variant" else name
-
-
-@dataclass(frozen=True)
-class Census:
-    rows: int
-    keys_are_distinct: bool
-    flagged: list[int]
-
-
-def take_census(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> Census:
-    """In one pass: how many rows there are, whether a key repeats, and for how many rows each of `flags` is true."""
-    groups, distinct = [sql_name(key) for key in keys], "1"
-    whole = {name.lower() for name, kind in rows.dtypes if kind in ("int", "bigint")}
-    if number := next((sql_name(key) for key in reversed(keys) if key.lower() in whole), None):
-        # 64 neighbouring numbers share a group and take a bit each, so that a dense key needs next to no shuffle.
-        groups[groups.index(number)] = f"shiftright({number}, 6)"
-        distinct = f"bit_count(bit_or(shiftleft(1L, CAST(coalesce({number} & 63, 0) AS INT))))"
-    measures = ["count(*)", distinct, *(f"count_if({flag})" for flag in flags)]
-    counted = rows.groupBy(*map(F.expr, groups)).agg(
-        *(F.expr(measure).alias(f"_count_{place}") for place, measure in enumerate(measures))
-    )
-    totals = counted.selectExpr(*(f"coalesce(sum(_count_{place}), 0)" for place in range(len(measures))))
-    total, different, *flagged = totals.collect()[0]
-    return Census(total, bool(keys) and total == different, flagged)
-
-
-def refuse_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None:
-    if take_census(rows, keys).keys_are_distinct:
-        return
-    counted = rows.groupBy(*map(column_of, keys)).agg(F.count("*").alias("_rows")).where("_rows > 1")
-    shown = [column_of(key).cast("string") for key in keys]
-    found = counted.orderBy(*map(column_of, keys)).select(*shown, "_rows").limit(_KEYS_SHOWN + 1).collect()
-    if found:
-        samples = [
-            ", ".join(f"{key}={'NULL' if value is None else value[:80]}" for key, value in zip(keys, row, strict=False))
-            + f" ({row[-1]} rows)"
-            for row in found[:_KEYS_SHOWN]
-        ]
-        more = "; and more" if len(found) > _KEYS_SHOWN else ""
-        raise StepError(f"The stage has duplicate keys, so nothing was written: {'; '.join(samples)}{more}. {advice}")
-
-
-def one_row_per_key(rows: DataFrame, keys: list[str], order_by: list[str]) -> DataFrame:
-    """With `order_by` the highest row of each key, else the rows as they are. Rows that differ may not tie."""
-    if not order_by:
-        refuse_duplicate_keys(rows, keys, "Make the keys unique, or add `order_by` to say which row wins.")
-        return rows
-    by_key = Window.partitionBy(*map(column_of, keys)).orderBy(
-        *(column_of(name).desc_nulls_last() for name in order_by)
-    )
-    ranked = rows.select("*", F.rank().over(by_key).alias("_rank"), F.row_number().over(by_key).alias("_place"))
-    variants = ranked.where("_rank = 1").selectExpr(
-        *(f"{comparable(c)} AS {sql_name(c.name)}" for c in rows.schema.fields)
-    )
-    refuse_duplicate_keys(variants.distinct(), keys, "They differ but tie on `order_by`; add a column that settles it.")
-    return ranked.where("_place = 1").drop("_rank", "_place")
-
-# COMMAND ----------
-
 """The deletes of a change feed, kept so that an older row that comes later cannot bring its key back."""
 
 from pyspark.sql import DataFrame
@@ -1618,128 +2347,11 @@ def without_deleted(step: Step, rows: DataFrame, target: Target) -> DataFrame:
 
 # COMMAND ----------
 
-"""MERGE on keys: null-safe, and touching only rows that changed and the files that can hold them."""
-
-from pyspark.sql import DataFrame
-
-
-_DELETE_FLAG, _STORED_FLAG, _UNSURE_FLAG = "_lakewright_delete", "_lakewright_stored", "_lakewright_unsure"
-_MOST_SMALL_BYTES = 2_000_000
-
-
-def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
-    """`rows` has one row per key, and only columns that the table has."""
-    table = step.table(target.table)
-    same_key, has_stored, has_new = same_in(target.keys, "stored", "new"), True, True
-    info = step.run.catalog.describe(table)
-    concerned = files_concerned(rows, target) if can_spare_files(target, info) else "true"
-    batch = _held_changes(step, rows, target, concerned)
-    if batch is None:  # an unsure row is then simply merged, which will do unless it may be older than the stored one
-        changes = _rows_that_differ(step, rows, target, "true" if target.order_by else concerned)
-    elif not batch.count:
-        return
-    else:
-        is_small = _is_small(info)  # then reading it costs less than choosing its files
-        changes, same_key = batch.rows, batch.same_key if is_small else f"{batch.same_key} AND {batch.key_range}"
-        # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
-        has_stored, has_new = batch.flagged[0] > 0, batch.flagged[0] < batch.count
-    keys = {key.lower() for key in target.keys}
-    names = [sql_name(name) for name in rows.columns]
-    updates = ", ".join(f"{sql_name(name)} = new.{sql_name(name)}" for name in rows.columns if name.lower() not in keys)
-    inserts = f"({', '.join(names)}) VALUES ({', '.join(f'new.{name}' for name in names)})"
-    may_delete = has_stored and (target.delete_when or target.delete_missing)
-    clauses = [
-        f"WHEN MATCHED AND new.{_DELETE_FLAG} THEN DELETE" if may_delete else "",
-        f"WHEN MATCHED THEN UPDATE SET {updates}" if has_stored and updates else "",
-        f"WHEN NOT MATCHED AND NOT new.{_DELETE_FLAG} THEN INSERT {inserts}" if has_new else "",
-    ]
-    merge = f"MERGE INTO {table} AS stored USING {step.view(changes)} AS new ON {same_key} {' '.join(clauses)}"
-    try:
-        count_merge(step, table, merge)
-    except Exception as error:
-        if "MULTIPLE_SOURCE_ROW" not in str(error):
-            raise
-        raise StepError(
-            f"{target.table} holds a key more than once, so nothing was written. Remove the repeats, or rebuild it "
-            "with --full-refresh."
-        ) from None
-
-
-def _held_changes(step: Step, rows: DataFrame, target: Target, key_range: str) -> Batch | None:
-    """First on two guesses that spare work: that keys are filled, and stay in the range that a first look showed."""
-    memory = step.run.remembered.setdefault(step.name, {})
-    for concerned, are_filled in ((key_range, not memory.get("null_keys")), ("true", False)):
-        held = step.computed(_rows_that_differ(step, rows, target, concerned, are_filled=are_filled))
-        if held is None:
-            return None
-        batch = survey_batch(held, target.keys, [_STORED_FLAG, _UNSURE_FLAG, f"NOT ({_filled(target.keys)})"])
-        if not batch.flagged[1]:
-            break
-        memory["null_keys"] = not are_filled or batch.flagged[2] > 0
-    return batch
-
-
-def _is_small(info: TableInfo | None) -> bool:
-    return info is not None and info.size <= _MOST_SMALL_BYTES and info.files <= MOST_FILES_READ_WHOLE
-
-
-def _filled(keys: list[str]) -> str:
-    return " AND ".join(f"{sql_name(key)} IS NOT NULL" for key in keys)
-
-
-def _rows_that_differ(
-    step: Step, rows: DataFrame, target: Target, concerned: str, *, are_filled: bool = False
-) -> DataFrame:
-    """Delta rewrites every file in which a key matches, even if no clause applies, so it is given only these.
-
-    A row that belies `concerned` or `are_filled` is always among them, flagged as unsure.
-    """
-    table, new = step.table(target.table), step.view(rows)
-    keys = {key.lower() for key in target.keys}
-    values = [column for column in rows.schema.fields if column.name.lower() not in keys]
-    same_key = same_in(target.keys, "stored", "new")
-    joined, is_sure = same_key, concerned
-    if are_filled:  # Spark joins faster on = than on <=>
-        joined = " AND ".join(f"stored.{key} = new.{key}" for key in map(sql_name, target.keys))
-        is_sure += f" AND {_filled(target.keys)}"
-    unchanged = " AND ".join(f"{comparable(c, 'stored')} <=> {comparable(c, 'new')}" for c in values) or "true"
-    older = "false"
-    if target.order_by:
-        ours, theirs = (", ".join(f"{side}.{sql_name(n)}" for n in target.order_by) for side in ("new", "stored"))
-        older = f"struct({ours}) < struct({theirs})"
-    info = step.run.catalog.describe(table)
-    # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
-    hint = "" if _is_small(info) else "/*+ MERGE(stored) */"
-    changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
-        FROM (SELECT *, {is_delete(target)} AS {_DELETE_FLAG}, ({is_sure}) IS NOT TRUE AS {_UNSURE_FLAG}
-            FROM {new} stored) new
-        LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {concerned}) stored ON {joined}
-        WHERE {_UNSURE_FLAG}
-            OR if(stored.{_STORED_FLAG}, NOT ({older} OR NOT {_DELETE_FLAG} AND {unchanged}), NOT {_DELETE_FLAG})"""
-    if target.delete_missing:
-        blanked = ", ".join(sql_name(name) if name.lower() in keys else "NULL" for name in rows.columns)
-        changes += f"""
-            UNION ALL SELECT DISTINCT {blanked}, true, false, true
-            FROM {table} stored ANTI JOIN {new} new ON {same_key}"""
-    return step.spark.sql(changes)
-
-
-def count_merge(step: Step, table: str, merge: str) -> None:
-    """Runs a MERGE statement, and adds what it did to the step's counts."""
-    with step.committing(table):
-        counts = step.spark.sql(merge).collect()[0].asDict()
-        step.result.inserted += counts.get("num_inserted_rows") or 0
-        step.result.updated += counts.get("num_updated_rows") or 0
-        step.result.deleted += counts.get("num_deleted_rows") or 0
-
-# COMMAND ----------
-
 """Changes to stored rows that go into the same commit as a load: a fact's keys, once a late version has come."""
 
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 
 @dataclass(frozen=True)
@@ -1769,36 +2381,6 @@ def with_corrected_rows(step: Step, rows: DataFrame, target: Target, corrections
                 SELECT {values}, false FROM {step.table(target.table)} stored
                 JOIN {step.view(corrections.rows)} fix ON {same_in(corrections.match, "stored", "fix")}))
         WHERE _place = 1 {"AND _is_staged" if target.delete_missing else ""}"""
-    )
-
-
-def insert_and_correct(
-    step: Step, rows: DataFrame, target: Target, corrections: Corrections, replaced: str | None
-) -> None:
-    """For an append, or with `replaced`, a condition for the stored rows that make way, a replace_by."""
-    table = step.table(target.table)
-    # Under other names, so that the bare names in `replaced` can only mean the table's columns.
-    inserts = rows.toDF(*(f"_new_{place}" for place in range(len(rows.columns))))
-    fixes = corrections.rows.selectExpr(
-        *(f"{sql_name(name)} AS _was_{place}" for place, name in enumerate(corrections.match)),
-        *corrections.columns.values(),
-    )
-    source = inserts.withColumn("_is_fix", F.lit(False)).unionByName(
-        fixes.withColumn("_is_fix", F.lit(True)), allowMissingColumns=True
-    )
-    same = " AND ".join(f"{sql_name(name)} <=> _was_{place}" for place, name in enumerate(corrections.match))
-    updates = ", ".join(f"{sql_name(name)} = {value}" for name, value in corrections.columns.items())
-    clauses = [
-        f"WHEN MATCHED AND ({replaced}) THEN DELETE" if replaced else "",
-        f"WHEN MATCHED THEN UPDATE SET {updates}",
-        f"WHEN NOT MATCHED AND NOT _is_fix THEN INSERT ({sql_names(rows.columns)})",
-        f"VALUES ({sql_names(inserts.columns)})",
-        f"WHEN NOT MATCHED BY SOURCE AND ({replaced}) THEN DELETE" if replaced else "",
-    ]
-    count_merge(
-        step,
-        table,
-        f"MERGE INTO {table} stored USING {step.view(source)} new ON _is_fix AND {same} {' '.join(clauses)}",
     )
 
 # COMMAND ----------
@@ -1955,115 +2537,6 @@ def remove_expired_folders(files: Files, view: FileView, before: FileView) -> No
 
 # COMMAND ----------
 
-"""Sees through a view to the Delta tables under it, without a Spark job."""
-
-import math
-import re
-
-
-_VOLATILE_SQL = re.compile(
-    r"""\b(current_\w+|localtimestamp|session_user|tablesample)\b | ['"](now|today|yesterday|tomorrow)['"]
-    | \b(now|getdate|curdate|unix_timestamp|rand\w*|uniform|uuid|shuffle|user|(try_)?reflect|java_method|(try_)?secret
-        |monotonically_increasing_id|spark_partition_id|input_file_\w+|is_\w*member|http_request|ai_\w+|aes_encrypt
-        |table_changes|read_\w+)\s*\(
-    | \.\s*(\w+|`[^`]*`)\s*\(""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_PLAN_NODE = re.compile(r"^([ :|+-]*)(\w+) ?(.*)$", re.MULTILINE)
-_PURE_NODES = {
-    *("Project", "Filter", "Aggregate", "Join", "LateralJoin", "Union", "Intersect", "Except", "Distinct", "Sort"),
-    *("Window", "Generate", "Expand", "GlobalLimit", "LocalLimit", "Offset", "SubqueryAlias", "ResolvedHint"),
-    *("WithCTE", "CTERelationDef", "CTERelationRef", "LocalRelation", "OneRowRelation", "Range"),
-}
-
-
-def view_stamp(run: Run, view: str) -> str | None:
-    """The texts of the views and the stamps of the tables that a view reads. None if anything else is under it."""
-    plan = run.spark.sql(f"EXPLAIN EXTENDED SELECT * FROM {view}").collect()[0][0]
-    analysed = re.search(r"== Analyzed Logical Plan ==\n.*\n((?:.+\n)+)", plan)
-    parts, export_depth = set(), math.inf
-    for indent, node, rest in _PLAN_NODE.findall(analysed[1]) if analysed else []:
-        if len(indent) > export_depth:  # an export's view has a stamp of its own, for the files under it
-            continue
-        export_depth = math.inf
-        if node in _PURE_NODES:
-            continue
-        named = re.match(r"\(?((?:`?[\w-]+`?\.){2,3}`?\w+`?)[\[,]", rest)
-        if not named or node not in ("View", "Relation"):
-            return None
-        name = sql_name(*named[1].replace("`", "").split("."))
-        info = run.catalog.describe(name, likely_export=node == "View")
-        part = info.stamp if info else None
-        if node == "View" and part:
-            export_depth = len(indent)
-        elif node == "View":
-            part = _steady_view_text(run, name)
-        if part is None:
-            return None
-        parts.add(f"{name} {part}")
-    return "\n".join(sorted(parts)) or None
-
-
-def _steady_view_text(run: Run, view: str) -> str | None:
-    """None for a view that reads the clock, chance or a function of the user's. A plan's text may cut those off."""
-    text = run.catalog.view_text(view)
-    return None if not text or _VOLATILE_SQL.search(text) else text
-
-# COMMAND ----------
-
-"""Whether a step can have anything to do. When in doubt, it runs."""
-
-import hashlib
-import json
-
-
-def input_fingerprint(step: Step) -> str | None:
-    """Of all that decides a step's rows, taken before it reads. None where that cannot be known."""
-    definition = step.definition
-    if not definition.repeatable:
-        return None
-    inputs = _stamps(step, [name for name in definition.reads if name not in definition.writes])
-    if inputs is None:
-        return None
-    variables = [step.var(name) for name in definition.variables]
-    return hashlib.sha256(
-        json.dumps([step.run.settings.lakewright, definition.version, variables, inputs]).encode()
-    ).hexdigest()[:24]
-
-
-def is_unchanged(step: Step, fingerprint: str | None) -> bool:
-    known = step.run.remembered.get(step.name, {})
-    if fingerprint is None or step.run.settings.force or step.full_refresh or known.get("inputs") != fingerprint:
-        return False
-    return bool(known.get("outputs") == _outputs(step))
-
-
-def remember_success(step: Step, fingerprint: str | None) -> None:
-    result, definition = step.result, step.definition
-    reads_itself = result.watermark is not None or any(name in definition.writes for name in definition.reads)
-    # A stage that reads its own target has a new input after each change, and is settled only once it changes nothing.
-    if fingerprint and not (reads_itself and result.inserted + result.updated + result.deleted):
-        step.run.remembered.setdefault(step.name, {}).update(inputs=fingerprint, outputs=_outputs(step))
-
-
-def _outputs(step: Step) -> list[str | None]:
-    found = [step.run.catalog.describe(step.table(name)) for name in step.definition.writes]
-    return [(info.stamp or info.format) if info else None for info in found]
-
-
-def _stamps(step: Step, names: list[str]) -> list[str] | None:
-    stamps = []
-    for name in names:
-        table, writer = step.table(name), STEPS.get(step.definition.reads[name] or "")
-        info = step.run.catalog.describe(table, likely_export=bool(writer and writer.kind == "export"))
-        stamp = info and (info.stamp or (info.format == "view" and view_stamp(step.run, table)))
-        if not stamp:
-            return None
-        stamps.append(f"{table} {stamp}")
-    return stamps
-
-# COMMAND ----------
-
 """The surrogate keys that a dimension ever gave out, which facts may hold even after their rows have gone."""
 
 
@@ -2081,16 +2554,313 @@ def largest_key_given(step: Step, table: str, info: TableInfo, key: str) -> int:
 
 # COMMAND ----------
 
+"""Notices when a staged table has lost its rows: to a DROP, to a RESTORE, or to a stage that has none."""
+
+from pyspark.sql import DataFrame
+
+
+def notice_lost_rows(step: Step, target: Target, *, is_only_record: bool) -> None:
+    """Compares the table with how the step last left it. `is_only_record`: no stage can give its rows again."""
+    table, memory = step.table(target.table), step.run.remembered.setdefault(step.name, {})
+
+    def remember() -> None:
+        if (info := step.run.catalog.describe(table)) and info.head:
+            memory["table"] = [table, info.id, info.head().content_version]
+
+    step.on_success.append(remember)
+    name, table_id, version = memory.get("table", [None, None, None])
+    is_whole_stage = target.load == "replace" or (target.delete_missing and not is_only_record)
+    if name != table or is_whole_stage or step.full_refresh:
+        return
+    info = step.run.catalog.describe(table)
+    if info is None or info.id != table_id:
+        if is_only_record and not (step.is_forced_alone or info):
+            raise StepError(
+                f"{target.table} was dropped, and its stage cannot give its earlier rows again. Bring the table back "
+                f"(on Databricks: UNDROP TABLE), or start it anew with `run -s {step.name} --force`."
+            )
+        step.warn(f"{target.table} was dropped since its last load. Rows that its stage no longer gives are gone.")
+    elif version is not None and info.head and info.head().content_version > version:
+        history = step.run.catalog.history
+        suspects = [c for c in history.commits_after(table, version) if c.operation == "RESTORE" or c.empties]
+        if suspects:
+            since = [commit for commit in not_restored_away(list(history.commits(table))) if commit.version >= version]
+            if since[-1].version != version or any(commit.empties for commit in since):
+                step.warn(
+                    f"{target.table} lost rows that had been loaded ({describe_commits(suspects)[0]}). "
+                    "Those that its stage no longer gives are gone."
+                )
+
+
+def warn_if_emptied(step: Step, target: Target, remaining: DataFrame) -> None:
+    if remaining.isEmpty():
+        step.warn(
+            f"{target.table} had rows and now has none. If that is wrong, undo it with `rollback {step.run.id}`; "
+            "a `row_count` or `max_deleted` check stops such a load."
+        )
+
+# COMMAND ----------
+
+"""MERGE on keys: null-safe, and touching only rows that changed and the files that can hold them."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+
+_DELETE_FLAG, _STORED_FLAG, _UNSURE_FLAG = "_lakewright_delete", "_lakewright_stored", "_lakewright_unsure"
+_MOST_SMALL_BYTES = 2_000_000
+
+
+def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
+    """`rows` has one row per key, and only columns that the table has."""
+    table = step.table(target.table)
+    same_key, has_stored, has_new = same_in(target.keys, "stored", "new"), True, True
+    info = step.run.catalog.describe(table)
+    concerned = files_concerned(rows, target) if can_spare_files(target, info) else "true"
+    batch = _held_changes(step, rows, target, concerned)
+    if batch is None:  # an unsure row is then simply merged, which will do unless it may be older than the stored one
+        changes = _rows_that_differ(step, rows, target, "true" if target.order_by else concerned)
+    elif not batch.count:
+        return
+    else:
+        is_small = _is_small(info)  # then reading it costs less than choosing its files
+        changes, same_key = batch.rows, batch.same_key if is_small else f"{batch.same_key} AND {batch.key_range}"
+        # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
+        has_stored, has_new = batch.flagged[0] > 0, batch.flagged[0] < batch.count
+    keys = {key.lower() for key in target.keys}
+    names = [sql_name(name) for name in rows.columns]
+    updates = ", ".join(f"{sql_name(name)} = new.{sql_name(name)}" for name in rows.columns if name.lower() not in keys)
+    inserts = f"({', '.join(names)}) VALUES ({', '.join(f'new.{name}' for name in names)})"
+    may_delete = has_stored and (target.delete_when or target.delete_missing)
+    clauses = [
+        f"WHEN MATCHED AND new.{_DELETE_FLAG} THEN DELETE" if may_delete else "",
+        f"WHEN MATCHED THEN UPDATE SET {updates}" if has_stored and updates else "",
+        f"WHEN NOT MATCHED AND NOT new.{_DELETE_FLAG} THEN INSERT {inserts}" if has_new else "",
+    ]
+    changes, has_id = with_write_id(changes, target)
+    merge = f"MERGE INTO {table} AS stored USING {step.view(changes)} AS new ON {has_id}{same_key} {' '.join(clauses)}"
+    try:
+        count_merge(step, table, merge)
+    except Exception as error:
+        if "MULTIPLE_SOURCE_ROW" not in str(error):
+            raise
+        raise StepError(
+            f"{target.table} holds a key more than once, so nothing was written. Remove the repeats, or rebuild it "
+            "with --full-refresh."
+        ) from None
+
+
+def _held_changes(step: Step, rows: DataFrame, target: Target, key_range: str) -> Batch | None:
+    """First on two guesses that spare work: that keys are filled, and stay in the range that a first look showed."""
+    memory = step.run.remembered.setdefault(step.name, {})
+    for concerned, are_filled in ((key_range, not memory.get("null_keys")), ("true", False)):
+        held = step.computed(_rows_that_differ(step, rows, target, concerned, are_filled=are_filled))
+        if held is None:
+            return None
+        batch = survey_batch(held, target.keys, [_STORED_FLAG, _UNSURE_FLAG, f"NOT ({_filled(target.keys)})"])
+        if not batch.flagged[1]:
+            break
+        memory["null_keys"] = not are_filled or batch.flagged[2] > 0
+    return batch
+
+
+def _is_small(info: TableInfo | None) -> bool:
+    return info is not None and info.size <= _MOST_SMALL_BYTES and info.files <= MOST_FILES_READ_WHOLE
+
+
+def _filled(keys: list[str]) -> str:
+    return " AND ".join(f"{sql_name(key)} IS NOT NULL" for key in keys)
+
+
+def _rows_that_differ(
+    step: Step, rows: DataFrame, target: Target, concerned: str, *, are_filled: bool = False
+) -> DataFrame:
+    """Delta rewrites every file in which a key matches, even if no clause applies, so it is given only these.
+
+    A row that belies `concerned` or `are_filled` is always among them, flagged as unsure.
+    """
+    table, new = step.table(target.table), step.view(rows)
+    keys = {key.lower() for key in target.keys}
+    values = [column for column in rows.schema.fields if column.name.lower() not in keys]
+    same_key = same_in(target.keys, "stored", "new")
+    joined, is_sure = same_key, concerned
+    if are_filled:  # Spark joins faster on = than on <=>
+        joined = " AND ".join(f"stored.{key} = new.{key}" for key in map(sql_name, target.keys))
+        is_sure += f" AND {_filled(target.keys)}"
+    unchanged = " AND ".join(f"{comparable(c, 'stored')} <=> {comparable(c, 'new')}" for c in values) or "true"
+    older = "false"
+    if target.order_by:
+        ours, theirs = (", ".join(f"{side}.{sql_name(n)}" for n in target.order_by) for side in ("new", "stored"))
+        older = f"struct({ours}) < struct({theirs})"
+    info = step.run.catalog.describe(table)
+    # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
+    hint = "" if _is_small(info) else "/*+ MERGE(stored) */"
+    changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
+        FROM (SELECT *, {is_delete(target)} AS {_DELETE_FLAG}, ({is_sure}) IS NOT TRUE AS {_UNSURE_FLAG}
+            FROM {new} stored) new
+        LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {concerned}) stored ON {joined}
+        WHERE {_UNSURE_FLAG}
+            OR if(stored.{_STORED_FLAG}, NOT ({older} OR NOT {_DELETE_FLAG} AND {unchanged}), NOT {_DELETE_FLAG})"""
+    if target.delete_missing:
+        blanked = ", ".join(sql_name(name) if name.lower() in keys else "NULL" for name in rows.columns)
+        changes += f"""
+            UNION ALL SELECT DISTINCT {blanked}, true, false, true
+            FROM {table} stored ANTI JOIN {new} new ON {same_key}"""
+    return step.spark.sql(changes)
+
+
+def with_write_id(source: DataFrame, target: Target) -> tuple[DataFrame, str]:
+    """A MERGE takes no user metadata of its own, but its commit records its condition. This is how that starts."""
+    if not target.write_id:
+        return source, ""
+    return source.withColumn(
+        "_lakewright_write", F.lit(target.write_id)
+    ), f"new._lakewright_write = '{target.write_id}' AND "
+
+
+def count_merge(step: Step, table: str, merge: str) -> None:
+    """Runs a MERGE statement, and adds what it did to the step's counts."""
+    with step.committing(table):
+        counts = step.spark.sql(merge).collect()[0].asDict()
+        step.result.inserted += counts.get("num_inserted_rows") or 0
+        step.result.updated += counts.get("num_updated_rows") or 0
+        step.result.deleted += counts.get("num_deleted_rows") or 0
+
+# COMMAND ----------
+
+"""New rows take the place of the stored ones that share their values in some columns, in one commit."""
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+
+_MAX_LISTED_VALUES = 200
+_MAX_LISTED_CHARACTERS = 200
+_LISTED_TYPES = ("string", "boolean", "date", "tinyint", "smallint", "int", "bigint", "decimal")
+
+
+def replace_groups(step: Step, rows: DataFrame, target: Target, corrections: Corrections | None) -> None:
+    """`rows` have all of the table's columns, and are the same each time they are read."""
+    values = rows.select(*map(column_of, target.replace_by)).distinct()
+    if corrections or not _replace_listed_values(step, rows, target, values):
+        insert_and_edit(step, rows, target, values, corrections)
+
+
+def take_the_place_of(step: Step, rows: DataFrame, target: Target, earlier: DataFrame) -> None:
+    """Inserts `rows`, and deletes one stored copy of each row of `earlier`. Other copies go too, and come back."""
+    stored = step.spark.table(step.table(target.table))
+    earlier = plan_columns(earlier, stored.schema, target.table).rows
+    row = whole_row(earlier.schema.fields)
+    copies = earlier.groupBy(row.alias("_lakewright_gone")).agg(F.count("*").alias("_lakewright_copies"))
+    copy = F.row_number().over(Window.partitionBy("_lakewright_gone").orderBy(F.lit(0)))
+    numbered = stored.join(copies, row == F.col("_lakewright_gone")).withColumn("_lakewright_copy", copy)
+    kept = step.hold(numbered.where("_lakewright_copy > _lakewright_copies").select(*map(column_of, stored.columns)))
+    unmoved = kept.count()
+    insert_and_edit(step, rows.unionByName(kept), target, earlier, None)
+    step.result.inserted -= unmoved
+    step.result.deleted -= unmoved
+
+
+def rows_sharing(rows: DataFrame, values: DataFrame) -> DataFrame:
+    """Those that equal a row of `values` in its columns. A null equals a null."""
+    return _joined_on_values(rows, values, "left_semi")
+
+
+def without_sharing(rows: DataFrame, values: DataFrame) -> DataFrame:
+    return _joined_on_values(rows, values, "left_anti")
+
+
+def _joined_on_values(rows: DataFrame, values: DataFrame, how: str) -> DataFrame:
+    names = [f"_lakewright_{place}" for place in range(len(values.columns))]
+    same = [column_of(ours).eqNullSafe(F.col(theirs)) for ours, theirs in zip(values.columns, names, strict=True)]
+    return rows.join(values.toDF(*names), same, how)
+
+
+def insert_and_edit(
+    step: Step, rows: DataFrame, target: Target, removed: DataFrame | None, corrections: Corrections | None
+) -> None:
+    """One MERGE inserts `rows`, deletes each stored row that equals one of `removed`, and corrects others.
+
+    No value becomes SQL text. A row to insert has a `_salt` that no stored row matches, and that spreads the join.
+    """
+    table = step.table(target.table)
+    stored = step.spark.table(table)
+    wanted = {
+        name.lower() for name in [*(removed.columns if removed else []), *(corrections.match if corrections else [])]
+    }
+    match = [column for column in stored.schema.fields if column.name.lower() in wanted]
+    edits, key, fixed = [], whole_row(match).alias("_match"), corrections.columns if corrections else {}
+    if removed and corrections:  # both then name the stored rows by the same columns
+        groups = stored.select(*(column_of(column.name) for column in match)).distinct()
+        removed = rows_sharing(groups, removed)
+        same = whole_row([column for column in match if column.name.lower() in map(str.lower, corrections.match)])
+        fixes = corrections.rows.select(same.alias("_fixed"), *fixed.values())
+        edits.append(groups.subtract(removed).join(fixes, same == F.col("_fixed")).select(key, *fixed.values()))
+    elif corrections:
+        edits.append(corrections.rows.select(key, *fixed.values()))
+    if removed:
+        edits.append(removed.select(key, F.lit(True).alias("_is_removed")).distinct())
+    inserts = rows.toDF(*(f"_new_{place}" for place in range(len(rows.columns))))
+    source = inserts.withColumn("_salt", F.xxhash64(F.to_json(F.struct("*"))).bitwiseOR(1))
+    for edit in edits:
+        source = source.unionByName(edit.withColumn("_salt", F.lit(0)), allowMissingColumns=True)
+    source, has_id = with_write_id(source, target)
+    stored_key = ", ".join(f"'_{place}', {comparable(column, 'stored')}" for place, column in enumerate(match))
+    on = f"named_struct('k', named_struct({stored_key}), 's', 0L) = named_struct('k', new._match, 's', new._salt)"
+    if removed and not corrections and can_spare_files(target, step.run.catalog.describe(table)):
+        on += f" AND {survey_batch(removed, removed.columns).key_range}"
+    updates = ", ".join(f"{sql_name(name)} = new.{value}" for name, value in fixed.items())
+    clauses = [
+        "WHEN MATCHED AND new._is_removed THEN DELETE" if removed else "",
+        f"WHEN MATCHED THEN UPDATE SET {updates}" if updates else "",
+        f"WHEN NOT MATCHED AND new._salt <> 0 THEN INSERT ({sql_names(rows.columns)})",
+        f"VALUES ({sql_names(inserts.columns)})",
+    ]
+    count_merge(
+        step, table, f"MERGE INTO {table} stored USING {step.view(source)} new ON {has_id}{on} {' '.join(clauses)}"
+    )
+
+
+def _replace_listed_values(step: Step, rows: DataFrame, target: Target, values: DataFrame) -> bool:
+    """The fast path for a few plain values, which Delta can hold against each file. False where it declines.
+
+    Delta turns the condition into text and parses it again, so no value may be one that this could change.
+    """
+    types = [kind for _, kind in values.dtypes]
+    if not all(kind.split("(")[0] in _LISTED_TYPES for kind in types):
+        return False
+    texts = (F.left(column_of(name).cast("string"), F.lit(_MAX_LISTED_CHARACTERS + 1)) for name in values.columns)
+    found = values.select(*texts).limit(_MAX_LISTED_VALUES + 1).collect()
+    if len(found) > _MAX_LISTED_VALUES or not all(_is_plain(text) for row in found for text in row):
+        return False
+    if not found:
+        return True
+    terms = [
+        " AND ".join(
+            f"{sql_name(name)} <=> CAST({sql_literal(text)} AS {kind})"
+            for name, text, kind in zip(values.columns, row, types, strict=True)
+        )
+        for row in found
+    ]
+    while len(terms) > 1:  # a balanced tree, as a long chain of ORs overflows the parser's stack
+        terms = [" OR ".join(f"({term})" for term in terms[at : at + 2]) for at in range(0, len(terms), 2)]
+    write_rows(step, rows, target, replacing=F.expr(terms[0]))
+    return True
+
+
+def _is_plain(text: str | None) -> bool:
+    return text is None or (
+        len(text) <= _MAX_LISTED_CHARACTERS and text.isprintable() and not set(text) & set("$\\\ufffd")
+    )
+
+# COMMAND ----------
+
 """Create or merge: puts checked rows into a step's table, in one commit of data."""
 
 from collections.abc import Callable
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-
-
-_APPENDS = ("WRITE", "MERGE", "CREATE TABLE AS SELECT")
-"""How an append shows in a table's history. It is a MERGE when it corrects stored rows too."""
 
 
 def load_rows(
@@ -2101,12 +2871,14 @@ def load_rows(
     keys_checked: bool = False,
     repeat_safe: bool = False,
     corrections: Callable[[], Corrections | None] = lambda: None,
+    instead_of: DataFrame | None = None,
 ) -> None:
     """Adds what it did to the step's counts.
 
-    keys_checked: the caller knows that there is one row per key.
-    repeat_safe: the caller itself sees to it that an append is not repeated after a crash.
+    keys_checked: the caller knows that there is one row per key, and that each reading gives the same rows.
+    repeat_safe: the caller itself sees to what happened between two runs: a crash, a drop, a restore.
     corrections: asked for changes to the stored rows, once the table has its final columns.
+    instead_of: in an append, stored rows that go in the same commit.
     """
     require_load_columns(rows, target)
     old = writable(step, target.table, target.adopt)
@@ -2117,18 +2889,30 @@ def load_rows(
                 "`surrogate_key` back, or rebuild it with --full-refresh."
             )
         old = as_plain_table(old)
-    if target.keys and not keys_checked:
-        rows = one_row_per_key(rows, target.keys, target.order_by)
-    repeat_safe |= step.result.watermark is not None  # the stage itself leaves out what is already there
-    if target.load == "append" and not repeat_safe and _appended_by_killed_run(step, target, old):
-        step.note("A run that did not finish had already appended these rows, so they were not appended again.")
-    elif old is None or step.full_refresh:
+    if not keys_checked and (target.keys or target.replace_by):
+        rows = step.hold(rows)
+        rows = one_row_per_key(rows, target.keys, target.order_by) if target.keys else rows
+    if not repeat_safe:
+        rows, target = resume_load(step, rows, target)
+    inserted, deleted = step.result.inserted, step.result.deleted
+    if old is None or step.full_refresh:
         if (deletes := ordered_deletes(rows, target)) is not None:
             remember_deletes(step, target, deletes, afresh=True)
         _rebuild(step, rows.where(~F.expr(is_delete(target))) if target.delete_when else rows, target, old)
     else:
-        _load_into(step, rows, target, old, corrections)
+        _load_into(step, rows, target, old, corrections, instead_of)
     care_for_table(step, target)
+    if step.result.deleted > deleted and step.result.inserted == inserted:
+        warn_if_emptied(step, target, step.spark.table(step.table(target.table)))
+
+
+def resume_load(step: Step, rows: DataFrame, target: Target) -> tuple[DataFrame, Target]:
+    """Takes a staged table up where its last run left it. Gives the rows that it lacks, and their target."""
+    notice_lost_rows(step, target, is_only_record=target.load == "append" and step.result.watermark is None)
+    if target.load == "append":
+        for name, values in step.future_values.items():  # the watermark did not keep these out
+            rows = without_sharing(rows, values) if name.lower() in name_map(rows) else rows
+    return rows_to_append(step, rows, target)
 
 
 def require_load_columns(rows: DataFrame, target: Target) -> None:
@@ -2138,7 +2922,12 @@ def require_load_columns(rows: DataFrame, target: Target) -> None:
 
 
 def _load_into(
-    step: Step, rows: DataFrame, target: Target, old: TableInfo, corrections: Callable[[], Corrections | None]
+    step: Step,
+    rows: DataFrame,
+    target: Target,
+    old: TableInfo,
+    corrections: Callable[[], Corrections | None],
+    instead_of: DataFrame | None,
 ) -> None:
     plan = plan_columns(rows, step.spark.table(step.table(target.table)).schema, target.table)
     if plan.absent:
@@ -2154,80 +2943,22 @@ def _load_into(
             remember_deletes(step, target, deletes, afresh=False)
         rows = without_deleted(step, plan.rows, target)
         merge_rows(step, with_corrected_rows(step, rows, target, fixes) if fixes else rows, target)
+    elif target.load == "replace":
+        write_rows(step, plan.full_rows(), target, replacing=F.lit(True))
+    elif target.load == "replace_by":
+        replace_groups(step, plan.full_rows(), target, fixes)
+    elif instead_of is not None:
+        take_the_place_of(step, plan.full_rows(), target, instead_of)
     elif fixes:
-        replaced = sharing_values(plan.rows, target.replace_by) if target.replace_by else None
-        insert_and_correct(step, plan.rows, target, fixes, replaced)
+        insert_and_edit(step, plan.rows, target, None, fixes)
     else:
-        _write(step, plan.full_rows(), target)
+        write_rows(step, plan.full_rows(), target)
 
 
 def _rebuild(step: Step, rows: DataFrame, target: Target, old: TableInfo | None) -> None:
     had = step.spark.table(step.table(target.table)).count() if old else 0
     step.result.inserted += create_table(step, rows, target, old)
     step.result.deleted += had
-
-
-def _write(step: Step, rows: DataFrame, target: Target) -> None:
-    table = step.table(target.table)
-    stored = step.spark.table(table)
-    rows = rows.select(*map(column_of, stored.columns))
-    if target.load == "append":
-        statement, replaced = f"INSERT INTO {table}", 0
-    elif target.load == "replace":
-        statement, replaced = f"INSERT OVERWRITE {table}", stored.count()
-    else:
-        where = sharing_values(rows, target.replace_by)
-        if where is None:
-            return
-        statement, replaced = f"INSERT INTO {table} REPLACE WHERE {where}", stored.where(where).count()
-    with step.committing(table) as metrics:
-        step.spark.sql(f"{statement} SELECT * FROM {step.view(rows)}")
-    if step.result.writes[-1]["version_after"] != step.result.writes[-1]["version_before"]:
-        step.result.inserted += int(metrics.get("numOutputRows", 0)) - int(metrics.get("numCopiedRows", 0))
-        step.result.deleted += replaced
-
-
-def sharing_values(rows: DataFrame, names: list[str]) -> str | None:
-    """A condition for the rows that share these columns' values with `rows`; None if `rows` is empty."""
-    from_rows = rows.select(*map(column_of, names))
-    types = [column.dataType.simpleString() for column in from_rows.schema.fields]
-    found = from_rows.distinct().select(*(column_of(name).cast("string") for name in names)).collect()
-    terms = [
-        " AND ".join(
-            f"{sql_name(n)} <=> CAST({sql_literal(v)} AS {t})" for n, v, t in zip(names, row, types, strict=True)
-        )
-        for row in found
-    ]
-    while len(terms) > 1:  # a balanced tree, as a long chain of ORs overflows the parser's stack
-        terms = [" OR ".join(f"({term})" for term in terms[at : at + 2]) for at in range(0, len(terms), 2)]
-    return terms[0] if terms else None
-
-
-def _appended_by_killed_run(step: Step, target: Target, old: TableInfo | None) -> bool:
-    """An append cannot be repeated safely, so its intent is recorded first; the table's history tells the rest."""
-    catalog, table = step.run.catalog, step.table(target.table)
-    # A fact adds placeholders to the dimensions that it holds, so their versions say nothing of its rows.
-    held = [target.table, *(name.removeprefix("table ") for name in step.definition.limits)]
-    sources = [catalog.describe(step.table(name)) for name in step.definition.reads if name not in held]
-    work = [
-        step.definition.version,
-        [step.var(name) for name in step.definition.variables],
-        [s and s.stamp for s in sources],
-    ]
-    version = catalog.version(table) if old else -1
-    intent = step.journal.value.get("append")
-    landed = False
-    cut_short = intent and (intent["run"] in step.run.unfinished_runs or step.journal.value.get("publishing"))
-    if intent and cut_short and intent["work"] == work and version > intent["version"]:
-        since = step.spark.sql(f"DESCRIBE HISTORY {table} LIMIT {version - intent['version']}").collect()
-        landed = not step.full_refresh and any(row["operation"] in _APPENDS for row in since)
-    step.journal.value["append"] = {
-        "run": step.run.id,
-        "work": work,
-        "version": intent["version"] if intent and landed else version,
-    }
-    step.journal.save()
-    return landed
 
 # COMMAND ----------
 
@@ -2379,6 +3110,10 @@ from datetime import datetime
 from typing import Any
 
 
+_TABLE_HEADS = "table heads"
+"""Beside the steps in a run's memory. No step's name has a space."""
+
+
 def is_rejected(file: dict[str, Any]) -> bool:
     return str(file["outcome"]).startswith("error_")
 
@@ -2421,6 +3156,7 @@ class Recorder:
         self._open = Journal(run.files, run.state_path("open_runs"))
         self._memory = Journal(run.files, run.state_path("memory"))
         run.remembered = self._memory.value
+        run.catalog.history.known = run.remembered.setdefault(_TABLE_HEADS, {})
         self._earlier: list[str] = [name for name in self._open.value.get("unlogged", []) if name != run.id]
         run.unfinished_runs = set(self._open.value.get("unfinished", []))
         self._open.value = {"unlogged": [*self._earlier, run.id], "unfinished": sorted({*run.unfinished_runs, run.id})}
@@ -2652,12 +3388,15 @@ def perform(step: Step) -> tuple[str, str | None]:
                 return "unchanged", None
             run.remembered.get(step.name, {}).pop("inputs", None)
             _call_with_retries(step)
+            for finish in step.on_success:
+                finish()
             remember_success(step, fingerprint)
             return "unchanged" if step.result.status == "unchanged" else "succeeded", None
     except Exception as error:
+        step.must_wait_for = error.writer if isinstance(error, MustWait) else None
         return "failed", failure_text(step, explain(error))
     finally:
-        step.drop_views()
+        step.clean_up()
 
 
 def failure_text(step: Step, cause: str) -> str:
@@ -2693,6 +3432,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 
 
 _TICK_SECONDS = 0.2
@@ -2805,8 +3545,10 @@ class Scheduler:
             return
         result = step.result
         result.seconds = round(time.monotonic() - self._running.pop(step.name), 2)
-        result.status, result.error, result.ended_at = status, error, utc_now()
         self._in_use.subtract({key: min(amounts) for key, amounts in self._claims(step).items()})
+        if step.must_wait_for and self._start_again_after(step, step.must_wait_for):
+            return
+        result.status, result.error, result.ended_at = status, error, utc_now()
         self._run.host.say(f"{step.name}: {status} in {result.seconds:g} s" + (f": {error}" if error else ""))
         if status == "succeeded":
             self._run.remembered.setdefault(step.name, {})["seconds"] = result.seconds
@@ -2819,17 +3561,35 @@ class Scheduler:
                 self._awaited[name].discard(step.name)
                 self._queue_if_ready(name)
 
+    def _start_again_after(self, step: Step, writer: str) -> bool:
+        """False where the writer itself waits for this step."""
+        writers = {name: result.status for name, result in self._run.results.items() if name.split(".")[0] == writer}
+        unfinished = {name for name, status in writers.items() if status in ("waiting", "running")}
+        upstream = list(unfinished)
+        for name in upstream:
+            upstream.extend(self._awaited[name].difference(upstream))
+        if step.name in upstream:
+            return False
+        again = Step(self._run, replace(step.definition, awaits_all=[*step.definition.awaits_all, writer]))
+        again.waited_for, again.result.needs = {*step.waited_for, writer}, sorted({*step.result.needs, *writers})
+        self._steps[step.name], self._run.results[step.name] = again, again.result
+        if failed := [name for name, status in writers.items() if status in ("failed", "skipped")]:
+            self._skip(step.name, f"Skipped because {failed[0]} did not succeed.")
+        self._await(step.name, unfinished)
+        self._queue_if_ready(step.name)
+        return True
+
     def _hand_over(self, parent: Step) -> None:
-        """What waited for the parent now waits for the children whose tables it reads, or for all if it reads none."""
+        """What waited for the parent now waits for the children whose tables it reads, or else for all of them."""
         del self._run.results[parent.name]
         self.add(parent.children)
         writers = {table: child.name for child in parent.children for table in child.writes}
         for name in self._dependents[parent.name]:
             waiting = self._steps[name]
             tables = [table for table, writer in waiting.definition.reads.items() if writer == parent.name]
-            needs = (
-                {writers[t] for t in tables if t in writers} if tables else {child.name for child in parent.children}
-            )
+            needs = {writers[t] for t in tables if t in writers}
+            if not tables or parent.name in waiting.definition.awaits_all:
+                needs = {child.name for child in parent.children}
             waiting.result.needs = sorted({*waiting.result.needs, *needs} - {parent.name})
             self._await(name, needs)
 
@@ -2964,6 +3724,140 @@ def _plan_steps(run: Run, scheduler: Scheduler) -> None:
 
 # COMMAND ----------
 
+"""The tables that a stage reads and that its text does not show: Spark's analysed plan names them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pyspark.sql import DataFrame
+
+
+_NAME_PART = r"`(?:``|[^`])+`|\w+"
+_TABLE_IN_PLAN = re.compile(rf"SubqueryAlias ((?:(?:{_NAME_PART})\.){{2,}}(?:{_NAME_PART}))$")
+
+
+def computed_table(step: Step, expression: str) -> str:
+    """The table that IDENTIFIER(expression) names, qualified and quoted."""
+    try:
+        name = step.spark.sql(f"SELECT {expression}").collect()[0][0]
+    except Exception as error:
+        raise StepError(f"IDENTIFIER({expression}) cannot be worked out: {explain(error)}") from None
+    if not isinstance(name, str) or not re.fullmatch(rf"\s*({_NAME_PART})(\s*\.\s*({_NAME_PART}))*\s*", name):
+        raise StepError(f"IDENTIFIER({expression}) gives {name!r}, which is no table's name.")
+    parts = _name_parts(name)
+    if len(parts) == 1 or re.search(r"[./:]", "".join(parts)):  # it may be a CTE, or a path
+        return sql_name(*parts)
+    return table_named_at_run_time(step, ".".join(parts))
+
+
+def table_named_at_run_time(step: Step, name: str) -> str:
+    """Like `Step.table`, for a name that may differ from those that the step declares."""
+    name, reads = name.lower(), step.definition.reads
+    short = step.in_own_catalog(name) or name
+    if name not in reads:
+        writer = reads.get(short) or _writer_of(short)
+        _require_order(step, short, writer, behind_view=False)
+        reads[name] = reads[short] = writer
+    return step.table(name)
+
+
+def verify_reads(step: Step, rows: DataFrame) -> None:
+    """Sees to it that no rows come from a table before this run has written it."""
+    declared = [step.table(name) for name in step.definition.reads]
+    known = {_last_parts(step, _name_parts(table)) for table in declared}
+    found = list(_tables_in_plan(step, rows))
+    in_stage = {_last_parts(step, parts) for parts, _ in found}
+    for table, writer in zip(declared, step.definition.reads.values(), strict=True):
+        if writer is None and _last_parts(step, _name_parts(table)) not in in_stage:  # a check or a condition reads it
+            info = step.run.catalog.describe(table)
+            if info and info.format == "view":
+                found.extend(_tables_in_plan(step, step.spark.table(table)))
+    for parts, behind_view in found:
+        if name := _name_in_project(step, parts):
+            _require_order(step, name, _writer_of(name), behind_view=behind_view)
+        if not behind_view and _last_parts(step, parts) not in known:
+            _never_unchanged(step)
+
+
+def _tables_in_plan(step: Step, rows: DataFrame) -> Iterator[tuple[list[str], bool]]:
+    """Each table's or view's name in full, and whether it lies behind a view. LIMIT 0 spares listing their files."""
+    plan = step.spark.sql(f"EXPLAIN EXTENDED SELECT 1 FROM {step.view(rows)} LIMIT 0").collect()[0][0]
+    analysed = plan.partition("== Analyzed Logical Plan ==")[2].partition("\n== Optimized Logical Plan ==")[0]
+    if "SubqueryAlias" not in analysed:
+        _never_unchanged(step)
+    view_depth = None
+    for indent, node in re.findall(r"^([ :|]*[+:]- )(.*)$", analysed, re.MULTILINE):
+        if view_depth is not None and len(indent) <= view_depth:
+            view_depth = None
+        if named := _TABLE_IN_PLAN.match(node):
+            yield _name_parts(named[1].lower()), view_depth is not None
+            view_depth = view_depth or len(indent)
+
+
+def _name_parts(name: str) -> list[str]:
+    return [part[1:-1].replace("``", "`") if part[0] == "`" else part for part in re.findall(_NAME_PART, name)]
+
+
+def _last_parts(step: Step, parts: list[str]) -> str:
+    """What a plan keeps of a name as it was written. Fabric's may give the schema a name of its own."""
+    return ".".join(parts[-1 if step.run.settings.platform == "fabric" else -2 :]).lower()
+
+
+def _name_in_project(step: Step, parts: list[str]) -> str | None:
+    """The `schema.table` by which a definition would write this table."""
+    name, prefix = step.in_own_catalog(".".join(parts)), step.run.settings.schema_prefix.lower()
+    return name.removeprefix(prefix) if name and name.startswith(prefix) else None
+
+
+def _writer_of(table: str) -> str | None:
+    claims = {name: step.name for step in STEPS.values() for name in step.writes}
+    fitting = [claim for claim in claims if claim.endswith("*") and table.startswith(claim[:-1])]
+    return claims.get(table) or claims.get(max(fitting, key=len, default=""))
+
+
+def _upstream(entity: str) -> set[str]:
+    """The entity, and all that it waits for."""
+    names, seen = [entity], {entity}
+    for name in names:
+        needs = set(STEPS[name].needs if name in STEPS else []) - seen
+        seen |= needs
+        names.extend(needs)
+    return seen
+
+
+def _waits_for(step: Step, table: str, writer: str) -> bool:
+    """An export's tables are steps of their own, and to wait for one is not to wait for another."""
+    upstream = _upstream(step.name)
+    if writer in STEPS and STEPS[writer].kind == "export":
+        steps = [STEPS[name] for name in upstream if name in STEPS]
+        return any(writer in other.awaits_all or (table in other.reads and writer in other.needs) for other in steps)
+    return writer in upstream
+
+
+def _require_order(step: Step, table: str, writer: str | None, *, behind_view: bool) -> None:
+    if writer is None or _waits_for(step, table, writer):
+        return
+    _never_unchanged(step)
+    is_cycle = step.name in _upstream(writer)
+    fault = f"It reads {table}{' through a view' if behind_view else ''}, " + (
+        f"which {writer} writes only after this step: a cycle."
+        if is_cycle
+        else f"and its definition does not say that it needs {writer}, which writes it. Add `depends_on: [{writer}]`."
+    )
+    if writer in step.run.selected and is_cycle and not behind_view:
+        raise StepError(fault)
+    if writer in step.run.selected and not is_cycle and writer not in step.waited_for:
+        raise MustWait(fault, writer)
+    if f"Warning: {fault}" not in step.result.notes:
+        step.warn(fault)
+
+
+def _never_unchanged(step: Step) -> None:
+    step.definition = replace(step.definition, repeatable=False, reads_only_tables=False)
+
+# COMMAND ----------
+
 """`lakewright rollback`: restores each table that a run changed to its version before."""
 
 import json
@@ -2971,8 +3865,7 @@ from dataclasses import replace
 from typing import Any
 
 
-_KEEP_ROWS = ("OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES", "UNSET TBLPROPERTIES", "CHANGE COLUMN")
-_ROW_METRICS = ("numTargetRowsInserted", "numTargetRowsUpdated", "numTargetRowsDeleted")
+_AS_IT_WAS = "it is already as it was"
 
 
 @lakewright_action("rollback")
@@ -2994,11 +3887,13 @@ def _roll_back(step: Step) -> None:
             f"Later writes to {names} would be lost, so nothing was restored. "
             "Roll back the later runs first, or add --force."
         )
-    for name in asked["steps"]:  # first, so that after a kill no file counts as loaded whose rows are gone
-        journal = Step(step.run, StepDefinition(name, _roll_back)).journal
-        journal.value["rolled_back"] = sorted({*journal.value.get("rolled_back", []), asked["run"]})
-        journal.save()
-        step.run.remembered.pop(name, None)
+    restored = {
+        sql_name(*plan["table"].split(".")): -1 if plan["to_version"] is None else plan["to_version"]
+        for plan in plans
+        if plan["reason"] in (None, _AS_IT_WAS)
+    }
+    for name in asked["steps"]:  # first, so that after a kill the loss is still known to be meant
+        _tell_step(step.run, name, restored)
     for plan in plans:
         table = sql_name(*plan["table"].split("."))
         info = step.run.catalog.describe(table)
@@ -3013,6 +3908,20 @@ def _roll_back(step: Step) -> None:
                 step.spark.sql(f"RESTORE TABLE {table} TO VERSION AS OF {plan['to_version']}").collect()
             else:  # not dropped: its history, and with it the way back, stays
                 step.spark.sql(f"DELETE FROM {table}").collect()
+
+
+def _tell_step(run: Run, name: str, restored: dict[str, int]) -> None:
+    """A format's next run learns from its table which deliveries are gone, and from this that they were meant to go."""
+    if table := run.remembered.pop(name, {}).get("table"):
+        run.remembered[name] = {"table": [*table[:2], None]}  # a drop is still to be noticed, but not this restore
+    definition = STEPS.get(name)
+    if definition is None or definition.kind != "format":
+        return
+    journal = Step(run, definition).journal
+    back_to = journal.value.setdefault("rolled_back_to", {})
+    for table in filter(restored.__contains__, map(run.table, definition.writes)):
+        back_to[table] = min(back_to.get(table, restored[table]), restored[table])
+    journal.save()
 
 
 def _restore_view(step: Step, view: FileView, version: int) -> None:
@@ -3041,45 +3950,35 @@ def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
         return {**plan, "reason": "it was dropped or made again since"}
     if before is not None and after is not None and before > after:
         return {**plan, "reason": "the run turned it from a view into a table"}
-    history = step.spark.sql(f"DESCRIBE HISTORY {table}").where(f"version > {-1 if before is None else before}")
-    commits = [
-        row.asDict()
-        for row in history.select("version", "operation", "operationParameters", "operationMetrics").collect()
-    ]
+    history = list(step.run.catalog.history.commits(table))
     # Where the run was cut short, nothing tells its commits from later ones.
-    later = _not_undone([c for c in commits if after is None or c["version"] > after])
-    if not _not_undone(commits):
-        return {**plan, "reason": "it is already as it was"}
-    described = [f"version {commit['version']}: {commit['operation']}" for commit in later]
-    return {**plan, "action": "empty" if before is None else "restore", "later": described}
+    later = _changes_since(history, before if after is None else after)
+    if not _changes_since(history, before):
+        return {**plan, "reason": _AS_IT_WAS}
+    return {**plan, "action": "empty" if before is None else "restore", "later": describe_commits(later)}
 
 
 def _plan_view_restore(step: Step, view: FileView, before: int, after: int | None) -> dict[str, Any]:
     now = view.version
     if now == before or (after is not None and now < before < after):
-        return {"reason": "it is already as it was"}
+        return {"reason": _AS_IT_WAS}
     if before != EMPTIED and before not in view.versions(step.run.files):
         return {"reason": "the files of its earlier export are gone"}
     later = [] if now == after else [f"version {now}: EXPORT"]
     return {"action": "empty" if before == EMPTIED else "restore", "later": later}
 
 
-def _not_undone(commits: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The commits that changed rows and that no later RESTORE took back, newest first."""
-    standing: list[dict[str, Any]] = []
-    ceiling, floor = float("inf"), min((commit["version"] for commit in commits), default=0) - 1
-    for commit in sorted(commits, key=lambda commit: -commit["version"]):
-        restored_to = (commit["operationParameters"] or {}).get("version") if commit["operation"] == "RESTORE" else None
-        idle_merge = commit["operation"] == "MERGE" and all(
-            commit["operationMetrics"].get(key) == "0" for key in _ROW_METRICS
-        )
-        if commit["version"] > ceiling or commit["operation"] in _KEEP_ROWS or idle_merge:
-            continue
-        if restored_to is not None and int(restored_to) >= floor:
-            ceiling = int(restored_to)
-        else:
-            standing.append(commit)
-    return standing
+def _changes_since(history: list[Commit], version: int | None) -> list[Commit]:
+    """The commits after `version` that changed rows and that no later RESTORE took back, newest first."""
+    floor = -1 if version is None else version
+    return [
+        commit
+        for commit in not_restored_away(history)
+        if commit.version > floor
+        and commit.changes_content
+        and commit.operation != "CHANGE COLUMN"
+        and not (commit.operation == "RESTORE" and restored_version(commit, history) >= floor)
+    ]
 
 # COMMAND ----------
 
@@ -3269,6 +4168,30 @@ def _compare_rows(step: Step, sandbox: Run, name: str, names: list[str], expecte
 
 # COMMAND ----------
 
+"""A stage notebook runs elsewhere, and notes which secrets it fetched. Fetching them again lets this run hide them."""
+
+import functools
+import json
+
+
+def hide_fetched_secrets(run: Run, notes: str) -> bool:
+    """False if some cannot be hidden. `notes` is the file that stage/secret_notes.py writes."""
+    try:
+        text = run.files.read_text(notes)
+        fetches = [] if text is None else json.loads(text)
+    except Exception:
+        return False
+    all_hidden = True
+    for fetch in fetches:
+        try:
+            read = functools.reduce(getattr, fetch["function"].split("."), run.host.utils)
+            run.hide(read(*fetch["arguments"], **fetch["keywords"]))
+        except Exception:
+            all_hidden = False
+    return all_hidden
+
+# COMMAND ----------
+
 """The five forms of a stage. Each gives the rows to load."""
 
 import math
@@ -3286,7 +4209,17 @@ def stage_source(step: Step, source: str) -> DataFrame:
         raise StepError(
             f"There is no stage file, and the source {source} does not exist. Add {step.name}.sql, or set `source`."
         )
-    return step.spark.table(step.table(source))
+    rows = step.spark.table(step.table(source))
+    verify_reads(step, rows)
+    return rows
+
+
+def watermark_in_name(literal: str) -> str:
+    """A watermark between backticks, as in a path. Nothing can be escaped there."""
+    text = literal_text(literal)
+    if re.search(r"[`$\\{]", text):
+        raise StepError(f"The watermark {literal} cannot be part of a name.")
+    return text
 
 
 def stage_query(step: Step, sql: str, *, file: str, line: int = 1) -> DataFrame:
@@ -3303,6 +4236,7 @@ def stage_query(step: Step, sql: str, *, file: str, line: int = 1) -> DataFrame:
             message = message.replace(place[0].rstrip(";"), "").strip()
         raise StepError(message) from None
     name_map(rows)
+    verify_reads(step, rows)
     return rows
 
 
@@ -3345,6 +4279,7 @@ def stage_notebook(step: Step, path: str, *, source: str, target: str, file: str
     step.origin = file or path
     address = run.host.notebook_address(settings.project, settings.notebook_folder, path) if file else path
     before = run.catalog.describe(table)
+    version = run.catalog.version(table) if before and before.head else None
     run.catalog.ensure_schema_of(table)
     step.check_may_write()
     if before and before.format == "view":  # a view has no version, but replacing it clears this mark
@@ -3354,23 +4289,44 @@ def stage_notebook(step: Step, path: str, *, source: str, target: str, file: str
         "target_table": settings.schema_prefix + target,
         "catalog_name": step.catalog_name,
     }
-    try:
-        said = run.host.run_notebook(address, max(1, math.ceil(step.deadline - time.monotonic())), arguments)
-    except Exception as error:
-        raise StepError(f"The stage notebook failed: {explain(error)}") from None
-    finally:
-        run.catalog.forget_all()
-    if said.strip():
-        raise StepError(said.strip())
+    _run_stage_notebook(step, address, arguments, notes_secrets=file is not None)
 
     after = run.catalog.describe(table)
-    if after is None or _STALE_PROPERTY in after.properties or (before and after.stamp and after.stamp == before.stamp):
+    is_as_before = False
+    if before and after and version is not None and after.id == before.id:
+        is_as_before = all(commit.is_upkeep for commit in run.catalog.history.commits_after(table, version))
+    if after is None or _STALE_PROPERTY in after.properties or is_as_before:
         raise StepError(f"The stage notebook ended without writing {source}. End it with write_stage(rows).")
     if before is None and after.format in ("delta", "view"):  # so that another form of stage may take its place
         kind = "VIEW" if after.format == "view" else "TABLE"
         step.spark.sql(f"ALTER {kind} {table} SET TBLPROPERTIES ({sql_properties({OWNER_PROPERTY: step.name})})")
         run.catalog.forget(table)
     return step.spark.table(table)
+
+
+def _run_stage_notebook(step: Step, address: str, arguments: dict[str, str], *, notes_secrets: bool) -> None:
+    run, notes = step.run, step.run.state_path(f"fetched_secrets/{step.name.lower()}.json")
+    if notes_secrets:
+        arguments = {**arguments, "lakewright_secret_notes": run.files.url(notes)}
+    said, failure = "", None
+    try:
+        said = run.host.run_notebook(address, max(1, math.ceil(step.deadline - time.monotonic())), arguments)
+    except Exception as error:
+        failure = error
+    finally:
+        run.catalog.forget_all()
+    may_show = not notes_secrets or hide_fetched_secrets(run, notes)
+    if notes_secrets:
+        run.files.remove(notes)
+    if (failure or said.strip()) and not may_show:
+        raise StepError(
+            "The stage notebook failed. Its message is withheld, as it may hold a secret that this run could not "
+            "fetch in order to hide it. Look at the notebook's own run."
+        )
+    if failure:
+        raise StepError(f"The stage notebook failed: {explain(failure)}")
+    if said.strip():
+        raise StepError(run.redact(said).strip())
 
 # COMMAND ----------
 

@@ -42,8 +42,12 @@ class ExportedTable:
     lookback_seconds: int = 0
     lookback_amount: int = 0
     delete_missing: bool = False
+    allow_empty: bool = False
+    row_security: str | None = None
+    """allow or refuse. None: refuse, once the table has been read without a policy."""
     columns: list[str] = field(default_factory=list)
     types: dict[str, str] = field(default_factory=dict)
+    rename: dict[str, str] = field(default_factory=dict)
     where: str | None = None
     query: str | None = None
     split_by: str | None = None
@@ -99,6 +103,20 @@ class SourceColumn:
     leads_index: bool = False
 
 
+@dataclass(frozen=True)
+class Quoting:
+    """One kind of quotes, around a text or a name."""
+
+    opening: str
+    """A regular expression."""
+    closing: str
+    has_backslashes: bool = False
+
+    def escape(self, text: str) -> str:
+        text = text.replace(self.closing, self.closing * 2)
+        return text.replace("\\", "\\\\") if self.has_backslashes else text
+
+
 class Dialect:
     driver: ClassVar[str]
     properties: ClassVar[dict[str, str]] = {}
@@ -115,6 +133,14 @@ class Dialect:
     count_sql: ClassVar[str] = "COUNT(*)"
     ordered_types: ClassVar[frozenset[str]]
     """The types that a table can be split on."""
+    quotings: ClassVar[tuple[Quoting, ...]] = (Quoting("'", "'"), Quoting('"', '"'))
+    """The first is that of plain text."""
+    enclosures: ClassVar[tuple[str, ...]] = (r"--[^\n]*", r"/\*.*?\*/")
+    """Regular expressions for comments, and for SQL (`body`) that stands between two of a `tag`."""
+    policy_guard: ClassVar[str | None] = None
+    """A setting under which a query fails where row-level security applies."""
+    non_number_sql: ClassVar[str | None] = None
+    """Gives the text of a decimal that is no number, such as NaN, and else null."""
 
     def connection_url(self, url: str) -> str:
         return url
@@ -122,11 +148,8 @@ class Dialect:
     def quote(self, *parts: str) -> str:
         return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
 
-    def escape(self, text: str) -> str:
-        return text.replace("'", "''")
-
     def string(self, text: str) -> str:
-        return f"'{self.escape(text)}'"
+        return f"'{self.quotings[0].escape(text)}'"
 
     def boolean(self, value: bool) -> str:
         return str(value).upper()
@@ -246,6 +269,8 @@ class MySqlDialect(Dialect):
         "yearIsDateType": "false",
         "sessionInitStatement": "SET time_zone = '+00:00', sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '')",
     }
+    quotings = (Quoting("'", "'", has_backslashes=True), Quoting('"', '"', has_backslashes=True), Quoting("`", "`"))
+    enclosures = (*Dialect.enclosures, r"#[^\n]*")
     text_sql = "CAST({0} AS CHAR)"
     types: ClassVar[dict[str, tuple[str, str]]] = {
         **read_as_they_are(int="int, mediumint", bigint="bigint", double="double", decimal="decimal"),
@@ -291,9 +316,6 @@ class MySqlDialect(Dialect):
     def quote(self, *parts: str) -> str:
         return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
 
-    def escape(self, text: str) -> str:
-        return super().escape(text).replace("\\", "\\\\")
-
     def digits_sql(self, value: str) -> tuple[str, str]:
         text = f"CONCAT(CAST(ABS({value}) AS CHAR), '.')"
         fraction = f"SUBSTRING_INDEX(SUBSTRING({text}, LOCATE('.', {text}) + 1), '.', 1)"
@@ -324,10 +346,17 @@ from typing import Any, ClassVar
 from pyspark.sql import types as T
 
 
+_ESCAPE_STRING = Quoting(r"(?<![\w$])[eE]'", "'", has_backslashes=True)
+
+
 class PostgresDialect(Dialect):
     driver = "org.postgresql.Driver"
     # Told the version, the driver sends its settings with the login, and spares each connection a round trip.
     properties: ClassVar[dict[str, str]] = {"ApplicationName": "Lakewright", "assumeMinServerVersion": "13"}
+    quotings = (*Dialect.quotings, _ESCAPE_STRING)
+    enclosures = (*Dialect.enclosures, r"(?<![\w$])(?P<tag>\$\w*\$)(?P<body>.*?)(?P=tag)")
+    policy_guard = "row_security = off"
+    non_number_sql = "CASE WHEN CAST({0} AS text) IN ('NaN', 'Infinity', '-Infinity') THEN CAST({0} AS text) END"
     text_sql = "CAST({0} AS text)"
     types: ClassVar[dict[str, tuple[str, str]]] = {
         **read_as_they_are(smallint="int2", int="int4", bigint="int8", float="float4", double="float8"),
@@ -379,6 +408,10 @@ class PostgresDialect(Dialect):
         WHERE a.attnum > 0 AND NOT a.attisdropped AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
           AND n.nspname IN ({schemas})"""
 
+    def string(self, text: str) -> str:
+        """What a backslash means between plain quotes depends on the server's standard_conforming_strings."""
+        return f"E'{_ESCAPE_STRING.escape(text)}'" if "\\" in text else super().string(text)
+
     def literal(self, column: SourceColumn, text: str) -> str:
         return super().literal(column, f"{text}+00" if column.type == "timestamptz" and text[-1].isdigit() else text)
 
@@ -411,6 +444,7 @@ class SqlServerDialect(Dialect):
     driver = "com.microsoft.sqlserver.jdbc.SQLServerDriver"
     properties: ClassVar[dict[str, str]] = {"applicationName": "Lakewright", "responseBuffering": "adaptive"}
     text_sql = "CAST({0} AS nvarchar(max))"
+    quotings = (*Dialect.quotings, Quoting(r"\[", "]"))
     count_sql = "COUNT_BIG(*)"
     types: ClassVar[dict[str, tuple[str, str]]] = {
         **read_as_they_are(smallint="smallint", int="int", bigint="bigint", float="real", double="float"),
@@ -488,6 +522,139 @@ class SqlServerDialect(Dialect):
 
 # COMMAND ----------
 
+"""Puts variables into a `where` or `query` so that, to the source, each stays one value."""
+
+import re
+from collections.abc import Callable
+
+
+SOURCE_VARIABLE = r"""\{\{\s*var\(\s*["']([^"']+)["']\s*\)\s*\}\}"""
+
+
+def variable_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def fill_source_sql(sql: str, dialect: Dialect, var: Callable[[str], object]) -> str:
+    """Between quotes a variable is escaped for those quotes, in a comment it is left, and elsewhere it is a literal."""
+
+    def fill(found: re.Match[str]) -> str:
+        groups = found.groupdict()
+        if found[1]:
+            return _source_literal(dialect, var(found[1]))
+        if tag := groups.get("tag"):
+            body = fill_source_sql(groups["body"], dialect, var)
+            if tag in body:
+                raise StepError(f"A variable holds {tag}, which would end the quotes around it. Choose another tag.")
+            return f"{tag}{body}{tag}"
+        quoting = next((each for at, each in enumerate(dialect.quotings) if groups[f"q{at}"]), None)
+        if quoting is None:
+            return found[0]
+        return re.sub(SOURCE_VARIABLE, lambda name: quoting.escape(variable_text(var(name[1]))), found[0])
+
+    quoted = [f"(?P<q{at}>{_quoted_text(each)})" for at, each in enumerate(dialect.quotings)]
+    return re.sub("|".join([SOURCE_VARIABLE, *quoted, *dialect.enclosures]), fill, sql, flags=re.DOTALL)
+
+
+def _quoted_text(quoting: Quoting) -> str:
+    end = re.escape(quoting.closing)
+    character = rf"\\.|[^{end}\\]" if quoting.has_backslashes else f"[^{end}]"
+    return f"{quoting.opening}(?:{SOURCE_VARIABLE}|{end}{end}|{character})*{end}"
+
+
+def _source_literal(dialect: Dialect, value: object) -> str:
+    if isinstance(value, bool):
+        return dialect.boolean(value)
+    return dialect.string(value) if isinstance(value, str) else f"({value})"
+
+# COMMAND ----------
+
+"""How each column travels from the source to Spark without changing a value."""
+
+import json
+import re
+from dataclasses import dataclass
+
+
+_USUAL_DECIMAL = "decimal(38,18)"
+UNFIT_VALUE = re.compile(r"The column [^\n]*? holds .*?`types: \{ .*?: string \}`\.", re.DOTALL)
+
+
+class UnfitValue(StepError):
+    """A value of the source that its column's type cannot hold."""
+
+
+def as_yaml_key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z_]\w*", name) else json.dumps(name, ensure_ascii=False)
+
+
+def unfit_value_words(column: SourceColumn, kind: str) -> tuple[str, str]:
+    """What a message says before the value, and after it."""
+    setting = f"`types: {{ {as_yaml_key(column.name)}: string }}`"
+    return (
+        f"The column {column.name} holds ",
+        f", which {kind} cannot hold exactly. To keep it as text, write {setting}.",
+    )
+
+
+@dataclass(frozen=True)
+class Transfer:
+    column: SourceColumn
+    name: str
+    """Its name in the lake."""
+    type: str
+    """The Spark type that it ends as."""
+    source_sql: str
+    is_text: bool
+    """It arrives as text, to be parsed."""
+
+    def converted(self, arrived: str) -> str:
+        """SQL for the value, or an error where Spark would round it or make it null."""
+        if self.type == "string" or not self.is_text:
+            return f"CAST({arrived} AS {self.type})"
+        text = f"concat({arrived}, 'Z')" if self.type == "timestamp" else arrived
+        is_exact = f"NOT endswith({arrived}, 'BC')"
+        if self.type.startswith("decimal"):
+            is_exact = f"{arrived} RLIKE '^-?[0-9]*([.][0-9]{{0,{_decimal_shape(self.type)[1]}}}0*)?$'"
+        before, after = map(sql_literal, unfit_value_words(self.column, self.type))
+        return (
+            f"coalesce(CASE WHEN {is_exact} THEN try_cast({text} AS {self.type}) END, "
+            f"CASE WHEN {arrived} IS NOT NULL THEN raise_error(concat({before}, left({arrived}, 80), {after})) END)"
+        )
+
+
+def plan_transfer(
+    dialect: Dialect, column: SourceColumn, name: str, wanted: str | None, unzoned_as_utc: bool
+) -> Transfer:
+    quoted = dialect.quote(column.name)
+    if wanted:
+        return Transfer(column, name, wanted, dialect.as_text(column, quoted), True)
+    kind, expression = dialect.reading(column)
+    is_text = kind in ("decimal", "date", "timestamp", "timestamp_ntz")
+    if unzoned_as_utc and kind == "timestamp_ntz":
+        kind = "timestamp"
+    return Transfer(column, name, kind, expression.format(quoted), is_text)
+
+
+def type_for_digits(whole: int, fraction: int, stored: str | None) -> str:
+    """For a decimal without a usable declared size. The type stays as it is for as long as the values allow."""
+    if stored == "string":
+        return stored
+    for kind in (stored, _USUAL_DECIMAL):
+        if kind and kind.startswith("decimal"):
+            precision, scale = _decimal_shape(kind)
+            if whole <= precision - scale and fraction <= scale:
+                return kind
+    spare = MOST_DECIMAL_DIGITS - whole - fraction
+    return f"decimal({MOST_DECIMAL_DIGITS},{fraction + spare // 2})" if spare >= 0 else "string"
+
+
+def _decimal_shape(kind: str) -> tuple[int, int]:
+    precision, scale = re.findall(r"\d+", kind)
+    return int(precision), int(scale)
+
+# COMMAND ----------
+
 """The one door to a source database: Spark's JDBC reader."""
 
 import contextlib
@@ -495,10 +662,12 @@ import re
 import time
 import uuid
 from collections.abc import Iterator
+from copy import copy as shallow_copy
 from typing import Any
 from urllib.parse import unquote
 
 from pyspark.sql import DataFrame
+from pyspark.sql import types as T
 
 
 _DIALECTS: dict[str, Dialect] = {
@@ -508,7 +677,6 @@ _DIALECTS: dict[str, Dialect] = {
     "mariadb": MariaDbDialect(),
     "derby": DerbyDialect(),
 }
-_SOURCE_VARIABLE = r"""\{\{\s*var\(\s*["']([^"']+)["']\s*\)\s*\}\}"""
 _PASSWORD_IN_URL = re.compile(
     r"(?:password\d?|pwd|secret|token)\s*=\s*(?:\{((?:[^}]|\}\})*)\}|([^;&]*))|//[^/;?@:]*:([^/;?]*)@", re.IGNORECASE
 )
@@ -525,9 +693,17 @@ class DatabaseUnavailable(Exception):
     """A failure that may pass, so the step is tried again."""
 
 
+class DatabaseRefusal(StepError):
+    """The database's own answer to a statement."""
+
+
+class PolicyApplies(DatabaseRefusal):
+    pass
+
+
 class Database:
     def __init__(self, step: Step, source: SourceDatabase) -> None:
-        self._source = source
+        self._source, self._guard = source, ""
         url = self._resolve(step, source.url)
         for found in _PASSWORD_IN_URL.finditer(url):
             password = next(filter(None, found.groups()), "")
@@ -554,33 +730,40 @@ class Database:
     def _resolve(self, step: Step, value: str | FromSecret) -> str:
         if isinstance(value, FromSecret):
             return step.run.secret(value.name)
-        return re.sub(_SOURCE_VARIABLE, lambda found: _variable_text(step.var(found[1])), value)
+        return re.sub(SOURCE_VARIABLE, lambda found: variable_text(step.var(found[1])), value)
 
     def user_sql(self, step: Step, sql: str) -> str:
         """A `where` or `query` with its variables as values, ready to stand inside parentheses."""
+        return fill_source_sql(sql.strip().rstrip(";"), self.dialect, step.var) + "\n"
 
-        def fill(found: re.Match[str]) -> str:
-            if found[0].startswith("'"):
-                return re.sub(_SOURCE_VARIABLE, lambda v: self.dialect.escape(_variable_text(step.var(v[1]))), found[0])
-            if not found[0].startswith("{{"):
-                return found[0]
-            value = step.var(found[1])
-            if isinstance(value, bool):
-                return self.dialect.boolean(value)
-            return self.dialect.string(value) if isinstance(value, str) else f"({value})"
-
-        pieces = rf"""{_SOURCE_VARIABLE}|'(?:{_SOURCE_VARIABLE}|[^'])*'|"[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/"""
-        return re.sub(pieces, fill, sql.strip().rstrip(";"), flags=re.DOTALL) + "\n"
+    def refusing_policies(self) -> "Database":
+        guarded = shallow_copy(self)
+        guarded._guard = self.dialect.policy_guard or ""
+        return guarded
 
     def read(self, step: Step, query: str, parts: list[str] | None = None, **options: str) -> DataFrame:
         """One connection for each of `parts`, which are conditions on the query's columns."""
         seconds = max(1, int(min(step.deadline - time.monotonic(), step.timeout)) + 1)
         properties = {"fetchsize": "10000", "queryTimeout": str(seconds), **options, **self._properties}
+        if self._guard:
+            properties = _with_session_setting(properties, self._guard)
         if self._source.entra:
             properties["accessToken"] = self._source.entra.token(step.run, "https://database.windows.net")
         if parts:
             return step.spark.read.jdbc(self._url, f"({query}) exported", predicates=parts, properties=properties)
         return step.spark.read.jdbc(self._url, f"({query}) exported", properties=properties)
+
+    def columns_of(self, step: Step, query: str) -> T.StructType:
+        try:
+            with database_errors():
+                return self.read(step, query).schema
+        except StepError as error:
+            if twice := re.search(r"COLUMN_ALREADY_EXISTS\] The column `(.*)` already", str(error)):
+                raise StepError(
+                    f'The query gives two columns named "{twice[1]}", letter case aside, which Spark cannot tell '
+                    "apart. Give one another name with AS."
+                ) from None
+            raise
 
     def fetch(self, step: Step, query: str) -> list[Any]:
         """For what describes tables, never for their rows."""
@@ -606,8 +789,13 @@ class Database:
                     self.read(step, dummy, sessionInitStatement=piece).collect()
 
 
-def _variable_text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+def _with_session_setting(properties: dict[str, str], setting: str) -> dict[str, str]:
+    """Ahead of the user's own statement, whose key Spark takes in any letter case."""
+    given = {key.lower(): value for key, value in properties.items()}
+    # With a fetch size Spark reads in a transaction. Kept to that, the setting reaches no other client of a pooler.
+    statement = f"SET {'SESSION' if given['fetchsize'] == '0' else 'LOCAL'} {setting}"
+    others = {key: value for key, value in properties.items() if key.lower() != "sessioninitstatement"}
+    return {**others, "sessionInitStatement": "; ".join(filter(None, [statement, given.get("sessioninitstatement")]))}
 
 
 @contextlib.contextmanager
@@ -619,82 +807,43 @@ def database_errors() -> Iterator[None]:
         raise
     except Exception as error:
         text = str(error)
-        inexact = re.search(r"(The column [^\n]*? holds .*?under `types`\.)", text, re.DOTALL)
-        if inexact:
-            raise StepError(inexact[1]) from None
+        if unfit := UNFIT_VALUE.search(text):
+            raise UnfitValue(unfit[0]) from None
+        if policy := re.search(r'affected by row-level security policy for table (".*")', text):
+            raise PolicyApplies(f"A row-level security policy on {policy[1]} may hide rows from this login.") from None
         if "ClassNotFoundException" in text or "No suitable driver" in text:
             raise StepError(f"The JDBC driver is not installed on this compute: {explain(error)}") from None
         said = re.search(r"\b[\w.]*(?:SQL\w*|Communications)Exception: (.+)", text)
         cause = (said[1] if said else explain(error)).strip().rstrip(".")
         if _MAY_PASS.search(cause):
             raise DatabaseUnavailable(f"The connection to the database failed: {cause}.") from None
-        raise StepError(f"The database answered: {cause}." if said else cause) from None
+        raise (DatabaseRefusal(f"The database answered: {cause}.") if said else StepError(cause)) from None
 
 # COMMAND ----------
 
-"""How each column travels from the source to Spark without changing a value."""
-
-import re
-from dataclasses import dataclass
+"""A source that suddenly shows nothing has more often lost a right than its rows."""
 
 
-_USUAL_DECIMAL = "decimal(38,18)"
-
-
-@dataclass(frozen=True)
-class Transfer:
-    column: SourceColumn
-    type: str
-    """The Spark type that it ends as."""
-    source_sql: str
-    is_text: bool
-    """It arrives as text, to be parsed."""
-
-    def converted(self, arrived: str) -> str:
-        """SQL for the value, or an error where Spark would round it or make it null."""
-        if self.type == "string" or not self.is_text:
-            return f"CAST({arrived} AS {self.type})"
-        text = f"concat({arrived}, 'Z')" if self.type == "timestamp" else arrived
-        is_exact = f"NOT endswith({arrived}, 'BC')"
-        if self.type.startswith("decimal"):
-            is_exact = f"{arrived} RLIKE '^-?[0-9]*([.][0-9]{{0,{_decimal_shape(self.type)[1]}}}0*)?$'"
-        before = sql_literal(f"The column {self.column.name} holds ")
-        after = sql_literal(
-            f", which {self.type} cannot hold exactly. To keep it as text, make it string under `types`."
-        )
-        return (
-            f"coalesce(CASE WHEN {is_exact} THEN try_cast({text} AS {self.type}) END, "
-            f"CASE WHEN {arrived} IS NOT NULL THEN raise_error(concat({before}, left({arrived}, 80), {after})) END)"
+def refuse_deleting_all(step: Step, spec: ExportedTable, view: FileView | None) -> None:
+    """For a table or view that exists, when the source showed no rows."""
+    if not spec.delete_missing or spec.allow_empty:
+        return
+    had = view.count if view else step.spark.table(step.table(spec.table)).count()
+    if had:
+        raise StepError(
+            f"The source shows no rows of {spec.name}, so `deletes: missing` would empty {spec.table}. Its "
+            f"{_row_count_text(had)} stayed. Check the login's rights, row-level security and any `where`. If the "
+            "source is meant to be empty, add `allow_empty: true`."
         )
 
 
-def plan_transfer(dialect: Dialect, column: SourceColumn, wanted: str | None, unzoned_as_utc: bool) -> Transfer:
-    name = dialect.quote(column.name)
-    if wanted:
-        return Transfer(column, wanted, dialect.as_text(column, name), True)
-    kind, expression = dialect.reading(column)
-    is_text = kind in ("decimal", "date", "timestamp", "timestamp_ntz")
-    if unzoned_as_utc and kind == "timestamp_ntz":
-        kind = "timestamp"
-    return Transfer(column, kind, expression.format(name), is_text)
+def warn_of_empty_source(step: Step, name: str, had: int, has: int) -> None:
+    if had and not has:
+        step.warn(f"{name} had {_row_count_text(had)} and now has none, as its source shows none.")
 
 
-def type_for_digits(whole: int, fraction: int, stored: str | None) -> str:
-    """For a decimal without a usable declared size. The type stays as it is for as long as the values allow."""
-    if stored == "string":
-        return stored
-    for kind in (stored, _USUAL_DECIMAL):
-        if kind and kind.startswith("decimal"):
-            precision, scale = _decimal_shape(kind)
-            if whole <= precision - scale and fraction <= scale:
-                return kind
-    spare = MOST_DECIMAL_DIGITS - whole - fraction
-    return f"decimal({MOST_DECIMAL_DIGITS},{fraction + spare // 2})" if spare >= 0 else "string"
-
-
-def _decimal_shape(kind: str) -> tuple[int, int]:
-    precision, scale = re.findall(r"\d+", kind)
-    return int(precision), int(scale)
+def _row_count_text(count: int) -> str:
+    return f"{count:,} row{'' if count == 1 else 's'}"
 
 # COMMAND ----------
 
@@ -709,7 +858,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 
-_TIME_TYPES = ("date", "timestamp", "timestamp_ntz")
+TIME_MARKS = ("date", "timestamp", "timestamp_ntz")
 
 
 @dataclass(frozen=True)
@@ -723,7 +872,7 @@ class Overlap:
 
 
 def check_watermark(mark: Transfer, spec: ExportedTable) -> None:
-    name, is_time = mark.column.name, mark.type in _TIME_TYPES
+    name, is_time = mark.column.name, mark.type in TIME_MARKS
     if not is_time and not mark.type.startswith(("smallint", "int", "bigint", "decimal")):
         raise StepError(f"The watermark {name} is read as {mark.type}. Choose a date, a timestamp or an exact number.")
     if is_time and spec.lookback_amount:
@@ -732,25 +881,24 @@ def check_watermark(mark: Transfer, spec: ExportedTable) -> None:
         raise StepError(f"The watermark {name} is a number, so `lookback` must be a plain number too.")
 
 
-def find_overlap(stored: DataFrame, mark: Transfer, spec: ExportedTable) -> Overlap | None:
-    """None where the table has no watermark yet."""
+def find_overlap(stored: DataFrame, mark: Transfer, spec: ExportedTable, ceiling: datetime) -> Overlap | None:
+    """None where the table has no watermark yet. A time after `ceiling` does not count."""
     types = {column.name.lower(): column.dataType.simpleString() for column in stored.schema.fields}
-    kind, name = types.get(mark.column.name.lower()), sql_name(mark.column.name)
+    kind, name = types.get(mark.name.lower()), sql_name(mark.name)
     if kind in (None, "string"):
         return None
-    if kind in _TIME_TYPES:
-        # One row dated 9999 would hide every later change. No time zone is more than 14 hours ahead.
-        stored = stored.where(f"{name} <= current_timestamp() + INTERVAL 14 HOURS")
+    if kind in TIME_MARKS:
+        stored = stored.where(f"{name} <= {_spark_time(time_text(ceiling, kind), kind)}")
     largest = f"unix_micros(max({name}))" if kind == "timestamp" else f"CAST(max({name}) AS string)"
     value = stored.selectExpr(largest).collect()[0][0]
     if value is None:
         return None
-    if kind in _TIME_TYPES:
+    if kind in TIME_MARKS:
         latest = datetime(1970, 1, 1) + timedelta(microseconds=value) if kind == "timestamp" else _parse_clock(value)
         seconds = math.ceil(spec.lookback_seconds / 86400) * 86400 if kind == "date" else spec.lookback_seconds
         earliest = latest - min(timedelta(seconds=seconds), latest - datetime.min)
-        watermark, start = (str(moment.date() if kind == "date" else moment) for moment in (latest, earliest))
-        bound = f"CAST({sql_literal(start + ('Z' if kind == 'timestamp' else ''))} AS {kind})"
+        watermark, start = time_text(latest, kind), time_text(earliest, kind)
+        bound = _spark_time(start, kind)
     else:
         watermark = f"{Decimal(value):f}"
         start = f"{Context(prec=80).subtract(Decimal(value), spec.lookback_amount):f}"
@@ -758,18 +906,36 @@ def find_overlap(stored: DataFrame, mark: Transfer, spec: ExportedTable) -> Over
     return Overlap(watermark, start, F.expr(f"{name} >= {bound} OR {name} IS NULL"))
 
 
+def time_text(moment: datetime, kind: str) -> str:
+    return str(moment.date() if kind == "date" else moment)
+
+
+def _spark_time(text: str, kind: str) -> str:
+    return f"CAST({sql_literal(text + ('Z' if kind == 'timestamp' else ''))} AS {kind})"
+
+
 def _parse_clock(text: str) -> datetime:
     whole, _, fraction = text.partition(".")
     return datetime.fromisoformat(whole) + timedelta(microseconds=int(fraction.ljust(6, "0")))
 
 
-def rows_not_stored(rows: DataFrame, stored: DataFrame) -> DataFrame:
-    """Counts equal rows: of three in the source and two in the table, one is new."""
+def rows_not_stored(rows: DataFrame, stored: DataFrame, late_columns: list[str]) -> DataFrame:
+    """A row that was stored before the table had its `late_columns` is known by its other columns."""
     known = {name.lower() for name in stored.columns}
     shared = [name for name in rows.columns if name.lower() in known]
-    copy = F.row_number().over(Window.partitionBy(*map(column_of, shared)).orderBy(F.lit(0)))
-    new, old = (side.withColumn("_lakewright_copy", copy) for side in (rows, stored))
-    return join_on_equal(new, old, [*shared, "_lakewright_copy"], "left_anti").drop("_lakewright_copy")
+    early = [name for name in shared if name.lower() not in late_columns]
+    new = _surplus_rows(rows, stored, shared)
+    if not early or early == shared:
+        return new
+    lacks_one = " OR ".join(f"{sql_name(name)} IS NULL" for name in shared if name not in early)
+    return _surplus_rows(new, _surplus_rows(stored.where(lacks_one), rows, shared), early)
+
+
+def _surplus_rows(rows: DataFrame, others: DataFrame, names: list[str]) -> DataFrame:
+    """Counts equal rows: of three here and two among the others, one is left."""
+    place = F.row_number().over(Window.partitionBy(*map(column_of, names)).orderBy(F.lit(0)))
+    ours, theirs = (side.withColumn("_lakewright_copy", place) for side in (rows, others))
+    return join_on_equal(ours, theirs, [*names, "_lakewright_copy"], "left_anti").drop("_lakewright_copy")
 
 
 def join_on_equal(left: DataFrame, right: DataFrame, names: list[str], how: str) -> DataFrame:
@@ -782,64 +948,160 @@ def join_on_equal(left: DataFrame, right: DataFrame, names: list[str], how: str)
 
 # COMMAND ----------
 
-"""Writes rows into a folder of Parquet, and learns on the way whether they are those of last time."""
+"""What an export with a watermark remembers, to know how far the values in its table can be trusted."""
 
-import contextlib
-import hashlib
 from dataclasses import dataclass
-from functools import cached_property
-
-from pyspark.sql import DataFrame, Observation, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql import types as T
+from datetime import datetime, timedelta, timezone
 
 
-@dataclass
-class ParquetCopy:
-    spark: SparkSession
-    url: str
-    schema: T.StructType
-    measured: list[int | None]
-    """Empty where the engine did not report what it observed."""
+MOST_AHEAD_OF_UTC = timedelta(hours=14)
+_MOST_BEHIND_UTC = timedelta(hours=12)
 
-    @cached_property
-    def rows(self) -> DataFrame:
-        return self.spark.read.schema(self.schema).parquet(without_globbing(self.url))
 
-    @cached_property
-    def stamp(self) -> str:
-        """The row count, and a text that is the same for the same rows in any order."""
-        count, *sums = self.measured or _hashed(self.rows).selectExpr(*_MEASURES).collect()[0]
-        return f"{count} {hashlib.sha256(f'{sums} {self.schema.simpleString()}'.encode()).hexdigest()[:24]}"
+def utc_clock() -> datetime:
+    return datetime.now(timezone.utc).replace(tzinfo=None)
+
+
+@dataclass(frozen=True)
+class FutureRows:
+    """The source holds a time that the clock in UTC has not reached."""
+
+    misdated: tuple[datetime, datetime] | None
+    """The first and last of the times that no zone has reached."""
+
+
+class ExportProgress:
+    """Lives in the step's journal. Whatever a kill leaves there can only make the next run read more."""
+
+    def __init__(self, step: Step, table: str, old: TableInfo | None, identity: list[object]) -> None:
+        self._step, self._table, self._old, self._identity = step, table, old, identity
+        self._known, self._started = step.journal.value, utc_clock()
+        self._version = step.run.catalog.version(table) if old else None
 
     @property
-    def count(self) -> int:
-        return int(self.stamp.split()[0])
+    def late_columns(self) -> list[str]:
+        """In lower case, the columns that are null in some rows only because those were exported without them."""
+        return list(self._known.get("late_columns", []))
+
+    def lost_its_table(self) -> bool:
+        return self._old is None and bool(self._known.get("identity")) and self._known.get("table") == self._table
+
+    def reason_to_read_all(self, has_columns: bool) -> str | None:
+        identity = self._known.get("identity", self._identity)
+        if identity is None:
+            return "An earlier run did not finish"
+        if identity != self._identity or not has_columns:
+            return "Its columns or its filter changed"
+        # Any other version holds every row up to its own watermark.
+        if self._known.get("has_unsound_versions") and self._was_restored():
+            return "It was restored or replaced"
+        return None
+
+    def ceiling(self, is_zoned: bool) -> datetime:
+        """No later time may be the watermark: rows that the last read could not yet see may lie below it."""
+        read_at = datetime.fromisoformat(self._known.get("read_at", self._started.isoformat()))
+        if is_zoned or not self._known.get("misdated"):
+            return read_at
+        before_misdated = datetime.fromisoformat(self._known["misdated"][0]) - timedelta(seconds=1)
+        return min(read_at, max(read_at - _MOST_BEHIND_UTC, before_misdated))
+
+    def before_write(self, columns: list[str], stored_columns: list[str], future: FutureRows | None) -> None:
+        """The caller saves the journal."""
+        known, earlier = self._known, self._known.get("identity")
+        if stored_columns:
+            had = {name.lower() for name in stored_columns}
+            had &= {name.lower() for name in earlier[3]} if earlier else had
+            known["late_columns"] = sorted({*self.late_columns, *({name.lower() for name in columns} - had)})
+        if future or (self._old and earlier and earlier != self._identity):
+            known["has_unsound_versions"] = True
+        if future and future.misdated:
+            times = [*known.get("misdated", []), *(moment.isoformat() for moment in future.misdated)]
+            known["misdated"] = [min(times), max(times)]
+        if earlier != self._identity:
+            known["identity"] = None
+        known.setdefault("read_at", self._started.isoformat())
+
+    def after_write(self) -> None:
+        """The caller saves the journal."""
+        known, version = self._known, self._version
+        for write in self._step.result.writes:
+            if version is None or write["version_before"] == version:  # else another's commit is still to be seen
+                version = write["version_after"]
+        info = self._step.run.catalog.describe(self._table)
+        known.update(read_at=self._started.isoformat(), seen=[info and info.id, version])
+        if known.get("misdated") and known["misdated"][1] < (self._started - _MOST_BEHIND_UTC).isoformat():
+            del known["misdated"]
+        if self._old is None:
+            known.pop("late_columns", None)
+
+    def _was_restored(self) -> bool:
+        if "seen" not in self._known or self._old is None or self._version is None:
+            return False
+        table_id, version = self._known["seen"]
+        if table_id != self._old.id or version is None or version > self._version:
+            return True
+        if version == self._version:
+            return False
+        history = self._step.spark.sql(f"DESCRIBE HISTORY {self._table}").where(f"version > {version}")
+        since = [row[0] for row in history.select("operation").collect()]
+        return len(since) < self._version - version or any(
+            word in operation for operation in since for word in ("RESTORE", "REPLACE TABLE", "CLONE")
+        )
+
+# COMMAND ----------
+
+"""What the source is asked about its watermark column before a read, and the bounds that follow."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
 
 
-# The halves of a hash are summed apart, as their sums fit a bigint.
-_MEASURES = (
-    "count(*)",
-    "sum(shiftright(_lakewright_hash, 32))",
-    "sum(shiftright(shiftleft(_lakewright_hash, 32), 32))",
-)
+class MarkSurvey:
+    def __init__(self, dialect: Dialect, mark: Transfer) -> None:
+        self._dialect, self._column = dialect, mark.column
+        self._name = name = dialect.quote(mark.column.name)
+        self._is_misdated = ""
+        ends = [f"MAX({name})"]
+        if mark.type in TIME_MARKS:
+            horizon = time_text(utc_clock().replace(microsecond=0) + MOST_AHEAD_OF_UTC, mark.type)
+            self._is_misdated = self._is(">", horizon)
+            misdated = f"CASE WHEN {self._is_misdated} THEN {name} END"
+            ends = [f"MAX(CASE WHEN {self._is('<=', horizon)} THEN {name} END)", f"MIN({misdated})", f"MAX({misdated})"]
+        self.measures = [dialect.as_text(mark.column, end) for end in ends]
+        """Aggregates, whose values the methods below take as `found`."""
+
+    def _is(self, comparison: str, text: str) -> str:
+        return f"{self._name} {comparison} {self._dialect.literal(self._column, text)}"
+
+    def from_start(self, start: str) -> str:
+        return f"({self._is('>=', start)} OR {self._name} IS NULL)"
+
+    def up_to_latest(self, found: Sequence[Any]) -> list[str]:
+        """The parts are read at different moments. A change that only a later part saw must not move the watermark."""
+        if found[0] is None:
+            return []
+        ways = [self._is("<=", found[0]), self._is_misdated, f"{self._name} IS NULL"]
+        return [f"({' OR '.join(filter(None, ways))})"]
+
+    def future_rows(self, step: Step, found: Sequence[Any]) -> FutureRows | None:
+        if not self._is_misdated:
+            return None
+        latest, first, last = found
+        if first is None:
+            return FutureRows(None) if latest and _whole_seconds(latest) > utc_clock() else None
+        step.warn(
+            f"{self._column.name} lies in the future in some rows of the source, as late as {last}. They are "
+            "loaded, and do not count as the watermark. Correct them in the source."
+        )
+        return FutureRows((_whole_seconds(first), _whole_seconds(last)))
 
 
-def _hashed(rows: DataFrame) -> DataFrame:
-    # A hash passes over nulls, so they are hashed apart.
-    parts = ", ".join(f"{name}, {name} IS NULL" for name in map(sql_name, rows.columns))
-    return rows.selectExpr("*", f"xxhash64({parts}) AS _lakewright_hash")
-
-
-def write_parquet(spark: SparkSession, rows: DataFrame, url: str) -> ParquetCopy:
-    observation, names = Observation(), [f"m{place}" for place in range(len(_MEASURES))]
-    measures = [F.expr(f"{sql} AS {name}") for sql, name in zip(_MEASURES, names, strict=True)]
-    _hashed(rows).observe(observation, *measures).drop("_lakewright_hash").write.mode("overwrite").parquet(url)
-    measured = []
-    with contextlib.suppress(Exception):  # an older Spark Connect keeps them to itself
-        found = observation.get
-        measured = [found[name] for name in names]
-    return ParquetCopy(spark, url, rows.schema, measured)
+def _whole_seconds(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text[:19])
+    except ValueError:  # such as infinity, or a year of five digits
+        return datetime.max
 
 # COMMAND ----------
 
@@ -905,6 +1167,95 @@ def match_source_name(written: str, names: Sequence[str | None], what: str) -> i
 
 def find_source_column(columns: Sequence[SourceColumn], written: str) -> SourceColumn:
     return columns[match_source_name(written, [column.name for column in columns], "column")]
+
+# COMMAND ----------
+
+"""The names that a source's columns have in the lake."""
+
+import re
+
+
+def lake_names(columns: list[SourceColumn], rename: dict[str, str]) -> list[str]:
+    """Refuses those that Spark could not tell apart, or would not take as they are."""
+    renamed = {find_source_column(columns, name).name: new for name, new in rename.items()}
+    taken: dict[str, str] = {}
+    for column in columns:
+        name = renamed.get(column.name, column.name)
+        plain = re.sub(r"\W+", "_", name).strip("_").lower() or "column"
+        if "${" in name:
+            raise StepError(
+                f'The column "{name}" has ${{ in its name, which Spark would take for a variable. Give it another '
+                f"name, as in `rename: {{ {as_yaml_key(column.name)}: {plain} }}`, or leave it out of `columns`."
+            )
+        if name.lower() in taken:
+            raise StepError(
+                f'The columns "{taken[name.lower()]}" and "{column.name}" would have one name in Spark, which ignores '
+                f"letter case. Give one another name, as in `rename: {{ {as_yaml_key(column.name)}: {plain}_2 }}`, "
+                "or leave it out of `columns`."
+            )
+        taken[name.lower()] = column.name
+    return [renamed.get(column.name, column.name) for column in columns]
+
+# COMMAND ----------
+
+"""Writes rows into a folder of Parquet, and learns on the way whether they are those of last time."""
+
+import contextlib
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+from pyspark.sql import DataFrame, Observation, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+
+@dataclass
+class ParquetCopy:
+    spark: SparkSession
+    url: str
+    schema: T.StructType
+    measured: list[int | None]
+    """Empty where the engine did not report what it observed."""
+
+    @cached_property
+    def rows(self) -> DataFrame:
+        return self.spark.read.schema(self.schema).parquet(without_globbing(self.url))
+
+    @cached_property
+    def stamp(self) -> str:
+        """The row count, and a text that is the same for the same rows in any order."""
+        count, *sums = self.measured or _hashed(self.rows).selectExpr(*_MEASURES).collect()[0]
+        return f"{count} {hashlib.sha256(f'{sums} {self.schema.simpleString()}'.encode()).hexdigest()[:24]}"
+
+    @property
+    def count(self) -> int:
+        return int(self.stamp.split()[0])
+
+
+# The halves of a hash are summed apart, as their sums fit a bigint.
+_MEASURES = (
+    "count(*)",
+    "sum(shiftright(_lakewright_hash, 32))",
+    "sum(shiftright(shiftleft(_lakewright_hash, 32), 32))",
+)
+
+
+def _hashed(rows: DataFrame) -> DataFrame:
+    # A hash passes over nulls, so they are hashed apart.
+    parts = ", ".join(f"{name}, {name} IS NULL" for name in map(sql_name, rows.columns))
+    return rows.selectExpr("*", f"xxhash64({parts}) AS _lakewright_hash")
+
+
+def write_parquet(spark: SparkSession, rows: DataFrame, url: str) -> ParquetCopy:
+    observation, names = Observation(), [f"m{place}" for place in range(len(_MEASURES))]
+    measures = [F.expr(f"{sql} AS {name}") for sql, name in zip(_MEASURES, names, strict=True)]
+    _hashed(rows).observe(observation, *measures).drop("_lakewright_hash").write.mode("overwrite").parquet(url)
+    measured = []
+    with contextlib.suppress(Exception):  # an older Spark Connect keeps them to itself
+        found = observation.get
+        measured = [found[name] for name in names]
+    return ParquetCopy(spark, url, rows.schema, measured)
 
 # COMMAND ----------
 
@@ -982,8 +1333,6 @@ def range_conditions(cuts: list[str]) -> list[str]:
 import math
 from dataclasses import dataclass, replace
 
-from pyspark.sql import DataFrame
-
 
 _FETCH_BYTES = 8 * 1024 * 1024
 _DRIVER_BYTES_PER_VALUE = 24
@@ -999,6 +1348,7 @@ class TableJob:
     """None for a query."""
     connections: int
     folder: str
+    is_through_policy: bool = False
 
 
 class Extract:
@@ -1009,31 +1359,32 @@ class Extract:
             self._relation, self._columns = self._dialect.quote(job.source.schema, job.source.name), job.source.columns
         else:
             query = job.database.user_sql(step, spec.query or "")
-            with database_errors():
-                seen = job.database.read(step, query).schema
+            seen = job.database.columns_of(step, query)
             self._relation = f"({query}) queried"
             self._columns = self._dialect.query_columns(query, seen, lambda sql: job.database.fetch(step, sql))
         self._filters = [f"({job.database.user_sql(step, spec.where)})"] if spec.where else []
         self.transfers = self._plan_transfers()
-        self.keys = [self._transfer_of(name).column.name for name in spec.keys]
+        self.keys = [self._transfer_of(name).name for name in spec.keys]
         self.mark = self._transfer_of(spec.watermark) if spec.watermark else None
         if self.mark:
             check_watermark(self.mark, spec)
-        self.identity = [self._relation, self._filters, spec.watermark, [each.column.name for each in self.transfers]]
+        filters = [*self._filters, *(["row-level security"] if job.is_through_policy else [])]
+        self.identity: list[object] = [self._relation, filters, spec.watermark, [each.name for each in self.transfers]]
         """When this changes, rows below the watermark may be missing from the table."""
+        self.future: FutureRows | None = None
+        """Known once the rows are copied."""
 
     def _plan_transfers(self) -> list[Transfer]:
         spec = self._job.spec
         chosen = [find_source_column(self._columns, name) for name in spec.columns] or self._columns
-        names = [column.name.lower() for column in chosen]
         if not chosen:
             raise StepError("The source shows no columns of this table. Check that this user may read it.")
-        for column in chosen:
-            if names.count(column.name.lower()) > 1:
-                raise StepError(f"Two columns are named {column.name}, letter case aside. Rename one in a `query`.")
         wanted = {find_source_column(chosen, name).name: kind for name, kind in spec.types.items()}
         as_utc = self._job.export.unzoned_as_utc
-        transfers = [plan_transfer(self._dialect, column, wanted.get(column.name), as_utc) for column in chosen]
+        transfers = [
+            plan_transfer(self._dialect, column, name, wanted.get(column.name), as_utc)
+            for column, name in zip(chosen, lake_names(chosen, spec.rename), strict=True)
+        ]
         finer = [each.column.name for each in transfers if each.type.startswith("timestamp") and each.column.scale > 6]
         if finer:
             self._step.note(f"Spark keeps six of the seven fractional digits of {', '.join(finer)}; see `types`.")
@@ -1047,32 +1398,56 @@ class Extract:
         return self._relation + (f" WHERE {' AND '.join(filters)}" if filters else "")
 
     def copy_rows(self, folder: str, overlap: Overlap | None, stored_types: dict[str, str]) -> ParquetCopy:
+        try:
+            return self._copy_rows(folder, overlap, stored_types)
+        except UnfitValue as unfit:
+            rebuild = f" Then rebuild {self._job.spec.table} once, with --full-refresh." if stored_types else ""
+            raise StepError(f"{unfit}{rebuild}") from None
+
+    def _copy_rows(self, folder: str, overlap: Overlap | None, stored_types: dict[str, str]) -> ParquetCopy:
         filters, dialect = list(self._filters), self._dialect
-        if self.mark and overlap:
-            filters.append(self._mark_is(">=", overlap.start))
+        survey = MarkSurvey(dialect, self.mark) if self.mark else None
+        if survey and overlap:
+            filters.append(survey.from_start(overlap.start))
         unsized = [each for each in self.transfers if each.type == "decimal"]
-        measures = [f"MAX({sql})" for each in unsized for sql in dialect.digits_sql(dialect.quote(each.column.name))]
-        if self.mark:
-            measures.append(dialect.as_text(self.mark.column, f"MAX({dialect.quote(self.mark.column.name)})"))
+        digits = [f"MAX({sql})" for each in unsized for sql in dialect.digits_sql(dialect.quote(each.column.name))]
+        measures = [*digits, *(survey.measures if survey else [])]
         count, *found = self._measure(measures, filters) if measures else [None]
         for each, whole, fraction in zip(unsized, found[::2], found[1::2], strict=False):
-            kind = type_for_digits(int(whole or 0), int(fraction or 0), stored_types.get(each.column.name.lower()))
+            stored = stored_types.get(each.name.lower())
+            kind = type_for_digits(int(whole or 0), int(fraction or 0), stored)
             self.transfers[self.transfers.index(each)] = replace(each, type=kind)
             if kind == "string":
-                self._step.note(f"No decimal type holds every value of {each.column.name}, so it is kept as text.")
-        if self.mark and found[-1] is not None:
-            # The parts are read at different moments. A change that only a later part saw must not move the watermark.
-            filters.append(self._mark_is("<=", found[-1]))
+                self._explain_text(each, stored, filters)
+        if survey:
+            filters += survey.up_to_latest(found[len(digits) :])
+            self.future = survey.future_rows(self._step, found[len(digits) :])
         return self._copy(self.transfers, filters, count, folder)
 
-    def copy_keys(self, folder: str) -> DataFrame:
-        keys = [each for each in self.transfers if each.column.name in self.keys]
-        return self._copy(keys, self._filters, None, folder).rows
+    def copy_keys(self, folder: str) -> ParquetCopy:
+        return self._copy([each for each in self.transfers if each.name in self.keys], self._filters, None, folder)
 
-    def _mark_is(self, comparison: str, text: str) -> str:
-        assert self.mark
-        name = self._dialect.quote(self.mark.column.name)
-        return f"({name} {comparison} {self._dialect.literal(self.mark.column, text)} OR {name} IS NULL)"
+    def _explain_text(self, each: Transfer, stored: str | None, filters: list[str]) -> None:
+        """For a decimal without a size, which no decimal of Spark's can hold."""
+        name, odd = each.column.name, stored != "string" and self._find_non_number([each], filters)
+        if stored not in (None, "string"):
+            value = odd[1] if odd else "a number of too many digits"
+            raise UnfitValue(value.join(unfit_value_words(each.column, str(stored))))
+        if odd:
+            self._step.note(
+                f"The column {name} holds {odd[1]}, which no decimal can hold, so it is kept as text. "
+                f"To have it always so, write `types: {{ {as_yaml_key(name)}: string }}`."
+            )
+        else:
+            self._step.note(f"No decimal type holds every value of {name}, so it is kept as text.")
+
+    def _find_non_number(self, transfers: list[Transfer], filters: list[str]) -> tuple[Transfer, str] | None:
+        sql, decimals = self._dialect.non_number_sql, [each for each in transfers if each.type.startswith("decimal")]
+        if not (sql and decimals):
+            return None
+        measures = [f"MAX({sql.format(self._dialect.quote(each.column.name))})" for each in decimals]
+        found = zip(decimals, self._measure(measures, filters)[1:], strict=True)
+        return next(((each, value) for each, value in found if value), None)
 
     def _measure(self, measures: list[str], filters: list[str]) -> list[str]:
         """The row count and `measures`."""
@@ -1109,20 +1484,62 @@ class Extract:
             selected.append(f"{self._dialect.quote(split[0].name)} AS {SPLIT_COLUMN}")
         width = source.bytes // source.rows if source and source.rows else 0
         fetch_size = max(10, _FETCH_BYTES // ((width or 4096) + _DRIVER_BYTES_PER_VALUE * len(selected)))
-        with database_errors():
-            arrived = self._database.read(
-                step,
-                f"SELECT {', '.join(selected)} FROM {self._rows_sql(filters)}",
-                range_conditions(split[1]) if split else None,
-                fetchsize=str(min(fetch_size, _MOST_FETCHED_ROWS)),
-            )
-            values = [
-                f"{each.converted(f'c{at}')} AS {sql_name(each.column.name)}" for at, each in enumerate(transfers)
-            ]
-            copy = write_parquet(step.spark, arrived.selectExpr(*values), step.run.files.url(folder))
+        values = [f"{each.converted(f'c{at}')} AS {sql_name(each.name)}" for at, each in enumerate(transfers)]
+        try:
+            with database_errors():
+                arrived = self._database.read(
+                    step,
+                    f"SELECT {', '.join(selected)} FROM {self._rows_sql(filters)}",
+                    range_conditions(split[1]) if split else None,
+                    fetchsize=str(min(fetch_size, _MOST_FETCHED_ROWS)),
+                )
+                copy = write_parquet(step.spark, arrived.selectExpr(*values), step.run.files.url(folder))
+        except StepError as error:
+            # The driver names the class that it could not make, and not the column.
+            if "BigDecimal" in str(error) and (odd := self._find_non_number(transfers, filters)):
+                raise UnfitValue(odd[1].join(unfit_value_words(odd[0].column, odd[0].type))) from None
+            raise
         if split:
             step.note(f"Read {copy.count:,} rows in {len(split[1]) + 1} parts, split on {split[0].name}.")
         return copy
+
+# COMMAND ----------
+
+"""A row-level security policy hides rows without an error, unless the session asks for one."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+
+_PAST_THE_POLICY = "Give the login BYPASSRLS, or write `row_security: allow` to export only the rows that it is shown."
+
+
+def mind_row_security(step: Step, job: TableJob, export: Callable[[Step, TableJob], None]) -> None:
+    """Without a setting, a policy that was there from the start may be meant, and one that comes later is refused."""
+    setting, journal, noted = job.spec.row_security, step.journal, len(step.result.notes)
+    if job.database.dialect.policy_guard is None:
+        return export(step, job)
+    saw_all_rows = False
+    if setting == "allow":
+        export(step, replace(job, is_through_policy=True))
+    else:
+        try:
+            export(step, replace(job, database=job.database.refusing_policies()))
+            saw_all_rows = True
+        except DatabaseRefusal as refusal:
+            if setting == "refuse" or journal.value.get("saw_all_rows"):
+                if isinstance(refusal, PolicyApplies):
+                    raise StepError(f"{refusal} So {job.spec.table} was left as it was. {_PAST_THE_POLICY}") from None
+                raise
+            # A server may word its refusal in any language. If this try works, the guard was the cause.
+            step.check_may_write()
+            del step.result.notes[noted:]
+            export(step, replace(job, is_through_policy=True))
+            step.warn(f"a row-level security policy may hide rows of {job.spec.name}. {_PAST_THE_POLICY}")
+    if journal.value.get("saw_all_rows", False) != saw_all_rows:
+        journal.value["saw_all_rows"] = saw_all_rows
+        journal.save()
+    return None
 
 # COMMAND ----------
 
@@ -1152,6 +1569,7 @@ def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: Fil
         return False
     step.result.inserted, step.result.deleted = view.count, old.count if old else 0
     if old:
+        warn_of_empty_source(step, name, old.count, view.count)
         remove_expired_folders(files, view, old)
     return True
 
@@ -1184,6 +1602,10 @@ from pyspark.sql import DataFrame
 
 
 def export_table(step: Step, job: TableJob) -> None:
+    mind_row_security(step, job, _export_rows)
+
+
+def _export_rows(step: Step, job: TableJob) -> None:
     spec, store = job.spec, job.export.store
     load = "merge" if spec.keys else "append" if spec.watermark else "replace"
     may_be_view = load == "replace" and not spec.adopt and store != "delta"
@@ -1197,13 +1619,11 @@ def export_table(step: Step, job: TableJob) -> None:
     extract = Extract(step, job)
     target = Target(spec.table, load, extract.keys, delete_missing=spec.delete_missing, adopt=spec.adopt)
     stored = step.spark.table(table) if old and not step.full_refresh else None
-    overlap = None
-    if stored is not None and extract.mark:
-        has_columns = {each.column.name.lower() for each in extract.transfers} <= set(map(str.lower, stored.columns))
-        if has_columns and step.journal.value.get("identity", extract.identity) == extract.identity:
-            overlap = find_overlap(stored, extract.mark, spec)
-        else:
-            step.note("Its columns or its filter changed, so the whole table was read again.")
+    if stored is not None:
+        _require_stored_keys(stored, extract, target)
+    progress = ExportProgress(step, table, old, extract.identity) if extract.mark else None
+    was_dropped = progress is not None and progress.lost_its_table() and not (view or step.full_refresh)
+    overlap = _trusted_overlap(step, job, extract, stored, progress) if progress and stored is not None else None
     step.result.watermark = overlap.watermark if overlap else None
 
     files, journal = step.run.files, step.journal
@@ -1219,11 +1639,18 @@ def export_table(step: Step, job: TableJob) -> None:
         if is_view and show_as_view(step, spec.table, copy, folder, view, must=store == "parquet"):
             journal.value["unfinished"] = []
             return journal.save()
+        keys = extract.copy_keys(keys_folder) if is_increment and spec.delete_missing else None
+        if (old or view) and not (keys or copy).count:
+            refuse_deleting_all(step, spec, view)
         journal.value["unfinished"].remove(folder)
+        if progress:
+            progress.before_write(copy.schema.names, list(types), extract.future)
         journal.save()
-        if stored is not None and is_increment:
-            keys = extract.copy_keys(keys_folder) if spec.delete_missing else None
-            changed = _load_increment(step, copy.rows, keys, stored, overlap, target)
+        if stored is not None and progress:
+            late_columns = [] if spec.keys else progress.late_columns
+            changed = _load_increment(
+                step, copy.rows, keys.rows if keys else None, stored, overlap, target, late_columns
+            )
         else:
             changed = _load_whole(step, copy, old, view, target)
     except Exception:
@@ -1236,13 +1663,44 @@ def export_table(step: Step, job: TableJob) -> None:
             files.remove(keys_folder)
     if is_increment and not changed:
         files.remove(folder)
+    if progress:
+        progress.after_write()
     journal.value.update(identity=extract.identity, unfinished=[])
     journal.save()
-    for entry in [] if is_increment or view else files.entries(job.folder):
+    if was_dropped:
+        step.warn(
+            f"{spec.table} was gone, so it was made again from all the rows that the source has now. "
+            f"What earlier runs exported is still under {job.folder}."
+        )
+    for entry in [] if is_increment or view or was_dropped else files.entries(job.folder):
         if entry.path != folder and is_folder_of(table, entry.path, if_unmarked=True):
             files.remove(entry.path)
     if not changed:
         step.result.status = "unchanged"
+
+
+def _require_stored_keys(stored: DataFrame, extract: Extract, target: Target) -> None:
+    """Stored rows without their key would match nothing, and stay beside their new copies."""
+    if target.delete_missing and not extract.mark:
+        return
+    for key in extract.keys:
+        if key.lower() not in map(str.lower, stored.columns):
+            raise StepError(
+                f"{target.table} has no column {key}, so its rows cannot be matched by `keys`. Give the key its "
+                "earlier name under `rename`, or rebuild the table with --full-refresh."
+            )
+
+
+def _trusted_overlap(
+    step: Step, job: TableJob, extract: Extract, stored: DataFrame, progress: ExportProgress
+) -> Overlap | None:
+    assert extract.mark
+    has_columns = {each.name.lower() for each in extract.transfers} <= set(map(str.lower, stored.columns))
+    if reason := progress.reason_to_read_all(has_columns):
+        step.note(f"{reason}, so the whole table was read again.")
+        return None
+    is_zoned = job.database.dialect.reading(extract.mark.column)[0] == "timestamp"
+    return find_overlap(stored, extract.mark, job.spec, progress.ceiling(is_zoned))
 
 
 def _remove_unfinished(step: Step) -> None:
@@ -1266,25 +1724,33 @@ def _load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: File
         step.note("The source's columns changed, and the table follows.")
         had = step.spark.table(table).count()
         step.result.inserted, step.result.deleted = create_table(step, rows, target, old), had
+        warn_of_empty_source(step, target.table, had, copy.count)
     else:
         _check_source_keys(rows, target)
         with in_place_of_view(step, view) if view else contextlib.nullcontext():
             load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
+        warn_of_empty_source(step, target.table, view.count if view else 0, copy.count)
     written = step.run.catalog.describe(table)
     step.journal.value["content"] = [content, written and written.stamp]
     return True
 
 
 def _load_increment(
-    step: Step, rows: DataFrame, keys: DataFrame | None, stored: DataFrame, overlap: Overlap | None, target: Target
+    step: Step,
+    rows: DataFrame,
+    keys: DataFrame | None,
+    stored: DataFrame,
+    overlap: Overlap | None,
+    target: Target,
+    late_columns: list[str],
 ) -> bool:
     """`keys` are all the keys that the source has now, where deletes count."""
     plan = plan_columns(rows, stored.schema, target.table)
     _check_source_keys(rows, target)
     if overlap:
-        new = rows_not_stored(plan.rows.where(overlap.condition), stored.where(overlap.condition))
+        new = rows_not_stored(plan.rows.where(overlap.condition), stored.where(overlap.condition), late_columns)
     else:
-        new = rows_not_stored(plan.rows, stored)
+        new = rows_not_stored(plan.rows, stored, late_columns)
     has_deletes = keys is not None and not join_on_equal(stored, keys, target.keys, "left_anti").isEmpty()
     if not (has_deletes or plan.added or step.run.settings.force) and new.isEmpty():
         return False

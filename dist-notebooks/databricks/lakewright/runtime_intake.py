@@ -29,6 +29,8 @@ class FileColumn:
     max: str | None = None
     pattern: str | None = None
     max_length: int | None = None
+    century_from: int | None = None
+    """The first of the hundred years that a year of two digits may mean."""
 
     @property
     def heading(self) -> str:
@@ -62,6 +64,10 @@ class FileFormat:
     dialect: FileDialect = field(default_factory=FileDialect)
     ignore_extra_columns: bool = False
     file_order: list[str] = field(default_factory=list)
+    settle_seconds: float | None = None
+    """A file that changed more lately waits. None: the target's default."""
+    replaces_resent: bool = False
+    """In an append, a new file under a loaded one's name takes the place of its rows."""
     quarantine_percent: float = 0
     quarantine_table: str | None = None
 
@@ -76,6 +82,165 @@ class FileFormat:
 
 # COMMAND ----------
 
+"""Every file that an append has loaded, by name, in pages. A run reads and writes only those of its own files' names.
+
+A page is never changed: it is named by its content, and the ledger's index says which pages count.
+"""
+
+import hashlib
+import json
+from bisect import bisect_right
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+_MAX_LOADS_PER_PAGE = 2000
+_MAX_LOADS_PER_NAME = 100
+"""Only a name's last load counts. The others are kept for when later ones are rolled back."""
+
+PageIndex = list[list[str]]
+"""For each page, in order: the first name that it may hold, and its file."""
+
+
+class FileLoad(NamedTuple):
+    name: str
+    identity: str
+    run: str
+    has_rows: bool
+    """False where all its rows went to quarantine."""
+
+
+class LoadedFiles:
+    def __init__(self, files: Files, folder: str, index: PageIndex) -> None:
+        self._files, self._folder, self.index = files, folder, index
+        self._firsts = [first for first, _ in index]
+        self._pages: dict[int, dict[str, list[FileLoad]]] = {}
+
+    def loads_of(self, name: str) -> list[FileLoad]:
+        """Oldest first."""
+        return self._page(self._place_of(name)).get(name, [])
+
+    def with_loads(self, loads: Iterable[FileLoad]) -> "LoadedFiles":
+        """Writes the pages that differ. Nothing counts until the new index is saved."""
+        changed: dict[int, dict[str, list[FileLoad]]] = {}
+        for load in loads:
+            place = self._place_of(load.name)
+            if place not in changed:
+                changed[place] = dict(self._page(place))
+            changed[place][load.name] = [*changed[place].get(load.name, []), load][-_MAX_LOADS_PER_NAME:]
+        index = list(self.index)
+        for place in sorted(changed, reverse=True):
+            pages = [[part[0].name, self._write_page(part)] for part in _split_page(changed[place])]
+            pages[0][0] = self._firsts[place] if self.index else ""
+            index[place : place + 1] = pages
+        return LoadedFiles(self._files, self._folder, index)
+
+    def remove_other_pages(self) -> None:
+        kept = {file for _, file in self.index}
+        for entry in self._files.entries(self._folder):
+            if entry.name not in kept:
+                self._files.remove(entry.path)
+
+    def _place_of(self, name: str) -> int:
+        return max(0, bisect_right(self._firsts, name) - 1)
+
+    def _page(self, place: int) -> dict[str, list[FileLoad]]:
+        if self.index and place not in self._pages:
+            path = f"{self._folder}/{self.index[place][1]}"
+            saved = self._files.read_json(path)
+            if saved is None:
+                raise StepError(
+                    f"{path} is missing or damaged, so it is not known which files were loaded. Bring it back, or "
+                    "rebuild the table with --full-refresh."
+                )
+            self._pages[place] = {}
+            for load in map(FileLoad._make, saved):
+                self._pages[place].setdefault(load.name, []).append(load)
+        return self._pages.get(place, {})
+
+    def _write_page(self, loads: list[FileLoad]) -> str:
+        text = json.dumps(loads)
+        file = f"{hashlib.sha256(text.encode()).hexdigest()[:20]}.json"
+        if self._files.read_text(f"{self._folder}/{file}") != text:  # a page that counts must never be half written
+            self._files.write_text(f"{self._folder}/{file}", text)
+        return file
+
+
+def _split_page(page: dict[str, list[FileLoad]]) -> list[list[FileLoad]]:
+    """A page that has grown too large becomes half-full ones. A name's loads stay together."""
+    is_large = sum(map(len, page.values())) > _MAX_LOADS_PER_PAGE
+    parts: list[list[FileLoad]] = [[]]
+    for name in sorted(page):
+        if is_large and len(parts[-1]) >= _MAX_LOADS_PER_PAGE // 2:
+            parts.append([])
+        parts[-1] += page[name]
+    return parts
+
+# COMMAND ----------
+
+"""Quotes that Python's CSV reader takes for text: Excel's guard, and a pair with a separator between them."""
+
+import re
+
+
+_EXCEL_GUARD = re.compile(r' *="([^"]*(?:""[^"]*)*)" *')
+
+
+def without_guard(text: str) -> str:
+    """Exports write 00123 as the formula ="00123", so that Excel keeps its zeros."""
+    guard = _EXCEL_GUARD.fullmatch(text) if '="' in text else None
+    return guard[1].replace('""', '"') if guard else text
+
+
+class QuoteWatch:
+    """Sees rows beside the lines that they were read from, as only those tell which fields were quoted."""
+
+    def __init__(self, delimiter: str, dialect: FileDialect, is_padded: bool) -> None:
+        self._quote = dialect.quote
+        quote, separator = re.escape(dialect.quote or '"'), re.escape(delimiter)
+        has_escape = dialect.escape not in (None, dialect.quote)
+        self._literal = re.compile(quote * 2 + (f"|{re.escape(dialect.escape or '')}." if has_escape else ""))
+        quoted = f"{' *' if is_padded else ''}{quote}[^{quote}]*{quote}"
+        self._unquoted_fields = re.compile(f"(?:{quoted}|([^{separator}]*))(?:{separator}|$)")
+        self.may_have_guards = False
+        self.split_records: dict[int, str] = {}
+        """By its line, the text of each row that is split between two quotes."""
+
+    def see(self, rows: list[list[str]], starts: list[int], written: list[str], first_line: int) -> None:
+        """`written` holds the lines of the rows, from `first_line` on, and `starts` the line of each row."""
+        quote, text = self._quote, "".join(written)
+        if not quote or not (quote in text or '"' in text):
+            return
+        values = list(map("".join, rows))
+        joined = "".join(values)
+        self.may_have_guards = self.may_have_guards or '="' in joined
+        if quote not in joined:
+            return
+        for row, value, start, end in zip(rows, values, starts, [*starts[1:], first_line + len(written)], strict=True):
+            if value.count(quote) > 1 and sum(quote in cell for cell in row) > 1:
+                record = "".join(written[start - first_line : end - first_line]).rstrip("\r\n")
+                if self.is_split_between_quotes(record):
+                    self.split_records[start] = record
+
+    def is_split_between_quotes(self, record: str) -> bool:
+        """Whether a quote inside one unquoted field may be closed by a quote in a later one.
+
+        `add format` has the same rule in src/scaffold/sample/quotes.ts.
+        """
+        fields = self._unquoted_fields.findall(self._literal.sub("", record))
+        unpaired = [field.split(self._quote) for field in fields if field.count(self._quote) % 2]
+        return any(map(_may_enclose_value, unpaired, unpaired[1:]))
+
+
+def _may_enclose_value(opening: list[str], closing: list[str]) -> bool:
+    """Of two fields, each cut at its quotes. Not so in O"Brien,D"Arcy, nor between inches as in 6" pipe,8"."""
+    if closing[1][:1].isalnum():
+        return False
+    follow_numbers = opening[-2][-1:].isnumeric() and closing[0][-1:].isnumeric()
+    return not follow_numbers or (opening[-1][:1].isalnum() and not closing[1].strip())
+
+# COMMAND ----------
+
 """What is found in one file. Counts are exact, and samples are capped."""
 
 import difflib
@@ -84,6 +249,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
 
 ERROR_COLUMNS, ERROR_TYPES, ERROR_RULES = "error_columns", "error_types", "error_rules"
 ERROR_DUPLICATES, ERROR_UNREADABLE = "error_duplicate_key_values", "error_unreadable"
@@ -176,7 +342,7 @@ def shortened(text: str) -> str:
 
 def heading_key(name: str) -> str:
     """What two spellings of one column name have in common."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").casefold().split())
+    return " ".join(unicodedata.normalize("NFC", without_guard(name.replace("\ufeff", ""))).casefold().split())
 
 # COMMAND ----------
 
@@ -357,6 +523,10 @@ class ValueType:
         """If Spark can take every line of `joined` as it is: the values among them that tell spellings apart."""
         return None
 
+    def lacking(self, text: str) -> str | None:
+        """What a text leaves unsaid, if no spelling can give its value without making up digits."""
+        return None
+
     def stored(self, value: str) -> str:
         """A value that a spelling has read, as text that Spark casts exactly. It raises BadValue if there is none."""
         return value
@@ -479,6 +649,7 @@ _DATE_FIELD_SHAPES = {
     "E+": "[a-z]{3,9}",
     "X+|x+|Z": _ZONE_SHAPE,
 }
+_USUAL_CENTURY, _FIRST_DOUBTFUL_YEAR = 2000, 50
 _ISO_DATE = "yyyy-MM-dd"
 _DATE_PATTERNS = [
     *(_ISO_DATE, "yyyy-M-d", "yyyy/M/d", "yyyy.M.d", "yyyyMMdd", "d/M/yyyy", "M/d/yyyy", "d-M-yyyy", "M-d-yyyy"),
@@ -500,24 +671,24 @@ def _date_shape(pattern: str) -> str:
     return re.sub("|".join(f"({letters})" for letters in _DATE_FIELD_SHAPES) + "|'[^']*'|.", shape, pattern)
 
 
-def _date_spelling(pattern: str, then: str) -> Spelling:
+def _date_spelling(pattern: str, then: str, century_from: int) -> Spelling:
     shape = re.compile(_date_shape(pattern) + then, re.ASCII | re.IGNORECASE)
 
     def read(text: str) -> str | None:
         found = shape.fullmatch(text)
-        return _read_moment(found.groupdict()) if found else None
+        return _read_moment(found.groupdict(), century_from) if found else None
 
     return Spelling(pattern, f"format: {pattern}", read)
 
 
-def _read_moment(parts: dict[str, str]) -> str | None:
+def _read_moment(parts: dict[str, str], century_from: int) -> str | None:
     """ISO 8601, with every digit of the fraction; None for a day or time that does not exist."""
     hour, minute, second = (int(parts.get(name) or 0) for name in ("H", "minute", "second"))
     if half := parts.get("half"):
         if not 1 <= hour <= 12:
             return None
         hour = hour % 12 + (12 if half.upper() == "PM" else 0)
-    year = int(parts.get("y") or f"20{parts['yy']}")
+    year = int(parts["y"]) if "y" in parts else century_from + (int(parts["yy"]) - century_from) % 100
     month = int(parts.get("month") or _MONTH_NUMBERS.get(parts["name"].lower(), 0))
     try:
         moment = datetime(year, month, int(parts.get("d") or 1), hour, minute, second)
@@ -537,7 +708,9 @@ class MomentValues(ValueType):
         patterns = [column.format] if column.format else _DATE_PATTERNS
         # A pattern that says nothing of the time of day leaves it open, for a timestamp.
         is_open = not column.format or (column.type != "date" and not re.search("[Hh]", column.format))
-        self.spellings = [_date_spelling(pattern, _ANY_TIME_SHAPE if is_open else "") for pattern in patterns]
+        then, century_from = _ANY_TIME_SHAPE if is_open else "", column.century_from or _USUAL_CENTURY
+        self.spellings = [_date_spelling(pattern, then, century_from) for pattern in patterns]
+        self._assumes_century = not column.century_from and "(?P<yy>" in _date_shape(column.format or "")
         time_of_day = {"date": "", "timestamp": f"{_STANDARD_TIME}Z?"}.get(column.type, _STANDARD_TIME)
         standard = re.compile(rf"(?:{_STANDARD_DAY}{time_of_day}\n|\n)*", re.ASCII)
         self._standard = None if column.format or self._zone else standard
@@ -548,6 +721,15 @@ class MomentValues(ValueType):
         if "-02-29" in joined and not all(calendar.isleap(int(year)) for year in re.findall(r"(\d+)-02-29", joined)):
             return None
         return [joined.lstrip("\n").partition("\n")[0]]
+
+    def lacking(self, text: str) -> str | None:
+        value = self.spellings[0].read(text) if self._assumes_century else None
+        if not value or int(value[2:4]) < _FIRST_DOUBTFUL_YEAR:
+            return None
+        return (
+            f"the year could be 19{value[2:4]} or 20{value[2:4]}; "
+            "set century_from to the earliest year that the column can hold, such as 1930"
+        )
 
     def stored(self, value: str) -> str:
         """A timestamp is given in UTC."""
@@ -601,6 +783,7 @@ def _in_utc(moment: datetime) -> datetime:
 import math
 import re
 import struct
+from collections.abc import Sequence
 from decimal import Decimal
 
 
@@ -610,6 +793,31 @@ _APOSTROPHE_MARKS = "'\u2019"
 _MOST_NUMBER_CHARACTERS = 400
 _ACCOUNTING_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _MAYBE_THOUSANDS = r"-?[1-9][0-9]{0,2}\.[0-9]{3}"
+_SCIENTIFIC = re.compile(r"[(+\-\u2212]?(\d*)(?:[.,](\d*))?[eE](\+?\d{1,3})[)-]?", re.ASCII)
+_SHOWN_BY_SPREADSHEET = re.compile(r"^ *(-?[1-9](?:[.,]\d+)?[eE]\+\d\d) *$", re.ASCII | re.MULTILINE)
+_MOST_DIGITS_SHOWN_IN_FULL = 11
+
+
+def has_lost_digits(text: str) -> bool:
+    """Whether an exponent stands for digits that were rounded away, rather than for the zeros of a round number.
+
+    A spreadsheet shortens every long number. It and printf shorten others on request, and then write 1.23E+08.
+    """
+    found = _SCIENTIFIC.fullmatch(text)
+    if not found:
+        return False
+    whole, part, power = found.groups("")
+    written, unwritten = len((whole + part).lstrip("0")), int(power) - len(part)
+    if not written or unwritten <= 0:
+        return False
+    return written + unwritten > _MOST_DIGITS_SHOWN_IN_FULL or (written > 2 and len(power) > 2)
+
+
+def holds_shortened_number(texts: Sequence[str]) -> bool:
+    """For a column of text, where 12E45 is a code like any other."""
+    joined = "\n".join(texts)
+    may_hold = "+" in joined and ("E+" in joined or "e+" in joined)
+    return may_hold and any(map(has_lost_digits, _SHOWN_BY_SPREADSHEET.findall(joined)))
 
 
 class NumberValues(ValueType):
@@ -642,7 +850,6 @@ class NumberValues(ValueType):
         marks = {**between, "'": _APOSTROPHE_MARKS}.get(thousands, thousands)
         grouped = rf"|[1-9]\d{{0,2}}(?P<mark>[{marks}])\d{{3}}(?:(?P=mark)\d{{3}})*" if marks else ""
         lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if marks and "," in marks else ""
-        # A spreadsheet shows a long whole number as 1.23457E+11, and has then dropped its last digits.
         exponent = "()" if self._bits else r"([eE][+-]?\d{1,3})?"
         shape = re.compile(rf"([+\-\u2212]?)(\d*{grouped}{lakhs})(?:[{mark}](?P<part>\d*))?{exponent}", re.ASCII)
         keeps_fractions = not self._bits or (mark == "." and self._trusts_point)
@@ -687,6 +894,14 @@ class NumberValues(ValueType):
 
     def comparable(self, value: str) -> object:
         return Decimal(value)
+
+    def lacking(self, text: str) -> str | None:
+        if not (self._bits or self._digits) or not has_lost_digits(text):
+            return None
+        return (
+            "its last digits are gone, as when a spreadsheet shortens a long number; "
+            "export it again with every digit, or make the column a double if it is an estimate"
+        )
 
     def stored(self, value: str) -> str:
         whole, _, part = value.lstrip("-").partition(".")
@@ -777,7 +992,7 @@ class ColumnCheck:
         self._room = _MOST_REMEMBERED_TEXTS // len(file_format.columns)
         self._readings: dict[str, tuple[SpellingFit, list[str | None]]] = {}
         self._stored: dict[str, tuple[str, tuple[str, str] | None]] = {}
-        self._has_converted = False
+        self._has_converted = self._has_shortened_number = False
         self.spelling = settled or 0
         self.was_overturned = False
 
@@ -786,6 +1001,8 @@ class ColumnCheck:
         given = texts
         if self._nulls:
             texts = ["" if text.strip() in self._nulls else text for text in texts]
+        if self.column.type == "string" and not self._has_shortened_number:
+            self._has_shortened_number = holds_shortened_number(texts)
         faults: ValueFaults = {}
         values: Sequence[str]
         if self.column.type != "string" and any(texts) and not self._is_standard(texts, lines):
@@ -836,6 +1053,8 @@ class ColumnCheck:
     def _store(self, text: str) -> tuple[str, tuple[str, str] | None]:
         if not text.strip():
             return "", None
+        if lack := self._kind.lacking(text.strip()):
+            return "", (ERROR_TYPES, lack)
         readings = self._readings[text][1]
         value = readings[self.spelling]
         if value is None:
@@ -866,6 +1085,11 @@ class ColumnCheck:
 
     def conclude(self, findings: Findings, *, file_has_decimal_comma: bool) -> None:
         """After the last block: says which spelling was taken, or that the column leaves it in doubt."""
+        if self._has_shortened_number:
+            findings.notes.append(
+                f"{self.column.heading} has texts of the form 1.23457E+11. If they were long codes, a spreadsheet "
+                "has dropped their last digits: export them again as text."
+            )
         if self.column.type == "string":
             return
         chosen = self._kind.spellings[self.spelling]
@@ -982,8 +1206,8 @@ def _by_header(head: list[str], delimiters: str, file_format: FileFormat, findin
             findings.of_file(ERROR_COLUMNS, line, column.heading, None, "the header has this column twice; keep one")
         elif column:
             places[column.name] = place
-        elif cell.strip():
-            new.append(cell.strip())
+        elif heading_key(cell):
+            new.append(without_guard(cell).strip())
     missing = [column.heading for column in columns if column.name not in places and not column.optional]
     findings.compare_columns(line, missing, new, file_format.ignore_extra_columns)
     if not places:
@@ -994,6 +1218,8 @@ def _by_header(head: list[str], delimiters: str, file_format: FileFormat, findin
             line,
             ERROR_COLUMNS,
         )
+    if any(without_guard(cell) != cell for cell in header):
+        findings.notes.append('The header was read without Excel\'s guard, ="…".')
     is_padded = len(header) > 1 and head[start].count(f"{delimiter} ") >= len(header) - 1
     layout = CsvLayout(delimiter, header, places, end, is_padded)
     _pass_over_titles(head[:start], layout, file_format, findings)
@@ -1024,7 +1250,8 @@ def _pass_over_titles(lines: list[str], layout: CsvLayout, file_format: FileForm
     for number, line in enumerate(lines, dialect.skip_rows + 1):
         cells = next((cells for cells, _ in _leading_records([line], layout.delimiter, dialect, 1)), [line])
         has_titles = has_titles or bool("".join(cells).strip())
-        if len(cells) == len(layout.header) and _could_be_row([cell.strip() for cell in cells], layout, file_format):
+        values = [without_guard(cell).strip() for cell in cells]
+        if len(cells) == len(layout.header) and _could_be_row(values, layout, file_format):
             message = "this line is above the header but looks like a row; move it below, or set csv.skip_rows"
             findings.of_file(ERROR_COLUMNS, number, None, line.rstrip("\r\n"), message)
     if has_titles:
@@ -1196,17 +1423,24 @@ def csv_blocks(text: FileText, file_format: FileFormat, findings: Findings) -> I
     if top:
         groups = _csv_lines(text, dialect)
         first, skipped = next(groups, []), text.lines_before
-    records = _csv_records(itertools.chain([first], groups), skipped, layout, dialect, findings)
+    quotes = QuoteWatch(layout.delimiter, dialect, _trims_values(layout, dialect))
+    records = _csv_records(itertools.chain([first], groups), skipped, layout, dialect, quotes, findings)
     if dialect.skip_footer and text.part.is_last:
         records = _without_footer(records, dialect.skip_footer, len(layout.header), findings)
     elif dialect.skip_footer is None and text.part.is_last:
         records = _refusing_totals(records, findings)
     if dialect.trim is None and layout.is_padded:
         findings.notes.append("The header has a space after each separator, so spaces around values were removed.")
-    shaper = _RowShaper(layout, file_format)
+    shaper = _RowShaper(layout, file_format, quotes)
     yield from itertools.starmap(shaper.block, records)
     if shaper.repeats:
         findings.notes.append(f"The header is repeated on line {', '.join(map(str, shaper.repeats[:20]))}: not a row.")
+    guarded = [column.heading for column in file_format.columns if column.name in shaper.guarded]
+    findings.notes += [f'{heading} was read without Excel\'s guard, ="…".' for heading in guarded]
+
+
+def _trims_values(layout: CsvLayout, dialect: FileDialect) -> bool:
+    return layout.is_padded if dialect.trim is None else dialect.trim
 
 
 def _csv_lines(text: FileText, dialect: FileDialect) -> Iterator[list[str]]:
@@ -1224,16 +1458,30 @@ def _keeping_lone_escapes(groups: Iterator[list[str]], dialect: FileDialect) -> 
 
 
 def _csv_records(
-    groups: Iterator[list[str]], skipped: int, layout: CsvLayout, dialect: FileDialect, findings: Findings
+    groups: Iterator[list[str]],
+    skipped: int,
+    layout: CsvLayout,
+    dialect: FileDialect,
+    quotes: QuoteWatch,
+    findings: Findings,
 ) -> Iterator[_CsvRecords]:
-    lines_given = 0
+    lines_given = lines_seen = 0
+    unseen: list[str] = []
 
     def counted(lines: list[str]) -> list[str]:
         nonlocal lines_given
         lines_given += len(lines)
+        unseen.extend(lines)
         return lines
 
-    is_padded = layout.is_padded if dialect.trim is None else dialect.trim
+    def watched() -> _CsvRecords:
+        nonlocal lines_seen
+        quotes.see(rows, lines, unseen[: read - lines_seen], first + lines_seen)
+        del unseen[: read - lines_seen]
+        lines_seen = read
+        return lines, rows
+
+    is_padded = _trims_values(layout, dialect)
     reader = csv_reader(itertools.chain.from_iterable(map(counted, groups)), layout.delimiter, dialect, is_padded)
     first, read, block_end = skipped + 1, 0, 0
     lines: list[int] = []
@@ -1245,7 +1493,7 @@ def _csv_records(
                 lines.append(first + read)
                 read = reader.line_num
                 if read > block_end:
-                    yield lines, rows
+                    yield watched()
                     lines, rows, block_end = [], [], lines_given
             break
         except csv.Error as error:
@@ -1257,7 +1505,7 @@ def _csv_records(
             read = reader.line_num
     else:
         raise UnreadableFile(f"reading stopped after {_MOST_QUOTE_FAULTS:,} faults of quoting", first + read)
-    yield lines, rows
+    yield watched()
 
 
 def _without_footer(
@@ -1290,7 +1538,7 @@ def _refusing_totals(records: Iterator[_CsvRecords], findings: Findings) -> Iter
         count += len(rows)
         last = next((at for at in reversed(range(len(rows))) if "".join(rows[at]).strip()), None)
         if last is not None:
-            line, cells = lines[last], [cell.strip() for cell in rows[last] if cell.strip()]
+            line, cells = lines[last], [text for cell in rows[last] if (text := without_guard(cell).strip())]
         yield lines, rows
     is_numeric = not any(letter.isalpha() for cell in cells[1:] for letter in cell)
     if count > 1 and len(cells) > 1 and _TOTALS_LABEL.fullmatch(cells[0]) and is_numeric:
@@ -1301,8 +1549,8 @@ def _refusing_totals(records: Iterator[_CsvRecords], findings: Findings) -> Iter
 class _RowShaper:
     """Drops empty rows and repeated headers, sets apart rows of the wrong shape, and turns the rest into columns."""
 
-    def __init__(self, layout: CsvLayout, file_format: FileFormat) -> None:
-        self._layout = layout
+    def __init__(self, layout: CsvLayout, file_format: FileFormat, quotes: QuoteWatch) -> None:
+        self._layout, self._quotes = layout, quotes
         self._names = [heading_key(cell) for cell in layout.header]
         self._sorted_names = sorted(self._names)
         self._first_words = {name.split()[0] for name in self._names if name}
@@ -1310,21 +1558,34 @@ class _RowShaper:
         self._least_width = max(place for place, name in enumerate(self._names) if name) + 1
         unnamed = [place for place, name in enumerate(self._names) if not name]
         self._unnamed = [] if file_format.ignore_extra_columns else unnamed
-        self._trims = layout.is_padded if file_format.dialect.trim is None else file_format.dialect.trim
+        self._trims = _trims_values(layout, file_format.dialect)
         self._expecting = "the header" if file_format.dialect.header else "the format"
         self.repeats: list[int] = []
+        self.guarded: set[str] = set()
+        """The columns in which a value had Excel's guard."""
 
     def block(self, lines: list[int], rows: list[list[str]]) -> RowBlock:
         misshapen: list[MisshapenRow] = []
-        columns: list[Sequence[str]] = list(zip(*rows, strict=False))
-        if set(map(len, rows)) != {self._width} or not self._is_ordinary(columns):
+        columns, guarded = self._columns(rows)
+        if set(map(len, rows)) != {self._width} or self._quotes.split_records or not self._is_ordinary(columns):
             kept = [self._is_row(line, row, misshapen) for line, row in zip(lines, rows, strict=True)]
             lines, rows = list(itertools.compress(lines, kept)), list(itertools.compress(rows, kept))
-            columns = list(zip(*rows, strict=False)) or [()] * self._width
-        values = {name: columns[place] for name, place in self._layout.places.items()}
+            columns, guarded = self._columns(rows)
+        self.guarded.update(name for name, place in self._layout.places.items() if place in guarded)
+        values = {name: columns[place] if rows else () for name, place in self._layout.places.items()}
         if self._trims:
             values = {name: list(map(str.strip, texts)) for name, texts in values.items()}
         return RowBlock(lines, values, lambda index: self._text(rows[index]), misshapen)
+
+    def _columns(self, rows: list[list[str]]) -> tuple[list[Sequence[str]], set[int]]:
+        """Without Excel's guard, and the places of those that had it."""
+        columns: list[Sequence[str]] = list(zip(*rows, strict=False))
+        guarded = set()
+        for place, texts in enumerate(columns if self._quotes.may_have_guards else []):
+            if '="' in "".join(texts) and (bare := tuple(map(without_guard, texts))) != texts:
+                columns[place] = bare
+                guarded.add(place)
+        return columns, guarded
 
     def _is_ordinary(self, columns: list[Sequence[str]]) -> bool:
         """Whether one column shows that no row is empty or a header."""
@@ -1336,7 +1597,9 @@ class _RowShaper:
             and not any("".join(columns[place]).strip() for place in self._unnamed)
         )
 
-    def _is_row(self, line: int, row: list[str], misshapen: list[MisshapenRow]) -> bool:
+    def _is_row(self, line: int, written: list[str], misshapen: list[MisshapenRow]) -> bool:
+        row = list(map(without_guard, written)) if self._quotes.may_have_guards else written
+        split_record = self._quotes.split_records.pop(line, None)
         if not "".join(row).strip():
             return False
         if len(row) > MOST_FILE_COLUMNS:
@@ -1346,6 +1609,11 @@ class _RowShaper:
             hint = "; quote a value that holds the separator" if len(row) > self._width else ""
             found = "1 field" if len(row) == 1 else f"{len(row)} fields"
             message = f"the row has {found} and {self._expecting} has {self._width}{hint}"
+        elif split_record:
+            message = (
+                "a quote opens in the middle of a field and closes in a later one; put a separator before it, "
+                "or quote each of those fields and write its own quotes twice"
+            )
         elif stray := [place + 1 for place in self._unnamed if place < len(row) and row[place].strip()]:
             message = f"field {stray[0]} has a value but no name in the header"
         elif self._width > 1 and heading_key(row[0]) in self._names and self._is_header(row):
@@ -1355,7 +1623,7 @@ class _RowShaper:
             return False
         else:
             return True
-        misshapen.append(MisshapenRow(line, self._text(row), ERROR_COLUMNS, message))
+        misshapen.append(MisshapenRow(line, split_record or self._text(written), ERROR_COLUMNS, message))
         return False
 
     def _is_header(self, row: list[str]) -> bool:
@@ -1971,6 +2239,8 @@ def _staged_value(text: Column, column: FileColumn, has_escapes: bool) -> Column
 import functools
 import hashlib
 import re
+from bisect import bisect_left
+from collections.abc import Iterable
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -1986,9 +2256,25 @@ class Bronze:
     def __init__(self, step: Step, file_format: FileFormat) -> None:
         self._step, self._columns = step, file_format.columns
         self._root = f"bronze/{step.name}"
-        names = (_BRONZE_FOLDER.fullmatch(entry.name) for entry in step.run.files.entries(self._root))
-        self._earlier = [name for name in names if name]
-        self.last_sequence = max((int(name["last"]) for name in self._earlier), default=0)
+        self._left_out: set[str] = set()
+        """The folders that this run has written or removed."""
+
+    @functools.cached_property
+    def _listed(self) -> list[re.Match[str]]:
+        """Oldest first. The folder is listed only when that is needed, as it grows with each delivery."""
+        names = (_BRONZE_FOLDER.fullmatch(entry.name) for entry in self._step.run.files.entries(self._root))
+        return sorted(filter(None, names), key=lambda name: int(name["last"]))
+
+    @property
+    def _earlier(self) -> list[re.Match[str]]:
+        return [name for name in self._listed if f"{self._root}/{name[0]}" not in self._left_out]
+
+    def last_sequence(self) -> int:
+        return int(self._earlier[-1]["last"]) if self._earlier else 0
+
+    def remove(self, folder: str) -> None:
+        self._left_out.add(folder)
+        self._step.run.files.remove(folder)
 
     def folder_for(self, last_sequence: int) -> str:
         shape = hashlib.sha256(repr([(column.name, column.type) for column in self._columns]).encode()).hexdigest()[:6]
@@ -1997,6 +2283,7 @@ class Bronze:
     def write(self, folder: str, rows: DataFrame) -> DataFrame:
         """Gives the rows as they are read back."""
         url = self._step.run.files.url(folder)
+        self._left_out.add(folder)
         rows.write.mode("overwrite").parquet(url)
         return self._step.spark.read.schema(rows.schema).parquet(without_globbing(url))
 
@@ -2004,14 +2291,55 @@ class Bronze:
         types = {**{column.name: column.type for column in self._columns}, **_BRONZE_SOURCES}
         return self._step.spark.range(0).select(*(F.lit(None).cast(kind).alias(name) for name, kind in types.items()))
 
-    def earlier_rows(self) -> DataFrame | None:
-        """Those of all earlier runs that were not rolled back, in the format's present columns."""
-        undone = set(map(_as_folder_name, self._step.journal.value.get("rolled_back", [])))
+    def earlier_rows(self, rolled_back: set[str]) -> DataFrame | None:
+        """Those of all earlier runs but these, in the format's present columns."""
+        undone = set(map(_as_folder_name, rolled_back))
+        return self._rows_in([name for name in self._earlier if name["run"] not in undone])
+
+    def rows_of(self, loads: list[FileLoad]) -> DataFrame:
+        runs = {_as_folder_name(load.run) for load in loads}
+        folders = [name for name in self._earlier if name["run"] in runs]
+        kept = {(load.name, load.run): sequence for sequence, load in self._loads_in(folders).items()}
+        sequences = [kept.get((load.name, _as_folder_name(load.run))) for load in loads]
+        rows = self._rows_in(folders)
+        if rows is None or None in sequences:
+            raise StepError(
+                f"{loads[sequences.index(None)].name} was sent again, but {self._root} no longer has its earlier rows, "
+                "so they cannot be taken out. Bring them back, or delete them from the table and rename the new file."
+            )
+        return rows.where(F.col(SOURCE_SEQUENCE).isin(sequences))
+
+    def loads(self, known_runs: Iterable[str] = ()) -> list[FileLoad]:
+        """Each file of the earlier runs, in the order of loading. A folder's name may spell a run's id another way."""
+        spelled = {_as_folder_name(run): run for run in known_runs}
+        return [load._replace(run=spelled.get(load.run, load.run)) for load in self._loads_in(self._earlier).values()]
+
+    def count_missing_files(self, last_sequence: int) -> int:
+        kept = self._sources(self._earlier).select(SOURCE_SEQUENCE).distinct().count() if self._earlier else 0
+        return max(0, last_sequence - kept)
+
+    def _loads_in(self, folders: list[re.Match[str]]) -> dict[int, FileLoad]:
+        """By sequence number, of which each folder's name has the last."""
+        ends = [int(name["last"]) for name in folders]
+        found = sorted(self._sources(folders).distinct().collect()) if folders else []
+        return {
+            sequence: FileLoad(name, identity, folders[bisect_left(ends, sequence)]["run"], True)
+            for sequence, name, identity in found
+        }
+
+    def _sources(self, folders: list[re.Match[str]]) -> DataFrame:
+        columns = ", ".join(
+            f"{name} {_BRONZE_SOURCES[name]}" for name in (SOURCE_SEQUENCE, SOURCE_FILE, SOURCE_IDENTITY)
+        )
+        return self._step.spark.read.schema(columns).parquet(*map(self._url, folders))
+
+    def _url(self, folder: re.Match[str]) -> str:
+        return without_globbing(self._step.run.files.url(f"{self._root}/{folder[0]}"))
+
+    def _rows_in(self, folders: list[re.Match[str]]) -> DataFrame | None:
         by_shape: dict[str, list[str]] = {}
-        for name in self._earlier:
-            if name["run"] not in undone:
-                url = self._step.run.files.url(f"{self._root}/{name[0]}")
-                by_shape.setdefault(name["shape"], []).append(without_globbing(url))
+        for name in folders:
+            by_shape.setdefault(name["shape"], []).append(self._url(name))
         parts = [self._in_present_columns(self._step.spark.read.parquet(*urls)) for urls in by_shape.values()]
         return functools.reduce(lambda some, more: some.unionByName(more), parts) if parts else None
 
@@ -2099,91 +2427,177 @@ def find_duplicate_keys(staged: StagedFiles, files: list[LandedFile], file_forma
 
 # COMMAND ----------
 
-"""What a format has loaded, and the delivery that is under way, kept in the step's journal."""
+"""What a format has loaded, and the delivery that is under way, kept in the step's journal.
+
+table           name, id and version of the table, up to which its history has been looked at; and `ids_from`, the
+                version after which each of the format's own commits carries a write id
+deliveries      the latest: run, identity of its last file, and the table's versions that brought its rows
+rolled_back     the runs whose deliveries are no longer in the table
+rolled_back_to  by table, the version to which `rollback` has restored it since the last run
+loaded_files    in an append, the index of loaded_files.py
+last_sequence   the number of the last file in bronze
+pending         a delivery that is not yet seen through
+"""
 
 from typing import Any
 
 
-_MOST_REMEMBERED_FILES = 10_000
+MAX_KEPT_DELIVERIES = 1000
 
 
 class IntakeLedger:
-    """`loaded` lists [name, identity, run] in the order of loading. `pending` is a delivery not yet seen through."""
-
     def __init__(self, step: Step, table: str) -> None:
         self._step, self._table = step, step.table(table)
-        self._value = step.journal.value
+        self.value = step.journal.value
 
     @property
     def pending(self) -> dict[str, Any] | None:
-        return self._value.get("pending")
+        return self.value.get("pending")
 
-    def was_rolled_back(self, run_id: str) -> bool:
-        return run_id in self._value.get("rolled_back", [])
+    @property
+    def deliveries(self) -> list[dict[str, Any]]:
+        return list(self.value.get("deliveries", []))
 
-    def _table_id(self) -> str | None:
-        info = self._step.run.catalog.describe(self._table)
-        return info.id if info else None
+    @property
+    def rolled_back(self) -> set[str]:
+        return set(self.value.get("rolled_back", []))
 
-    def forget_if_rows_are_gone(self, can_replay: bool) -> None:
-        """After a table was dropped, or when it is rebuilt without bronze, no file is a repeat."""
-        is_same_table = self._value.get("table_id") == self._table_id()
-        if not (can_replay if self._step.full_refresh else is_same_table):
-            self._value["loaded"] = []
+    @property
+    def last_identity(self) -> str | None:
+        gone = self.rolled_back
+        return next((each["last"] for each in reversed(self.deliveries) if each["run"] not in gone), None)
 
-    def mark_repeats(self, files: list[LandedFile], is_append: bool) -> None:
-        """A repeat has the content of the file loaded just before it; or, in an append, of the last with its name."""
-        if self._step.run.settings.force and not is_append:
-            return
-        loaded = [entry for entry in self._value.get("loaded", []) if not self.was_rolled_back(entry[2])]
-        last = loaded[-1][1] if loaded else None
-        by_name = {name: identity for name, identity, _ in loaded} if is_append else {}
-        for file in files:
-            if file.outcome == "loaded" and file.verdict["rows"]:
-                identity = file.verdict["identity"]
-                file.is_repeat = identity == last or (is_append and identity == by_name.get(file.name))
-                if not file.is_repeat:
-                    last = by_name[file.name] = identity
+    def loaded_files(self, index: PageIndex) -> LoadedFiles:
+        return LoadedFiles(self._step.run.files, f"{self._step.journal_path}-files", index)
+
+    def standing_loads(self, loaded: LoadedFiles, name: str) -> list[FileLoad]:
+        gone = self.rolled_back
+        return [load for load in loaded.loads_of(name) if load.run not in gone]
+
+    def watch_table(self, info: TableInfo, version: int) -> None:
+        """The table's history up to `version` is accounted for."""
+        known = self.value.get("table", {})
+        ids_from = known["ids_from"] if known.get("id") == info.id else version
+        self.value["table"] = {"name": self._table, "id": info.id, "version": version, "ids_from": ids_from}
 
     def begin(self, delivery: dict[str, Any]) -> None:
-        self._value["pending"] = delivery
+        self.value["pending"] = delivery
         self.save()
 
-    def record_commit(self, delivery: dict[str, Any]) -> None:
-        loaded = [*self._value.get("loaded", []), *delivery["loaded"]][-_MOST_REMEMBERED_FILES:]
-        self._value.update(loaded=loaded, table_id=self._table_id())
+    def record_commit(self, delivery: dict[str, Any], version: int | None) -> None:
+        """`version` is that of its commit; None where it changed no row."""
+        info, known = self._step.run.catalog.describe(self._table), self.value.get("table", {})
+        assert info and info.head
+        is_same_table, kept = known.get("id") == info.id, self.deliveries
+        version = info.head().content_version if version is None else version
+        if delivery["rebuilds"]:
+            gone = self.rolled_back
+            for each in kept:
+                before = each["versions"][:1] if is_same_table else []
+                each["versions"] = before if each["run"] in gone else [*before, version]
+        if delivery["rebuilds"] or not is_same_table or version == known["version"] + 1:
+            self.watch_table(info, version)
+        if delivery["last"]:
+            kept.append({"run": delivery["run"], "last": delivery["last"], "versions": [version]})
+        self.value.update(deliveries=kept[-MAX_KEPT_DELIVERIES:], last_sequence=delivery["last_sequence"])
+        self.value["loaded_files"] = delivery.pop("loaded_files")
         delivery["is_committed"] = True
         self.save()
 
     def end(self) -> None:
-        self._value.pop("pending", None)
+        self.value.pop("pending", None)
         self.save()
+        if index := self.value.get("loaded_files"):
+            self.loaded_files(index).remove_other_pages()
 
     def save(self) -> None:
         self._step.run.lease.check()
         self._step.journal.save()
 
+# COMMAND ----------
 
-def table_mark(step: Step, table: str) -> dict[str, Any]:
-    """Where a table's history stands before a write."""
-    catalog, name = step.run.catalog, step.table(table)
-    info = catalog.describe(name)
-    is_delta = info is not None and info.format == "delta"
-    return {"id": info and info.id, "version": catalog.version(name) if is_delta else -1}
+"""Turns a format's journal of format 1 into today's ledger.
+
+Format 1 listed the last 10,000 files under `loaded`, knew no versions, and told its writes by their row counts.
+"""
+
+from typing import Any
+
+from pyspark.sql import functions as F
 
 
-def was_written_since(step: Step, table: str, mark: dict[str, Any], rows: int, *, rebuilt: bool = False) -> bool:
-    """Whether the history after `mark` has the table's creation or rebuilding, or an append of so many rows."""
-    now = table_mark(step, table)
-    if now["id"] != mark["id"]:
-        return mark["id"] is None
-    if now["version"] <= mark["version"]:
-        return False
-    since = step.spark.sql(f"DESCRIBE HISTORY {step.table(table)} LIMIT {now['version'] - mark['version']}").collect()
-    if rebuilt:
-        return any("REPLACE TABLE" in commit["operation"] for commit in since)
-    appends = [commit["operationMetrics"] or {} for commit in since if commit["operation"] == "WRITE"]
-    return any(int(metrics.get("numOutputRows", rows)) == rows for metrics in appends)
+_FORMAT_1_MAX_FILES = 10_000
+
+
+def migrate_ledger(step: Step, ledger: IntakeLedger, bronze: Bronze, target: Target, quarantine: str | None) -> None:
+    old, pending, table = ledger.value, ledger.pending, step.table(target.table)
+    if "loaded" not in old and "loaded" not in (pending or {}):
+        return
+    loaded, table_id = old.get("loaded", []), old.get("table_id")
+    versions = _logged_versions(step, table_id)
+    if pending:
+        append = None if pending.get("is_committed") else pending.get("append")
+        commit = append and _commit_by_count(step, table, append["mark"], append["rows"], append["rebuilt"])
+        if pending["run"] in ledger.rolled_back:
+            pending["is_committed"] = False
+        elif commit and (info := step.run.catalog.describe(table)):
+            loaded, table_id, pending["is_committed"] = [*loaded, *pending["loaded"]], info.id, True
+            versions[pending["run"]] = commit.version
+        mark = pending.get("set_aside_mark")
+        if (
+            mark
+            and quarantine
+            and _commit_by_count(step, step.table(quarantine), mark, pending["set_aside_rows"], False)
+        ):
+            pending["set_aside"] = {}
+        if pending["bronze"] and not pending.get("is_committed"):
+            bronze.remove(pending["bronze"])
+
+    deliveries, version = [], 0
+    for run, identity in {run: identity for _, identity, run in loaded}.items():
+        version = versions.get(run, version)  # a run that changed no row rests on the one before it
+        deliveries.append({"run": run, "last": identity, "versions": [version]})
+    new: dict[str, Any] = {
+        "deliveries": deliveries[-MAX_KEPT_DELIVERIES:],
+        "last_sequence": bronze.last_sequence() or len(loaded),
+    }
+    if table_id:
+        seen, now = max(versions.values(), default=0), step.run.catalog.version(table)
+        new["table"] = {"name": table, "id": table_id, "version": seen, "ids_from": now}
+    if target.load == "append":
+        loads = [FileLoad(name, identity, run, True) for name, identity, run in loaded]
+        if len(loads) >= _FORMAT_1_MAX_FILES:
+            listed = {(load.name, load.identity) for load in loads}
+            loads = [*(load for load in bronze.loads() if (load.name, load.identity) not in listed), *loads]
+        new["loaded_files"] = ledger.loaded_files([]).with_loads(loads).index
+    for part in (old, pending or {}):
+        for key in ("loaded", "table_id", "append", "set_aside_mark", "set_aside_rows"):
+            part.pop(key, None)
+    old.update(new)
+    ledger.save()
+
+
+def _logged_versions(step: Step, table_id: str | None) -> dict[str, int]:
+    """By run, the version at which the state log says that this step left the table."""
+    log = step.run.table("lakewright.steps")
+    if table_id is None or step.run.catalog.describe(log) is None:
+        return {}
+    writes = step.spark.table(log).where(F.col("name") == step.name).select("run", F.inline("writes"))
+    ours = writes.where((F.col("table_id") == table_id) & F.col("version_after").isNotNull())
+    latest = ours.orderBy(F.desc("version_after")).limit(2 * MAX_KEPT_DELIVERIES)
+    return {row["run"]: row["version_after"] for row in latest.collect()}
+
+
+def _commit_by_count(step: Step, table: str, mark: dict[str, Any], rows: int, rebuilt: bool) -> Commit | None:
+    """The table's creation or rebuilding after `mark`, or an append of so many rows."""
+    for commit in reversed(standing_commits_since(step, table, mark["id"], mark["version"])):
+        if (
+            commit.overwrites
+            if rebuilt or mark["id"] is None
+            else commit.operation == "WRITE" and commit.inserted == rows
+        ):
+            return commit
+    return None
 
 # COMMAND ----------
 
@@ -2243,11 +2657,15 @@ def without_reloaded_files(rows: DataFrame) -> DataFrame:
     return _rows_like(rows, firsts, [SOURCE_SEQUENCE])
 
 
+def without_replaced_files(rows: DataFrame) -> DataFrame:
+    """For `resend: replace`: of the files under one name, the last counts."""
+    lasts = rows.groupBy(SOURCE_FILE).agg(F.max(SOURCE_SEQUENCE).alias(SOURCE_SEQUENCE))
+    return _rows_like(rows, lasts, [SOURCE_SEQUENCE])
+
+
 def _rows_like(rows: DataFrame, others: DataFrame, names: list[str]) -> DataFrame:
     """The rows that share these columns' values with one of `others`, nulls included."""
-    wanted = others.select(*(column_of(name).alias(f"_lakewright_{place}") for place, name in enumerate(names)))
-    same = [column_of(name).eqNullSafe(F.col(f"_lakewright_{place}")) for place, name in enumerate(names)]
-    return rows.join(wanted, same, "left_semi")
+    return rows_sharing(rows, others.select(*map(column_of, names)))
 
 # COMMAND ----------
 
@@ -2373,6 +2791,195 @@ def _spreadsheet_text(rows: Iterable[list[Any]]) -> str:
 
 # COMMAND ----------
 
+"""Which of the waiting files have been loaded before."""
+
+
+def mark_repeats(
+    files: list[LandedFile], ledger: IntakeLedger, loaded: LoadedFiles | None, last: str | None, file_format: FileFormat
+) -> None:
+    """A repeat has the content of `last`, the file loaded just before it; or, in an append, of the last with its name.
+
+    A file that takes the place of another under its name is no repeat of a third.
+    """
+    for file in files:
+        if file.outcome == "loaded" and file.verdict["rows"]:
+            identity = file.verdict["identity"]
+            earlier = ledger.standing_loads(loaded, file.name) if loaded else []
+            is_resent = file_format.replaces_resent and bool(earlier)
+            file.is_repeat = (identity == last and not is_resent) or (
+                bool(earlier) and identity == earlier[-1].identity
+            )
+            last = last if file.is_repeat else identity
+
+# COMMAND ----------
+
+"""`settle`: a file that changed lately may still be being written."""
+
+import time
+
+
+_WORKSPACE_SETTLE_SECONDS = 30
+_MAX_CLOCK_SKEW_SECONDS = 300
+"""A file dated further ahead was given its time by its sender, and would otherwise never settle."""
+
+
+def settled_files(step: Step, file_format: FileFormat, waiting: list[LandedFile]) -> list[LandedFile]:
+    """The others wait for the next run. A workspace's default is short, so there this run waits it out."""
+    seconds = file_format.settle_seconds
+    if seconds is None:
+        seconds = 0 if step.run.settings.platform == "local" else _WORKSPACE_SETTLE_SECONDS
+    ages = {file.name: time.time() - file.entry.modified_ms / 1000 for file in waiting}
+    young = [file for file in waiting if seconds and -_MAX_CLOCK_SKEW_SECONDS < ages[file.name] < seconds]
+    if young and file_format.settle_seconds is None:
+        step.run.cancelled.wait(seconds - max(0, min(ages[file.name] for file in young)))
+        step.check_may_write()
+        now = listed_now(step.run.files, [file.entry.path for file in young])
+        young = [file for file in young if now.get(file.entry.path) != file.entry]
+    if young:
+        more = f" and {len(young) - 1} more" if len(young) > 1 else ""
+        step.note(f"Waiting for the next run, as changed in the last {seconds:g} s (`settle`): {young[0].name}{more}.")
+    names = {file.name for file in young}
+    return [file for file in waiting if file.name not in names]
+
+# COMMAND ----------
+
+"""Before each run of a format: does its table still hold what the ledger says? Other people touch tables."""
+
+from typing import Any
+
+
+class TableWatch:
+    def __init__(self, step: Step, ledger: IntakeLedger, bronze: Bronze, target: Target) -> None:
+        self._step, self._ledger, self._bronze, self._target = step, ledger, bronze, target
+        self._table = step.table(target.table)
+
+    def needs_rebuild(self) -> bool:
+        """Whether to rebuild the table from bronze. It stops where that may not be what the table's keeper wants."""
+        step, value = self._step, self._ledger.value
+        info, known = step.run.catalog.describe(self._table), value.get("table")
+        if known is None or (info and known["name"] != self._table):
+            self._start_with(info)
+            return step.full_refresh
+        back_to = value.get("rolled_back_to", {}).get(known["name"])
+        if info and info.head and info.id == known["id"]:
+            if back_to is None and info.head().content_version <= known["version"]:
+                return step.full_refresh
+            self._examine_history(info, known, back_to)
+        else:
+            self._mark_gone(self._rolled_back_by(back_to, self._ledger.deliveries))
+            if info is None:
+                self._allow_rebuild_after_drop(known["name"])
+            else:
+                self._accept_other_table(info)
+        value.pop("rolled_back_to", None)
+        self._ledger.save()
+        return step.full_refresh or info is None
+
+    def _start_with(self, info: TableInfo | None) -> None:
+        """Bronze tells which files are in a table of ours. In any other, none is."""
+        value = self._ledger.value
+        value.pop("rolled_back_to", None)
+        value.update(deliveries=[], loaded_files=None if info and OWNER_PROPERTY in info.properties else [])
+        if info and info.head:
+            self._ledger.watch_table(info, info.head().version)
+
+    def _examine_history(self, info: TableInfo, known: dict[str, Any], back_to: int | None) -> None:
+        step, history = self._step, self._step.run.catalog.history
+        since = history.commits_after(self._table, known["version"])
+        undoing = [commit for commit in since if commit.operation == "RESTORE" or commit.empties]
+        edits = [commit for commit in since if commit not in undoing and _is_by_others(commit, known["ids_from"])]
+        lost = self._deliveries_undone(back_to) if undoing else []
+        if step.full_refresh:
+            return
+        if edits and step.spark.table(self._table).isEmpty():
+            self._stop_unless_accepted(f"was emptied by someone else ({describe_commits(edits)[0]})")
+            self._forget_all()
+        elif lost:
+            count = f"{len(lost)} {'delivery' if len(lost) == 1 else 'deliveries'}"
+            self._stop_unless_accepted(f"has lost the rows of {count} ({describe_commits(undoing)[0]})")
+            self._mark_gone(lost)
+        elif overwrites := [commit for commit in edits if commit.overwrites]:
+            self._stop_unless_accepted(f"was overwritten by someone else ({describe_commits(overwrites)[0]})")
+        elif edits:
+            step.warn(
+                f"{self._target.table} was changed by someone else ({describe_commits(edits)[0]}). Bronze does not "
+                "have that change, so a rebuild would undo it."
+            )
+        self._ledger.watch_table(info, since[0].version if since else known["version"])
+
+    def _deliveries_undone(self, back_to: int | None) -> list[dict[str, Any]]:
+        """Those that are gone though no rollback took them. Any that a RESTORE has brought back counts again."""
+        ledger = self._ledger
+        stands = standing_versions(list(self._step.run.catalog.history.commits(self._table)))
+        standing = {each["run"] for each in ledger.deliveries if any(map(stands, each["versions"]))}
+        ledger.value["rolled_back"] = sorted(ledger.rolled_back - standing)
+        self._mark_gone(self._rolled_back_by(back_to, [d for d in ledger.deliveries if d["run"] not in standing]))
+        accounted = standing | ledger.rolled_back
+        return [each for each in ledger.deliveries if each["run"] not in accounted]
+
+    @staticmethod
+    def _rolled_back_by(back_to: int | None, deliveries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return [each for each in deliveries if back_to is not None and max(each["versions"], default=-1) > back_to]
+
+    def _mark_gone(self, deliveries: list[dict[str, Any]]) -> None:
+        kept = self._ledger.deliveries
+        if len(kept) == MAX_KEPT_DELIVERIES and kept[0] in deliveries and not self._step.full_refresh:
+            raise StepError(
+                f"{self._target.table} went back by more than {MAX_KEPT_DELIVERIES} deliveries, so it is not known "
+                "which files it holds. Rebuild it with --full-refresh."
+            )
+        self._ledger.value["rolled_back"] = sorted({*self._ledger.rolled_back, *(each["run"] for each in deliveries)})
+
+    def _forget_all(self) -> None:
+        self._mark_gone(self._ledger.deliveries)
+        self._ledger.value.update(deliveries=[], loaded_files=[])
+
+    def _allow_rebuild_after_drop(self, former: str) -> None:
+        step, name = self._step, self._target.table
+        fate = "was dropped" if former == self._table else "does not exist yet"
+        if not (step.full_refresh or step.is_forced_alone):
+            obstacle = None
+            if self._target.adopt or not step.definition.full_refresh:
+                obstacle = "it is adopted or has full_refresh: false, so it may have held rows that bronze lacks"
+            elif lacking := self._bronze.count_missing_files(self._ledger.value.get("last_sequence", 0)):
+                obstacle = f"bronze/{step.name} lacks {lacking} of the files that were loaded"
+            if obstacle:
+                raise StepError(
+                    f"{name} {fate}, and was not rebuilt: {obstacle}. Bring the table back (on Databricks: UNDROP "
+                    f"TABLE), or rebuild it from what bronze has with `run -s {step.name} --force`."
+                )
+        step.warn(f"{name} {fate}, so it is rebuilt from bronze.")
+
+    def _accept_other_table(self, info: TableInfo) -> None:
+        """One that has rows is taken for a copy, which holds the same files."""
+        writable(self._step, self._target.table, self._target.adopt)
+        if self._step.full_refresh:
+            return
+        self._stop_unless_accepted("was dropped and made again by someone else")
+        version = self._step.run.catalog.version(self._table)
+        if self._step.spark.table(self._table).isEmpty():
+            self._forget_all()
+        gone = self._ledger.rolled_back
+        for each in self._ledger.deliveries:
+            each["versions"] = [] if each["run"] in gone else [version]
+        self._ledger.watch_table(info, version)
+
+    def _stop_unless_accepted(self, fate: str) -> None:
+        step, name = self._step, self._target.table
+        if not step.is_forced_alone:
+            allow = "" if step.definition.full_refresh else " (and `full_refresh: true`)"
+            raise StepError(
+                f"{name} {fate}, so nothing was loaded. To bring all its rows back from bronze, use "
+                f"`run -s {step.name} --full-refresh`{allow}. To keep it as it is, use `run -s {step.name} --force`."
+            )
+        step.note(f"{name} {fate}, and is kept as it is.")
+
+
+def _is_by_others(commit: Commit, ids_from: int) -> bool:
+    return commit.changes_rows and commit.version > ids_from and not commit.carries(WRITE_ID_PREFIX)
+
+# COMMAND ----------
+
 """`lakewright check`: the verdict that a run would give, for files that stay where they are."""
 
 import json
@@ -2423,6 +3030,7 @@ The intent is saved before the table is written. After a kill, a delivery whose 
 whose commit did not is forgotten: its files are still waiting.
 """
 
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -2442,19 +3050,22 @@ class _Intake:
         self._step, self._format, self._target = step, file_format, target
         self._files = step.run.files
         self._ledger = IntakeLedger(step, target.table)
+        self._bronze = Bronze(step, file_format)
         self._work_folder = step.run.state_path(f"intake/{step.name.lower()}")
         self._staged = StagedFiles(step, file_format, self._work_folder)
+        self._rebuilds = False
 
     def run(self) -> None:
-        step = self._step
-        if self._ledger.pending:
-            self._recover(self._ledger.pending)
-        waiting = waiting_files(self._files, self._format)
+        step, ledger, target = self._step, self._ledger, self._target
+        migrate_ledger(step, ledger, self._bronze, target, self._format.quarantine_table)
+        if ledger.pending:
+            self._recover(ledger.pending)
+        self._rebuilds = TableWatch(step, ledger, self._bronze, target).needs_rebuild()
+        waiting = settled_files(step, self._format, waiting_files(self._files, self._format))
         if len(waiting) > MOST_FILES_PER_RUN:
             step.note(f"A run takes {MOST_FILES_PER_RUN} files; {len(waiting) - MOST_FILES_PER_RUN} wait for the next.")
-        # Asking the catalog whether a table exists starts no Spark job.
-        if waiting or step.full_refresh or not step.spark.catalog.tableExists(step.table(self._target.table)):
-            writable(step, self._target.table, self._target.adopt)
+        if waiting or self._rebuilds or step.run.catalog.describe(step.table(target.table)) is None:
+            writable(step, target.table, target.adopt)
             self._deliver(self._inspect(waiting[:MOST_FILES_PER_RUN]))
         if not step.result.files and not step.result.writes:
             step.result.status = "unchanged"
@@ -2485,49 +3096,93 @@ class _Intake:
         return [(bool(text), text if name in textual else Decimal(text or 0)) for name, text in values]
 
     def _deliver(self, files: list[LandedFile]) -> None:
-        step, target, bronze = self._step, self._target, Bronze(self._step, self._format)
-        self._ledger.forget_if_rows_are_gone(can_replay=bronze.last_sequence > 0)
-        self._ledger.mark_repeats(files, target.load == "append")
-        loaded = [file for file in files if file.outcome == "loaded"]
+        step, ledger, bronze = self._step, self._ledger, self._bronze
+        last_sequence = ledger.value["last_sequence"] if "last_sequence" in ledger.value else bronze.last_sequence()
+        known = self._files_in_table()
+        lacks_files = self._rebuilds and self._warn_of_missing_bronze(last_sequence)
+        if known or not step.run.settings.force:
+            mark_repeats(files, ledger, known, None if lacks_files else ledger.last_identity, self._format)
+        loaded = [file for file in files if file.outcome == "loaded" and file.verdict["rows"]]
         with_rows = [file for file in loaded if file.good_rows]
-        for sequence, file in enumerate(with_rows, bronze.last_sequence + 1):
+        for sequence, file in enumerate(with_rows, last_sequence + 1):
             file.sequence = sequence
+        resent = self._resent(with_rows, known) if known else []
+        instead_of = self._folded(bronze.rows_of(resent)) if resent and not self._rebuilds else None
+        loads = [FileLoad(file.name, file.verdict["identity"], step.run.id, file.good_rows > 0) for file in loaded]
         delivery: dict[str, Any] = {
             "run": step.run.id,
+            "write": intend_write(step, step.table(self._target.table)),
+            "rebuilds": self._rebuilds,
             "bronze": bronze.folder_for(with_rows[-1].sequence) if with_rows else None,
-            "loaded": [[file.name, file.verdict["identity"], step.run.id] for file in loaded if file.verdict["rows"]],
-            "moves": plan_moves(self._files, files, target.keys),
+            "last": loads[-1].identity if loads else None,
+            "last_sequence": last_sequence + len(with_rows),
+            "loaded_files": known and known.with_loads(loads).index,
+            "moves": plan_moves(self._files, files, self._target.keys),
             "set_aside": {str(file.number): file.name for file in loaded if file.verdict["bad_rows"]},
-            "set_aside_rows": sum(file.verdict["bad_rows"] for file in loaded),
         }
-        self._ledger.begin(delivery)
+        ledger.begin(delivery)
         new = bronze.write(delivery["bronze"], self._staged.good_rows(with_rows)) if with_rows else None
+        ledger.record_commit(delivery, self._commit(delivery, new, with_rows, instead_of))
+        self._see_through(delivery)
+
+    def _resent(self, files: list[LandedFile], known: LoadedFiles) -> list[FileLoad]:
+        """The earlier files whose place these take. Each file that has a namesake is told what becomes of it."""
+        earlier, replaces = [], self._format.replaces_resent
+        for file in files:
+            if loads := [load for load in self._ledger.standing_loads(known, file.name) if load.has_rows]:
+                fate = "make way for these" if replaces else "stay, unless the format has `resend: replace`"
+                file.verdict["notes"].append(f"Run {loads[-1].run} loaded another file of this name. Its rows {fate}.")
+                earlier.append(loads[-1])
+        return earlier if replaces else []
+
+    def _files_in_table(self) -> LoadedFiles | None:
+        """In an append. Bronze tells where the table is to be rebuilt from it, or was loaded in another way so far."""
+        ledger, index = self._ledger, self._ledger.value.get("loaded_files")
+        if self._target.load != "append":
+            return None
+        if index is None or self._rebuilds:
+            runs = [*ledger.rolled_back, *(each["run"] for each in ledger.deliveries)]
+            return ledger.loaded_files([]).with_loads(self._bronze.loads(runs))
+        return ledger.loaded_files(index)
+
+    def _warn_of_missing_bronze(self, last_sequence: int) -> bool:
+        if lacking := self._bronze.count_missing_files(last_sequence):
+            self._step.warn(f"bronze/{self._step.name} lacks {lacking} of the files that were loaded. Land them again.")
+        return lacking > 0
+
+    def _commit(
+        self, delivery: dict[str, Any], new: DataFrame | None, files: list[LandedFile], instead_of: DataFrame | None
+    ) -> int | None:
+        """The version of its commit; None where no row changed."""
+        step, write_id = self._step, delivery["write"]["id"]
         try:
-            rows = self._rows_to_load(new, with_rows, bronze)
+            rows = self._rows_to_load(new, files)
             if rows is not None:
-                if target.load == "append":  # any other load can simply be repeated
-                    count = rows.count() if target.order_by else sum(file.good_rows for file in with_rows)
-                    mark = table_mark(step, target.table)
-                    delivery["append"] = {"mark": mark, "rows": count, "rebuilt": step.full_refresh}
-                    self._ledger.save()
-                load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
+                target = replace(self._target, write_id=write_id)
+                load_rows(step, rows, target, keys_checked=True, repeat_safe=True, instead_of=instead_of)
+            elif self._rebuilds:
+                delivery.update(rebuilds=False, loaded_files=self._ledger.value.get("loaded_files"))
         except StepError:
             if not step.result.writes:
                 self._forget(delivery)
             raise
-        self._ledger.record_commit(delivery)
-        self._see_through(delivery)
+        commits = step.commits.get(step.table(self._target.table), [])
+        return next((commit.version for commit in commits if commit.carries(write_id)), None)
 
-    def _rows_to_load(self, new: DataFrame | None, files: list[LandedFile], bronze: Bronze) -> DataFrame | None:
+    def _folded(self, rows: DataFrame) -> DataFrame:
+        return fold_files(rows, self._format, self._target, is_one_file=False)
+
+    def _rows_to_load(self, new: DataFrame | None, files: list[LandedFile]) -> DataFrame | None:
         """None where the table is to stay as it is: no delivery without rows empties it."""
-        step, file_format, target = self._step, self._format, self._target
+        step, file_format, target, bronze = self._step, self._format, self._target, self._bronze
         exists = step.run.catalog.describe(step.table(target.table)) is not None
         needs_rivals = new is not None and exists and needs_earlier_rows(file_format, target)
-        earlier = bronze.earlier_rows() if step.full_refresh or needs_rivals else None
+        earlier = bronze.earlier_rows(self._ledger.rolled_back) if self._rebuilds or needs_rivals else None
         is_one_file = earlier is None and (len(files) <= 1 or target.load == "replace" or target.delete_missing)
-        if earlier is not None and step.full_refresh:
+        if earlier is not None and self._rebuilds:
             rows = earlier if new is None else earlier.unionByName(new)
-            rows = without_reloaded_files(rows) if target.load == "append" else rows
+            if target.load == "append":
+                rows = without_replaced_files(rows) if file_format.replaces_resent else without_reloaded_files(rows)
         elif new is None:
             if exists and step.full_refresh:
                 step.note(f"bronze/{step.name} holds no rows to rebuild from, so the table was left as it is.")
@@ -2541,20 +3196,18 @@ class _Intake:
         return fold_files(rows, file_format, target, is_one_file=is_one_file)
 
     def _recover(self, delivery: dict[str, Any]) -> None:
-        append = delivery.get("append")
-        if self._ledger.was_rolled_back(delivery["run"]):
-            return self._forget(delivery)
         if not delivery.get("is_committed"):
-            table = self._target.table
-            if not (append and was_written_since(self._step, table, **append)):
+            table, write = self._step.table(self._target.table), delivery.get("write")
+            commit = write and landed_commit(self._step, table, write)
+            if not commit:
                 return self._forget(delivery)
-            self._ledger.record_commit(delivery)
+            self._ledger.record_commit(delivery, commit.version)
         self._step.note(f"Finished the delivery that run {delivery['run']} had committed before it stopped.")
         self._see_through(delivery)
 
     def _forget(self, delivery: dict[str, Any]) -> None:
         if delivery["bronze"]:
-            self._files.remove(delivery["bronze"])
+            self._bronze.remove(delivery["bronze"])
         self._ledger.end()
 
     def _see_through(self, delivery: dict[str, Any]) -> None:
@@ -2569,15 +3222,15 @@ class _Intake:
         step, table = self._step, self._format.quarantine_table
         if table is None or not delivery["set_aside"]:
             return
-        mark = delivery.get("set_aside_mark")
-        if mark and was_written_since(step, table, mark, delivery["set_aside_rows"]):
+        if (write := delivery.get("set_aside_write")) and landed_commit(step, step.table(table), write):
             return
-        delivery["set_aside_mark"] = table_mark(step, table)
+        write = delivery["set_aside_write"] = intend_write(step, step.table(table))
         self._ledger.save()
         rows = self._staged.set_aside(delivery["set_aside"]).withColumn("run", F.lit(delivery["run"]))
         # These rows are no part of the step's counts, and a full refresh must not drop those set aside before.
         inserted, full_refresh, step.full_refresh = step.result.inserted, step.full_refresh, False
         try:
-            load_rows(step, rows, Target(table, load="append", adopt=self._target.adopt), repeat_safe=True)
+            target = Target(table, load="append", adopt=self._target.adopt, write_id=write["id"])
+            load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
         finally:
             step.result.inserted, step.full_refresh = inserted, full_refresh

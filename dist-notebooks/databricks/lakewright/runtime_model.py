@@ -60,6 +60,8 @@ def timestamp_of_text(value: str, name: str) -> str:
 def from_micros(micros: str, kind: str) -> str:
     if kind == "timestamp":
         return f"timestamp_micros({micros})"
+    if kind == "string":
+        return f"CAST({from_micros(micros, 'timestamp_ntz')} AS STRING)"
     days = f"CAST(({micros}) DIV {DAY_MICROS} - if(({micros}) % {DAY_MICROS} < 0, 1, 0) AS INT)"
     if kind == "date":
         return f"date_from_unix_date({days})"
@@ -188,6 +190,7 @@ from pyspark.sql import DataFrame
 
 _SAMPLE_ROWS = 5
 _SAMPLE_CHARACTERS = 200
+_LONGEST_SECRET = 8192
 
 
 @dataclass(frozen=True)
@@ -199,6 +202,8 @@ class Check:
     table: str = ""
     their_columns: list[str] = field(default_factory=list)
     condition: str = ""
+    sql: str = ""
+    """The condition as Spark is given it, where that differs from how it was written."""
     least: int | None = None
     most: float | None = None
     """Rows for row_count; a percentage for max_deleted."""
@@ -249,8 +254,8 @@ def _flagged(step: Step, rows: DataFrame, target: Target, checks: list[Check], k
             values = [json.dumps(v) if is_text and not isinstance(v, str) else v for v in check.values]
             fails = f"{names[0]} NOT IN ({', '.join(map(sql_literal, values))})"
         elif check.rule == "expect":
-            _require_condition(rows, check.condition)
-            fails = f"({check.condition}\n) IS NOT TRUE"
+            _require_condition(rows, check)
+            fails = f"({check.sql or check.condition}\n) IS NOT TRUE"
         elif check.rule == "unique":
             over = f"OVER (PARTITION BY {', '.join(names)})"
             fails = f"{filled} AND count_if({live}) {over} > 1"
@@ -277,17 +282,17 @@ def _referred(step: Step, rows: DataFrame, target: Target, check: Check) -> list
     return [step.view(rows), *([table] if step.run.catalog.describe(table) and not is_replaced else [])]
 
 
-def _require_condition(rows: DataFrame, condition: str) -> None:
+def _require_condition(rows: DataFrame, check: Check) -> None:
     try:
-        _ = rows.where(condition).schema
+        _ = rows.where(check.sql or check.condition).schema
     except Exception as error:
-        raise StepError(f"The check expect({condition}) cannot be made: {explain(error)}") from None
+        raise StepError(f"The check expect({check.condition}) cannot be made: {explain(error)}") from None
 
 
 def sample_rows(step: Step, rows: DataFrame, columns: list[str]) -> list[dict[str, str | None]]:
-    texts = [f"left(CAST({sql_name(name)} AS STRING), {_SAMPLE_CHARACTERS})" for name in columns]
+    texts = [f"left(CAST({sql_name(name)} AS STRING), {_SAMPLE_CHARACTERS + _LONGEST_SECRET})" for name in columns]
     return [
-        {name: value and step.run.redact(value) for name, value in zip(columns, row, strict=True)}
+        {name: value and step.run.redact(value)[:_SAMPLE_CHARACTERS] for name, value in zip(columns, row, strict=True)}
         for row in rows.selectExpr(*texts).limit(_SAMPLE_ROWS).collect()
     ]
 
@@ -359,6 +364,7 @@ def checked_load(step: Step, rows: DataFrame, target: Target, checks: list[Check
     """The rows to load, one per key, and the target to load them into, once every check has passed."""
     require_load_columns(rows, target)
     old = writable(step, target.table, target.adopt)
+    rows = step.hold(rows)
     if not check_rows(step, rows, target, checks).keys_are_distinct and target.keys:
         rows = one_row_per_key(rows, target.keys, target.order_by)
     if old is None or step.full_refresh:
@@ -398,7 +404,7 @@ def _rows_lost(step: Step, rows: DataFrame, stored: DataFrame, target: Target) -
     if target.load == "append" or (target.load == "merge" and not (target.delete_missing or target.delete_when)):
         return 0
     if target.replace_by:
-        stored = stored.where(sharing_values(rows, target.replace_by) or "false")
+        stored = rows_sharing(stored, rows.select(*map(column_of, target.replace_by)))
     if not target.keys or not all(column_type(stored, key) for key in target.keys):
         return max(0, stored.count() - rows.count())
     same = same_in(target.keys, "stored", "new")
@@ -847,6 +853,7 @@ class Timeline:
 """Type 2 history. Each member's versions are worked out anew from its events, in whatever order they came."""
 
 from pyspark.sql import DataFrame
+from pyspark.sql import types as T
 
 
 _EVENT_VALUES = "member, attributes, tracked, whole, firm, spare"
@@ -929,8 +936,8 @@ def _spans(timeline: Timeline) -> str:
     place = "place" if timeline.has_places else "CAST(NULL AS INT)"
     return f"""
         SELECT member, span, min(at) AS starts, first(gone) AS gone, first(latest) AS latest, first(spare) AS spare,
-            min_by(struct(attributes, whole), at) AS earliest, array_sort(collect_list(was)) AS stored_rows,
-            min(if(clashes, struct(at), NULL)) AS clash,
+            min_by(struct(attributes, whole, origin, place), at) AS earliest,
+            array_sort(collect_list(was)) AS stored_rows, min(if(clashes, struct(at), NULL)) AS clash,
             array_sort(collect_list(if(origin = {IMPLIED}, NULL, struct(at, {place} AS place)))) AS sightings
         FROM (
             SELECT *, count_if(is_change) OVER (PARTITION BY member ORDER BY at) AS span
@@ -970,12 +977,50 @@ def _differences(timeline: Timeline) -> str:
 
 
 def _version_values(timeline: Timeline, form: str) -> str:
-    """The tracked columns are the version's own; the others are the member's latest."""
-    pairs = [
-        f"{sql_literal(name)}, {'earliest' if name.lower() in timeline.tracked else 'latest'}.{form}.{sql_name(name)}"
-        for name in (column.name for column in timeline.pair.attributes())
-    ]
+    """The tracked columns and `effective_from` are the version's own; the others are the member's latest."""
+
+    def value(column: T.StructField) -> str:
+        if column.name.lower() == (timeline.effective_from or "").lower():
+            return _own_time(timeline, column)
+        return f"{'earliest' if column.name.lower() in timeline.tracked else 'latest'}.{form}.{sql_name(column.name)}"
+
+    pairs = [f"{sql_literal(column.name)}, {value(column)}" for column in timeline.pair.attributes()]
     return f"named_struct({', '.join(pairs)})" if pairs else "0"
+
+
+def _own_time(timeline: Timeline, column: T.StructField) -> str:
+    """Where a late row has split a version, the second part starts at a sighting, of which only the time was kept."""
+    exact = "earliest.place._exact" if timeline.tick > 1 else "starts"
+    is_split = f"""earliest.origin = {SEEN_BEFORE}
+        AND NOT {to_micros(timeline.pair.new, column.name, "earliest.attributes")} <=> {exact}"""
+    sighted = from_micros(exact, column.dataType.simpleString())
+    return f"if({is_split}, {sighted}, earliest.attributes.{sql_name(column.name)})"
+
+# COMMAND ----------
+
+"""Brings a dimension that an earlier release stored up to today's layout."""
+
+
+HISTORY_FORMAT_PROPERTY = "lakewright.history_format"
+HISTORY_FORMAT = "2"
+"""Format 1 had no such mark, and wrote a member's latest `effective_from` value into all its versions."""
+
+
+def migrate_history(step: Step, target: Target, members: Members, old: TableInfo, history: History) -> None:
+    """Gives each version its own time back. It can be repeated, and leaves alone a table that another tool made."""
+    table, dated_by = step.table(target.table), history.effective_from
+    if HISTORY_FORMAT_PROPERTY in old.properties or OWNER_PROPERTY not in old.properties:
+        return
+    stored = step.spark.table(table)
+    kind = dated_by and column_type(stored, dated_by)
+    if not (dated_by and kind and members.versions and column_type(stored, SEEN_COLUMN)):
+        return
+    start = to_micros(stored, members.versions.start)
+    is_later = f"{to_micros(stored, dated_by)} > {start}"
+    if count := stored.where(is_later).count():
+        with step.committing(table):
+            step.spark.sql(f"UPDATE {table} SET {sql_name(dated_by)} = {from_micros(start, kind)} WHERE {is_later}")
+        step.note(f"Gave {count} stored versions their own {dated_by} back, in place of their member's latest.")
 
 # COMMAND ----------
 
@@ -1004,11 +1049,15 @@ def without_settled_members(timeline: Timeline) -> Comparison:
         sighting = "struct(new.at, new.place)" if timeline.has_places else "struct(new.at)"
         is_start = "false" if timeline.has_places else "new.at = old.starts"
         is_known = f"({is_start} OR contains(old.seen, to_json({sighting}, {SEEN_FORMAT})))"
-    overwritten = [sql_name(c.name) for c in pair.attributes() if c.name.lower() not in timeline.tracked]
-    is_alike = " AND ".join(f"new.whole.{name} <=> old.whole.{name}" for name in overwritten) or "true"
+    values = [c.name for c in pair.attributes() if c.name.lower() != (timeline.effective_from or "").lower()]
+
+    def alike(names: list[str]) -> str:
+        return " AND ".join(f"new.whole.{name} <=> old.whole.{name}" for name in map(sql_name, names)) or "true"
+
+    overwritten = [name for name in values if name.lower() not in timeline.tracked]
     # The open version is the row itself, and the closed ones already have its type 1 values.
     settles = f"""NOT new.gone AND NOT old.is_placeholder AND new.at >= old.starts
-        AND if(old.ends IS NULL, new.whole <=> old.whole AND {is_known}, {is_alike})"""
+        AND if(old.ends IS NULL, {alike(values)} AND {is_known}, {alike(overwritten)})"""
     versions = f"SELECT *, max(ends IS NULL) OVER (PARTITION BY member) AS is_open FROM ({timeline.stored()})"
     unsettled = step.spark.sql(f"""
         SELECT DISTINCT coalesce(new.member, old.member) AS _lakewright_member FROM ({timeline.staged()}) new
@@ -1059,11 +1108,15 @@ class _DimensionLoad:
         """The table properties to have once the load is done."""
         if members.surrogate_key:
             self.marks[UNKNOWN_KEY_PROPERTY] = members.is_unknown()
+        if history.effective_from:
+            self.marks[HISTORY_FORMAT_PROPERTY] = HISTORY_FORMAT
 
     def load(self, rows: DataFrame) -> None:
         step, target, dated_by = self.step, self.target, self.history.effective_from
         self._require_columns(rows)
         old = writable(step, target.table, target.adopt)
+        notice_lost_rows(step, target, is_only_record=self.members.versions is not None)
+        rows = step.hold(rows)
         is_undated = f"{to_micros(rows, dated_by)} IS NULL" if dated_by else "false"
         census = check_rows(step, rows, target, self.checks, keys_repeat=bool(dated_by), also=is_undated)
         self.is_one_per_key = census.keys_are_distinct
@@ -1075,6 +1128,8 @@ class _DimensionLoad:
         else:
             self._update(rows, old)
         care_for_table(step, self._marked())
+        if step.result.deleted:
+            warn_if_emptied(step, target, self._live_members(step.spark.table(self.table)))
 
     def _require_columns(self, rows: DataFrame) -> None:
         dated_by = self.history.effective_from
@@ -1133,19 +1188,18 @@ class _DimensionLoad:
             complete_own_table(step, target, members, old, self.history.effective_from)
             check_stored_members(step, target, members)
             old = step.run.catalog.describe(self.table) or old
+        migrate_history(step, target, members, old, self.history)
         stored = step.spark.table(self.table)
         plan = plan_columns(self._to_fit(rows), stored.schema, target.table)
         new = plan.rows.drop(SEEN_COLUMN).withColumnsRenamed({"_lakewright_start": self.history.effective_from or ""})
         plan.added = [column for column in plan.added if column.name != "_lakewright_start"]
-        concerned = "true"
-        if can_spare_files(target, old) and (held := step.computed(new)):
-            new, concerned = held, files_concerned(held, target)
+        concerned = files_concerned(new, target) if can_spare_files(target, old) else "true"
         pair = Comparison(step, target, members, new, plan.reshaped(stored).alias("stored").where(concerned))
         changes = self._changes(pair, old)
         changes = step.computed(changes) or changes
         counts = self._count(pair, changes)
         if caps_deletes(self.checks):
-            check_deletes(step, self.checks, counts["close"] + counts["remove"], self._live_members(stored))
+            check_deletes(step, self.checks, counts["close"] + counts["remove"], self._live_members(stored).count())
         lacks_unknown = bool(is_new_to_us and members.surrogate_key and stored.where(members.is_unknown()).isEmpty())
         last = last_key(step, self.table, members) if counts["insert"] or counts["remove"] else 0
 
@@ -1199,10 +1253,10 @@ class _DimensionLoad:
         if (deletes := self._deletes(rows)) is not None:
             remember_deletes(self.step, self.target, deletes, afresh=afresh)
 
-    def _live_members(self, stored: DataFrame) -> int:
+    def _live_members(self, stored: DataFrame) -> DataFrame:
         members = self.members
         is_open = f"{members.versions.end_micros(stored)} IS NULL" if members.versions else "true"
-        return stored.where(f"{is_open} AND NOT ({members.is_unknown()} OR {members.is_placeholder(stored)})").count()
+        return stored.where(f"{is_open} AND NOT ({members.is_unknown()} OR {members.is_placeholder(stored)})")
 
     def _count(self, pair: Comparison, changes: DataFrame) -> Counter[str]:
         """How many changes there are of each kind. A clash stops the load."""
@@ -1315,6 +1369,7 @@ def load_fact(
     for lookup in lookups:
         require_lookup_columns(step, rows, lookup)
     rows, target = checked_load(step, rows, target, checks or [])
+    rows, target = resume_load(step, rows, target)
     kept = rows.where(f"NOT {is_delete(target)}")
     refuse_faults([_check_members(step, kept, target, lookup) for lookup in lookups if lookup.missing == "fail"])
     inferring = [lookup for lookup in lookups if lookup.missing == "infer"]
@@ -1331,6 +1386,7 @@ def load_fact(
         keyed,
         target,
         keys_checked=True,
+        repeat_safe=True,
         corrections=lambda: None if is_pointed else _stale_keys(step, target, lookups),
     )
     if all(dimensions):  # until a dimension or the fact changes, the stored rows need not be looked at again

@@ -35,7 +35,7 @@ dbutils.widgets.text("overrides", "")
     kind="table",
     writes=["gold.state_summary", "stage.state_summary"],
     needs=["customer"],
-    version="e519a59ff679",
+    version="587d39eccba0",
 )
 def build__state_summary(step: Step) -> None:
     rows = stage_notebook(

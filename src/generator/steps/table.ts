@@ -23,6 +23,8 @@ export function tableStep(entity: StagedEntity, variant: Variant = {}): StepSour
   const stage = variant.stage ?? stageSource(entity);
   const checked = checks.length > 0 || load.adopt;
   const checking = checks.length > 0 ? `, makes ${plural(checks.length, "check")}` : "";
+  const repeatable = stage.repeatable && load.mode !== "append" && conditionsRepeat(entity);
+  const readsOnlyTables = stage.repeatable || ("query" in entity.stage && entity.stage.query.readsOnlyTables);
   return withPublish(entity, {
     summary: `${stage.summary}${checking}, then ${variant.does ?? describeLoad(load)}.`,
     body: renderTemplate(variant.template ?? "steps/table.py.njk", {
@@ -30,10 +32,10 @@ export function tableStep(entity: StagedEntity, variant: Variant = {}): StepSour
       ...variant.context,
     }),
     runtimes: checked || variant.stage || variant.template ? ["model"] : [],
-    repeatable: stage.repeatable && load.mode !== "append" && conditionsRepeat(entity),
+    repeatable,
     declare: {
       ...declareLoad(load),
-      reads_only_tables: !stage.repeatable || load.mode === "append" || undefined,
+      reads_only_tables: (readsOnlyTables && !repeatable) || undefined,
       ...variant.declare,
     },
     notebooks: stage.notebooks,

@@ -25,6 +25,8 @@ export interface Query {
   watermarkAt: Location | undefined;
   /** False when the same inputs may give other rows: it reads the clock, chance, a path or something unnamed. */
   repeatable: boolean;
+  /** True when `reads` has all its inputs, so that only the clock and chance can make it unrepeatable. */
+  readsOnlyTables: boolean;
 }
 
 export interface QueryContext {
@@ -51,6 +53,7 @@ export function parseQuery(tokens: Token[], context: QueryContext): Query {
     reads: [],
     variables: [],
     watermarkAt: undefined,
+    readsOnlyTables: !scan.opaque,
     repeatable: !scan.opaque && !isVolatile(code.filter((token) => !inTableNames.has(token))),
   };
   query.parts = partsOf(tokens, new Map(scan.tables.map((table) => [table.tokens[0], table])), query, context);
@@ -188,7 +191,8 @@ function namedTable({ name, tokens }: TableReference, query: Query, context: Que
   const pieces = name && !isPath ? spellTable(name, context) : undefined;
   const variables = pieces?.filter((piece) => typeof piece !== "string") ?? [];
   const isPlain = ({ variable }: { variable: string }) => /^[\w.]+$/.test(String(context.vars[variable]));
-  query.repeatable &&= pieces !== undefined && variables.length === 0;
+  query.readsOnlyTables &&= pieces !== undefined && variables.length === 0;
+  query.repeatable &&= query.readsOnlyTables;
   if (!pieces || (callsIdentifier(tokens, 0) && !variables.every(isPlain))) return undefined;
   const at = context.locate(tokens[0]?.offset ?? 0);
   for (const { variable } of variables) note({ type: "var", name: variable }, at, query, context);

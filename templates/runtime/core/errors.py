@@ -9,6 +9,14 @@ class StepError(Exception):
     """A failure whose message is already written for the user."""
 
 
+class MustWait(StepError):
+    """The step has found that it reads what `writer` writes. The scheduler starts it again once that has ended."""
+
+    def __init__(self, message: str, writer: str) -> None:
+        super().__init__(message)
+        self.writer = writer
+
+
 class RunFailed(Exception):
     """Ends the notebook as failed, after the result has been written."""
 

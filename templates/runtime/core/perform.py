@@ -2,7 +2,7 @@
 
 import time
 
-from .errors import StepError, explain, is_write_conflict, lost_its_executor
+from .errors import MustWait, StepError, explain, is_write_conflict, lost_its_executor
 from .freshness import input_fingerprint, is_unchanged, remember_success
 from .step import Step
 
@@ -30,6 +30,7 @@ def perform(step: Step) -> tuple[str, str | None]:
             remember_success(step, fingerprint)
             return "unchanged" if step.result.status == "unchanged" else "succeeded", None
     except Exception as error:
+        step.must_wait_for = error.writer if isinstance(error, MustWait) else None
         return "failed", failure_text(step, explain(error))
     finally:
         step.clean_up()

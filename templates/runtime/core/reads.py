@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
-from .errors import StepError, explain
+from .errors import MustWait, StepError, explain
 from .sql import sql_name
 from .step import STEPS, Step
 
@@ -40,7 +40,7 @@ def table_named_at_run_time(step: Step, name: str) -> str:
 
 
 def verify_reads(step: Step, rows: DataFrame) -> None:
-    """Refuses rows that may come from a table before this run has written it."""
+    """Sees to it that no rows come from a table before this run has written it."""
     declared = [step.table(name) for name in step.definition.reads]
     known = {_last_parts(step, _name_parts(table)) for table in declared}
     found = list(_tables_in_plan(step, rows))
@@ -120,10 +120,12 @@ def _require_order(step: Step, table: str, writer: str | None, *, behind_view: b
     fault = f"It reads {table}{' through a view' if behind_view else ''}, " + (
         f"which {writer} writes only after this step: a cycle."
         if is_cycle
-        else f"and does not wait for {writer}, which writes it. Add `depends_on: [{writer}]`."
+        else f"and its definition does not say that it needs {writer}, which writes it. Add `depends_on: [{writer}]`."
     )
-    if writer in step.run.selected and not (is_cycle and behind_view):
+    if writer in step.run.selected and is_cycle and not behind_view:
         raise StepError(fault)
+    if writer in step.run.selected and not is_cycle and writer not in step.waited_for:
+        raise MustWait(fault, writer)
     if f"Warning: {fault}" not in step.result.notes:
         step.warn(fault)
 

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 
 from .context import Run, utc_now
 from .perform import failure_text, job_tag, perform
@@ -121,8 +122,10 @@ class Scheduler:
             return
         result = step.result
         result.seconds = round(time.monotonic() - self._running.pop(step.name), 2)
-        result.status, result.error, result.ended_at = status, error, utc_now()
         self._in_use.subtract({key: min(amounts) for key, amounts in self._claims(step).items()})
+        if step.must_wait_for and self._start_again_after(step, step.must_wait_for):
+            return
+        result.status, result.error, result.ended_at = status, error, utc_now()
         self._run.host.say(f"{step.name}: {status} in {result.seconds:g} s" + (f": {error}" if error else ""))
         if status == "succeeded":
             self._run.remembered.setdefault(step.name, {})["seconds"] = result.seconds
@@ -134,6 +137,24 @@ class Scheduler:
             else:
                 self._awaited[name].discard(step.name)
                 self._queue_if_ready(name)
+
+    def _start_again_after(self, step: Step, writer: str) -> bool:
+        """False where the writer itself waits for this step."""
+        writers = {name: result.status for name, result in self._run.results.items() if name.split(".")[0] == writer}
+        unfinished = {name for name, status in writers.items() if status in ("waiting", "running")}
+        upstream = list(unfinished)
+        for name in upstream:
+            upstream.extend(self._awaited[name].difference(upstream))
+        if step.name in upstream:
+            return False
+        again = Step(self._run, replace(step.definition, awaits_all=[*step.definition.awaits_all, writer]))
+        again.waited_for, again.result.needs = {*step.waited_for, writer}, sorted({*step.result.needs, *writers})
+        self._steps[step.name], self._run.results[step.name] = again, again.result
+        if failed := [name for name, status in writers.items() if status in ("failed", "skipped")]:
+            self._skip(step.name, f"Skipped because {failed[0]} did not succeed.")
+        self._await(step.name, unfinished)
+        self._queue_if_ready(step.name)
+        return True
 
     def _hand_over(self, parent: Step) -> None:
         """What waited for the parent now waits for the children whose tables it reads, or else for all of them."""

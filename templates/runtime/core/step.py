@@ -83,6 +83,9 @@ class Step:
         self.children: list[StepDefinition] = []
         self.only: set[str] | None = None
         """Where the selection names some of this step's children, their lower-case names."""
+        self.must_wait_for: str | None = None
+        self.waited_for: set[str] = set()
+        """The writers of tables that its definition does not name, and that it was started again after."""
         self.is_writing = False
         self.commits: dict[str, list[Commit]] = {}
         """By table, the commits that came about while this step wrote it, less upkeep."""

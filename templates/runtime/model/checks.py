@@ -16,6 +16,7 @@ from ..core.tombstones import is_delete
 
 _SAMPLE_ROWS = 5
 _SAMPLE_CHARACTERS = 200
+_LONGEST_SECRET = 8192
 
 
 @dataclass(frozen=True)
@@ -115,9 +116,9 @@ def _require_condition(rows: DataFrame, check: Check) -> None:
 
 
 def sample_rows(step: Step, rows: DataFrame, columns: list[str]) -> list[dict[str, str | None]]:
-    texts = [f"left(CAST({sql_name(name)} AS STRING), {_SAMPLE_CHARACTERS})" for name in columns]
+    texts = [f"left(CAST({sql_name(name)} AS STRING), {_SAMPLE_CHARACTERS + _LONGEST_SECRET})" for name in columns]
     return [
-        {name: value and step.run.redact(value) for name, value in zip(columns, row, strict=True)}
+        {name: value and step.run.redact(value)[:_SAMPLE_CHARACTERS] for name, value in zip(columns, row, strict=True)}
         for row in rows.selectExpr(*texts).limit(_SAMPLE_ROWS).collect()
     ]
 

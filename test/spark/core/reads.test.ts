@@ -38,7 +38,7 @@ test("readers follow their table, and are unchanged when it is", async () => {
   expect(steps.filter(({ status }) => status !== "unchanged").map(({ name }) => name)).toEqual(["computed"]);
 });
 
-test("a table that only Spark's plan shows must be waited for", async () => {
+test("a table that only Spark's plan shows is waited for", async () => {
   await project.sql("CREATE VIEW src.v AS TABLE me_gold.z_base");
   project.write(
     tables({
@@ -50,9 +50,13 @@ test("a table that only Spark's plan shows must be waited for", async () => {
   );
   const alone = await project.runOk({ select: ["viewed"] });
   expect(alone.step.viewed.notes).toEqual([expect.stringMatching(/^Warning: It reads gold.z_base through a view/)]);
-  const { step } = await project.run({ select: ["z_base", "computed", "viewed", "checked"] });
-  for (const name of ["computed", "viewed", "checked"])
-    expect(step[name].error).toMatch(/reads gold.z_base.* does not wait for z_base.* Add `depends_on: \[z_base\]`/);
+  await project.sql("INSERT INTO src.t VALUES (6)");
+  const { step } = await project.runOk({ select: ["z_base", "computed", "viewed", "checked"] });
+  for (const name of ["computed", "viewed", "checked"]) {
+    expect(step[name].notes).toEqual([expect.stringMatching(/reads gold.z_base.* Add `depends_on: \[z_base\]`/)]);
+    expect(step[name].started_at >= step.z_base.ended_at).toBe(true);
+  }
+  expect(await project.rows("SELECT max(id) FROM me_gold.computed")).toEqual([[6]]);
 
   project.write(tables({ "viewed.yml": "depends_on: [z_base]" }));
   expect((await project.runOk({ select: ["z_base", "viewed"] })).step.viewed.notes).toEqual([]);
@@ -101,7 +105,8 @@ test("to read one table of an export is not to wait for another", async () => {
     "models/exports/erp.yml": `url: "jdbc:derby:memory:erp"\nseed: erp.sql\ntables: [{ name: APP.A, table: bronze.a }, { name: APP.B, table: bronze.b }]`,
   });
   const { step } = await exporting.run();
-  expect(step.hasty.error).toMatch(/Add `depends_on: \[erp\]`/);
+  expect(step.hasty.notes.join()).toMatch(/Add `depends_on: \[erp\]`/);
   expect(step.waits.needs).toHaveLength(2);
-  expect(await exporting.rows("SELECT id FROM gold.waits ORDER BY 1")).toEqual([[1], [2]]);
+  for (const name of ["waits", "hasty"])
+    expect(await exporting.rows(`SELECT id FROM gold.${name} ORDER BY 1`)).toEqual([[1], [2]]);
 });

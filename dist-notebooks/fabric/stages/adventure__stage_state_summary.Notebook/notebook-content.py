@@ -21,6 +21,7 @@
 source_table = ""
 target_table = ""
 catalog_name = ""
+lakewright_secret_notes = ""
 
 # METADATA ********************
 
