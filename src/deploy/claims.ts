@@ -1,4 +1,4 @@
-/** Reads who holds a target. templates/runtime/core/lease.py describes the protocol. */
+/** Reads who holds a target. templates/runtime/run/lock.py describes the protocol. */
 import type { Workspace } from "./workspace.ts";
 
 export const LEASE_SECONDS = 180;

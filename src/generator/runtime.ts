@@ -1,39 +1,99 @@
-/** Turns each folder of templates/runtime into a notebook, with a cell per module. */
-import { readdirSync, readFileSync } from "node:fs";
+/** Turns the packages of templates/runtime into notebooks: a contents list, a heading per package, a cell per module. */
+import { readFileSync } from "node:fs";
+import { posix } from "node:path";
+import { globSync } from "tinyglobby";
 import { packagePath } from "../package.ts";
-import type { Notebook } from "./notebook.ts";
+import type { Cell, Notebook } from "./notebook.ts";
+
+/** The packages of the notebook that every step pulls in. Each other package is a notebook of its own. */
+const CORE_PACKAGES = ["base", "catalog", "run", "load", "staging", "actions"];
+const CORE_SUMMARY =
+  "What every step shares: platform calls, the scheduler, the lock, the state log and loading a table.";
 
 /** All modules share a notebook's namespace, so imports between them are dropped. They still give the order. */
-const OWN_IMPORT = /^from (\.[\w.]*) import (?:\([^)]*\)|.*)\n/gm;
+const OWN_IMPORT = /^from (\.+)([\w.]*) import (?:\([^)]*\)|.*)\n/gm;
 
-export const runtimePath = (folder: string): string => `lakewright/runtime_${folder}`;
+interface Module {
+  /** Such as intake/readers/csv. */
+  path: string;
+  source: string;
+  imports: string[];
+}
 
-const read = (folder: string, module: string) =>
-  readFileSync(packagePath("templates", "runtime", folder, `${module}.py`), "utf8");
+export const runtimePath = (name: string): string => `lakewright/runtime_${name}`;
 
-export function runtimeNotebook(folder: string): Notebook {
-  const seen = new Set(["__init__"]);
-  const modules: string[] = [];
-  const add = (module: string): void => {
-    if (seen.has(module)) return;
-    seen.add(module);
-    const source = read(folder, module);
-    for (const [, from = ""] of source.matchAll(OWN_IMPORT)) if (!from.startsWith("..")) add(from.slice(1));
-    modules.push(
-      source
-        .replace(OWN_IMPORT, "")
-        .replace(/\n{4,}/g, "\n\n\n")
-        .trimEnd(),
-    );
-  };
-  const files = readdirSync(packagePath("templates", "runtime", folder)).filter((file) => file.endsWith(".py"));
-  for (const file of files.sort()) add(file.slice(0, -".py".length));
-
-  const about = read(folder, "__init__").replaceAll('"""', "").trim();
-  const heading = `# Lakewright runtime: ${folder}\n\n${about}\n\nOther notebooks pull this one in with \`%run\`. A deploy replaces it.`;
+export function runtimeNotebook(name: string): Notebook {
+  const modules = (name === "core" ? CORE_PACKAGES : [name]).flatMap(modulesIn);
+  const parts = inPackages(modules);
+  const contents = parts.map(([folder, members]) =>
+    [
+      `- **${folder}**`,
+      ...members.map(({ path, source }) => `  - \`${posix.basename(path)}\`: ${summaryOf(source)}`),
+    ].join("\n"),
+  );
+  const heading = [
+    `# Lakewright runtime: ${name}`,
+    name === "core" ? CORE_SUMMARY : summaryOf(read(`${name}/__init__`)),
+    "Other notebooks pull this one in with `%run`. A deploy replaces it.",
+    `## Contents\n\n${contents.join("\n")}`,
+  ];
+  const cells = parts.flatMap(([folder, members]): Cell[] => [
+    { type: "markdown", text: `## ${folder}\n\n${summaryOf(read(`${folder}/__init__`))}` },
+    ...members.map(moduleCell),
+  ]);
   return {
-    path: runtimePath(folder),
+    path: runtimePath(name),
     role: "runtime",
-    cells: [{ type: "markdown", text: heading }, ...modules.map((text) => ({ type: "python" as const, text }))],
+    cells: [{ type: "markdown", text: heading.join("\n\n") }, ...cells],
   };
+}
+
+const read = (path: string): string => readFileSync(packagePath("templates", "runtime", `${path}.py`), "utf8");
+
+/** The first line of a module's docstring. */
+const summaryOf = (source: string): string => /^"""(.*?)(?:"""|$)/m.exec(source)?.[1] ?? "";
+
+function modulesIn(folder: string): Module[] {
+  const files = globSync(`${folder}/**/*.py`, { cwd: packagePath("templates", "runtime"), ignore: "**/__init__.py" });
+  return files.sort().map((file) => {
+    const path = file.slice(0, -".py".length);
+    const source = read(path);
+    const imports = [...source.matchAll(OWN_IMPORT)].map(([, dots = "", name = ""]) =>
+      posix.join(path, "../".repeat(dots.length), name.replaceAll(".", "/")),
+    );
+    return { path, source, imports };
+  });
+}
+
+/** Each package with its modules, all after what they import. */
+function inPackages(modules: Module[]): [string, Module[]][] {
+  const folders = [...new Set(modules.map(({ path }) => posix.dirname(path)))];
+  const membersOf = (folder: string) => modules.filter(({ path }) => posix.dirname(path) === folder);
+  const importedBy = (folder: string) => membersOf(folder).flatMap(({ imports }) => imports.map(posix.dirname));
+  return importsFirst(folders, importedBy, String).map((folder) => [
+    folder,
+    importsFirst(
+      membersOf(folder),
+      ({ imports }) => imports,
+      ({ path }) => path,
+    ),
+  ]);
+}
+
+function importsFirst<T>(items: T[], importsOf: (item: T) => string[], nameOf: (item: T) => string): T[] {
+  const ordered = new Set<T>();
+  const add = (item: T, importers: T[]): void => {
+    if (importers.includes(item)) throw new Error(`the runtime's imports form a cycle at ${nameOf(item)}`);
+    if (ordered.has(item)) return;
+    const imports = importsOf(item);
+    for (const other of items) if (other !== item && imports.includes(nameOf(other))) add(other, [...importers, item]);
+    ordered.add(item);
+  };
+  for (const item of items) add(item, []);
+  return [...ordered];
+}
+
+function moduleCell({ path, source }: Module): Cell {
+  const code = source.replace(OWN_IMPORT, "").replace(/\n{4,}/g, "\n\n\n");
+  return { type: "python", text: `# ${path}.py\n${code.trimEnd()}` };
 }

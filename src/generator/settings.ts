@@ -4,7 +4,7 @@ import type { Variables } from "../project/entity.ts";
 import { type Notebook, SETTINGS_PATH } from "./notebook.ts";
 import { renderTemplate } from "./templates.ts";
 
-/** Mirrors `Settings` in templates/runtime/core/settings.py. */
+/** Mirrors `Settings` in templates/runtime/base/settings.py. */
 export interface Settings {
   /** The version that rendered the notebooks. After an upgrade no step counts as unchanged. */
   lakewright?: string;

@@ -22,7 +22,7 @@ export interface Table {
   columns: TableColumn[] | undefined;
 }
 
-/** By table, or null for one that is missing. templates/runtime/core/table_shapes.py writes it. */
+/** By table, or null for one that is missing. templates/runtime/run/table_shapes.py writes it. */
 type Shapes = Record<string, StructType | null>;
 
 /** The tables of each entity, its main table first. */

@@ -1,4 +1,4 @@
-/** Past runs as the state log has them (templates/runtime/core/state_log.py), where SQL can reach it cheaply. */
+/** Past runs as the state log has them (templates/runtime/run/state_log.py), where SQL can reach it cheaply. */
 import type { Workspace } from "../deploy/workspace.ts";
 import { messageOf } from "../errors.ts";
 import type { Project } from "../project/load.ts";

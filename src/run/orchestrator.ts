@@ -20,7 +20,7 @@ export interface FollowOptions {
   signal?: AbortSignal | undefined;
 }
 
-/** Fields of `Settings` in templates/runtime/core/settings.py, for this run only. */
+/** Fields of `Settings` in templates/runtime/base/settings.py, for this run only. */
 export type Overrides = Record<string, unknown> & { action?: string };
 
 export const newRunId = (): string =>

@@ -1,4 +1,4 @@
-/** The result of a run, as the orchestrator writes it (templates/runtime/core/results.py). */
+/** The result of a run, as the orchestrator writes it (templates/runtime/run/results.py). */
 import { LakewrightError } from "../errors.ts";
 
 export interface Problem {

@@ -1,4 +1,4 @@
-/** Holds a target for a deploy, by the steps that templates/runtime/core/lease.py describes. */
+/** Holds a target for a deploy, by the steps that templates/runtime/run/lock.py describes. */
 import { randomBytes } from "node:crypto";
 import { hostname, userInfo } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";

@@ -1,4 +1,4 @@
-/** Reads a project's scenario files into what templates/runtime/core/scenario.py plays. */
+/** Reads a project's scenario files into what templates/runtime/actions/scenario.py plays. */
 import { posix } from "node:path";
 import { shortHash } from "../../generator/short-hash.ts";
 import { checkShape } from "../../project/check-shape.ts";

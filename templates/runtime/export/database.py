@@ -12,9 +12,9 @@ from urllib.parse import unquote
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from ..core.context import AFTER_RUN
-from ..core.errors import StepError, explain
-from ..core.step import Step
+from ..base.errors import StepError, explain
+from ..run.context import AFTER_RUN
+from ..run.step import Step
 from .definition import FromSecret, SourceDatabase
 from .derby import DerbyDialect
 from .dialect import Dialect

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from ..core.entra import ServicePrincipal
+from ..run.entra import ServicePrincipal
 
 
 @dataclass(frozen=True)

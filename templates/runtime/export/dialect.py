@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from pyspark.sql import types as T
 
-MOST_DECIMAL_DIGITS = 38
+MAX_DECIMAL_DIGITS = 38
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Dialect:
         kind, expression = self.types.get(column.type, ("string", self.text_sql))
         if kind != "decimal":
             return kind, expression
-        if 0 <= column.scale <= column.precision <= MOST_DECIMAL_DIGITS and column.precision:
+        if 0 <= column.scale <= column.precision <= MAX_DECIMAL_DIGITS and column.precision:
             return f"decimal({column.precision},{column.scale})", expression
         return kind, self.text_sql
 
@@ -108,7 +108,7 @@ class Dialect:
         shape = column.dataType
         if isinstance(shape, T.DecimalType):
             # Spark gives its own largest precision to a decimal that has a larger one, or none.
-            precision = shape.precision if shape.precision < MOST_DECIMAL_DIGITS else 0
+            precision = shape.precision if shape.precision < MAX_DECIMAL_DIGITS else 0
             return SourceColumn(column.name, "decimal", precision, shape.scale)
         if column.metadata.get("logical_time_type"):
             return SourceColumn(column.name, "time")

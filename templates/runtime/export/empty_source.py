@@ -1,8 +1,8 @@
 """A source that suddenly shows nothing has more often lost a right than its rows."""
 
-from ..core.errors import StepError
-from ..core.file_views import FileView
-from ..core.step import Step
+from ..base.errors import StepError
+from ..load.file_views import FileView
+from ..run.step import Step
 from .definition import ExportedTable
 
 

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass, replace
 
-from ..core.errors import StepError
-from ..core.sql import sql_name
-from ..core.step import Step
+from ..base.errors import StepError
+from ..base.sql import sql_name
+from ..run.step import Step
 from .database import Database, database_errors
 from .definition import Export, ExportedTable
 from .dialect import SourceColumn
@@ -20,7 +20,7 @@ from .values import Transfer, UnfitValue, as_yaml_key, plan_transfer, type_for_d
 
 _FETCH_BYTES = 8 * 1024 * 1024
 _DRIVER_BYTES_PER_VALUE = 24
-_MOST_FETCHED_ROWS = 50_000
+_MAX_FETCHED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ class Extract:
                     step,
                     f"SELECT {', '.join(selected)} FROM {self._rows_sql(filters)}",
                     range_conditions(split[1]) if split else None,
-                    fetchsize=str(min(fetch_size, _MOST_FETCHED_ROWS)),
+                    fetchsize=str(min(fetch_size, _MAX_FETCHED_ROWS)),
                 )
                 copy = write_parquet(step.spark, arrived.selectExpr(*values), step.run.files.url(folder))
         except StepError as error:

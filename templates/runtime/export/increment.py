@@ -8,8 +8,9 @@ from decimal import Context, Decimal
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from ..core.errors import StepError
-from ..core.sql import column_of, sql_literal, sql_name
+from ..base.errors import StepError
+from ..base.frames import column_of
+from ..base.sql import sql_literal, sql_name
 from .definition import ExportedTable
 from .values import Transfer
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from ..core.step import Step
+from ..run.step import Step
 from .dialect import Dialect
 from .increment import TIME_MARKS, time_text
-from .progress import MOST_AHEAD_OF_UTC, FutureRows, utc_clock
+from .progress import MAX_AHEAD_OF_UTC, FutureRows, utc_clock
 from .values import Transfer
 
 
@@ -18,7 +18,7 @@ class MarkSurvey:
         self._is_misdated = ""
         ends = [f"MAX({name})"]
         if mark.type in TIME_MARKS:
-            horizon = time_text(utc_clock().replace(microsecond=0) + MOST_AHEAD_OF_UTC, mark.type)
+            horizon = time_text(utc_clock().replace(microsecond=0) + MAX_AHEAD_OF_UTC, mark.type)
             self._is_misdated = self._is(">", horizon)
             misdated = f"CASE WHEN {self._is_misdated} THEN {name} END"
             ends = [f"MAX(CASE WHEN {self._is('<=', horizon)} THEN {name} END)", f"MIN({misdated})", f"MAX({misdated})"]

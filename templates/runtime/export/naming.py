@@ -2,7 +2,7 @@
 
 import re
 
-from ..core.errors import StepError
+from ..base.errors import StepError
 from .dialect import SourceColumn
 from .source_catalog import find_source_column
 from .values import as_yaml_key

@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from ..core.files import without_globbing
-from ..core.sql import sql_name
+from ..base.files import without_globbing
+from ..base.sql import sql_name
 
 
 @dataclass
@@ -26,14 +26,14 @@ class ParquetCopy:
         return self.spark.read.schema(self.schema).parquet(without_globbing(self.url))
 
     @cached_property
-    def stamp(self) -> str:
+    def fingerprint(self) -> str:
         """The row count, and a text that is the same for the same rows in any order."""
         count, *sums = self.measured or _hashed(self.rows).selectExpr(*_MEASURES).collect()[0]
         return f"{count} {hashlib.sha256(f'{sums} {self.schema.simpleString()}'.encode()).hexdigest()[:24]}"
 
     @property
     def count(self) -> int:
-        return int(self.stamp.split()[0])
+        return int(self.fingerprint.split()[0])
 
 
 # The halves of a hash are summed apart, as their sums fit a bigint.

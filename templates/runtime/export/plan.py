@@ -6,9 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..core.context import Run
-from ..core.errors import StepError, explain
-from ..core.step import STEPS, Step, StepDefinition, lakewright_action
+from ..base.errors import StepError, explain
+from ..run.context import Run
+from ..run.step import STEPS, Step, StepDefinition, lakewright_action
 from .database import Database, DatabaseUnavailable
 from .definition import Export, ExportedTable, fits_table_pattern
 from .extract import TableJob

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 
-from ..core.catalog import TableInfo
-from ..core.step import Step
+from ..catalog.catalog import TableInfo
+from ..run.step import Step
 
-MOST_AHEAD_OF_UTC = timedelta(hours=14)
-_MOST_BEHIND_UTC = timedelta(hours=12)
+MAX_AHEAD_OF_UTC = timedelta(hours=14)
+_MAX_BEHIND_UTC = timedelta(hours=12)
 
 
 def utc_clock() -> datetime:
@@ -55,7 +55,7 @@ class ExportProgress:
         if is_zoned or not self._known.get("misdated"):
             return read_at
         before_misdated = datetime.fromisoformat(self._known["misdated"][0]) - timedelta(seconds=1)
-        return min(read_at, max(read_at - _MOST_BEHIND_UTC, before_misdated))
+        return min(read_at, max(read_at - _MAX_BEHIND_UTC, before_misdated))
 
     def before_write(self, columns: list[str], stored_columns: list[str], future: FutureRows | None) -> None:
         """The caller saves the journal."""
@@ -81,7 +81,7 @@ class ExportProgress:
                 version = write["version_after"]
         info = self._step.run.catalog.describe(self._table)
         known.update(read_at=self._started.isoformat(), seen=[info and info.id, version])
-        if known.get("misdated") and known["misdated"][1] < (self._started - _MOST_BEHIND_UTC).isoformat():
+        if known.get("misdated") and known["misdated"][1] < (self._started - _MAX_BEHIND_UTC).isoformat():
             del known["misdated"]
         if self._old is None:
             known.pop("late_columns", None)

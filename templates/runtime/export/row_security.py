@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..core.errors import StepError
-from ..core.step import Step
+from ..base.errors import StepError
+from ..run.step import Step
 from .database import DatabaseRefusal, PolicyApplies
 from .extract import TableJob
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
-from ..core.errors import StepError
-from ..core.step import Step
+from ..base.errors import StepError
+from ..run.step import Step
 from .database import Database
 from .dialect import SourceColumn
 

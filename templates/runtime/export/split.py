@@ -1,14 +1,14 @@
 """Cuts a table into parts of equal row counts, however its keys are spread."""
 
-from ..core.errors import StepError
-from ..core.step import Step
+from ..base.errors import StepError
+from ..run.step import Step
 from .database import Database
 from .dialect import Dialect, SourceColumn
 from .source_catalog import find_source_column
 
 ROWS_PER_PART = 100_000
 SPLIT_COLUMN = "split_key"
-_MOST_KEYS_TRIED = 3
+_MAX_KEYS_TRIED = 3
 _LEAST_DENSITY = 0.9
 
 
@@ -23,7 +23,7 @@ def split_candidates(dialect: Dialect, columns: list[SourceColumn], split_by: st
         return [column]
     usable = [column for column in columns if column.type in dialect.ordered_types]
     usable.sort(key=lambda c: (c.key_position != 1, not c.leads_index, not c.key_position, "int" not in c.type))
-    return usable[:_MOST_KEYS_TRIED]
+    return usable[:_MAX_KEYS_TRIED]
 
 
 def is_sole_key(column: SourceColumn, columns: list[SourceColumn]) -> bool:

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
-from ..core.catalog import TableInfo
-from ..core.columns import plan_columns
-from ..core.errors import StepError
-from ..core.file_views import FileView, file_view, is_folder_of, new_version_folder
-from ..core.keys import refuse_duplicate_keys
-from ..core.load import load_rows
-from ..core.sql import column_of
-from ..core.step import Step
-from ..core.target import Target, create_table, writable
+from ..base.errors import StepError
+from ..base.frames import column_of
+from ..catalog.catalog import TableInfo
+from ..catalog.columns import plan_columns
+from ..load.file_views import FileView, file_view, is_folder_of, new_version_folder
+from ..load.keys import refuse_duplicate_keys
+from ..load.load import load_rows
+from ..load.target import Target, create_table, writable
+from ..run.step import Step
 from .empty_source import refuse_deleting_all, warn_of_empty_source
 from .extract import Extract, TableJob
 from .increment import Overlap, find_overlap, join_on_equal, rows_not_stored
@@ -138,9 +138,9 @@ def _remove_unfinished(step: Step) -> None:
 
 def _load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: FileView | None, target: Target) -> bool:
     """False where the table already holds these rows, which spares every step after it."""
-    content, rows = f"{copy.stamp} {target}", copy.rows
+    content, rows = f"{copy.fingerprint} {target}", copy.rows
     is_forced = step.full_refresh or step.run.settings.force
-    if old and not is_forced and step.journal.value.get("content") == [content, old.stamp]:
+    if old and not is_forced and step.journal.value.get("content") == [content, old.fingerprint]:
         return False
     table = step.table(target.table)
     if target.load == "replace" and old and not target.adopt and step.spark.table(table).dtypes != rows.dtypes:
@@ -154,7 +154,7 @@ def _load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: File
             load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
         warn_of_empty_source(step, target.table, view.count if view else 0, copy.count)
     written = step.run.catalog.describe(table)
-    step.journal.value["content"] = [content, written and written.stamp]
+    step.journal.value["content"] = [content, written and written.fingerprint]
     return True
 
 

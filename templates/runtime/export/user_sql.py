@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from ..core.errors import StepError
+from ..base.errors import StepError
 from .dialect import Dialect, Quoting
 
 SOURCE_VARIABLE = r"""\{\{\s*var\(\s*["']([^"']+)["']\s*\)\s*\}\}"""

@@ -4,9 +4,9 @@ import json
 import re
 from dataclasses import dataclass
 
-from ..core.errors import StepError
-from ..core.sql import sql_literal
-from .dialect import MOST_DECIMAL_DIGITS, Dialect, SourceColumn
+from ..base.errors import StepError
+from ..base.sql import sql_literal
+from .dialect import MAX_DECIMAL_DIGITS, Dialect, SourceColumn
 
 _USUAL_DECIMAL = "decimal(38,18)"
 UNFIT_VALUE = re.compile(r"The column [^\n]*? holds .*?`types: \{ .*?: string \}`\.", re.DOTALL)
@@ -77,8 +77,8 @@ def type_for_digits(whole: int, fraction: int, stored: str | None) -> str:
             precision, scale = _decimal_shape(kind)
             if whole <= precision - scale and fraction <= scale:
                 return kind
-    spare = MOST_DECIMAL_DIGITS - whole - fraction
-    return f"decimal({MOST_DECIMAL_DIGITS},{fraction + spare // 2})" if spare >= 0 else "string"
+    spare = MAX_DECIMAL_DIGITS - whole - fraction
+    return f"decimal({MAX_DECIMAL_DIGITS},{fraction + spare // 2})" if spare >= 0 else "string"
 
 
 def _decimal_shape(kind: str) -> tuple[int, int]:

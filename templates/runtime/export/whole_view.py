@@ -3,9 +3,9 @@
 import contextlib
 from collections.abc import Iterator
 
-from ..core.errors import StepError, explain
-from ..core.file_views import FileView, folder_version, is_intact, point_view, remove_expired_folders
-from ..core.step import Step
+from ..base.errors import StepError, explain
+from ..load.file_views import FileView, folder_version, is_intact, point_view, remove_expired_folders
+from ..run.step import Step
 from .empty_source import warn_of_empty_source
 from .parquet_copy import ParquetCopy
 
@@ -14,12 +14,12 @@ def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: Fil
     """False where the platform refuses a new view and a Delta table may take its place."""
     files, version = step.run.files, folder_version(folder)
     is_forced = step.full_refresh or step.run.settings.force or step.result.writes  # an earlier try got this far
-    if old and old.stamp == f"{copy.stamp} {old.version}" and not is_forced and is_intact(step, old):
+    if old and old.fingerprint == f"{copy.fingerprint} {old.version}" and not is_forced and is_intact(step, old):
         files.remove(folder)
         remove_expired_folders(files, old, old)
         step.result.status = "unchanged"
         return True
-    view = FileView(step.table(name), step.name, folder, version, f"{copy.stamp} {version}")
+    view = FileView(step.table(name), step.name, folder, version, f"{copy.fingerprint} {version}")
     try:
         view = point_view(step, view, old, copy.schema.jsonValue())
     except Exception as error:

@@ -9,10 +9,11 @@ from collections.abc import Iterable
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ..core.errors import StepError
-from ..core.files import without_globbing
-from ..core.sql import column_of, sql_name
-from ..core.step import Step
+from ..base.errors import StepError
+from ..base.files import without_globbing
+from ..base.frames import column_of
+from ..base.sql import sql_name
+from ..run.step import Step
 from .definition import FileColumn, FileFormat
 from .loaded_files import FileLoad
 from .staged import SOURCE_FILE, SOURCE_IDENTITY, SOURCE_LINE, SOURCE_SEQUENCE

@@ -8,7 +8,7 @@ from typing import Any
 
 from .csv_quotes import without_guard
 from .definition import FileDialect, FileFormat
-from .findings import ERROR_COLUMNS, MOST_FILE_COLUMNS, Findings, UnreadableFile, heading_key
+from .findings import ERROR_COLUMNS, MAX_FILE_COLUMNS, Findings, UnreadableFile, heading_key
 from .values import value_type
 
 HEADER_SEARCH_LINES = 100
@@ -71,7 +71,7 @@ def _by_width(head: list[str], delimiters: str, file_format: FileFormat, finding
         for delimiter in delimiters
     }
     least = max((place + 1 for place, column in enumerate(columns) if not column.optional), default=1)
-    most = MOST_FILE_COLUMNS if file_format.ignore_extra_columns else len(columns)
+    most = MAX_FILE_COLUMNS if file_format.ignore_extra_columns else len(columns)
     fitting = {mark: [width for width in found if least <= width <= most] for mark, found in widths.items()}
     # Any separator fits a single column, so one that does divide the rows comes first.
     scores = {mark: (sum(width > 1 for width in found), len(found)) for mark, found in fitting.items()}
@@ -93,8 +93,8 @@ def _by_header(head: list[str], delimiters: str, file_format: FileFormat, findin
     for key in sorted(wanted.keys() - written):  # a spreadsheet's "Order Date" will do for order_date
         wanted.setdefault(key.replace("_", " "), wanted[key])
     line = dialect.skip_rows + start + 1
-    if len(header) > MOST_FILE_COLUMNS:
-        message = f"the header has {len(header):,} columns, and the limit is {MOST_FILE_COLUMNS:,}"
+    if len(header) > MAX_FILE_COLUMNS:
+        message = f"the header has {len(header):,} columns, and the limit is {MAX_FILE_COLUMNS:,}"
         raise UnreadableFile(message, line, ERROR_COLUMNS)
 
     places: dict[str, int] = {}
@@ -134,7 +134,7 @@ def _likeliest_header(head: list[str], delimiters: str, file_format: FileFormat)
     for start, line in enumerate(head[:HEADER_SEARCH_LINES]):
         for delimiter in delimiters if line.strip() else "":
             for cells, length in _leading_records(head[start : start + 50], delimiter, file_format.dialect, 1):
-                matched = len(spelt.intersection(map(heading_key, cells[: 10 * MOST_FILE_COLUMNS])))
+                matched = len(spelt.intersection(map(heading_key, cells[: 10 * MAX_FILE_COLUMNS])))
                 score = (matched, len(cells) if best_score[0] < 0 or start == best[0] else 0)
                 if score > best_score:
                     best, best_score = (start, start + length, delimiter, cells), score

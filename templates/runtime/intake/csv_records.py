@@ -12,8 +12,8 @@ from .definition import FileDialect, FileFormat
 from .findings import (
     ERROR_COLUMNS,
     ERROR_UNREADABLE,
-    MOST_FIELD_CHARACTERS,
-    MOST_FILE_COLUMNS,
+    MAX_FIELD_CHARACTERS,
+    MAX_FILE_COLUMNS,
     Findings,
     MisshapenRow,
     RowBlock,
@@ -24,19 +24,19 @@ from .findings import (
 from .source import FileText, count_line_ends, whole_lines
 
 _CsvRecords = tuple[list[int], list[list[str]]]
-_MOST_QUOTE_FAULTS = 1000
+_MAX_QUOTE_FAULTS = 1000
 _TOTALS_LABEL = re.compile(r"((grand |sub ?)?totals?|sum|summe|gesamt(summe)?|totaal|totale|total général):?", re.I)
 
 
 def csv_blocks(text: FileText, file_format: FileFormat, findings: Findings) -> Iterator[RowBlock]:
     dialect = file_format.dialect
-    csv.field_size_limit(MOST_FIELD_CHARACTERS)
+    csv.field_size_limit(MAX_FIELD_CHARACTERS)
     top = text.from_the_top()
     groups = _csv_lines(top or text, dialect)
     head: list[str] = []
     for lines in groups:
         head += lines
-        if len(head) > dialect.skip_rows + HEADER_SEARCH_LINES or sum(map(len, head)) > MOST_FIELD_CHARACTERS:
+        if len(head) > dialect.skip_rows + HEADER_SEARCH_LINES or sum(map(len, head)) > MAX_FIELD_CHARACTERS:
             break
     layout = find_csv_layout(head[dialect.skip_rows :], file_format, findings)
     skipped = dialect.skip_rows + layout.lines_before_rows
@@ -107,7 +107,7 @@ def _csv_records(
     first, read, block_end = skipped + 1, 0, 0
     lines: list[int] = []
     rows: list[list[str]] = []
-    for _ in range(_MOST_QUOTE_FAULTS):
+    for _ in range(_MAX_QUOTE_FAULTS):
         try:
             for row in reader:
                 rows.append(row)
@@ -119,13 +119,13 @@ def _csv_records(
             break
         except csv.Error as error:
             if "field limit" in str(error):
-                message = f"a field is longer than the limit of {MOST_FIELD_CHARACTERS:,} characters; is a quote open?"
+                message = f"a field is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters; is a quote open?"
                 raise UnreadableFile(message, first + read) from None
             message = "a quote is not closed, or text follows it; write a quote inside a quoted value twice"
             findings.of_file(ERROR_UNREADABLE, first + read, None, None, f"{message}, or set csv.quote or csv.escape")
             read = reader.line_num
     else:
-        raise UnreadableFile(f"reading stopped after {_MOST_QUOTE_FAULTS:,} faults of quoting", first + read)
+        raise UnreadableFile(f"reading stopped after {_MAX_QUOTE_FAULTS:,} faults of quoting", first + read)
     yield watched()
 
 
@@ -223,8 +223,8 @@ class _RowShaper:
         split_record = self._quotes.split_records.pop(line, None)
         if not "".join(row).strip():
             return False
-        if len(row) > MOST_FILE_COLUMNS:
-            message = f"the row has {len(row):,} fields, and the limit is {MOST_FILE_COLUMNS:,} columns"
+        if len(row) > MAX_FILE_COLUMNS:
+            message = f"the row has {len(row):,} fields, and the limit is {MAX_FILE_COLUMNS:,} columns"
             raise UnreadableFile(message, line, ERROR_COLUMNS)
         if len(row) not in (self._width, self._least_width):
             hint = "; quote a value that holds the separator" if len(row) > self._width else ""

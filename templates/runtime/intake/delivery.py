@@ -11,15 +11,15 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ..core.errors import StepError
-from ..core.load import load_rows
-from ..core.step import Step
-from ..core.target import Target, writable
-from ..core.write_ids import intend_write, landed_commit
+from ..base.errors import StepError
+from ..load.load import load_rows
+from ..load.target import Target, writable
+from ..load.write_ids import intend_write, landed_commit
+from ..run.step import Step
 from .bronze import Bronze
 from .definition import FileFormat
 from .duplicates import find_duplicate_keys
-from .landing import MOST_FILES_PER_RUN, LandedFile, listed_now, waiting_files
+from .landing import MAX_FILES_PER_RUN, LandedFile, listed_now, waiting_files
 from .ledger import IntakeLedger
 from .ledger_migration import migrate_ledger
 from .loaded_files import FileLoad, LoadedFiles
@@ -62,11 +62,11 @@ class _Intake:
             self._recover(ledger.pending)
         self._rebuilds = TableWatch(step, ledger, self._bronze, target).needs_rebuild()
         waiting = settled_files(step, self._format, waiting_files(self._files, self._format))
-        if len(waiting) > MOST_FILES_PER_RUN:
-            step.note(f"A run takes {MOST_FILES_PER_RUN} files; {len(waiting) - MOST_FILES_PER_RUN} wait for the next.")
+        if len(waiting) > MAX_FILES_PER_RUN:
+            step.note(f"A run takes {MAX_FILES_PER_RUN} files; {len(waiting) - MAX_FILES_PER_RUN} wait for the next.")
         if waiting or self._rebuilds or step.run.catalog.describe(step.table(target.table)) is None:
             writable(step, target.table, target.adopt)
-            self._deliver(self._inspect(waiting[:MOST_FILES_PER_RUN]))
+            self._deliver(self._inspect(waiting[:MAX_FILES_PER_RUN]))
         if not step.result.files and not step.result.writes:
             step.result.status = "unchanged"
 
@@ -212,7 +212,7 @@ class _Intake:
 
     def _see_through(self, delivery: dict[str, Any]) -> None:
         self._set_rows_aside(delivery)
-        self._step.run.lease.check()
+        self._step.run.lock.check()
         carry_out_moves(self._files, delivery["moves"])
         self._files.remove(self._work_folder)
         self._ledger.end()

@@ -6,9 +6,9 @@ import operator
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
-from ..core.keys import take_census
-from ..core.sql import column_of
-from ..core.target import Target
+from ..base.frames import column_of
+from ..load.keys import profile_rows
+from ..load.target import Target
 from .definition import FileFormat
 from .findings import ERROR_DUPLICATES, file_problem
 from .landing import LandedFile
@@ -29,7 +29,7 @@ def find_duplicate_keys(staged: StagedFiles, files: list[LandedFile], file_forma
     refused = [number for number, file in suspects.items() if file.verdict["is_refused"]]
     rows = staged.rows(files).where(~F.col(IS_BAD_ROW) | F.col(FILE_NUMBER).isin(refused))
     is_large = sum(file.verdict["rows"] for file in suspects.values()) > _FEW_ROWS
-    if is_large and not target.order_by and take_census(rows, [FILE_NUMBER, *target.keys]).keys_are_distinct:
+    if is_large and not target.order_by and profile_rows(rows, [FILE_NUMBER, *target.keys]).keys_are_distinct:
         return
     given = [column_of(key).isNotNull() for key in target.keys if key not in file_format.path_columns]
     has_key = functools.reduce(operator.and_, given, F.lit(True))

@@ -14,10 +14,10 @@ ERROR_DUPLICATES, ERROR_UNREADABLE = "error_duplicate_key_values", "error_unread
 REJECTIONS = [ERROR_COLUMNS, ERROR_TYPES, ERROR_RULES, ERROR_DUPLICATES, ERROR_UNREADABLE]
 """A file with several faults goes under the first of these."""
 
-MOST_FILE_COLUMNS = 2000
-MOST_FIELD_CHARACTERS = 4_000_000
-MOST_RECORD_CHARACTERS = 16_000_000
-_MOST_VALUE_SHOWN = 200
+MAX_FILE_COLUMNS = 2000
+MAX_FIELD_CHARACTERS = 4_000_000
+MAX_RECORD_CHARACTERS = 16_000_000
+_MAX_VALUE_SHOWN = 200
 
 EMPTY_JSON_TEXT = "\0"
 """Stands for "" in a block, where an empty value is null. No file's text holds a NUL."""
@@ -94,8 +94,8 @@ def file_problem(outcome: str, line: int | None, column: str | None, value: str 
 
 
 def shortened(text: str) -> str:
-    shown = text[:_MOST_VALUE_SHOWN].replace(EMPTY_JSON_TEXT, "").encode("utf-8", "replace").decode()
-    return shown + "…" if len(text) > _MOST_VALUE_SHOWN else shown
+    shown = text[:_MAX_VALUE_SHOWN].replace(EMPTY_JSON_TEXT, "").encode("utf-8", "replace").decode()
+    return shown + "…" if len(text) > _MAX_VALUE_SHOWN else shown
 
 
 def heading_key(name: str) -> str:

@@ -12,9 +12,9 @@ from .findings import (
     ERROR_COLUMNS,
     ERROR_TYPES,
     ERROR_UNREADABLE,
-    MOST_FIELD_CHARACTERS,
-    MOST_FILE_COLUMNS,
-    MOST_RECORD_CHARACTERS,
+    MAX_FIELD_CHARACTERS,
+    MAX_FILE_COLUMNS,
+    MAX_RECORD_CHARACTERS,
     Findings,
     MisshapenRow,
     RowBlock,
@@ -23,11 +23,11 @@ from .findings import (
 )
 from .source import FileText, count_line_ends, whole_lines
 
-MOST_JSON_DEPTH = 64
+MAX_JSON_DEPTH = 64
 _JSON_BLOCK_CHARACTERS = 500_000
 _JSON_TOKEN = re.compile(r"[^ \t\r\n]")
 _NOT_STORABLE = re.compile("[\0\ud800-\udfff]")
-_TOO_DEEP = f"the record is nested deeper than the limit of {MOST_JSON_DEPTH} levels"
+_TOO_DEEP = f"the record is nested deeper than the limit of {MAX_JSON_DEPTH} levels"
 
 
 class _JsonNumber(str):
@@ -153,8 +153,8 @@ class _JsonStream:
             except json.JSONDecodeError as error:
                 where = line + count_line_ends(self._text[self._at : error.pos])
                 is_cut = error.msg.startswith("Unterminated") or error.pos > len(self._text) - 16
-                if is_cut and len(self._text) - self._at > MOST_RECORD_CHARACTERS:
-                    message = f"the record is longer than the limit of {MOST_RECORD_CHARACTERS:,} characters"
+                if is_cut and len(self._text) - self._at > MAX_RECORD_CHARACTERS:
+                    message = f"the record is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters"
                     raise UnreadableFile(message, line) from None
                 if not (is_cut and self._read_on()):
                     raise UnreadableFile(f"not valid JSON: {error.msg.removesuffix(' at')}", where) from None
@@ -181,7 +181,7 @@ class _JsonFields:
     def block(self, batch: list[tuple[int, str, Any]]) -> RowBlock:
         lines, texts, rows, misshapen = [], [], [], []
         for line, text, value in batch:
-            if text.count("{") + text.count("[") > MOST_JSON_DEPTH and _json_depth(value) > MOST_JSON_DEPTH:
+            if text.count("{") + text.count("[") > MAX_JSON_DEPTH and _json_depth(value) > MAX_JSON_DEPTH:
                 raise UnreadableFile(_TOO_DEEP, line)
             row: dict[str, str] = {}
             try:
@@ -203,9 +203,9 @@ class _JsonFields:
         )
 
     def _take(self, pairs: _JsonObject, parent: str, row: dict[str, str], line: int) -> None:
-        if len(pairs) > MOST_FILE_COLUMNS or len(self.new) > MOST_FILE_COLUMNS:
-            raise UnreadableFile(f"there are more fields than the limit of {MOST_FILE_COLUMNS:,}", line, ERROR_COLUMNS)
-        if len(self._keys) > 10 * MOST_FILE_COLUMNS:
+        if len(pairs) > MAX_FILE_COLUMNS or len(self.new) > MAX_FILE_COLUMNS:
+            raise UnreadableFile(f"there are more fields than the limit of {MAX_FILE_COLUMNS:,}", line, ERROR_COLUMNS)
+        if len(self._keys) > 10 * MAX_FILE_COLUMNS:
             self._keys.clear()
         for key, value in pairs:
             path = parent + (self._keys.get(key) or self._keys.setdefault(key, heading_key(key)))
@@ -237,8 +237,8 @@ class _JsonFields:
             return value.replace(".", self._decimal)
         else:
             text = str(value)
-        if len(text) > MOST_FIELD_CHARACTERS:
-            raise UnreadableFile(f"{heading} is longer than the limit of {MOST_FIELD_CHARACTERS:,} characters", line)
+        if len(text) > MAX_FIELD_CHARACTERS:
+            raise UnreadableFile(f"{heading} is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters", line)
         if _NOT_STORABLE.search(text):
             raise _BadJsonRecord(ERROR_TYPES, "this holds a NUL or half of a character, which is not text", heading)
         return text or (EMPTY_JSON_TEXT if kind == "string" else "")

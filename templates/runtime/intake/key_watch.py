@@ -6,7 +6,7 @@ from typing import Any
 
 from .definition import FileFormat
 
-_MOST_WATCHED_KEYS = 500_000
+_MAX_WATCHED_KEYS = 500_000
 
 
 class KeyWatch:
@@ -38,5 +38,5 @@ class KeyWatch:
         if self._hashes is not None:
             expected = len(self._hashes) + len(keys)
             self._hashes.update(map(hash, keys))
-            if not len(self._hashes) == expected <= _MOST_WATCHED_KEYS:
+            if not len(self._hashes) == expected <= _MAX_WATCHED_KEYS:
                 self._hashes = None

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..core.files import FileEntry, Files
+from ..base.files import FileEntry, Files
 from .definition import FileFormat
 from .findings import REJECTIONS
 
-MOST_FILES_PER_RUN = 5000
+MAX_FILES_PER_RUN = 5000
 
 _FILE_WILDCARD = re.compile(r"(\*\*/|\*|\?|\{[^{}/]+\})")
 _FILE_WILDCARD_SHAPES = {"**/": "(?:[^/]+/)*", "*": "[^/]*", "?": "[^/]"}

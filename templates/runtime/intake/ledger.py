@@ -12,8 +12,8 @@ pending         a delivery that is not yet seen through
 
 from typing import Any
 
-from ..core.catalog import TableInfo
-from ..core.step import Step
+from ..catalog.catalog import TableInfo
+from ..run.step import Step
 from .loaded_files import FileLoad, LoadedFiles, PageIndex
 
 MAX_KEPT_DELIVERIES = 1000
@@ -85,5 +85,5 @@ class IntakeLedger:
             self.loaded_files(index).remove_other_pages()
 
     def save(self) -> None:
-        self._step.run.lease.check()
+        self._step.run.lock.check()
         self._step.journal.save()

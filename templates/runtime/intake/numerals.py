@@ -12,12 +12,12 @@ from .spelling import BadValue, Spelling, ValueType
 _WHOLE_NUMBER_BITS = {"tinyint": 7, "smallint": 15, "int": 31, "bigint": 63}
 _SPACE_MARKS = " \u00a0\u202f\u2009"
 _APOSTROPHE_MARKS = "'\u2019"
-_MOST_NUMBER_CHARACTERS = 400
+_MAX_NUMBER_CHARACTERS = 400
 _ACCOUNTING_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _MAYBE_THOUSANDS = r"-?[1-9][0-9]{0,2}\.[0-9]{3}"
 _SCIENTIFIC = re.compile(r"[(+\-\u2212]?(\d*)(?:[.,](\d*))?[eE](\+?\d{1,3})[)-]?", re.ASCII)
 _SHOWN_BY_SPREADSHEET = re.compile(r"^ *(-?[1-9](?:[.,]\d+)?[eE]\+\d\d) *$", re.ASCII | re.MULTILINE)
-_MOST_DIGITS_SHOWN_IN_FULL = 11
+_MAX_DIGITS_SHOWN_IN_FULL = 11
 
 
 def has_lost_digits(text: str) -> bool:
@@ -32,7 +32,7 @@ def has_lost_digits(text: str) -> bool:
     written, unwritten = len((whole + part).lstrip("0")), int(power) - len(part)
     if not written or unwritten <= 0:
         return False
-    return written + unwritten > _MOST_DIGITS_SHOWN_IN_FULL or (written > 2 and len(power) > 2)
+    return written + unwritten > _MAX_DIGITS_SHOWN_IN_FULL or (written > 2 and len(power) > 2)
 
 
 def holds_shortened_number(texts: Sequence[str]) -> bool:
@@ -79,7 +79,7 @@ class NumberValues(ValueType):
         def read(text: str) -> str | None:
             if text.endswith((")", "-")) and (negative := _ACCOUNTING_NEGATIVE.fullmatch(text)):
                 text = f"-{negative[1] or negative[2]}"
-            found = shape.fullmatch(text) if len(text) <= _MOST_NUMBER_CHARACTERS else None
+            found = shape.fullmatch(text) if len(text) <= _MAX_NUMBER_CHARACTERS else None
             if not found or not (found[2] or found["part"]):
                 return None
             whole = found[2] if found[2].isdigit() else re.sub(r"\D", "", found[2])

@@ -3,9 +3,9 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from ..core.replace_by import rows_sharing
-from ..core.sql import column_of
-from ..core.target import Target
+from ..base.frames import column_of
+from ..load.replace_by import rows_sharing
+from ..load.target import Target
 from .definition import FileFormat
 from .staged import SOURCE_FILE, SOURCE_IDENTITY, SOURCE_SEQUENCE
 

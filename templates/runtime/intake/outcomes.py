@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ..core.files import Files
+from ..base.files import Files
 from .landing import LandedFile, listed_now
 
 _PROBLEMS_IN_RESULT = 100
-_MOST_STEM_BYTES = 200
+_MAX_STEM_BYTES = 200
 _PARALLEL_MOVES = 8
 
 
@@ -64,7 +64,7 @@ def _free_paths(path: str, taken: set[str]) -> list[str]:
     folder, _, name = path.rpartition("/")
     ending = re.search(r"(\.\w{1,8})?(\.gz)?\Z", name)
     suffix = ending[0] if ending else ""
-    stem = name.removesuffix(suffix).encode()[:_MOST_STEM_BYTES].decode(errors="ignore")
+    stem = name.removesuffix(suffix).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
     copy = 1
     while True:
         name = stem + (f"~{copy}" if copy > 1 else "") + suffix

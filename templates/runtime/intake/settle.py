@@ -2,7 +2,7 @@
 
 import time
 
-from ..core.step import Step
+from ..run.step import Step
 from .definition import FileFormat
 from .landing import LandedFile, listed_now
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from .definition import FileFormat
-from .findings import MOST_RECORD_CHARACTERS, UnreadableFile
+from .findings import MAX_RECORD_CHARACTERS, UnreadableFile
 from .parts import FilePart
 
 _PIECE_BYTES = 256 * 1024
@@ -108,9 +108,9 @@ def whole_lines(pieces: Iterable[str]) -> Iterator[list[str]]:
             yield lines
         else:
             rest += piece
-        if len(rest) > MOST_RECORD_CHARACTERS:
+        if len(rest) > MAX_RECORD_CHARACTERS:
             raise UnreadableFile(
-                f"the line is longer than the limit of {MOST_RECORD_CHARACTERS:,} characters", count + 1
+                f"the line is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters", count + 1
             )
     if rest:
         yield [rest]

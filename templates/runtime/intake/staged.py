@@ -9,10 +9,10 @@ from typing import Any
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ..core.errors import StepError
-from ..core.files import without_globbing
-from ..core.sql import small_frame
-from ..core.step import Step
+from ..base.errors import StepError
+from ..base.files import without_globbing
+from ..base.frames import small_frame
+from ..run.step import Step
 from .definition import FileColumn, FileFormat
 from .landing import LandedFile
 from .parts import FilePart, joined_verdict, parts_of_file

@@ -3,13 +3,13 @@
 import json
 import os
 
-from ..core.context import Run
-from ..core.errors import RunFailed, StepError, explain
-from ..core.files import FileEntry
-from ..core.host import Host
-from ..core.settings import read_settings
-from ..core.step import STEPS, Step
-from ..core.target import Target
+from ..base.errors import RunFailed, StepError, explain
+from ..base.files import FileEntry
+from ..base.host import Host
+from ..base.settings import read_settings
+from ..load.target import Target
+from ..run.context import Run
+from ..run.step import STEPS, Step
 from .definition import FileFormat
 from .duplicates import find_duplicate_keys
 from .landing import LandedFile, landing_folder, landing_shape
@@ -20,7 +20,7 @@ CHECK_ACTION = "check"
 
 
 def check_alone(name: str) -> str:
-    """The files' results as JSON. It is no run: it takes no lease and logs nothing."""
+    """The files' results as JSON. It is no run: it takes no lock and logs nothing."""
     host = Host(globals())
     step = Step(Run(host, read_settings(host)), STEPS[name])
     try:

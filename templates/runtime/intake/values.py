@@ -13,7 +13,7 @@ from .spelling import BadValue, BooleanValues, SpellingEvidence, SpellingFit, Va
 ValueFaults = dict[str, tuple[str, str]]
 """By a value's text: the outcome that it leads to, and why."""
 
-_MOST_REMEMBERED_TEXTS = 100_000
+_MAX_REMEMBERED_TEXTS = 100_000
 """Shared among a file's columns."""
 
 
@@ -61,7 +61,7 @@ class ColumnCheck:
         self._nulls = set(file_format.dialect.null_values)
         self._evidence = SpellingEvidence(kind)
         self._is_settled = settled is not None
-        self._room = _MOST_REMEMBERED_TEXTS // len(file_format.columns)
+        self._room = _MAX_REMEMBERED_TEXTS // len(file_format.columns)
         self._readings: dict[str, tuple[SpellingFit, list[str | None]]] = {}
         self._stored: dict[str, tuple[str, tuple[str, str] | None]] = {}
         self._has_converted = self._has_shortened_number = False

@@ -4,11 +4,12 @@ import json
 
 from pyspark.sql import DataFrame
 
-from ..core.catalog import OWNER_PROPERTY, TableInfo
-from ..core.errors import StepError
-from ..core.sql import sql_name, sql_names
-from ..core.step import Step
-from ..core.target import MEMBERS_PROPERTY, Target, create_table
+from ..base.errors import StepError
+from ..base.sql import sql_name, sql_names
+from ..catalog.catalog import TableInfo
+from ..catalog.properties import MEMBERS_PROPERTY, OWNER_PROPERTY
+from ..load.target import Target, create_table
+from ..run.step import Step
 from .instants import DAWN_MICROS, TIME_TYPES, column_type, to_micros
 from .members import INFERRED_COLUMN, Members
 from .surrogates import last_key, numbered

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from ..core.keys import comparable
-from ..core.sql import sql_literal, sql_name
-from ..core.step import Step
-from ..core.target import Target
-from ..core.tombstones import is_delete
+from ..base.sql import sql_literal, sql_name
+from ..load.keys import comparable
+from ..load.target import Target
+from ..load.tombstones import is_delete
+from ..run.step import Step
 from .members import Members
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from ..core.columns import require_columns
-from ..core.errors import StepError, explain
-from ..core.keys import Census, take_census
-from ..core.sql import sql_literal, sql_name, sql_names
-from ..core.step import Step
-from ..core.target import Target
-from ..core.tombstones import is_delete
+from ..base.errors import StepError, explain
+from ..base.sql import sql_literal, sql_name, sql_names
+from ..catalog.columns import require_columns
+from ..load.keys import RowProfile, profile_rows
+from ..load.target import Target
+from ..load.tombstones import is_delete
+from ..run.step import Step
 
 _SAMPLE_ROWS = 5
 _SAMPLE_CHARACTERS = 200
@@ -41,15 +41,15 @@ class Check:
 
 def check_rows(
     step: Step, rows: DataFrame, target: Target, checks: list[Check], *, keys_repeat: bool = False, also: str = "false"
-) -> Census:
+) -> RowProfile:
     """What else the same pass showed. Its one flag counts the rows for which `also` is true."""
     checks = [check for check in checks if check.rule != "max_deleted"]
     if not (checks or target.keys):
-        return Census(0, False, [0])
+        return RowProfile(0, False, [0])
     flagged = _flagged(step, rows, target, checks, keys_repeat or bool(target.order_by)) if checks else rows
-    census = take_census(flagged, target.keys, [*(f"_fails_{place}" for place in range(len(checks))), also])
-    total, faults = census.rows, []
-    for place, (check, count) in enumerate(zip(checks, census.flagged[:-1], strict=True)):
+    profile = profile_rows(flagged, target.keys, [*(f"_fails_{place}" for place in range(len(checks))), also])
+    total, faults = profile.rows, []
+    for place, (check, count) in enumerate(zip(checks, profile.flagged[:-1], strict=True)):
         if check.rule == "row_count":
             bound = f"at least {check.least}" if total < (check.least or 0) else None
             bound = f"at most {check.most}" if check.most is not None and total > check.most else bound
@@ -62,7 +62,7 @@ def check_rows(
             )
             faults.append(record_check(step, check, count, fault or None, samples))
     refuse_faults(faults)
-    return replace(census, flagged=census.flagged[-1:])
+    return replace(profile, flagged=profile.flagged[-1:])
 
 
 def _flagged(step: Step, rows: DataFrame, target: Target, checks: list[Check], keys_repeat: bool) -> DataFrame:

@@ -4,8 +4,8 @@ from datetime import date
 
 from pyspark.sql import DataFrame
 
-from ..core.sql import sql_name
-from ..core.step import Step
+from ..base.sql import sql_name
+from ..run.step import Step
 from .members import INFERRED_COLUMN, Members, select_as
 
 _CALENDAR_DAYS = "'Monday', 'Tuesday', 'Wednesday', 'Thursday', 'Friday', 'Saturday', 'Sunday'"

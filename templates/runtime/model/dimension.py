@@ -6,38 +6,29 @@ from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
-from ..core.batch import can_spare_files, files_concerned
-from ..core.care import care_for_table
-from ..core.catalog import TableInfo
-from ..core.columns import plan_columns, refuse_untyped, require_columns
-from ..core.errors import StepError
-from ..core.keys import one_row_per_key
-from ..core.load import require_load_columns
-from ..core.losses import notice_lost_rows, warn_if_emptied
-from ..core.sql import sql_name
-from ..core.step import Step
-from ..core.target import (
-    LAST_KEY_PROPERTY,
-    MEMBERS_PROPERTY,
-    Target,
-    as_plain_table,
-    create_table,
-    needs_new_layout,
-    reshape_table,
-    writable,
-)
-from ..core.tombstones import known_deletes, ordered_deletes, remember_deletes, without_deleted
-from ..core.watermark import UNKNOWN_KEY_PROPERTY
+from ..base.errors import StepError
+from ..base.sql import sql_name
+from ..catalog.catalog import TableInfo
+from ..catalog.columns import plan_columns, refuse_untyped, require_columns
+from ..catalog.properties import LAST_KEY_PROPERTY, MEMBERS_PROPERTY, UNKNOWN_KEY_PROPERTY
+from ..load.batch import can_spare_files, files_concerned
+from ..load.keys import one_row_per_key
+from ..load.load import require_load_columns
+from ..load.losses import notice_lost_rows, warn_if_emptied
+from ..load.table_properties import sync_table_properties
+from ..load.target import Target, as_plain_table, create_table, needs_new_layout, reshape_table, writable
+from ..load.tombstones import known_deletes, ordered_deletes, remember_deletes, without_deleted
+from ..run.step import Step
 from .adoption import check_stored_members, complete_own_table, members_signature
 from .changes import Comparison, overwriting_changes
 from .checks import Check, caps_deletes, check_deletes, check_rows, describe_samples, sample_rows
 from .dimension_rows import changed_rows, merge_changed_rows, with_former_keys
 from .events import History, Timeline
+from .fast_paths import first_versions, without_settled_members
 from .history import history_changes
 from .history_format import HISTORY_FORMAT, HISTORY_FORMAT_PROPERTY, migrate_history
 from .instants import column_type, to_micros
 from .members import INFERRED_COLUMN, SEEN_COLUMN, Members
-from .shortcuts import first_versions, without_settled_members
 from .surrogates import keep_last_key, last_key
 
 _FIRST_TRACKED_PROPERTY = "lakewright.first_tracked"
@@ -75,16 +66,16 @@ class _DimensionLoad:
         notice_lost_rows(step, target, is_only_record=self.members.versions is not None)
         rows = step.hold(rows)
         is_undated = f"{to_micros(rows, dated_by)} IS NULL" if dated_by else "false"
-        census = check_rows(step, rows, target, self.checks, keys_repeat=bool(dated_by), also=is_undated)
-        self.is_one_per_key = census.keys_are_distinct
+        profile = check_rows(step, rows, target, self.checks, keys_repeat=bool(dated_by), also=is_undated)
+        self.is_one_per_key = profile.keys_are_distinct
         if not (self.is_one_per_key or dated_by):
             rows, self.is_one_per_key = one_row_per_key(rows, target.keys, target.order_by), True
         if old is None or step.full_refresh:
-            cannot_clash = old is None and census.keys_are_distinct and not census.flagged[0]
-            self._build(rows, old, census.rows if cannot_clash else None)
+            cannot_clash = old is None and profile.keys_are_distinct and not profile.flagged[0]
+            self._build(rows, old, profile.rows if cannot_clash else None)
         else:
             self._update(rows, old)
-        care_for_table(step, self._marked())
+        sync_table_properties(step, self._marked())
         if step.result.deleted:
             warn_if_emptied(step, target, self._live_members(step.spark.table(self.table)))
 
@@ -110,7 +101,7 @@ class _DimensionLoad:
         pair = Comparison(step, self.target, members, rows, self._empty_table(rows))
         changes = self._changes(pair, None)
         if inserts is None:
-            changes = (step.computed(changes) if members.versions else None) or changes
+            changes = (step.checkpoint(changes) if members.versions else None) or changes
             inserts = self._count(pair, changes)["insert"]
         last = last_key(step, self.table, members)
         former = step.spark.table(self.table) if old else None
@@ -153,7 +144,7 @@ class _DimensionLoad:
         concerned = files_concerned(new, target) if can_spare_files(target, old) else "true"
         pair = Comparison(step, target, members, new, plan.reshaped(stored).alias("stored").where(concerned))
         changes = self._changes(pair, old)
-        changes = step.computed(changes) or changes
+        changes = step.checkpoint(changes) or changes
         counts = self._count(pair, changes)
         if caps_deletes(self.checks):
             check_deletes(step, self.checks, counts["close"] + counts["remove"], self._live_members(stored).count())

@@ -2,9 +2,9 @@
 
 from pyspark.sql import DataFrame
 
-from ..core.sql import sql_name, sql_names
-from ..core.step import Step
-from ..core.tombstones import same_in
+from ..base.sql import sql_name, sql_names
+from ..load.tombstones import same_in
+from ..run.step import Step
 from .changes import Comparison
 from .instants import column_type, to_micros
 from .members import INFERRED_COLUMN, SEEN_COLUMN, Members, select_as

@@ -15,9 +15,9 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
-from ..core.sql import sql_literal, sql_name
-from ..core.target import type_sql
-from ..core.tombstones import is_delete
+from ..base.sql import sql_literal, sql_name
+from ..load.target import type_sql
+from ..load.tombstones import is_delete
 from .changes import Comparison, struct_of
 from .instants import DAY_MICROS, column_type, micros_of_text, to_micros
 from .members import SEEN_COLUMN, Versions

@@ -4,13 +4,13 @@ from functools import reduce
 
 from pyspark.sql import DataFrame
 
-from ..core.corrections import Corrections
-from ..core.errors import StepError
-from ..core.load import load_rows, resume_load
-from ..core.sql import sql_name, sql_names
-from ..core.step import Step
-from ..core.target import Target
-from ..core.tombstones import is_delete
+from ..base.errors import StepError
+from ..base.sql import sql_name, sql_names
+from ..load.corrections import Corrections
+from ..load.load import load_rows, resume_load
+from ..load.target import Target
+from ..load.tombstones import is_delete
+from ..run.step import Step
 from .checks import Check, describe_samples, record_check, refuse_faults, sample_rows
 from .dimension_rows import undated_values
 from .instants import column_type
@@ -33,9 +33,13 @@ def load_fact(
     for table in dict.fromkeys(lookup.table for lookup in inferring):
         _infer_members(step, kept, [lookup for lookup in inferring if lookup.table == table])
 
-    dimensions = _stamps_of(step, [lookup.table for lookup in lookups])
+    dimensions = _fingerprints_of(step, [lookup.table for lookup in lookups])
     memory = step.run.remembered.setdefault(step.name, {})
-    is_pointed = memory.pop("pointed", None) == [step.definition.version, dimensions, _stamps_of(step, [target.table])]
+    is_pointed = memory.pop("pointed", None) == [
+        step.definition.version,
+        dimensions,
+        _fingerprints_of(step, [target.table]),
+    ]
     keys = [f"coalesce(_found_{n}, {x.members.unknown_key}) AS {sql_name(x.column)}" for n, x in enumerate(lookups)]
     keyed = with_found_keys(step, rows, lookups).selectExpr(*map(sql_name, rows.columns), *keys)
     load_rows(
@@ -47,11 +51,11 @@ def load_fact(
         corrections=lambda: None if is_pointed else _stale_keys(step, target, lookups),
     )
     if all(dimensions):  # until a dimension or the fact changes, the stored rows need not be looked at again
-        memory["pointed"] = [step.definition.version, dimensions, _stamps_of(step, [target.table])]
+        memory["pointed"] = [step.definition.version, dimensions, _fingerprints_of(step, [target.table])]
 
 
-def _stamps_of(step: Step, tables: list[str]) -> list[str | None]:
-    return [info.stamp if (info := step.run.catalog.describe(step.table(name))) else None for name in tables]
+def _fingerprints_of(step: Step, tables: list[str]) -> list[str | None]:
+    return [info.fingerprint if (info := step.run.catalog.describe(step.table(name))) else None for name in tables]
 
 
 def _check_members(step: Step, rows: DataFrame, target: Target, lookup: Lookup) -> str | None:

@@ -3,7 +3,7 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from ..core.sql import sql_literal, sql_name
+from ..base.sql import sql_literal, sql_name
 from .events import IMPLIED, PLACEHOLDER, SEEN_BEFORE, SEEN_FORMAT, STAGED, STORED_END, STORED_START, Timeline
 from .instants import from_micros, to_micros
 
@@ -14,14 +14,14 @@ def history_changes(timeline: Timeline, deletes: DataFrame | None) -> DataFrame:
     """A frame of changes. Every window and group is by member, so the events are shuffled once."""
     return timeline.pair.step.spark.sql(f"""
         WITH events AS ({timeline.events(deletes)}),
-        surveyed AS ({_surveyed(timeline)}),
+        with_member_facts AS ({_with_member_facts(timeline)}),
         completed AS ({_completed(timeline)}),
         moments AS ({_moments(timeline)}),
         spans AS ({_spans(timeline)})
         {_differences(timeline)}""")
 
 
-def _surveyed(timeline: Timeline) -> str:
+def _with_member_facts(timeline: Timeline) -> str:
     """Each event, with what holds for its member as a whole."""
     is_stored = f"origin BETWEEN {STORED_END} AND {STAGED - 1}"
     # Without a time of its own, a row that is older by `order_by` than the stored one has nowhere to go.
@@ -59,7 +59,7 @@ def _completed(timeline: Timeline) -> str:
             if(implied, {IMPLIED}, origin) AS origin,
             if(implied, origin <> {STAGED}, gone) AS gone, if(implied, NULL, was) AS was,
             (at IS NULL OR {is_backwards}) IS TRUE AS is_misplaced
-        FROM surveyed LATERAL VIEW explode(if({implies}, array(false, true), array(false))) e AS implied"""
+        FROM with_member_facts LATERAL VIEW explode(if({implies}, array(false, true), array(false))) e AS implied"""
 
 
 def _moments(timeline: Timeline) -> str:

@@ -1,9 +1,10 @@
 """Brings a dimension that an earlier release stored up to today's layout."""
 
-from ..core.catalog import OWNER_PROPERTY, TableInfo
-from ..core.sql import sql_name
-from ..core.step import Step
-from ..core.target import Target
+from ..base.sql import sql_name
+from ..catalog.catalog import TableInfo
+from ..catalog.properties import OWNER_PROPERTY
+from ..load.target import Target
+from ..run.step import Step
 from .events import History
 from .instants import column_type, from_micros, to_micros
 from .members import SEEN_COLUMN, Members

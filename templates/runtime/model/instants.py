@@ -4,8 +4,8 @@ from datetime import datetime, timedelta, timezone
 
 from pyspark.sql import DataFrame
 
-from ..core.errors import StepError
-from ..core.sql import sql_literal, sql_name
+from ..base.errors import StepError
+from ..base.sql import sql_literal, sql_name
 
 DAY_MICROS = 86_400_000_000
 TIME_TYPES = ("timestamp", "timestamp_ntz", "date")

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
-from ..core.columns import holds_all_of, require_columns
-from ..core.errors import StepError
-from ..core.sql import column_of, sql_name, sql_names
-from ..core.step import Step
+from ..base.errors import StepError
+from ..base.frames import column_of
+from ..base.sql import sql_name, sql_names
+from ..catalog.columns import holds_all_of, require_columns
+from ..run.step import Step
 from .instants import column_type, to_micros
 from .members import Members
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame
 
-from ..core.sql import sql_literal, sql_name
-from ..core.target import type_sql
+from ..base.sql import sql_literal, sql_name
+from ..load.target import type_sql
 from .instants import DAWN_MICROS, DAY_MICROS, column_type, from_micros, micros_of_text, to_micros
 
 INFERRED_COLUMN = "is_inferred"

@@ -1,9 +1,9 @@
 """New surrogate keys: above every key that the table ever held, and numbered by many tasks at once."""
 
-from ..core.given_keys import largest_key_given
-from ..core.sql import sql_properties
-from ..core.step import Step
-from ..core.target import LAST_KEY_PROPERTY
+from ..base.sql import sql_properties
+from ..catalog.properties import LAST_KEY_PROPERTY
+from ..load.given_keys import largest_key_given
+from ..run.step import Step
 from .members import Members
 
 _KEYS_PER_TASK = 100_000

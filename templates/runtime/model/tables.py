@@ -4,15 +4,16 @@ from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
-from ..core.catalog import OWNER_PROPERTY
-from ..core.errors import StepError
-from ..core.keys import one_row_per_key
-from ..core.load import load_rows, require_load_columns
-from ..core.replace_by import rows_sharing
-from ..core.sql import column_of, sql_name
-from ..core.step import Step
-from ..core.target import Target, writable
-from ..core.tombstones import is_delete, same_in
+from ..base.errors import StepError
+from ..base.frames import column_of
+from ..base.sql import sql_name
+from ..catalog.properties import OWNER_PROPERTY
+from ..load.keys import one_row_per_key
+from ..load.load import load_rows, require_load_columns
+from ..load.replace_by import rows_sharing
+from ..load.target import Target, writable
+from ..load.tombstones import is_delete, same_in
+from ..run.step import Step
 from .checks import Check, caps_deletes, check_deletes, check_rows, describe_samples, sample_rows
 from .instants import column_type
 

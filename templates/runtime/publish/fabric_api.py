@@ -7,9 +7,9 @@ from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import Request, urlopen
 
-from ..core.entra import ServicePrincipal
-from ..core.errors import StepError
-from ..core.step import Step
+from ..base.errors import StepError
+from ..run.entra import ServicePrincipal
+from ..run.step import Step
 
 _ONE_REFRESH_AT_A_TIME = threading.Lock()
 _FABRIC_ATTEMPTS = 6

@@ -5,11 +5,11 @@ import re
 import time
 from dataclasses import dataclass, field
 
-from ..core.columns import name_map, require_columns
-from ..core.entra import ServicePrincipal
-from ..core.errors import StepError, explain
-from ..core.sql import column_of
-from ..core.step import Step
+from ..base.errors import StepError, explain
+from ..base.frames import column_of
+from ..catalog.columns import name_map, require_columns
+from ..run.entra import ServicePrincipal
+from ..run.step import Step
 from .fabric_api import FabricApi, pause_step
 from .warehouse import Warehouse, tsql_name
 from .warehouse_columns import WarehouseColumn, measure_for_warehouse, warehouse_misfits
@@ -37,7 +37,7 @@ def publish_table(step: Step, publication: Publication) -> None:
     if settings.schema_prefix or step.catalog_name != settings.platform_details["lakehouse_name"]:
         return step.note(f"Publishing to {place} is not applicable: this run does not write the target's own tables.")
     info = step.run.catalog.describe(step.table(publication.source))
-    version = [info and info.stamp, place, publication.columns]
+    version = [info and info.fingerprint, place, publication.columns]
     journal = step.journal
     if info is None or (journal.value.get("published") == version and not settings.force):
         return None

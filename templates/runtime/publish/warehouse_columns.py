@@ -6,8 +6,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from ..core.errors import StepError
-from ..core.sql import column_of
+from ..base.errors import StepError
+from ..base.frames import column_of
 
 _ENDPOINT_MOST_BYTES = 8000
 _ENDPOINT_TYPES = {

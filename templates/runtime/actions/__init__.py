@@ -1,0 +1,1 @@
+"""Work beside the graph: rollback, maintain, clean and scenario tests."""

@@ -1,0 +1,54 @@
+"""`lakewright maintain`: compacts the project's tables, and removes the files that no kept version needs."""
+
+from functools import partial
+
+from ..base.errors import is_missing_table
+from ..base.sql import sql_name
+from ..catalog.properties import OWNER_PROPERTY
+from ..load.tombstones import tombstone_table
+from ..run.context import Run
+from ..run.step import Step, StepDefinition, lakewright_action
+
+
+@lakewright_action("maintain")
+def plan_maintenance(run: Run) -> list[StepDefinition]:
+    """The arguments: `tables`, where a name may end in *; those of them that are `adopted`; and `retain_days`."""
+    names = dict.fromkeys(name for claim in run.settings.arguments["tables"] for name in _tables_named(run, claim))
+    return [StepDefinition(name, partial(_maintain_table, name=name), kind="maintain", writes=[name]) for name in names]
+
+
+def _tables_named(run: Run, claim: str) -> list[str]:
+    if not claim.endswith("*"):
+        return [claim, *filter(lambda name: run.catalog.describe(run.table(name)), [tombstone_table(claim)])]
+    schema, start = claim[:-1].split(".", 1)
+    try:
+        place = sql_name(run.settings.catalog_name, run.settings.schema_prefix + schema)
+        found = run.spark.sql(f"SHOW TABLES IN {place}").where("NOT isTemporary").collect()
+    except Exception as error:
+        if is_missing_table(error):
+            return []
+        raise
+    return [f"{schema}.{row['tableName']}" for row in found if row["tableName"].startswith(start)]
+
+
+def _maintain_table(step: Step, name: str) -> None:
+    table, arguments = step.table(name), step.run.settings.arguments
+    info = step.run.catalog.describe(table)
+    if (
+        info is None
+        or info.format != "delta"
+        or not (OWNER_PROPERTY in info.properties or name in arguments["adopted"])
+    ):
+        step.result.status = "unchanged"
+        if info and info.format == "delta":
+            step.note("Left alone, as Lakewright did not create it.")
+        return
+    with step.committing(table):
+        metrics = step.spark.sql(f"OPTIMIZE {table}").collect()[0]["metrics"]
+    before, after = metrics["numFilesRemoved"], metrics["numFilesAdded"]
+    if before:
+        step.note(f"Compacted {before} files into {after}.")
+    days = arguments.get("retain_days")
+    with step.committing(table):
+        step.spark.sql(f"VACUUM {table} {f'RETAIN {int(days) * 24} HOURS' if days else ''}").collect()
+    step.result.output = {"files_compacted": before, "files_written": after}

@@ -1,0 +1,131 @@
+"""`lakewright rollback`: restores each table that a run changed to its version before."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from ..base.errors import StepError
+from ..base.files import without_globbing
+from ..base.sql import sql_name
+from ..catalog.catalog import TableInfo
+from ..catalog.commits import Commit, describe_commits, not_restored_away, restored_version
+from ..catalog.properties import MEMBERS_PROPERTY
+from ..load.file_views import EMPTIED, VIEW_ID, FileView, file_view, point_view
+from ..load.given_keys import keys_given_before_rollback, largest_key_given
+from ..run.context import Run
+from ..run.step import STEPS, Step, StepDefinition, lakewright_action
+
+_AS_IT_WAS = "it is already as it was"
+
+
+@lakewright_action("rollback")
+def _rollback_steps(run: Run) -> list[StepDefinition]:
+    return [StepDefinition("rollback", _roll_back, kind="rollback")]
+
+
+def _roll_back(step: Step) -> None:
+    """Every table is judged before any is touched. With `preview`, that is all."""
+    asked = step.run.settings.arguments
+    plans = [_plan_restore(step, write) for write in asked["writes"]]
+    step.result.output = plans
+    if asked["preview"]:
+        return
+    blocked = [plan for plan in plans if plan["later"] and not asked["force"]]
+    if blocked:
+        names = ", ".join(plan["table"] for plan in blocked)
+        raise StepError(
+            f"Later writes to {names} would be lost, so nothing was restored. "
+            "Roll back the later runs first, or add --force."
+        )
+    restored = {
+        sql_name(*plan["table"].split(".")): -1 if plan["to_version"] is None else plan["to_version"]
+        for plan in plans
+        if plan["reason"] in (None, _AS_IT_WAS)
+    }
+    for name in asked["steps"]:  # first, so that after a kill the loss is still known to be meant
+        _tell_step(step.run, name, restored)
+    for plan in plans:
+        table = sql_name(*plan["table"].split("."))
+        info = step.run.catalog.describe(table)
+        if info is None or plan["action"] == "leave":
+            continue
+        if view := file_view(table, info):
+            _restore_view(step, view, plan["to_version"] or EMPTIED)
+            continue
+        _remember_last_key(step, table, info)
+        with step.committing(table):
+            if plan["action"] == "restore":
+                step.spark.sql(f"RESTORE TABLE {table} TO VERSION AS OF {plan['to_version']}").collect()
+            else:  # not dropped: its history, and with it the way back, stays
+                step.spark.sql(f"DELETE FROM {table}").collect()
+
+
+def _tell_step(run: Run, name: str, restored: dict[str, int]) -> None:
+    """A format's next run learns from its table which deliveries are gone, and from this that they were meant to go."""
+    if table := run.remembered.pop(name, {}).get("table"):
+        run.remembered[name] = {"table": [*table[:2], None]}  # a drop is still to be noticed, but not this restore
+    definition = STEPS.get(name)
+    if definition is None or definition.kind != "format":
+        return
+    journal = Step(run, definition).journal
+    back_to = journal.value.setdefault("rolled_back_to", {})
+    for table in filter(restored.__contains__, map(run.table, definition.writes)):
+        back_to[table] = min(back_to.get(table, restored[table]), restored[table])
+    journal.save()
+
+
+def _restore_view(step: Step, view: FileView, version: int) -> None:
+    files, folder, count = step.run.files, view.folder, 0
+    if version != EMPTIED:
+        folder = view.versions(files)[version]
+        count = step.spark.read.parquet(without_globbing(files.url(folder))).count()
+    point_view(step, replace(view, folder=folder, version=version, fingerprint=f"{count} restored {version}"), view)
+
+
+def _remember_last_key(step: Step, table: str, info: TableInfo) -> None:
+    if key := json.loads(info.properties.get(MEMBERS_PROPERTY, "[null, null]"))[1]:
+        given = keys_given_before_rollback(step.run)
+        given.value[info.id] = largest_key_given(step, table, info, key)
+        given.save()
+
+
+def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
+    table = sql_name(*write["table"].split("."))
+    before, after = write["version_before"], write["version_after"]
+    plan = {"table": write["table"], "to_version": before, "action": "leave", "later": [], "reason": None}
+    info = step.run.catalog.describe(table)
+    if (view := file_view(table, info)) and write["table_id"] == VIEW_ID:
+        return {**plan, **_plan_view_restore(step, view, before or EMPTIED, after)}
+    if info is None or info.format != "delta" or write["table_id"] not in (None, info.id):
+        return {**plan, "reason": "it was dropped or made again since"}
+    if before is not None and after is not None and before > after:
+        return {**plan, "reason": "the run turned it from a view into a table"}
+    history = list(step.run.catalog.history.commits(table))
+    # Where the run was cut short, nothing tells its commits from later ones.
+    later = _changes_since(history, before if after is None else after)
+    if not _changes_since(history, before):
+        return {**plan, "reason": _AS_IT_WAS}
+    return {**plan, "action": "empty" if before is None else "restore", "later": describe_commits(later)}
+
+
+def _plan_view_restore(step: Step, view: FileView, before: int, after: int | None) -> dict[str, Any]:
+    now = view.version
+    if now == before or (after is not None and now < before < after):
+        return {"reason": _AS_IT_WAS}
+    if before != EMPTIED and before not in view.versions(step.run.files):
+        return {"reason": "the files of its earlier export are gone"}
+    later = [] if now == after else [f"version {now}: EXPORT"]
+    return {"action": "empty" if before == EMPTIED else "restore", "later": later}
+
+
+def _changes_since(history: list[Commit], version: int | None) -> list[Commit]:
+    """The commits after `version` that changed rows and that no later RESTORE took back, newest first."""
+    floor = -1 if version is None else version
+    return [
+        commit
+        for commit in not_restored_away(history)
+        if commit.version > floor
+        and commit.changes_content
+        and commit.operation != "CHANGE COLUMN"
+        and not (commit.operation == "RESTORE" and restored_version(commit, history) >= floor)
+    ]

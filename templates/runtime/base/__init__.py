@@ -1,0 +1,1 @@
+"""Errors, SQL quoting, files, settings, and the calls that differ between platforms."""

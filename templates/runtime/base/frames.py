@@ -1,0 +1,21 @@
+"""Names and small values as parts of a DataFrame."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from .sql import sql_name
+
+
+def column_of(name: str) -> Column:
+    """A column by its exact name, even one with a dot in it."""
+    return F.col(sql_name(name))
+
+
+def small_frame(spark: SparkSession, rows: Sequence[Mapping[str, Any]], columns: str) -> DataFrame:
+    """A few records as a DataFrame, without the Python workers that createDataFrame starts."""
+    records = F.from_json(F.lit(json.dumps(list(rows))), f"array<struct<{columns}>>", {"mode": "FAILFAST"})
+    return spark.range(1, numPartitions=1).select(F.inline(records))

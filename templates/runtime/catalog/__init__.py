@@ -1,0 +1,1 @@
+"""What a table is: its versions, columns and properties."""

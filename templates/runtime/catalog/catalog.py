@@ -1,0 +1,180 @@
+"""What the catalog says of a table, asked once per run and again after each write."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import takewhile, tee
+from typing import Any
+
+from ..base.errors import is_missing_table
+from ..base.host import Host
+from .commits import Commit
+from .delta_log import DeltaLogHead, delta_log_of
+from .properties import CONTENT_PROPERTY
+from .table_history import TableHead, TableHistory, epoch_ms
+
+
+@dataclass(frozen=True)
+class TableInfo:
+    format: str
+    """delta, view, or another provider such as parquet."""
+    id: str = ""
+    head: Callable[[], TableHead] | None = None
+    """Of a Delta table. The first call may cost a look at its history."""
+    properties: dict[str, str] = field(default_factory=dict)
+    partition_by: list[str] = field(default_factory=list)
+    description: str | None = None
+    detail: Callable[[str], Any] = lambda _: None
+    """A column of DESCRIBE DETAIL, which may cost a replay of the table's log."""
+    shape: Any = None
+    """Its schema as JSON, where that was at hand."""
+    modified_ms: int = 0
+
+    @property
+    def fingerprint(self) -> str | None:
+        """The same for as long as rows and columns are, whatever upkeep is done. None where they cannot be known."""
+        if self.head:
+            return f"{self.id}@{self.head().content_version}"
+        return self.properties.get(CONTENT_PROPERTY) if self.format == "view" else None
+
+    @property
+    def cluster_by(self) -> list[str]:
+        return list(self.detail("clusteringColumns") or [])
+
+    @property
+    def files(self) -> int:
+        return int(self.detail("numFiles") or 0)
+
+    @property
+    def size(self) -> int:
+        return int(self.detail("sizeInBytes") or 0)
+
+
+def view_info(properties: dict[str, str], shape: Any = None) -> TableInfo:
+    return TableInfo("view", properties=properties, shape=shape)
+
+
+class Catalog:
+    """Takes qualified, quoted names, as `Step.table` gives them."""
+
+    def __init__(self, host: Host) -> None:
+        self._host, self._spark = host, host.spark
+        self.history = TableHistory(host)
+        self._tables: dict[str, TableInfo | None] = {}
+        self._schemas: set[str] = set()
+        self._locks: dict[str, threading.Lock] = {}
+
+    def describe(self, table: str, *, likely_export: bool = False) -> TableInfo | None:
+        """None where there is no such table or view. `likely_export` spares opening the files of an export's view."""
+        with self._locks.setdefault(table, threading.Lock()):
+            if table not in self._tables:
+                try:
+                    self._tables[table] = self._describe_export(table) if likely_export else self._describe(table)
+                except Exception as error:
+                    if not is_missing_table(error):
+                        raise
+                    self._tables[table] = None
+            return self._tables[table]
+
+    def known_shape(self, table: str) -> Any:
+        info = self._tables.get(table)
+        return info and info.shape
+
+    def remember(self, table: str, info: TableInfo) -> None:
+        with self._locks.setdefault(table, threading.Lock()):
+            self._tables[table] = info
+
+    def forget(self, table: str) -> None:
+        with self._locks.setdefault(table, threading.Lock()):
+            self._tables.pop(table, None)
+
+    def forget_all(self) -> None:
+        for table in list(self._locks):
+            self.forget(table)
+
+    def version(self, table: str) -> int:
+        if log := delta_log_of(self._host, table):
+            return log.version
+        info = self.describe(table)
+        return info.head().version if info and info.head else -1
+
+    def after_commit(self, table: str, version_before: int) -> list[Commit]:
+        """The commits since, newest first. If they changed only rows, the table need not be described again."""
+        before = self._tables.get(table)
+        self.forget(table)
+        for_head, commits = tee(self.history.latest_commits(table))
+        since = list(takewhile(lambda commit: commit.version > version_before, commits))
+        only_rows = all(commit.operation in ("MERGE", "WRITE", "OPTIMIZE") for commit in since)
+        info = before if before and only_rows and not self._host.reads_logs else self.describe(table)
+        if info:
+            head = self.history.learn_head(table, info.id, for_head)
+            if info is before:
+                info = replace(info, detail=self._lazy_detail(table, {}), shape=None)
+            self.remember(table, replace(info, head=lambda: head))
+        return since
+
+    def view_text(self, view: str) -> str | None:
+        facts = {row[0]: row[1] for row in self._spark.sql(f"DESCRIBE EXTENDED {view}").collect()}
+        return facts.get("View Text")
+
+    def ensure_schema_of(self, table: str) -> None:
+        schema = table.rsplit("`.`", 1)[0] + "`"
+        with self._locks.setdefault(schema, threading.Lock()):
+            # Asking first spares the right to create schemas, which a job's identity often lacks.
+            if schema not in self._schemas and not self._schema_exists(schema):
+                self._spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+            self._schemas.add(schema)
+
+    def _schema_exists(self, schema: str) -> bool:
+        try:
+            return bool(self._spark.sql(f"DESCRIBE SCHEMA {schema}").collect())
+        except Exception:
+            return False
+
+    def _info_in_log(self, table: str, log: DeltaLogHead) -> TableInfo:
+        return replace(self._info(table, log.detail(), log.modified_ms), shape=log.table.schema.jsonValue())
+
+    def _view(self, table: str) -> TableInfo:
+        return view_info({row[0]: row[1] for row in self._spark.sql(f"SHOW TBLPROPERTIES {table}").collect()})
+
+    def _describe_export(self, table: str) -> TableInfo | None:
+        if not self._spark.catalog.tableExists(table):
+            return None
+        info = self._view(table)
+        return info if info.fingerprint else self._describe(table)
+
+    def _describe(self, table: str) -> TableInfo | None:
+        if head := delta_log_of(self._host, table):
+            with contextlib.suppress(Exception):
+                return self._info_in_log(table, head)
+        elif self._host.reads_logs and not self._spark.catalog.tableExists(table):
+            return None
+        try:
+            detail = self._detail(table)
+        except Exception as error:
+            if is_missing_table(error) or "view" not in str(error).lower():
+                raise
+            return self._view(table)
+        return self._info(table, detail, epoch_ms(detail["lastModified"]) if detail["format"] == "delta" else None)
+
+    def _detail(self, table: str) -> dict[str, Any]:
+        return self._spark.sql(f"DESCRIBE DETAIL {table}").collect()[0].asDict()
+
+    def _lazy_detail(self, table: str, known: dict[str, Any]) -> Callable[[str], Any]:
+        whole = functools.cache(lambda: self._detail(table))
+        return lambda column: (known if column in known else whole()).get(column)
+
+    def _info(self, table: str, detail: dict[str, Any], modified_ms: int | None) -> TableInfo:
+        head = functools.cache(lambda: self.history.head(table, detail["id"], modified_ms or 0))
+        return TableInfo(
+            detail["format"] or "other",
+            detail["id"] or "",
+            None if modified_ms is None else head,
+            dict(detail["properties"] or {}),
+            list(detail["partitionColumns"] or []),
+            detail["description"],
+            self._lazy_detail(table, detail),
+            modified_ms=modified_ms or 0,
+        )

@@ -1,0 +1,1 @@
+"""Puts rows into a table: append, replace and merge, each in one commit."""

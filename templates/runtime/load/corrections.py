@@ -1,0 +1,40 @@
+"""Changes to stored rows that go into the same commit as a load: a fact's keys, once a late version has come."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+
+from ..base.sql import sql_name, sql_names
+from ..run.step import Step
+from .target import Target
+from .tombstones import same_in
+
+
+@dataclass(frozen=True)
+class Corrections:
+    rows: DataFrame
+    """The `match` columns, with no combination twice, and the columns that `columns` names."""
+    match: list[str]
+    columns: dict[str, str]
+    """For each column to set, the column of `rows` with its value."""
+
+
+def with_corrected_rows(step: Step, rows: DataFrame, target: Target, corrections: Corrections) -> DataFrame:
+    """For a merge: `rows`, and each corrected row that none of them takes the place of."""
+    fixed = {name.lower(): value for name, value in corrections.columns.items()}
+    values = ", ".join(
+        f"fix.{fixed[name.lower()]}" if name.lower() in fixed else f"stored.{sql_name(name)}" for name in rows.columns
+    )
+    order = "".join(f"{sql_name(name)} DESC NULLS LAST, " for name in target.order_by)
+    by_key = f"PARTITION BY {sql_names(target.keys)}"
+    return step.spark.sql(
+        f"""SELECT {sql_names(rows.columns)} FROM (
+            SELECT *, row_number() OVER ({by_key} ORDER BY {order}_is_new DESC) AS _place,
+                max(_is_new) OVER ({by_key}) AS _is_staged
+            FROM (
+                SELECT *, true AS _is_new FROM {step.view(rows)}
+                UNION ALL
+                SELECT {values}, false FROM {step.table(target.table)} stored
+                JOIN {step.view(corrections.rows)} fix ON {same_in(corrections.match, "stored", "fix")}))
+        WHERE _place = 1 {"AND _is_staged" if target.delete_missing else ""}"""
+    )

@@ -1,0 +1,21 @@
+"""The surrogate keys that a dimension ever gave out, which facts may hold even after their rows have gone."""
+
+from ..base.journal import Journal
+from ..base.sql import sql_name
+from ..catalog.catalog import TableInfo
+from ..catalog.properties import LAST_KEY_PROPERTY
+from ..run.context import Run
+from ..run.step import Step
+
+
+def keys_given_before_rollback(run: Run) -> Journal:
+    """By table id, the largest surrogate key. RESTORE undoes the table's own record of it."""
+    return Journal(run.files, run.state_path("last_keys"))
+
+
+def largest_key_given(step: Step, table: str, info: TableInfo, key: str) -> int:
+    stored, largest = step.spark.table(table), None
+    if key.lower() in map(str.lower, stored.columns):
+        largest = stored.selectExpr(f"max({sql_name(key)})").collect()[0][0]
+    undone = int(keys_given_before_rollback(step.run).value.get(info.id, 0))
+    return max(undone, int(largest or 0), int(info.properties.get(LAST_KEY_PROPERTY, 0)))

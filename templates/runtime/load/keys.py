@@ -1,0 +1,85 @@
+"""One row per key, before anything is written: MERGE would insert both of two new rows in silence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from ..base.errors import StepError
+from ..base.frames import column_of
+from ..base.sql import sql_name
+
+_KEYS_SHOWN = 5
+
+
+def comparable(column: T.StructField, alias: str = "") -> str:
+    """The column in a form that Spark can compare: maps and variants have no equality of their own."""
+    name = f"{alias}.{sql_name(column.name)}" if alias else sql_name(column.name)
+    kind = column.dataType.simpleString()
+    if isinstance(column.dataType, T.MapType) and "map<" not in kind[1:]:
+        return f"array_sort(map_entries({name}))"
+    return f"to_json({name})" if "map<" in kind or kind == "variant" else name
+
+
+def whole_row(columns: Sequence[T.StructField]) -> Column:
+    """These columns as one value, to group or join by. Inside it a null equals a null."""
+    pairs = ", ".join(f"'_{place}', {comparable(column)}" for place, column in enumerate(columns))
+    return F.expr(f"named_struct({pairs})" if pairs else "0")
+
+
+@dataclass(frozen=True)
+class RowProfile:
+    rows: int
+    keys_are_distinct: bool
+    flagged: list[int]
+
+
+def profile_rows(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> RowProfile:
+    """In one pass: how many rows there are, whether a key repeats, and for how many rows each of `flags` is true."""
+    groups, distinct = [sql_name(key) for key in keys], "1"
+    whole = {name.lower() for name, kind in rows.dtypes if kind in ("int", "bigint")}
+    if number := next((sql_name(key) for key in reversed(keys) if key.lower() in whole), None):
+        # 64 neighbouring numbers share a group and take a bit each, so that a dense key needs next to no shuffle.
+        groups[groups.index(number)] = f"shiftright({number}, 6)"
+        distinct = f"bit_count(bit_or(shiftleft(1L, CAST(coalesce({number} & 63, 0) AS INT))))"
+    measures = ["count(*)", distinct, *(f"count_if({flag})" for flag in flags)]
+    counted = rows.groupBy(*map(F.expr, groups)).agg(
+        *(F.expr(measure).alias(f"_count_{place}") for place, measure in enumerate(measures))
+    )
+    totals = counted.selectExpr(*(f"coalesce(sum(_count_{place}), 0)" for place in range(len(measures))))
+    total, different, *flagged = totals.collect()[0]
+    return RowProfile(total, bool(keys) and total == different, flagged)
+
+
+def refuse_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None:
+    if profile_rows(rows, keys).keys_are_distinct:
+        return
+    counted = rows.groupBy(*map(column_of, keys)).agg(F.count("*").alias("_rows")).where("_rows > 1")
+    shown = [column_of(key).cast("string") for key in keys]
+    found = counted.orderBy(*map(column_of, keys)).select(*shown, "_rows").limit(_KEYS_SHOWN + 1).collect()
+    if found:
+        samples = [
+            ", ".join(f"{key}={'NULL' if value is None else value[:80]}" for key, value in zip(keys, row, strict=False))
+            + f" ({row[-1]} rows)"
+            for row in found[:_KEYS_SHOWN]
+        ]
+        more = "; and more" if len(found) > _KEYS_SHOWN else ""
+        raise StepError(f"The stage has duplicate keys, so nothing was written: {'; '.join(samples)}{more}. {advice}")
+
+
+def one_row_per_key(rows: DataFrame, keys: list[str], order_by: list[str]) -> DataFrame:
+    """With `order_by` the highest row of each key, else the rows as they are. Rows that differ may not tie."""
+    if not order_by:
+        refuse_duplicate_keys(rows, keys, "Make the keys unique, or add `order_by` to say which row wins.")
+        return rows
+    by_key = Window.partitionBy(*map(column_of, keys)).orderBy(
+        *(column_of(name).desc_nulls_last() for name in order_by)
+    )
+    ranked = rows.select("*", F.rank().over(by_key).alias("_rank"), F.row_number().over(by_key).alias("_place"))
+    variants = ranked.where("_rank = 1").selectExpr(
+        *(f"{comparable(c)} AS {sql_name(c.name)}" for c in rows.schema.fields)
+    )
+    refuse_duplicate_keys(variants.distinct(), keys, "They differ but tie on `order_by`; add a column that settles it.")
+    return ranked.where("_place = 1").drop("_rank", "_place")

@@ -1,0 +1,177 @@
+"""The table that a step loads: whether it may be written, and how it is made and reshaped."""
+
+from dataclasses import dataclass, field, replace
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import types as T
+
+from ..base.errors import StepError
+from ..base.frames import column_of
+from ..base.sql import sql_literal, sql_name, sql_names, sql_properties
+from ..catalog.catalog import TableInfo
+from ..catalog.columns import ColumnPlan, needs_column_mapping, refuse_untyped, require_columns
+from ..catalog.commits import WRITE_ID_PREFIX
+from ..catalog.properties import MEMBERS_PROPERTY, OWNER_PROPERTY, UNKNOWN_KEY_PROPERTY
+from ..run.step import Step
+
+_WRITE_ID_PROPERTY = "lakewright.write"
+
+
+@dataclass(frozen=True)
+class Target:
+    table: str
+    """schema.table, as in the definition."""
+    load: str = "replace"
+    """merge, append, replace or replace_by."""
+    keys: list[str] = field(default_factory=list)
+    replace_by: list[str] = field(default_factory=list)
+    order_by: list[str] = field(default_factory=list)
+    delete_missing: bool = False
+    delete_when: str | None = None
+    adopt: bool = False
+    description: str | None = None
+    comments: dict[str, str] = field(default_factory=dict)
+    """By column."""
+    cluster_by: list[str] = field(default_factory=list)
+    partition_by: list[str] = field(default_factory=list)
+    properties: dict[str, str] = field(default_factory=dict)
+    write_id: str | None = None
+    """For the commit of its rows to carry; see write_ids.py."""
+
+
+def writable(step: Step, name: str, adopt: bool, form: str = "delta") -> TableInfo | None:
+    """What is at `name` now, once it is known that this step may write it."""
+    info = step.run.catalog.describe(step.table(name))
+    if info and OWNER_PROPERTY not in info.properties and not adopt:
+        raise StepError(
+            f"{name} exists and Lakewright did not create it, so it was left alone. Add `adopt: true` to take it over."
+        )
+    if info and info.format != form:
+        kinds = {"view": "a view", "delta": "a Delta table"}
+        found = kinds.get(info.format, f"a {info.format} table")
+        raise StepError(f"{name} is {found}, where {kinds[form]} is needed. Drop it, or choose another name.")
+    return info
+
+
+def table_properties(step: Step, columns: list[str], old: TableInfo | None) -> dict[str, str]:
+    """The properties for making a table, or for making it again without losing those that it has."""
+    kept = {key: value for key, value in (old.properties if old else {}).items() if _is_restated(key)}
+    mapping = {"delta.columnMapping.mode": "name"} if needs_column_mapping(columns) else {}
+    return {**kept, **mapping, **({} if old else {OWNER_PROPERTY: step.name})}
+
+
+def _is_restated(key: str) -> bool:
+    """False for a property that belongs to one write, or that Delta sets itself."""
+    return key != _WRITE_ID_PROPERTY and not key.startswith(
+        ("delta.columnMapping.max", "delta.rowTracking.", "delta.inCommitTimestampEnablement", "clusteringColumns")
+    )
+
+
+def create_table(step: Step, rows: DataFrame, target: Target, old: TableInfo | None) -> int:
+    """Makes the table from `rows`, or rebuilds it in one commit that keeps its history. Returns the row count."""
+    refuse_untyped(rows.schema.fields)
+    table = step.table(target.table)
+    laid = old if old and not (target.partition_by or target.cluster_by) else target
+    require_columns(rows, laid.partition_by, "partition_by")
+    require_columns(rows, laid.cluster_by, "cluster_by")
+    layout = ""
+    if laid.partition_by or laid.cluster_by:
+        columns = sql_names(laid.partition_by or laid.cluster_by)
+        layout = f"{'PARTITIONED' if laid.partition_by else 'CLUSTER'} BY ({columns})"
+    properties = {**table_properties(step, rows.columns, old), **target.properties}
+    if target.write_id:
+        properties[_WRITE_ID_PROPERTY] = target.write_id
+    settings = f"TBLPROPERTIES ({sql_properties(properties)})" if properties else ""
+    if description := target.description or (old and old.description):
+        settings += f" COMMENT {sql_literal(description)}"
+    if comments := {name.lower(): {"comment": text} for name, text in target.comments.items()}:
+        rows = rows.select(*(column_of(n).alias(n, metadata=comments.get(n.lower(), {})) for n in rows.columns))
+    with step.committing(table) as commits:
+        create = "CREATE OR REPLACE" if old else "CREATE"
+        step.spark.sql(f"{create} TABLE {table} USING delta {layout} {settings} AS SELECT * FROM {step.view(rows)}")
+    return next((commit.inserted for commit in commits if commit.overwrites), 0)
+
+
+def write_rows(step: Step, rows: DataFrame, target: Target, *, replacing: Column | None = None) -> None:
+    """Adds rows that have all of the table's columns. The stored rows for which `replacing` holds make way."""
+    table = step.table(target.table)
+    stored = step.spark.table(table)
+    writer = rows.select(*map(column_of, stored.columns)).writeTo(table)
+    if target.write_id:
+        writer = writer.option("userMetadata", target.write_id)
+    replaced = 0 if replacing is None else stored.where(replacing).count()
+    with step.committing(table) as commits:
+        if replacing is None:
+            writer.append()
+        else:
+            writer.overwrite(replacing)
+    if own := next((c for c in commits if c.operation == "WRITE" and c.carries(target.write_id or "")), None):
+        step.result.inserted += own.inserted
+        step.result.deleted += replaced
+
+
+def as_plain_table(old: TableInfo) -> TableInfo:
+    """For rebuilding a dimension that no longer has history or a surrogate key."""
+    marks = (MEMBERS_PROPERTY, UNKNOWN_KEY_PROPERTY)
+    return replace(old, properties={key: value for key, value in old.properties.items() if key not in marks})
+
+
+def same_names(one: list[str], other: list[str]) -> bool:
+    return [name.lower() for name in one] == [name.lower() for name in other]
+
+
+def needs_new_layout(target: Target, old: TableInfo) -> bool:
+    """Delta can change the columns that a table is clustered by. Any other change of layout is a rewrite."""
+    if target.partition_by:
+        return not same_names(target.partition_by, old.partition_by)
+    return bool(target.cluster_by and not old.cluster_by)
+
+
+def note_reshaping(step: Step, plan: ColumnPlan, target: Target, old: TableInfo) -> None:
+    for column in plan.added:
+        step.note(f"Added the column {column.name}.")
+    for name, wider in plan.widened.items():
+        step.note(f"Widened the column {name} to {wider.simpleString()}.")
+    if needs_new_layout(target, old):
+        step.note("Rewrote the table in its new layout.")
+
+
+def reshape_table(step: Step, plan: ColumnPlan, target: Target, old: TableInfo) -> None:
+    """Adds and widens columns, and changes the layout, ahead of a load. No stored value changes."""
+    table = step.table(target.table)
+    note_reshaping(step, plan, target, old)
+    if plan.widened or needs_new_layout(target, old):
+        # Rewriting works on every Delta version, and needs no table feature that the table's readers may lack.
+        reshaping = replace(target, write_id=target.write_id and f"{WRITE_ID_PREFIX}reshape")
+        create_table(step, plan.reshaped(step.spark.table(table)), reshaping, old)
+    elif plan.added:
+        with step.committing(table):
+            if features := _features_for(plan.added):
+                step.spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES ({sql_properties(features)})")
+            columns = ", ".join(
+                f"{sql_name(column.name)} {type_sql(column.dataType.jsonValue())}" for column in plan.added
+            )
+            step.spark.sql(f"ALTER TABLE {table} ADD COLUMNS ({columns})")
+
+
+def _features_for(columns: list[T.StructField]) -> dict[str, str]:
+    """The properties that a table must have before it can gain these columns."""
+    features = {"delta.columnMapping.mode": "name"} if needs_column_mapping([c.name for c in columns]) else {}
+    if any("timestamp_ntz" in column.dataType.simpleString() for column in columns):
+        features["delta.feature.timestampNtz"] = "supported"
+    return features
+
+
+def type_sql(shape: object) -> str:
+    """A type's JSON form as SQL. Unlike simpleString, it quotes the names inside a struct."""
+    if not isinstance(shape, dict):
+        return str(shape)
+    if shape["type"] == "array":
+        return f"array<{type_sql(shape['elementType'])}>"
+    if shape["type"] == "map":
+        return f"map<{type_sql(shape['keyType'])}, {type_sql(shape['valueType'])}>"
+    return (
+        "struct<"
+        + ", ".join(f"{sql_name(inner['name'])}: {type_sql(inner['type'])}" for inner in shape["fields"])
+        + ">"
+    )

@@ -1,0 +1,53 @@
+"""A write that must not happen twice carries an id in its own commit, so the table can tell whether it landed.
+
+The step saves an intent, then writes. After a crash it looks for the intent's id, whoever else has committed since.
+"""
+
+import uuid
+from typing import TypedDict
+
+from ..base.errors import StepError
+from ..catalog.commits import WRITE_ID_PREFIX, Commit, not_restored_away
+from ..run.step import Step
+
+
+class WriteIntent(TypedDict):
+    id: str
+    table_id: str | None
+    """None where the write is to create the table."""
+    version: int
+    """The table's version before the write, or -1."""
+
+
+def new_write_id() -> str:
+    return WRITE_ID_PREFIX + uuid.uuid4().hex
+
+
+def intend_write(step: Step, table: str) -> WriteIntent:
+    info = step.run.catalog.describe(table)
+    version = step.run.catalog.version(table) if info else -1
+    return {"id": new_write_id(), "table_id": info.id if info else None, "version": version}
+
+
+def standing_commits_since(step: Step, table: str, table_id: str | None, version: int) -> list[Commit]:
+    """Those after `version` that no RESTORE has taken back, and after which nobody emptied the table. Newest first."""
+    info = step.run.catalog.describe(table)
+    if info is None or info.head is None or table_id not in (None, info.id) or info.head().version <= version:
+        return []
+    history = list(step.run.catalog.history.commits(table))
+    if history[-1].version > version + 1 and not (step.full_refresh or step.is_forced_alone):
+        raise StepError(
+            f"A run stopped while it wrote {table}, and the table's history no longer reaches back to tell whether "
+            f"the write landed. Rebuild it with --full-refresh, or write again with `run -s {step.name} --force`."
+        )
+    standing = []
+    for commit in not_restored_away(history):
+        if commit.version <= version or commit.empties:
+            break
+        standing.append(commit)
+    return standing
+
+
+def landed_commit(step: Step, table: str, intent: WriteIntent) -> Commit | None:
+    since = standing_commits_since(step, table, intent["table_id"], intent["version"])
+    return next((commit for commit in since if commit.carries(intent["id"])), None)

@@ -1,0 +1,99 @@
+"""What all the steps of one run share."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from typing import Any
+
+from ..base.errors import StepError, explain
+from ..base.files import Files
+from ..base.host import Host
+from ..base.redaction import KNOWN_SECRETS
+from ..base.settings import Settings
+from ..base.sql import sql_name
+from ..catalog.catalog import Catalog
+from .lock import Lock
+
+
+def utc_now() -> str:
+    return datetime.now(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+@dataclass
+class StepResult:
+    name: str
+    status: str = "waiting"
+    """waiting and running, then succeeded, unchanged, failed or skipped."""
+    inserted: int = 0
+    updated: int = 0
+    deleted: int = 0
+    seconds: float = 0
+    error: str | None = None
+    files: list[dict[str, Any]] = field(default_factory=list)
+    """For a format: the name, outcome, rows and problems of each file."""
+    notes: list[str] = field(default_factory=list)
+    checks: list[dict[str, Any]] = field(default_factory=list)
+    writes: list[dict[str, Any]] = field(default_factory=list)
+    """The table, table_id, version_before and version_after of each table written."""
+    watermark: str | None = None
+    kind: str = ""
+    definition: str = ""
+    needs: list[str] = field(default_factory=list)
+    started_at: str | None = None
+    ended_at: str | None = None
+    output: Any = None
+    """What an action has to tell the command line."""
+
+
+class Run:
+    def __init__(self, host: Host, settings: Settings) -> None:
+        self.host = host
+        self.spark = host.spark
+        self.settings = settings
+        self.id = settings.run_id
+        self.files = Files(host, settings.files_root)
+        self.catalog = Catalog(host)
+        self.lock = Lock(self.files, settings)
+        self.started_at = utc_now()
+        self.clock = settings.clock or self.started_at
+        """The time of the run, in ISO 8601 with its zone."""
+        self.results: dict[str, StepResult] = {}
+        self.notes: list[str] = []
+        self.selected: set[str] = set()
+        self.remembered: dict[str, dict[str, Any]] = {}
+        """By step, what earlier runs learned: fingerprint, duration, and how it left its table."""
+        self.unfinished_runs: set[str] = set()
+        """The runs that were killed since the last one that reached its end."""
+        self.cancelled = threading.Event()
+        self.is_logged = not settings.arguments.get("preview")
+        """False for work that must leave no row in the state log, such as a preview."""
+
+    def table(self, name: str) -> str:
+        """Where `schema.table` is when this project writes it, qualified and quoted."""
+        schema, table = name.split(".", 1)
+        return sql_name(self.settings.catalog_name, self.settings.schema_prefix + schema, table)
+
+    def state_path(self, path: str) -> str:
+        return f"{self.settings.state_folder}/{path}"
+
+    def secret(self, name: str) -> str:
+        if not self.settings.secrets:
+            raise StepError(f"The secret {name} is needed, but the target has no `secrets`. Add it in lakewright.yml.")
+        try:
+            value = self.host.secret(self.settings.secrets, name)
+        except Exception as error:
+            raise StepError(f"Cannot read the secret {name}: {explain(error)}") from None
+        self.hide(value)
+        return value
+
+    def hide(self, value: str | bytes) -> None:
+        """From now on `redact` removes this text."""
+        KNOWN_SECRETS.hide(value)
+
+    def redact(self, text: str) -> str:
+        return KNOWN_SECRETS.redact(text)
+
+
+AFTER_RUN: list[Callable[[Run], None]] = []
+"""Called when the steps have ended and before the result is written, to send notifications."""

@@ -1,0 +1,81 @@
+"""Whether a step can have anything to do. When in doubt, it runs."""
+
+import hashlib
+import json
+
+from .step import STEPS, Step
+from .view_inputs import view_fingerprint
+
+
+def input_fingerprint(step: Step) -> str | None:
+    """Of all that decides a step's rows, taken before it reads. None where that cannot be known."""
+    definition = step.definition
+    if not definition.repeatable:
+        return None
+    inputs = _fingerprints(step, [name for name in definition.reads if name not in definition.writes])
+    if inputs is None:
+        return None
+    variables = [step.var(name) for name in definition.variables]
+    return _digest([step.run.settings.lakewright, definition.version, variables, inputs])
+
+
+def origin_fingerprint(step: Step) -> str | None:
+    """Of all that decides a step's rows but the clock and chance. None where that cannot be known.
+
+    An input that this run has just made again only because its stage reads the clock counts by its own origin.
+    """
+    definition, facts = step.definition, []
+    if not (definition.repeatable or definition.reads_only_tables):
+        return None
+    # A fact adds placeholders to the dimensions that it holds, so their versions say nothing of its rows.
+    own = [*definition.writes, *(name.removeprefix("table ") for name in definition.limits)]
+    for name in (name for name in definition.reads if name not in own):
+        writer = STEPS.get(definition.reads[name] or "")
+        result = step.run.results.get(writer.name) if writer and writer.name in definition.needs else None
+        is_remade = writer and writer.reads_only_tables and result and result.status == "succeeded"
+        fact = (writer and is_remade and origin_fingerprint(Step(step.run, writer))) or _fingerprints(step, [name])
+        if not fact:
+            return None
+        facts.append(fact)
+    return _digest([definition.version, [step.var(name) for name in definition.variables], facts])
+
+
+def is_unchanged(step: Step, fingerprint: str | None) -> bool:
+    known = step.run.remembered.get(step.name, {})
+    if fingerprint is None or step.run.settings.force or step.full_refresh or known.get("inputs") != fingerprint:
+        return False
+    return bool(known.get("outputs") == _outputs(step))
+
+
+def remember_success(step: Step, fingerprint: str | None) -> None:
+    result, definition = step.result, step.definition
+    reads_itself = result.watermark is not None or any(name in definition.writes for name in definition.reads)
+    # A stage that reads its own target has a new input after each change, and is settled only once it changes nothing.
+    is_settled = not (reads_itself and result.inserted + result.updated + result.deleted)
+    if fingerprint and is_settled and definition.repeatable:  # the stage's plan may have shown that it is not
+        step.run.remembered.setdefault(step.name, {}).update(inputs=fingerprint, outputs=_outputs(step))
+
+
+def _outputs(step: Step) -> list[str | None]:
+    """With the properties and the description, which a step puts right when someone has changed them."""
+    found = [step.run.catalog.describe(step.table(name)) for name in step.definition.writes]
+    return [
+        _digest([info.fingerprint or info.format, info.properties, info.description]) if info else None
+        for info in found
+    ]
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def _fingerprints(step: Step, names: list[str]) -> list[str] | None:
+    fingerprints = []
+    for name in names:
+        table, writer = step.table(name), STEPS.get(step.definition.reads[name] or "")
+        info = step.run.catalog.describe(table, likely_export=bool(writer and writer.kind == "export"))
+        fingerprint = info and (info.fingerprint or (info.format == "view" and view_fingerprint(step.run, table)))
+        if not fingerprint:
+            return None
+        fingerprints.append(f"{table} {fingerprint}")
+    return fingerprints

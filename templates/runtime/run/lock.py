@@ -1,0 +1,95 @@
+"""One holder per target, with nothing but files: no write here needs to be atomic.
+
+A contender writes a claim under a name of its own, then lists the folder. If it sees no other live claim it holds
+the target; otherwise it withdraws. Of two that try at once, at least one sees the other. The holder renews its
+claim, so a dead one expires. The command line follows the same steps for a deploy.
+"""
+
+import contextlib
+import random
+import threading
+import time
+from typing import Any
+
+from ..base.errors import StepError
+from ..base.files import Files
+from ..base.settings import Settings
+
+LOCK_SECONDS = 180
+
+
+class TargetBusy(Exception):
+    pass
+
+
+class Lock:
+    def __init__(self, files: Files, settings: Settings) -> None:
+        self._files = files
+        self._settings = settings
+        self._folder = f"{settings.state_folder}/lease"
+        self._path = f"{self._folder}/{settings.run_id}-{random.getrandbits(32):08x}.json"
+        self._since = time.time()
+        self._expires = 0.0
+        self._released = threading.Event()
+        self._writing = threading.Lock()
+
+    def acquire(self) -> None:
+        give_up = time.time() + self._settings.wait_seconds
+        for attempt in range(1_000_000):
+            self._write()
+            rival = self._rival()
+            if rival is None:
+                threading.Thread(target=self._renew, name="lakewright-lock", daemon=True).start()
+                return
+            self._files.remove(self._path)
+            just_arrived = time.time() - rival.get("since", 0) < 2 and attempt < 5  # it may be withdrawing too
+            if time.time() >= give_up and not just_arrived:
+                holder = f"{rival.get('kind', 'a run')} {rival.get('id', '')}".strip()
+                raise TargetBusy(
+                    f"the target {self._settings.target} is held by {holder}, started by {rival.get('by', 'someone')}"
+                )
+            time.sleep(random.uniform(0.05, 0.5) if just_arrived else random.uniform(1, min(15, 2 + attempt)))
+
+    def check(self) -> None:
+        """Called before each write: a holder that could not renew in time must not go on."""
+        if time.time() > self._expires - LOCK_SECONDS / 6:
+            raise StepError("This run could not renew its hold on the target, so it wrote nothing more. Run again.")
+
+    def release(self) -> None:
+        with self._writing:
+            self._released.set()
+            self._files.remove(self._path)
+
+    def _write(self) -> None:
+        expires = time.time() + LOCK_SECONDS
+        claim = {"kind": "run", "id": self._settings.run_id, "by": self._settings.started_by, "since": self._since}
+        self._files.write_json(self._path, {**claim, "expires": expires, "engine": self._engine()})
+        self._expires = expires
+
+    def _renew(self) -> None:
+        while not self._released.wait(LOCK_SECONDS / 9):
+            with self._writing, contextlib.suppress(Exception):  # check() notices when this keeps failing
+                if time.time() < self._expires and not self._released.is_set():
+                    self._write()
+
+    def _engine(self) -> str | None:
+        return self._settings.platform_details.get("engine")
+
+    def _rival(self) -> dict[str, Any] | None:
+        for entry in self._files.entries(self._folder):
+            if entry.path == self._path:
+                continue
+            claim: dict[str, Any] | None = self._files.read_json(entry.path)
+            for _ in range(3):  # unreadable: withdrawn, being rewritten, or cut short by a kill
+                if claim is None and self._files.read_text(entry.path) is not None:
+                    time.sleep(0.3)
+                    claim = self._files.read_json(entry.path)
+            if claim is None:
+                still_there = self._files.read_text(entry.path) is not None
+                expires = entry.modified_ms / 1000 + LOCK_SECONDS if still_there and not self._engine() else 0
+                claim = {"expires": expires}
+            # A local home admits one engine at a time, so a claim from another engine is a dead one's.
+            if claim["expires"] > time.time() and claim.get("engine") in (None, self._engine()):
+                return claim
+            self._files.remove(entry.path)
+        return None

@@ -1,0 +1,142 @@
+"""Tells people of rejected files and failed steps: one mail per recipient and run, and one webhook call."""
+
+import contextlib
+import json
+import smtplib
+import ssl
+import urllib.request
+from collections import defaultdict
+from collections.abc import Iterator
+from email.message import EmailMessage
+from email.utils import formatdate, make_msgid
+from typing import Any
+
+from ..base.errors import explain
+from .context import AFTER_RUN, Run, StepResult
+from .results import is_rejected
+from .step import STEPS
+
+_NOTIFY_SECONDS = 30
+_MAX_PROBLEMS_IN_MAIL = 10
+_MAX_FILES_IN_MAIL = 100
+_MAX_ATTACHED_BYTES = 10_000_000
+_MAX_WEBHOOK_CHARACTERS = 2800
+
+
+def send_notifications(run: Run) -> None:
+    """A notification that fails is noted in the run's log, and changes nothing else."""
+    troubled = [step for step in run.results.values() if step.status == "failed" or any(map(is_rejected, step.files))]
+    if not troubled or run.settings.action or run.cancelled.is_set():
+        return
+    email, webhook = run.settings.notify.get("email") or {}, run.settings.notify.get("webhook")
+    for to, steps in _audiences(email, troubled) if email.get("smtp") else []:
+        with _noting_failure(run, "mail"):
+            _send_mail(run, email, to, steps)
+    if webhook:
+        with _noting_failure(run, "webhook call"):
+            _call_webhook(run, webhook, troubled)
+
+
+@contextlib.contextmanager
+def _noting_failure(run: Run, what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        run.notes.append(run.redact(f"The {what} could not be sent: {explain(error)}"))
+
+
+AFTER_RUN.append(send_notifications)
+
+
+def _audiences(email: dict[str, Any], troubled: list[StepResult]) -> list[tuple[list[str], list[StepResult]]]:
+    """A format's own recipients hear only of that format: one supplier must not see another's data."""
+    heard: dict[str, list[str]] = defaultdict(list)
+    for step in troubled:
+        own = STEPS[step.name].notify if step.name in STEPS else []
+        for address in dict.fromkeys([*email.get("to", []), *own]):
+            heard[address].append(step.name)
+    groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for address, names in heard.items():
+        groups[tuple(names)].append(address)
+    return [(addresses, [step for step in troubled if step.name in names]) for names, addresses in groups.items()]
+
+
+def _headline(run: Run, steps: list[StepResult]) -> str:
+    counts = {
+        ("file", "rejected"): sum(is_rejected(file) for step in steps for file in step.files),
+        ("step", "failed"): sum(step.status == "failed" for step in steps),
+    }
+    what = ", ".join(f"{count} {noun}{'s' * (count > 1)} {verb}" for (noun, verb), count in counts.items() if count)
+    return " ".join(f"{run.settings.project} on {run.settings.target}: {what}".split())
+
+
+def _trouble_lines(run: Run, steps: list[StepResult], most_problems: int) -> list[str]:
+    lines = [f"{step.name} failed: {step.error}" for step in steps if step.status == "failed"]
+    rejected = [(step, file) for step in steps for file in step.files if is_rejected(file)]
+    for step, file in rejected[:_MAX_FILES_IN_MAIL]:
+        lines.append(f"{file['name']} ({step.name}) was rejected: {file['outcome']}")
+        for problem in file["problems"][:most_problems]:
+            value = problem.get("value")
+            place = [problem.get("line") and f"line {problem['line']}", problem.get("column"), value and repr(value)]
+            lines.append("  " + ": ".join(filter(None, [", ".join(filter(None, place)), problem["message"]])))
+    if len(rejected) > _MAX_FILES_IN_MAIL:
+        lines.append(f"{len(rejected) - _MAX_FILES_IN_MAIL} more files were rejected.")
+    return [run.redact(line) for line in [*lines, "", f"Run {run.id}"]]
+
+
+def _compose_mail(run: Run, sender: str, to: list[str], steps: list[StepResult]) -> EmailMessage:
+    message = EmailMessage()
+    message["From"], message["To"], message["Subject"] = sender, ", ".join(to), _headline(run, steps)
+    message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=sender.split("@")[-1])
+    message.set_content("\n".join(_trouble_lines(run, steps, _MAX_PROBLEMS_IN_MAIL)), cte="quoted-printable")
+    room = _MAX_ATTACHED_BYTES
+    reports = [file["report"] for step in steps for file in step.files if is_rejected(file) and file.get("report")]
+    for path in reports[:_MAX_FILES_IN_MAIL]:
+        report = (run.files.read_text(path) or "").encode()
+        if 0 < len(report) <= room:
+            room -= len(report)
+            message.add_attachment(report, "text", "csv", filename=" ".join(path.rsplit("/", 1)[-1].split()))
+    return message
+
+
+def _send_mail(run: Run, email: dict[str, Any], to: list[str], steps: list[StepResult]) -> None:
+    smtp = email["smtp"]
+    host, port, trust = smtp["host"], smtp["port"], ssl.create_default_context()
+    tls = smtp.get("tls") or ("implicit" if port == 465 else None)
+    password = run.secret(smtp["password"]["secret"]) if smtp.get("password") else None
+    message = _compose_mail(run, email["from"], to, steps)
+    with (
+        smtplib.SMTP_SSL(host, port, timeout=_NOTIFY_SECONDS, context=trust)
+        if tls == "implicit"
+        else smtplib.SMTP(host, port, timeout=_NOTIFY_SECONDS)
+    ) as server:
+        server.ehlo()
+        on_this_machine = host in ("localhost", "127.0.0.1", "::1")
+        if tls == "starttls" or (tls is None and not on_this_machine and (password or server.has_extn("starttls"))):
+            server.starttls(context=trust)
+        if password:
+            server.login(smtp.get("user") or email["from"], password)
+        refused = server.send_message(message, email["from"], to)
+    if refused:
+        run.notes.append(f"The mail server refused these recipients: {', '.join(refused)}.")
+
+
+def _call_webhook(run: Run, webhook: dict[str, Any], steps: list[StepResult]) -> None:
+    url = run.secret(webhook["url"]["secret"]).strip()
+    run.hide("/".join(url.split("/")[3:]) if url.count("/") > 3 else "")
+    lines = "\n".join([_headline(run, steps), *_trouble_lines(run, steps, 3)])[:_MAX_WEBHOOK_CHARACTERS]
+    # Slack and Teams' older connectors read `text`, where < could start a mention. Teams' workflows read the card,
+    # whose text runs are never Markdown.
+    body: dict[str, Any] = {"text": lines.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")}
+    if "slack" not in url.split("/")[2]:
+        blocks = [
+            {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": line}]}
+            for line in lines.split("\n")
+            if line
+        ]
+        card = {"type": "AdaptiveCard", "version": "1.4", "body": blocks}
+        body.update(
+            type="message", attachments=[{"contentType": "application/vnd.microsoft.card.adaptive", "content": card}]
+        )
+    request = urllib.request.Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
+    urllib.request.urlopen(request, timeout=_NOTIFY_SECONDS).close()

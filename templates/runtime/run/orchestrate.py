@@ -1,0 +1,126 @@
+"""A whole run: take the lock, run the steps, log them, and hand back the result."""
+
+import json
+from typing import Any
+
+from ..base.errors import RunFailed, StepError, explain
+from ..base.host import Host
+from ..base.settings import Settings, read_settings
+from .context import AFTER_RUN, Run
+from .lock import TargetBusy
+from .results import Recorder
+from .scheduler import Scheduler
+from .step import ACTIONS, STEPS
+
+_MAX_EXIT_CHARACTERS = 1_000_000
+
+
+class _StaleDeployment(Exception):
+    """A deploy ended after this notebook had pulled in its code."""
+
+
+def run_project() -> str:
+    host = Host(globals())
+    settings = read_settings(host)
+    try:
+        result = _run(host, settings)
+    except _StaleDeployment:
+        overrides = {name: getattr(settings, name) for name in _REQUEST_SETTINGS}
+        address = host.notebook_address(settings.project, settings.notebook_folder, "run")
+        arguments = {name: host.parameter(name) for name in ("catalog_name", "files_root")}
+        return host.run_notebook(
+            address, 7 * 86400, {**arguments, "overrides": json.dumps({**overrides, "wait_seconds": 0})}
+        )
+    text = json.dumps(result)
+    return text if len(text) < _MAX_EXIT_CHARACTERS else json.dumps({**result, "steps": []})
+
+
+_REQUEST_SETTINGS = ("run_id", "select", "full_refresh", "force", "started_by", "defer", "action", "arguments")
+
+
+def run_alone(name: str) -> str:
+    """Runs one entity as a run of its own, and returns its step object."""
+    host = Host(globals())
+    settings = read_settings(host)
+    settings.select = [name]
+    try:
+        steps = _run(host, settings)["steps"]
+    except _StaleDeployment:
+        raise RunFailed("A deploy ended while this notebook waited. Run it again.") from None
+    if len(steps) == 1 and steps[0]["name"] == name:
+        return json.dumps(steps[0])
+    totals = {key: sum(step[key] for step in steps) for key in ("inserted", "updated", "deleted", "seconds")}
+    return json.dumps({"name": name, "status": "succeeded", **totals, "error": None, "files": [], "steps": steps})
+
+
+def _run(host: Host, settings: Settings) -> dict[str, Any]:
+    run = Run(host, settings)
+    recorder = Recorder(run)
+    try:
+        run.lock.acquire()
+        try:
+            _check_deployment(run)
+            recorder.begin()
+            result = recorder.end(*_run_steps(run, recorder))
+        finally:
+            run.lock.release()
+    except TargetBusy as refusal:
+        result = recorder.result("refused", str(refusal))
+        recorder.write(result)
+    if result["status"] != "succeeded":
+        failures = [f"{step['name']}: {step['error']}" for step in result["steps"] if step["status"] == "failed"]
+        raise RunFailed(
+            "\n".join([f"Run {run.id} {result['status']}.", *filter(None, [result["error"]]), *failures[:20]])
+        )
+    return result
+
+
+def _check_deployment(run: Run) -> None:
+    """The settings are deployed last and pulled in first, so if they match the record, all the other code does."""
+    if not run.settings.deployment:
+        return
+    marker = run.files.read_json(run.state_path("live.json")) or {}
+    if marker.get("state") != "complete":
+        raise TargetBusy("the last deploy did not finish, so the notebooks may be a mix; deploy again")
+    if marker.get("deployment") != run.settings.deployment:
+        if run.settings.wait_seconds:
+            raise _StaleDeployment
+        raise TargetBusy("the notebooks changed while this run was starting; run again, or deploy if this persists")
+
+
+def _run_steps(run: Run, recorder: Recorder) -> tuple[str, str | None]:
+    """The run's status and error."""
+    scheduler = Scheduler(run, recorder.tick)
+    status, error = "", None
+    try:
+        _plan_steps(run, scheduler)
+        scheduler.run()
+    except (KeyboardInterrupt, SystemExit) as stop:
+        status = "cancelled" if isinstance(stop, KeyboardInterrupt) else "killed"
+        error = f"The run was {status}."
+        run.cancelled.set()
+        scheduler.run()
+    except Exception as failure:
+        status, error = "failed", explain(failure)
+        run.cancelled.set()
+    for listener in AFTER_RUN:
+        listener(run)
+    failed = any(step.status in ("failed", "skipped") for step in run.results.values())
+    return status or ("failed" if failed else "succeeded"), error
+
+
+def _plan_steps(run: Run, scheduler: Scheduler) -> None:
+    if run.settings.action:
+        scheduler.add(ACTIONS[run.settings.action](run))
+        return
+    names = list(STEPS) if run.settings.select is None else run.settings.select
+    known = {name.lower(): name for name in STEPS}
+    chosen: dict[str, set[str]] = {}
+    for name in names:
+        entity = known.get(name.split(".")[0].lower())
+        if entity is None:
+            raise StepError(f"{name} is not among the deployed entities. Check its spelling, or deploy first.")
+        chosen.setdefault(entity, set()).add(name.lower())
+    run.selected = set(chosen)
+    for step in scheduler.add([STEPS[name] for name in sorted(chosen, key=str.lower)]):
+        step.only = None if step.name.lower() in chosen[step.name] else chosen[step.name]

@@ -1,0 +1,60 @@
+"""Performs one step, on a thread of its own."""
+
+import time
+
+from ..base.errors import MustWait, StepError, explain, is_write_conflict, lost_its_executor
+from .freshness import input_fingerprint, is_unchanged, remember_success
+from .step import Step
+
+_CONFLICT_RETRIES = 3
+
+
+def job_tag(step: Step) -> str:
+    return f"lakewright {step.run.id} {step.name}".replace(",", " ")
+
+
+def perform(step: Step) -> tuple[str, str | None]:
+    """The step's status and error. A function with nothing to do says so by setting its result's status."""
+    run = step.run
+    try:
+        with run.host.tagged(job_tag(step)):
+            if run.settings.full_refresh and not step.full_refresh and not run.settings.action:
+                step.note("Loaded as usual and not rebuilt, as it has full_refresh: false.")
+            fingerprint = input_fingerprint(step)
+            if is_unchanged(step, fingerprint):
+                return "unchanged", None
+            run.remembered.get(step.name, {}).pop("inputs", None)
+            _call_with_retries(step)
+            for finish in step.on_success:
+                finish()
+            remember_success(step, fingerprint)
+            return "unchanged" if step.result.status == "unchanged" else "succeeded", None
+    except Exception as error:
+        step.must_wait_for = error.writer if isinstance(error, MustWait) else None
+        return "failed", failure_text(step, explain(error))
+    finally:
+        step.clean_up()
+
+
+def failure_text(step: Step, cause: str) -> str:
+    if step.run.cancelled.is_set():
+        cause = "The run was cancelled."
+    elif time.monotonic() > step.deadline:
+        cause = step.timed_out_message()
+    return step.run.redact(f"{step.origin}: {cause}" if step.origin else cause)
+
+
+def _call_with_retries(step: Step) -> None:
+    for attempt in range(100):
+        try:
+            return step.definition.function(step)
+        except Exception as error:
+            allowed = (
+                _CONFLICT_RETRIES if is_write_conflict(error) or lost_its_executor(error) else step.definition.retries
+            )
+            if attempt >= allowed or isinstance(error, StepError):
+                raise
+            step.check_may_write()
+            step.note(f"Tried again after: {explain(error)}")
+            step.children.clear()
+            step.run.cancelled.wait(min(2**attempt, 30))

@@ -1,0 +1,92 @@
+"""The state log: three Delta tables that a run appends to once, at its end."""
+
+import json
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from pyspark.sql import functions as F
+
+from ..base.errors import is_missing_table, is_write_conflict
+from ..base.frames import small_frame
+from ..base.sql import sql_properties
+from ..catalog.properties import OWNER_PROPERTY
+from .context import Run
+
+LOG_FORMAT = 1
+
+_LOG_COLUMNS = {
+    "steps": """run string, name string, kind string, status string, started_at timestamp, ended_at timestamp,
+        seconds double, inserted bigint, updated bigint, deleted bigint, watermark string, definition string,
+        commit string, error string, notes array<string>, checks string, needs array<string>,
+        writes array<struct<table: string, table_id: string, version_before: bigint, version_after: bigint>>,
+        format_version int""",
+    "files": """run string, step string, name string, outcome string, rows bigint, problems string, details string,
+        logged_at timestamp, format_version int""",
+    "runs": """run string, project string, target string, status string, action string, started_at timestamp,
+        ended_at timestamp, seconds double, commit string, started_by string, full_refresh boolean, error string,
+        notes array<string>, format_version int""",
+}
+
+
+def log_result(run: Run, result: dict[str, Any], *, again: bool = False) -> None:
+    """`again`: an earlier attempt may have logged some of this result, so look before appending."""
+    shared = {"run": result["run"], "commit": result["commit"], "format_version": LOG_FORMAT}
+    records = {
+        "runs": [{**result, "steps": None, **shared}],
+        "steps": [
+            {**step, "files": None, "output": None, "checks": json.dumps(step["checks"]), **shared}
+            for step in result["steps"]
+        ],
+        "files": [{**_file_record(step, file), **shared} for step in result["steps"] for file in step["files"]],
+    }
+    first_run = not run.remembered.get("", {}).get("log_exists")
+    with ThreadPoolExecutor(len(records)) as pool:
+        appends = [
+            pool.submit(_append_log, run, name, rows, again) for name, rows in records.items() if rows or first_run
+        ]
+    for append in appends:
+        append.result()
+    run.remembered[""] = {"log_exists": True}
+
+
+def _file_record(step: dict[str, Any], file: dict[str, Any]) -> dict[str, Any]:
+    named = {key: file.get(key) for key in ("name", "outcome", "rows")}
+    details = {key: value for key, value in file.items() if key not in (*named, "problems")}
+    texts = {"problems": json.dumps(file.get("problems", [])), "details": json.dumps(details)}
+    return {**named, **texts, "step": step["name"], "logged_at": step["ended_at"]}
+
+
+def _append_log(run: Run, name: str, records: list[dict[str, Any]], again: bool) -> None:
+    table = run.table(f"lakewright.{name}")
+    exists, attempts = "" in run.remembered or run.spark.catalog.tableExists(table), 8
+    if exists and not records:
+        return
+    view = f"lakewright_log_{random.getrandbits(48):x}"
+    small_frame(run.spark, records, _LOG_COLUMNS[name]).createOrReplaceTempView(view)
+    properties = sql_properties({OWNER_PROPERTY: "state log", "lakewright.format_version": str(LOG_FORMAT)})
+    try:
+        for attempt in range(attempts):
+            try:
+                if not exists:
+                    run.catalog.ensure_schema_of(table)
+                    run.spark.sql(
+                        f"CREATE TABLE {table} USING delta TBLPROPERTIES ({properties}) AS SELECT * FROM {view}"
+                    )
+                elif not (
+                    again and records and run.spark.table(table).where(F.col("run") == records[0]["run"]).take(1)
+                ):
+                    run.spark.sql(f"INSERT INTO {table} BY NAME SELECT * FROM {view}")
+                return
+            except Exception as error:
+                if exists and is_missing_table(error):
+                    exists = False
+                    continue
+                if attempt == attempts - 1 or (exists and not is_write_conflict(error)):
+                    raise
+                exists = True  # another project on this catalog may have just made it
+                time.sleep(random.uniform(0.2, 1))
+        raise RuntimeError(f"could not create {table}")
+    finally:
+        run.spark.catalog.dropTempView(view)

@@ -1,0 +1,255 @@
+"""A step: how a notebook declares one, and what its function may ask for."""
+
+import contextlib
+import math
+import re
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from ..base.errors import StepError
+from ..base.journal import Journal
+from ..base.scratch import written_and_read_back
+from ..base.sql import sql_name
+from ..catalog.commits import Commit
+from .context import Run, StepResult
+
+
+@dataclass
+class StepDefinition:
+    name: str
+    function: "Callable[[Step], None]"
+    file: str = ""
+    kind: str = ""
+    writes: list[str] = field(default_factory=list)
+    reads: dict[str, str | None] = field(default_factory=dict)
+    """Each table that it reads, and the entity that writes it; None for a table from outside the project."""
+    needs: list[str] = field(default_factory=list)
+    awaits_all: list[str] = field(default_factory=list)
+    """The exports in its `depends_on`: it waits for all their tables, not only for those that it reads."""
+    variables: list[str] = field(default_factory=list)
+    repeatable: bool = False
+    """The same definition, variables and inputs give the same table, so the step can be `unchanged`."""
+    reads_only_tables: bool = False
+    """Though it is not repeatable, nothing decides its rows but those, the clock and chance."""
+    replace_by: list[str] = field(default_factory=list)
+    timeout: float | None = None
+    full_refresh: bool = True
+    version: str = ""
+    """A hash of the step's rendered work."""
+    limits: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """By the name of something scarce: how much the step takes, and how much there is."""
+    priority: float = 0
+    """Among steps that are ready, the highest starts first."""
+    retries: int = 0
+    notify: list[str] = field(default_factory=list)
+    """Who else is mailed when the step fails or rejects a file."""
+
+
+STEPS: dict[str, StepDefinition] = {}
+ACTIONS: dict[str, Callable[[Run], list[StepDefinition]]] = {}
+
+
+def lakewright_step(name: str, **facts: Any) -> "Callable[[Callable[[Step], None]], None]":
+    def declare(function: "Callable[[Step], None]") -> None:
+        STEPS[name] = StepDefinition(name, function, **facts)
+
+    return declare
+
+
+def lakewright_action(name: str) -> Callable[[Callable[[Run], list[StepDefinition]]], None]:
+    """Declares work beside the graph. Its steps run under the same lock and go to the same log."""
+    return lambda plan: ACTIONS.__setitem__(name, plan)
+
+
+class Step:
+    def __init__(self, run: Run, definition: StepDefinition) -> None:
+        self.run = run
+        self.spark = run.spark
+        self.definition = definition
+        self.name = definition.name
+        self.catalog_name = run.settings.catalog_name
+        self.result = StepResult(self.name, kind=definition.kind, definition=definition.version, needs=definition.needs)
+        self.full_refresh = run.settings.full_refresh and definition.full_refresh
+        self.timeout = definition.timeout or run.settings.timeout
+        self.deadline = math.inf
+        self.origin = definition.file
+        """The user's file that an error is laid to."""
+        self.children: list[StepDefinition] = []
+        self.only: set[str] | None = None
+        """Where the selection names some of this step's children, their lower-case names."""
+        self.must_wait_for: str | None = None
+        self.waited_for: set[str] = set()
+        """The writers of tables that its definition does not name, and that it was started again after."""
+        self.is_writing = False
+        self.commits: dict[str, list[Commit]] = {}
+        """By table, the commits that came about while this step wrote it, less upkeep."""
+        self.on_success: list[Callable[[], None]] = []
+        self.future_values: dict[str, DataFrame] = {}
+        """By column, the stored values that a watermark passed over."""
+        self._views: list[str] = []
+        self._scratch_copies = 0
+        self._deferred: dict[str, str] = {}
+
+    def table(self, name: str) -> str:
+        """A table's qualified, quoted name on this target."""
+        settings, parts = self.run.settings, name.split(".")
+        if len(parts) != 2:
+            short = self.in_own_catalog(name)
+            if short and self.definition.reads.get(name) and self.definition.reads.get(short):
+                return self.table(short)
+            return sql_name(self.catalog_name, *short.split(".")) if short and len(parts) == 1 else sql_name(*parts)
+        writer = self.definition.reads.get(name, self.name)
+        if writer is None:
+            return sql_name(self.catalog_name, *parts)
+        if settings.defer and writer != self.name and writer not in self.run.selected:
+            place = [settings.defer[key] for key in ("workspace", "catalog_name") if key in settings.defer]
+            deferred = sql_name(*place, settings.defer["schema_prefix"] + parts[0], parts[1])
+            self._deferred[deferred] = writer
+            return deferred
+        return self.run.table(name)
+
+    def in_own_catalog(self, name: str) -> str | None:
+        """A shorter or longer name as `schema.table`, if it lies in the target's catalog."""
+        parts, on_fabric = name.split("."), self.run.settings.platform == "fabric"
+        if len(parts) == 1:
+            return f"{'dbo' if on_fabric else 'default'}.{name}"
+        is_own = parts[0] == self.catalog_name.lower() or (on_fabric and parts[0] == "spark_catalog")
+        return ".".join(parts[1:]) if len(parts) == 3 and is_own else None
+
+    def var(self, name: str) -> Any:
+        return self.run.settings.vars[name]
+
+    def var_in_name(self, name: str) -> str:
+        value = str(self.var(name))
+        if not re.fullmatch(r"[\w.]+", value):
+            raise StepError(
+                f"The variable {name} is part of a name, so it may hold only letters, digits and _, not {value!r}."
+            )
+        return value
+
+    def note(self, text: str) -> None:
+        self.result.notes.append(self.run.redact(text))
+
+    def warn(self, text: str) -> None:
+        self.note(f"Warning: {text}")
+
+    @property
+    def is_forced_alone(self) -> bool:
+        """`run -s <name> --force` accepts a loss at which the step has stopped. A wider --force does not."""
+        return self.run.settings.force and self.run.selected == {self.name}
+
+    def view(self, rows: DataFrame) -> str:
+        """A name for `rows` in SQL that no other step has. It lasts until this step ends."""
+        name = f"lakewright_{uuid.uuid4().hex[:12]}"
+        rows.createOrReplaceTempView(name)
+        self._views.append(name)
+        return name
+
+    def checkpoint(self, rows: DataFrame) -> DataFrame | None:
+        """`rows`, worked out once for several uses. None where the engine cannot do that."""
+        held = self.run.host.checkpoint(rows)
+        self.check_may_write()
+        return held
+
+    def hold(self, rows: DataFrame) -> DataFrame:
+        """`rows`, read from their sources once, so that each use sees the same ones on any engine."""
+        if (held := self.checkpoint(rows)) is not None:
+            return held
+        self._scratch_copies += 1
+        folder = f"{self._state_path('scratch')}/{self._scratch_copies}"
+        return written_and_read_back(rows, self.run.files.url(folder))
+
+    def clean_up(self) -> None:
+        while self._views:
+            with contextlib.suppress(Exception):
+                self.spark.catalog.dropTempView(self._views.pop())
+        if self._scratch_copies:
+            with contextlib.suppress(Exception):
+                self.run.files.remove(self._state_path("scratch"))
+
+    def spawn(self, child: StepDefinition) -> None:
+        """Adds a step to this run. It starts after this one, and takes this one's place in the result."""
+        if self.only is None or child.name.lower() in self.only:
+            self.children.append(child)
+
+    @cached_property
+    def journal(self) -> Journal:
+        """What this step must know after a crash. Save it before doing what it describes."""
+        return Journal(self.run.files, self.journal_path)
+
+    @property
+    def journal_path(self) -> str:
+        return self._state_path("steps")
+
+    def _state_path(self, folder: str) -> str:
+        name = re.sub(r"[^\w.]", lambda c: f"-{ord(c[0]):x}-", self.name.lower())
+        return self.run.state_path(f"{folder}/{name}")
+
+    def check_may_write(self) -> None:
+        if self.run.cancelled.is_set():
+            raise StepError("The run was cancelled.")
+        if time.monotonic() > self.deadline:
+            raise StepError(self.timed_out_message())
+        self.run.lock.check()
+
+    def timed_out_message(self) -> str:
+        return f"The step timed out after {self.timeout:g} s. If it needs longer, raise `timeout`."
+
+    @contextlib.contextmanager
+    def writing(self, table: str, table_id: str | None, version: int | None) -> Iterator[dict[str, Any]]:
+        """Wraps a change to a table or view that is now at `version`. The caller completes the record for the log."""
+        record = self._write_record(table)
+        self.is_writing = True
+        try:
+            self.check_may_write()
+            if record is None:
+                record = {
+                    "table": _plain(table),
+                    "table_id": table_id,
+                    "version_before": version,
+                    "version_after": None,
+                }
+                self.result.writes.append(record)
+            yield record
+        except BaseException:
+            self.run.catalog.forget(table)
+            raise
+        finally:
+            self.is_writing = False
+
+    def _write_record(self, table: str) -> dict[str, Any] | None:
+        return next((write for write in self.result.writes if write["table"] == _plain(table)), None)
+
+    @contextlib.contextmanager
+    def committing(self, table: str) -> Iterator[list[Commit]]:
+        """Wraps each write to a Delta table, and logs its versions. Afterwards the list holds the commits it made."""
+        if table in self._deferred:
+            raise StepError(
+                f"This step would write {table}, which --defer only reads. Select {self._deferred[table]} too."
+            )
+        catalog = self.run.catalog
+        before = catalog.describe(table)
+        version = catalog.version(table) if before else None
+        if before is None:
+            catalog.ensure_schema_of(table)
+        made: list[Commit] = []
+        with self.writing(table, before.id if before else None, version) as record:
+            yield made
+            self.deadline, deadline = math.inf, self.deadline  # the write has landed: do not cancel its record
+            since = catalog.after_commit(table, -1 if version is None else version)
+            record["version_after"] = since[0].version if since else version
+            after = before or catalog.describe(table)
+            record["table_id"] = after.id if after else ""
+            made += [commit for commit in since if not commit.is_upkeep]
+            self.commits.setdefault(table, []).extend(made)
+            self.deadline = deadline
+
+
+def _plain(table: str) -> str:
+    return table[1:-1].replace("`.`", ".")

@@ -1,0 +1,56 @@
+"""Notes the columns of the project's tables after a run, so that `report` and `types` need no Spark session."""
+
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from ..base.errors import is_missing_table
+from .context import AFTER_RUN, Run
+from .step import STEPS
+
+
+def record_table_shapes(run: Run) -> None:
+    """By `schema.table`, its schema as JSON, or None if it is missing. A failure here never fails the run."""
+    path = run.state_path("columns.json")
+
+    def describe(table: str) -> None:
+        try:
+            name = run.table(table)
+            shapes[table] = run.catalog.known_shape(name) or run.spark.table(name).schema.jsonValue()
+        except Exception as error:
+            if is_missing_table(error):
+                shapes[table] = None
+            else:
+                shapes.pop(table, None)  # so that the next run looks again
+
+    with contextlib.suppress(Exception):
+        noted: dict[str, Any] = run.files.read_json(path) or {}
+        shapes = dict(noted)
+        with ThreadPoolExecutor(run.settings.parallelism) as pool:
+            pool.map(describe, _tables_committed_to(run) | _other_tables_to_describe(run, set(noted)))
+        if shapes != noted:
+            run.files.write_json(path, shapes)
+
+
+def _tables_committed_to(run: Run) -> set[str]:
+    """Those of the project's own, which a name that ends in * may claim."""
+    start = f"{run.settings.catalog_name}.{run.settings.schema_prefix}"
+    written = {write["table"].removeprefix(start) for step in run.results.values() for write in step.writes}
+    declared = {table for step in STEPS.values() for table in step.writes}
+    claims = tuple(table[:-1] for table in declared if table.endswith("*"))
+    return {table for table in written if table in declared or table.startswith(claims)}
+
+
+def _other_tables_to_describe(run: Run, noted: set[str]) -> set[str]:
+    """A step that did work may have replaced a view, and a table may never have been noted."""
+    statuses = {} if run.settings.action else {step.name: step.status for step in run.results.values()}
+    ran = {name.split(".")[0] for name, status in statuses.items() if status in ("succeeded", "unchanged")}
+    return {
+        table
+        for entity in ran
+        for table in STEPS[entity].writes
+        if not table.endswith("*") and (table not in noted or statuses.get(entity) == "succeeded")
+    }
+
+
+AFTER_RUN.append(record_table_shapes)

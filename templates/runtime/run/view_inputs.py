@@ -1,0 +1,55 @@
+"""Sees through a view to the Delta tables under it, without a Spark job."""
+
+import math
+import re
+
+from ..base.sql import sql_name
+from .context import Run
+
+_VOLATILE_SQL = re.compile(
+    r"""\b(current_\w+|localtimestamp|session_user|tablesample)\b | ['"](now|today|yesterday|tomorrow)['"]
+    | \b(now|getdate|curdate|unix_timestamp|rand\w*|uniform|uuid|shuffle|user|(try_)?reflect|java_method|(try_)?secret
+        |monotonically_increasing_id|spark_partition_id|input_file_\w+|is_\w*member|http_request|ai_\w+|aes_encrypt
+        |table_changes|read_\w+)\s*\(
+    | \.\s*(\w+|`[^`]*`)\s*\(""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_PLAN_NODE = re.compile(r"^([ :|+-]*)(\w+) ?(.*)$", re.MULTILINE)
+_PURE_NODES = {
+    *("Project", "Filter", "Aggregate", "Join", "LateralJoin", "Union", "Intersect", "Except", "Distinct", "Sort"),
+    *("Window", "Generate", "Expand", "GlobalLimit", "LocalLimit", "Offset", "SubqueryAlias", "ResolvedHint"),
+    *("WithCTE", "CTERelationDef", "CTERelationRef", "LocalRelation", "OneRowRelation", "Range"),
+}
+
+
+def view_fingerprint(run: Run, view: str) -> str | None:
+    """The texts of the views and the fingerprints of the tables under a view. None if anything else is there."""
+    plan = run.spark.sql(f"EXPLAIN EXTENDED SELECT * FROM {view}").collect()[0][0]
+    analysed = re.search(r"== Analyzed Logical Plan ==\n.*\n((?:.+\n)+)", plan)
+    parts, export_depth = set(), math.inf
+    for indent, node, rest in _PLAN_NODE.findall(analysed[1]) if analysed else []:
+        if len(indent) > export_depth:  # an export's view has a fingerprint of its own, for the files under it
+            continue
+        export_depth = math.inf
+        if node in _PURE_NODES:
+            continue
+        named = re.match(r"\(?((?:`?[\w-]+`?\.){2,3}`?\w+`?)[\[,]", rest)
+        if not named or node not in ("View", "Relation"):
+            return None
+        name = sql_name(*named[1].replace("`", "").split("."))
+        info = run.catalog.describe(name, likely_export=node == "View")
+        part = info.fingerprint if info else None
+        if node == "View" and part:
+            export_depth = len(indent)
+        elif node == "View":
+            part = _steady_view_text(run, name)
+        if part is None:
+            return None
+        parts.add(f"{name} {part}")
+    return "\n".join(sorted(parts)) or None
+
+
+def _steady_view_text(run: Run, view: str) -> str | None:
+    """None for a view that reads the clock, chance or a function of the user's. A plan's text may cut those off."""
+    text = run.catalog.view_text(view)
+    return None if not text or _VOLATILE_SQL.search(text) else text
