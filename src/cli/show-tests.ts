@@ -1,7 +1,7 @@
 /** The result of `lakewright test` as text. */
 
 import type { RunResult, StepResult } from "../run/result.ts";
-import type { RowDiff } from "../run/scenarios/test.ts";
+import type { RowDiff } from "../verify/scenarios/test.ts";
 import { plural } from "../wording.ts";
 import { alignColumns, colors, printable } from "./output.ts";
 

@@ -1,6 +1,6 @@
-import { LocalWorkspace } from "../deploy/local/workspace.ts";
-import { withWorkspace } from "../deploy/open-workspace.ts";
 import { UsageError } from "../errors.ts";
+import { LocalWorkspace } from "../platforms/local/workspace.ts";
+import { withWorkspace } from "../platforms/open-workspace.ts";
 import { selectEntities } from "../project/select.ts";
 import type { RunResult } from "../run/result.ts";
 import { type RunOptions, runOn } from "../run/run.ts";

@@ -3,17 +3,17 @@
 import { isDeepStrictEqual } from "node:util";
 import { LakewrightError } from "../errors.ts";
 import { shortHash } from "../generator/short-hash.ts";
+import { requireBranch } from "../git/revision.ts";
+import { Lease, type LeaseOptions } from "../lock/acquire.ts";
+import { withWorkspace } from "../platforms/open-workspace.ts";
+import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import { firstFew } from "../wording.ts";
-import { requireBranch } from "./git/revision.ts";
-import { withWorkspace } from "./open-workspace.ts";
+import { Application, type ApplyOptions, isWrite } from "./apply.ts";
+import { type Comparison, type Release, type Survey, survey } from "./compare.ts";
+import { itemsOf } from "./desired.ts";
 import { type Change, type Plan, type PlanOptions, planOf } from "./plan.ts";
-import { Application, type ApplyOptions, isWrite } from "./release/apply.ts";
-import { itemsOf } from "./release/desired.ts";
-import { Lease, type LeaseOptions } from "./release/lease.ts";
-import { readRelease } from "./release/source.ts";
-import { type Comparison, type Release, type Survey, survey } from "./release/survey.ts";
-import type { Workspace } from "./workspace.ts";
+import { readRelease } from "./read-release.ts";
 
 export interface DeployOptions extends PlanOptions, LeaseOptions, ApplyOptions {
   /** Also overwrites, or with `prune` removes, items of ours that were edited in the workspace. */

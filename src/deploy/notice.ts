@@ -1,10 +1,10 @@
 import { LakewrightError } from "../errors.ts";
+import { shortCommit } from "../git/repository.ts";
+import { stateFolder } from "../platforms/target-settings.ts";
+import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
-import { shortCommit } from "./git/repository.ts";
-import { desiredItems } from "./release/desired.ts";
-import { readLive } from "./release/record.ts";
-import { stateFolder } from "./target-settings.ts";
-import type { Workspace } from "./workspace.ts";
+import { desiredItems } from "./desired.ts";
+import { readLive } from "./record.ts";
 
 /** What to tell someone who runs a deployment that is not the checkout. Throws where there is none to run. */
 export async function deploymentNotice(project: Project, workspace: Workspace): Promise<string | undefined> {

@@ -1,13 +1,13 @@
 /** What a deploy would do. Making a plan writes nothing. */
 import { structuredPatch } from "diff";
+import { shortCommit } from "../git/repository.ts";
+import { revisionLabel } from "../git/revision.ts";
+import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
+import type { Item } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
-import { shortCommit } from "./git/repository.ts";
-import { revisionLabel } from "./git/revision.ts";
-import { type TargetOptions, withWorkspace } from "./open-workspace.ts";
-import { isSettings } from "./release/desired.ts";
-import { readRelease } from "./release/source.ts";
-import { type Action, type Comparison, type Release, type Survey, survey } from "./release/survey.ts";
-import type { Item } from "./workspace.ts";
+import { type Action, type Comparison, type Release, type Survey, survey } from "./compare.ts";
+import { isSettings } from "./desired.ts";
+import { readRelease } from "./read-release.ts";
 
 /** A diff's cost grows with the square of the lines that differ. */
 const MOST_DIFFERING_LINES = 2000;

@@ -1,9 +1,9 @@
+import { Lease } from "../lock/acquire.ts";
+import { stateFolder } from "../platforms/target-settings.ts";
+import type { ItemStore, LiveItem, Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
-import { Lease } from "./release/lease.ts";
-import { DeploymentRecord } from "./release/record.ts";
-import { isOurs } from "./release/survey.ts";
-import { stateFolder } from "./target-settings.ts";
-import type { ItemStore, LiveItem, Workspace } from "./workspace.ts";
+import { isOurs } from "./compare.ts";
+import { DeploymentRecord } from "./record.ts";
 
 /** Removes every item that this target's deploys made, then their record, and gives the items' names. No table goes. */
 export async function undeploy(

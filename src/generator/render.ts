@@ -1,10 +1,11 @@
 /** Pure: the same definitions give the same bytes, whatever the target, the clock or the machine. */
+
+import { databricksFormat } from "../platforms/databricks/notebook-format.ts";
+import { fabricFormat } from "../platforms/fabric/notebook-format.ts";
 import type { Project } from "../project/load.ts";
 import { compileProject } from "./compile.ts";
 import { layOut } from "./layout.ts";
 import { PLATFORMS, type Platform, type RenderedNotebook, type SourceFormat } from "./notebook.ts";
-import { databricksFormat } from "./platforms/databricks.ts";
-import { fabricFormat } from "./platforms/fabric.ts";
 import { type Settings, settingsNotebook } from "./settings.ts";
 
 export const SOURCE_FORMATS: Record<Platform, SourceFormat> = { databricks: databricksFormat, fabric: fabricFormat };

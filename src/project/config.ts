@@ -1,11 +1,11 @@
 /** The schema of lakewright.yml. */
 import { z } from "zod";
+import { databricksTarget } from "../platforms/databricks/target.ts";
+import { fabricTarget } from "../platforms/fabric/target.ts";
+import { localTarget } from "../platforms/local/target.ts";
 import { name, seconds } from "./fields.ts";
 import { notify } from "./notify.ts";
-import { trigger, variables } from "./targets/common.ts";
-import { databricksTarget } from "./targets/databricks.ts";
-import { fabricTarget } from "./targets/fabric.ts";
-import { localTarget } from "./targets/local.ts";
+import { trigger, variables } from "./target-fields.ts";
 
 export const PROJECT_FILE = "lakewright.yml";
 

@@ -1,8 +1,8 @@
 import { UsageError } from "../errors.ts";
+import { localTarget } from "../platforms/local/target.ts";
 import type { Target } from "./config.ts";
 import { DefinitionError, type Diagnostic, suggest } from "./diagnostics.ts";
 import type { Project } from "./load.ts";
-import { localTarget } from "./targets/local.ts";
 import type { KeyPath } from "./yaml-source.ts";
 
 /** The named target, with `${NAME}` filled in from the environment. Other targets' variables need not be set. */

@@ -1,6 +1,6 @@
-import { type TargetOptions, withWorkspace } from "../deploy/open-workspace.ts";
-import type { Workspace } from "../deploy/workspace.ts";
 import { LakewrightError } from "../errors.ts";
+import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
+import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import { pastRuns } from "../run/history.ts";
 import type { RunResult } from "../run/result.ts";

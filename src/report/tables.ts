@@ -1,7 +1,7 @@
 /** The project's tables and their columns: as the last run found them, or else as they are declared. */
-import { readJson } from "../deploy/claims.ts";
-import { stateFolder } from "../deploy/target-settings.ts";
-import type { Workspace } from "../deploy/workspace.ts";
+import { readJson } from "../lock/holders.ts";
+import { stateFolder } from "../platforms/target-settings.ts";
+import type { Workspace } from "../platforms/workspace.ts";
 import type { Entity } from "../project/kinds/index.ts";
 import type { Project } from "../project/load.ts";
 import { type Declared, declaredColumns } from "./declared-columns.ts";

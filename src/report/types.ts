@@ -1,6 +1,7 @@
 /** TypeScript row types for the project's tables. */
-import { type TargetOptions, withWorkspace } from "../deploy/open-workspace.ts";
+
 import { LakewrightError } from "../errors.ts";
+import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Project } from "../project/load.ts";
 import { propertyName, sqlType, valueType } from "./spark-types.ts";
 import { projectTables, type TableColumn } from "./tables.ts";

@@ -1,6 +1,7 @@
 /** `changed:<ref>`: the entities whose rendered work differs from that at a git ref. */
-import { NoProjectAtRef, projectAtRef } from "../deploy/git/project-at-ref.ts";
+
 import { compileProject } from "../generator/compile.ts";
+import { NoProjectAtRef, projectAtRef } from "../git/project-at-ref.ts";
 import type { Project } from "../project/load.ts";
 
 /** By entity, all that decides what its step does on a target: its code, and the variables that it uses. */

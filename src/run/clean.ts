@@ -1,6 +1,6 @@
-import { type TargetOptions, withWorkspace } from "../deploy/open-workspace.ts";
 import { undeploy } from "../deploy/undeploy.ts";
 import { UsageError } from "../errors.ts";
+import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Project } from "../project/load.ts";
 import { orchestrate } from "./orchestrator.ts";
 import { outputOf } from "./result.ts";

@@ -1,7 +1,7 @@
 /** Past runs, from the result files that mirror the state log. Reading them starts no Spark session. */
-import { liveClaims, readJson } from "../deploy/claims.ts";
-import { stateFolder } from "../deploy/target-settings.ts";
-import type { Workspace } from "../deploy/workspace.ts";
+import { liveClaims, readJson } from "../lock/holders.ts";
+import { stateFolder } from "../platforms/target-settings.ts";
+import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import { endedEarly, type RunResult } from "./result.ts";
 

@@ -1,6 +1,7 @@
 /** Past runs as the state log has them (templates/runtime/run/state_log.py), where SQL can reach it cheaply. */
-import type { Workspace } from "../deploy/workspace.ts";
+
 import { messageOf } from "../errors.ts";
+import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import type { FileResult, RunResult, StepResult } from "./result.ts";
 

@@ -1,5 +1,5 @@
-import { type TargetOptions, withWorkspace } from "../deploy/open-workspace.ts";
 import { UsageError } from "../errors.ts";
+import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Project } from "../project/load.ts";
 import { type Selection, selectEntities } from "../project/select.ts";
 import { type FollowOptions, orchestrate } from "./orchestrator.ts";

@@ -1,12 +1,13 @@
 /** Starts the orchestrator notebook on a target and follows it to its result. */
 import { randomBytes } from "node:crypto";
-import { liveClaims, readJson } from "../deploy/claims.ts";
-import { whoAmI } from "../deploy/release/lease.ts";
-import { stateFolder, targetSettings } from "../deploy/target-settings.ts";
-import type { JobState, Say, StartedJob, Workspace } from "../deploy/workspace.ts";
 import { messageOf } from "../errors.ts";
 import { renderNotebooks, renderSettings } from "../generator/render.ts";
+import { whoAmI } from "../lock/acquire.ts";
+import { liveClaims, readJson } from "../lock/holders.ts";
+import { stateFolder, targetSettings } from "../platforms/target-settings.ts";
+import type { JobState, StartedJob, Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
+import type { Say } from "../say.ts";
 import { endedEarly, type RunResult } from "./result.ts";
 
 /** Databricks limits a run's parameters to 10,000 bytes. */
@@ -58,7 +59,7 @@ export async function orchestrate(
     runId,
     parameters: { run_id: runId, overrides: requestFile ? `@${requestFile}` : request },
     async notebooks() {
-      const { currentCommit } = await import("../deploy/commit.ts");
+      const { currentCommit } = await import("../git/current-commit.ts");
       const [settings, commit] = await Promise.all([targetSettings(project, workspace), currentCommit(project.root)]);
       return [
         ...renderNotebooks(project, workspace.rendering),

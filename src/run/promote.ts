@@ -1,6 +1,12 @@
 /** Deploys to one target the commit that has run on another. */
 
+import { type Release, survey } from "../deploy/compare.ts";
 import { type DeployOptions, type DeployResult, deployRelease } from "../deploy/deploy.ts";
+import { itemsOf } from "../deploy/desired.ts";
+import type { Plan } from "../deploy/plan.ts";
+import { readRelease } from "../deploy/read-release.ts";
+import { readLive } from "../deploy/record.ts";
+import { LakewrightError, UsageError } from "../errors.ts";
 import {
   type CommitLine,
   commitsBetween,
@@ -10,17 +16,11 @@ import {
   type Repository,
   resolveCommit,
   shortCommit,
-} from "../deploy/git/repository.ts";
-import { tagRelease } from "../deploy/git/tag.ts";
-import { withWorkspace } from "../deploy/open-workspace.ts";
-import type { Plan } from "../deploy/plan.ts";
-import { itemsOf } from "../deploy/release/desired.ts";
-import { readLive } from "../deploy/release/record.ts";
-import { readRelease } from "../deploy/release/source.ts";
-import { type Release, survey } from "../deploy/release/survey.ts";
-import { stateFolder } from "../deploy/target-settings.ts";
-import type { Workspace } from "../deploy/workspace.ts";
-import { LakewrightError, UsageError } from "../errors.ts";
+} from "../git/repository.ts";
+import { tagRelease } from "../git/tag.ts";
+import { withWorkspace } from "../platforms/open-workspace.ts";
+import { stateFolder } from "../platforms/target-settings.ts";
+import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import { firstFew } from "../wording.ts";
 import { pastRuns } from "./history.ts";

@@ -1,5 +1,5 @@
-import { type TargetOptions, withWorkspace } from "../deploy/open-workspace.ts";
-import type { QueryResult } from "../deploy/workspace.ts";
+import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
+import type { QueryResult } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 
 const DEFAULT_ROW_LIMIT = 100_000;

@@ -1,5 +1,5 @@
-import { type TargetOptions, withWorkspace } from "../deploy/open-workspace.ts";
 import { LakewrightError, UsageError } from "../errors.ts";
+import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Project } from "../project/load.ts";
 import { readRun } from "./history.ts";
 import { type FollowOptions, orchestrate } from "./orchestrator.ts";

@@ -1,6 +1,6 @@
-import { type TargetOptions, withWorkspace } from "../deploy/open-workspace.ts";
-import type { Workspace } from "../deploy/workspace.ts";
 import { UsageError } from "../errors.ts";
+import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
+import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import type { Selection } from "../project/select.ts";
 import { blankResult, type FollowOptions, newRunId, orchestrate } from "./orchestrator.ts";

@@ -1,6 +1,7 @@
 /** Which steps a run is to have. */
-import type { Workspace } from "../deploy/workspace.ts";
+
 import { UsageError } from "../errors.ts";
+import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import { changedRefs, type Selection, selectEntities } from "../project/select.ts";
 import { lastGraphRun } from "./history.ts";

@@ -1,6 +1,7 @@
 /** Lists a database's tables, through the same code that exports them. */
-import { type TargetOptions, withWorkspace } from "../deploy/open-workspace.ts";
+
 import { LakewrightError, UsageError } from "../errors.ts";
+import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import { exportKind } from "../project/kinds/export.ts";
 import type { Project } from "../project/load.ts";
 import { orchestrate } from "./orchestrator.ts";

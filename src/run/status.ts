@@ -1,7 +1,8 @@
 /** Runs from the state log where a warehouse can read it, and from the result files for those that it lacks. */
-import { type TargetOptions, withWorkspace } from "../deploy/open-workspace.ts";
-import type { Workspace } from "../deploy/workspace.ts";
+
 import { LakewrightError, messageOf } from "../errors.ts";
+import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
+import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import { pastRuns, readRun } from "./history.ts";
 import { loggedRuns, newestFirst } from "./logged-runs.ts";

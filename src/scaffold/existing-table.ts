@@ -1,11 +1,12 @@
 /** The table that a new dimension or fact starts from. */
-import type { TargetOptions } from "../deploy/open-workspace.ts";
+
 import { LakewrightError, UsageError } from "../errors.ts";
 import { sqlName, targetValues, writerOf } from "../generator/stage-sql.ts";
+import type { TargetOptions } from "../platforms/open-workspace.ts";
 import { suggest } from "../project/diagnostics.ts";
 import { loadProject } from "../project/load.ts";
-import type { Column } from "../run/deep/scratch-catalog.ts";
-import { declaredColumns } from "../run/deep/table-columns.ts";
+import type { Column } from "../verify/deep/scratch-catalog.ts";
+import { declaredColumns } from "../verify/deep/table-columns.ts";
 import type { Draft } from "./proposal.ts";
 
 export interface ExistingTable {

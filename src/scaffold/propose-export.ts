@@ -1,6 +1,7 @@
 /** `add export`: a definition that lists a database's tables with their keys. */
-import type { TargetOptions } from "../deploy/open-workspace.ts";
+
 import { UsageError } from "../errors.ts";
+import type { TargetOptions } from "../platforms/open-workspace.ts";
 import { loadProject } from "../project/load.ts";
 import { listSourceTables, type SourceTable } from "../run/source-tables.ts";
 import { type Draft, newEntityPath, type Proposal } from "./proposal.ts";

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { afterAll } from "vitest";
-import { withWorkspace } from "../../src/deploy/open-workspace.ts";
+import { withWorkspace } from "../../src/platforms/open-workspace.ts";
 import { loadProject } from "../../src/project/load.ts";
 import { rowObjects } from "../../src/run/query.ts";
 import { run } from "../../src/run/run.ts";

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { openEngine } from "../../src/deploy/local/launch.ts";
+import { openEngine } from "../../src/platforms/local/launch.ts";
 
 /** One engine serves every test project, each with a catalog of its own. Set LAKEWRIGHT_ENGINE to reuse a warm one. */
 export default async function setup() {

@@ -32,7 +32,7 @@ export default {
       .option("--format <name>", "the format to check against (default: the one that takes the file's name)")
       .action(async (paths: string[], { format }: { format?: string }) => {
         const { json, on, load } = contextOf(command);
-        const [project, { check }] = await Promise.all([load(), import("../../run/check.ts")]);
+        const [project, { check }] = await Promise.all([load(), import("../../verify/check.ts")]);
         const files = await check(project, paths, { ...on, format });
         if (json) printJson(files);
         else print(files.flatMap(verdictLines).join("\n"));

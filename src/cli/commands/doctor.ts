@@ -14,7 +14,7 @@ export default {
   define: (command) =>
     command.action(async () => {
       const { json, load, on } = contextOf(command);
-      const [project, { doctor }] = await Promise.all([load(), import("../../deploy/doctor.ts")]);
+      const [project, { doctor }] = await Promise.all([load(), import("../../verify/doctor.ts")]);
       const findings = await doctor(project, on);
       const failed = findings.filter(({ status }) => status === "failed").length;
       if (failed > 0) process.exitCode = 1;

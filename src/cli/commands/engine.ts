@@ -7,9 +7,9 @@ async function localEngine(command: Command) {
   const { json, on, load } = contextOf(command);
   const [project, { openWorkspace }, { LocalWorkspace }, launch] = await Promise.all([
     load(),
-    import("../../deploy/open-workspace.ts"),
-    import("../../deploy/local/workspace.ts"),
-    import("../../deploy/local/launch.ts"),
+    import("../../platforms/open-workspace.ts"),
+    import("../../platforms/local/workspace.ts"),
+    import("../../platforms/local/launch.ts"),
   ]);
   const workspace = await openWorkspace(project, on);
   if (!(workspace instanceof LocalWorkspace))

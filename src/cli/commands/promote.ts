@@ -1,4 +1,4 @@
-import type { CommitLine } from "../../deploy/git/repository.ts";
+import type { CommitLine } from "../../git/repository.ts";
 import type { PromoteOptions, Promotion } from "../../run/promote.ts";
 import { type CommandSpec, contextOf, interruption } from "../command.ts";
 import { deployOptions, deployText } from "../deploy-options.ts";

@@ -1,4 +1,4 @@
-import type { QueryResult } from "../../deploy/workspace.ts";
+import type { QueryResult } from "../../platforms/workspace.ts";
 import { plural } from "../../wording.ts";
 import { type CommandSpec, contextOf, positiveInteger } from "../command.ts";
 import { alignColumns, print, printable, printJson, say } from "../output.ts";

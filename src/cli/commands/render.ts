@@ -44,7 +44,7 @@ async function writeFiles({ json, load, on }: Context, { check, bundle }: Flags)
   const project = await load();
   const { renderFiles } = await import("../../generator/render.ts");
   const { OUTPUT_FOLDER, syncOutput } = await import("../../generator/output-folder.ts");
-  const bundles = bundle ? await (await import("../../deploy/release/bundles.ts")).bundleFiles(project, on) : [];
+  const bundles = bundle ? await (await import("../../deploy/bundles.ts")).bundleFiles(project, on) : [];
   const changes = syncOutput(project.root, new Map([...renderFiles(project), ...bundles]), check);
   if (check && changes.written.length + changes.removed.length > 0) process.exitCode = 1;
   if (json) return printJson(changes);

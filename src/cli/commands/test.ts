@@ -18,7 +18,7 @@ export default {
       .option("--exclude <selector...>", "leave these out")
       .action(async (flags: Selection) => {
         const { load, on, json } = contextOf(command);
-        const [project, { test }] = await Promise.all([load(), import("../../run/scenarios/test.ts")]);
+        const [project, { test }] = await Promise.all([load(), import("../../verify/scenarios/test.ts")]);
         const { say, update, end } = showProgress();
         const options = { ...flags, target: on.target, say, onProgress: update, signal: interruption() };
         const result = await test(project, options).finally(end);

@@ -16,7 +16,7 @@ export default {
       .option("--into <folder>", "folders under the format's landing folder")
       .action(async (files: string[], flags: { format: string; into?: string }) => {
         const { json, load, on } = contextOf(command);
-        const [project, { upload }] = await Promise.all([load(), import("../../deploy/upload.ts")]);
+        const [project, { upload }] = await Promise.all([load(), import("../../run/upload.ts")]);
         const uploads = await upload(project, { ...flags, ...on, files, say: (line) => say(printable(line)) });
         if (json) return printJson(uploads);
         const next = `lakewright run -s ${flags.format}+${on.target === "local" ? "" : ` -t ${on.target}`}`;

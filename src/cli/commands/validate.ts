@@ -27,11 +27,11 @@ export default {
         };
         try {
           const project = await load();
-          (await import("../../run/scenarios/read.ts")).readScenarios(project);
+          (await import("../../verify/scenarios/read.ts")).readScenarios(project);
           const entities = project.entities.length;
           const allWell = `No faults in ${plural(entities, "entity", "entities")}.`;
           if (!deep) return show([], { entities }, [], allWell);
-          const { validateDeep } = await import("../../run/deep/validate-deep.ts");
+          const { validateDeep } = await import("../../verify/deep/validate-deep.ts");
           const { diagnostics, analysed, unchecked } = await validateDeep(project, on);
           const passedOver = unchecked.map(({ name, reason }) => `not analysed: ${name}: ${reason}`);
           const reach = `Spark analysed ${analysed.length} of ${plural(analysed.length + unchecked.length, "stage")}.`;

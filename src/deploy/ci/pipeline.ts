@@ -1,7 +1,7 @@
 /** What a pipeline has to know of a project. */
 import { UsageError } from "../../errors.ts";
+import { findCommit, type Repository } from "../../git/repository.ts";
 import type { Project } from "../../project/load.ts";
-import { findCommit, type Repository } from "../git/repository.ts";
 
 export interface Pipeline {
   name: string;

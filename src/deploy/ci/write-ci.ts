@@ -4,8 +4,8 @@ import { mkdir, realpath, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { UsageError } from "../../errors.ts";
 import { renderTemplate } from "../../generator/templates.ts";
+import { openRepository } from "../../git/repository.ts";
 import { loadProject } from "../../project/load.ts";
-import { openRepository } from "../git/repository.ts";
 import { pipelineOf } from "./pipeline.ts";
 
 const CI_SYSTEMS = ["github", "azure"] as const;

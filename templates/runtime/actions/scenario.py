@@ -23,7 +23,7 @@ TextRows = list[list[str | None]]
 
 @lakewright_action("test")
 def plan_scenarios(run: Run) -> list[StepDefinition]:
-    """Each of `scenarios` is a Scenario of src/run/scenarios/read.ts."""
+    """Each of `scenarios` is a Scenario of src/verify/scenarios/read.ts."""
     return [
         StepDefinition(scenario["name"], partial(_play_scenario, scenario=scenario), scenario["file"], "test")
         for scenario in run.settings.arguments["scenarios"]

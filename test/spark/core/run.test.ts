@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { withWorkspace } from "../../../src/deploy/open-workspace.ts";
-import { targetSettings } from "../../../src/deploy/target-settings.ts";
 import { renderNotebooks, renderSettings } from "../../../src/generator/render.ts";
+import { withWorkspace } from "../../../src/platforms/open-workspace.ts";
+import { targetSettings } from "../../../src/platforms/target-settings.ts";
 import { TestProject } from "../../support/project.ts";
 
 const statuses = ({ steps }) => Object.fromEntries(steps.map(({ name, status }) => [name, status]));

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { withWorkspace } from "../../../src/deploy/open-workspace.ts";
+import { withWorkspace } from "../../../src/platforms/open-workspace.ts";
 import { orchestrate } from "../../../src/run/orchestrator.ts";
 import { PluggedProject } from "../../support/databases/project.ts";
 import { tsqlPackages } from "../../support/databases/tsql.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { bundleFiles } from "../../../src/deploy/release/bundles.ts";
+import { bundleFiles } from "../../../src/deploy/bundles.ts";
 import { ON_PROD, projectOnFabric } from "../../support/stand-ins/fabric/project.ts";
 
 test("a bundle that another tool has published runs on its own binding and settings", async () => {

@@ -1,6 +1,6 @@
 import { appendFileSync, readdirSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { withWorkspace } from "../../../src/deploy/open-workspace.ts";
+import { withWorkspace } from "../../../src/platforms/open-workspace.ts";
 import { exampleProject, expectExampleRows, landSamples } from "../../support/example.ts";
 import { startFabric } from "../../support/stand-ins/fabric/index.ts";
 

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { check } from "../../../src/run/check.ts";
+import { check } from "../../../src/verify/check.ts";
 import { DATA, hasData, NO_DATA } from "../../support/project.ts";
 import { COLUMNS, randomFiles } from "../../unit/intake/random-files.ts";
 import { land, projectOf, rowsOf } from "./landing.ts";

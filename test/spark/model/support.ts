@@ -1,4 +1,4 @@
-import { withWorkspace } from "../../../src/deploy/open-workspace.ts";
+import { withWorkspace } from "../../../src/platforms/open-workspace.ts";
 import { orchestrate } from "../../../src/run/orchestrator.ts";
 
 const literal = (value) => (value === null ? "NULL" : `'${String(value).replace(/['\\]/g, "\\$&")}'`);

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { stageSql } from "../../../src/generator/stage-sql.ts";
-import { declaredColumns } from "../../../src/run/deep/table-columns.ts";
-import { validateDeep } from "../../../src/run/deep/validate-deep.ts";
+import { declaredColumns } from "../../../src/verify/deep/table-columns.ts";
+import { validateDeep } from "../../../src/verify/deep/validate-deep.ts";
 import { TestProject } from "../../support/project.ts";
 
 const CUSTOMER = "keys: [number]\ncolumns: { number: bigint, name: string, city: string, seen: timestamp }";

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, expect, test } from "vitest";
 import { loadProject } from "../../../src/project/load.ts";
-import { derivedColumns } from "../../../src/run/deep/table-columns.ts";
 import { query } from "../../../src/run/query.ts";
+import { derivedColumns } from "../../../src/verify/deep/table-columns.ts";
 import { REPOSITORY, temporaryFolder } from "../../support/project.ts";
 
 const page = readFileSync(join(REPOSITORY, "docs/tutorial.md"), "utf8");

@@ -5,7 +5,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { createServer } from "node:net";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { cachePath } from "../../../src/deploy/local/cache.ts";
+import { cachePath } from "../../../src/platforms/local/cache.ts";
 
 export const isRoot = process.getuid?.() === 0;
 

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { pythonEnvironment } from "../../../src/deploy/local/cache.ts";
-import { findPython } from "../../../src/deploy/local/prerequisites.ts";
-import { SPARK_RELEASES } from "../../../src/deploy/local/versions.ts";
+import { pythonEnvironment } from "../../../src/platforms/local/cache.ts";
+import { findPython } from "../../../src/platforms/local/prerequisites.ts";
+import { SPARK_RELEASES } from "../../../src/platforms/local/versions.ts";
 
 /** A folder for Python's path that holds sqlglot, an independent parser of T-SQL, and DuckDB. */
 export async function tsqlPackages() {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { canonicalSource } from "../../../src/deploy/databricks/notebooks.ts";
-import { toQuartz } from "../../../src/deploy/databricks/quartz.ts";
+import { canonicalSource } from "../../../src/platforms/databricks/notebooks.ts";
+import { toQuartz } from "../../../src/platforms/databricks/quartz.ts";
 import { site } from "./site.ts";
 
 const tablesIn = ({ notebooks }) => [...notebooks.keys()].filter((path) => path.includes("/tables/")).sort();

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { expect, test, vi } from "vitest";
-import { stateOf } from "../../../src/deploy/databricks/job-run.ts";
+import { stateOf } from "../../../src/platforms/databricks/job-run.ts";
 import { run } from "../../../src/run/run.ts";
 import { recentRuns, status } from "../../../src/run/status.ts";
 import { CREDENTIALS } from "../../support/stand-ins/databricks/sign-in-api.ts";

@@ -2,7 +2,7 @@ import { chmodSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inspect } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { connect } from "../../../src/deploy/databricks/connection.ts";
+import { connect } from "../../../src/platforms/databricks/connection.ts";
 import { temporaryFolder } from "../../support/project.ts";
 import { startDatabricks } from "../../support/stand-ins/databricks/index.ts";
 import { CREDENTIALS, identityFor } from "../../support/stand-ins/databricks/sign-in-api.ts";

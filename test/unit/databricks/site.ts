@@ -2,8 +2,8 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { onTestFinished, vi } from "vitest";
 import { deploy } from "../../../src/deploy/deploy.ts";
-import { withWorkspace } from "../../../src/deploy/open-workspace.ts";
 import { plan } from "../../../src/deploy/plan.ts";
+import { withWorkspace } from "../../../src/platforms/open-workspace.ts";
 import { TestProject } from "../../support/project.ts";
 import { startDatabricks } from "../../support/stand-ins/databricks/index.ts";
 

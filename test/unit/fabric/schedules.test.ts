@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { windowsZone } from "../../../src/deploy/fabric/windows-zone.ts";
-import { fabricSchedules, WEEKDAYS } from "../../../src/project/targets/fabric-schedules.ts";
+import { fabricSchedules, WEEKDAYS } from "../../../src/platforms/fabric/trigger-schedules.ts";
+import { windowsZone } from "../../../src/platforms/fabric/windows-zone.ts";
 import { TestProject } from "../../support/project.ts";
 
 const monthly = (dayOfMonth) => ({

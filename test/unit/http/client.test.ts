@@ -3,12 +3,12 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { inspect } from "node:util";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { HttpClient } from "../../../src/deploy/http/client.ts";
-import { createOnce } from "../../../src/deploy/http/create-once.ts";
-import { LostReply, readRefusal } from "../../../src/deploy/http/errors.ts";
-import { parseJson } from "../../../src/deploy/http/json.ts";
-import { Tokens } from "../../../src/deploy/http/tokens.ts";
-import { allPages, retryAfterMs, waitFor } from "../../../src/deploy/http/waiting.ts";
+import { HttpClient } from "../../../src/http/client.ts";
+import { createOnce } from "../../../src/http/create-once.ts";
+import { LostReply, readRefusal } from "../../../src/http/errors.ts";
+import { parseJson } from "../../../src/http/json.ts";
+import { Tokens } from "../../../src/http/tokens.ts";
+import { allPages, retryAfterMs, waitFor } from "../../../src/http/waiting.ts";
 
 /** Answers with each of `replies` in turn, and then with the last: [status, body, headers], "drop" or "silence". */
 async function service(...replies) {

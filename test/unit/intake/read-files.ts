@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
-import { findPython } from "../../../src/deploy/local/prerequisites.ts";
-import { SPARK_RELEASES } from "../../../src/deploy/local/versions.ts";
 import { formatStep } from "../../../src/generator/steps/format.ts";
+import { findPython } from "../../../src/platforms/local/prerequisites.ts";
+import { SPARK_RELEASES } from "../../../src/platforms/local/versions.ts";
 import { REPOSITORY, TestProject } from "../../support/project.ts";
 
 /** Reads each [definition, content] by the rendered format, in one Python process and without Spark. */

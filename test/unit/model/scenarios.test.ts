@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readScenarios } from "../../../src/run/scenarios/read.ts";
+import { readScenarios } from "../../../src/verify/scenarios/read.ts";
 import { TestProject } from "../../support/project.ts";
 
 const read = (text, name = "sale") =>

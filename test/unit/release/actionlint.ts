@@ -1,6 +1,6 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { cachePath } from "../../../src/deploy/local/cache.ts";
+import { cachePath } from "../../../src/platforms/local/cache.ts";
 
 const VERSION = "1.7.12";
 

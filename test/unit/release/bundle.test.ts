@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { bundleFiles } from "../../../src/deploy/release/bundles.ts";
+import { bundleFiles } from "../../../src/deploy/bundles.ts";
 import { renderFiles } from "../../../src/generator/render.ts";
 import { TestProject } from "../../support/project.ts";
 

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { projectAtRef } from "../../../src/deploy/git/project-at-ref.ts";
-import { checkoutRevision, requireBranch, revisionLabel } from "../../../src/deploy/git/revision.ts";
+import { projectAtRef } from "../../../src/git/project-at-ref.ts";
+import { checkoutRevision, requireBranch, revisionLabel } from "../../../src/git/revision.ts";
 import { loadProject } from "../../../src/project/load.ts";
 import { TestProject, temporaryFolder } from "../../support/project.ts";
 import { commit, git } from "./repository.ts";

@@ -1,6 +1,6 @@
+import { survey } from "../../../src/deploy/compare.ts";
 import { deployTo } from "../../../src/deploy/deploy.ts";
 import { planOf } from "../../../src/deploy/plan.ts";
-import { survey } from "../../../src/deploy/release/survey.ts";
 
 export const STATE = "_lakewright/demo/dev";
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { doctor } from "../../../src/deploy/doctor.ts";
-import { upload } from "../../../src/deploy/upload.ts";
+import { upload } from "../../../src/run/upload.ts";
+import { doctor } from "../../../src/verify/doctor.ts";
 import { TestProject } from "../../support/project.ts";
 import { site } from "../databricks/site.ts";
 

@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { openSync, readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Engine } from "../../../../src/deploy/local/engine.ts";
-import { installEngine } from "../../../../src/deploy/local/launch.ts";
 import { packagePath } from "../../../../src/package.ts";
+import { Engine } from "../../../../src/platforms/local/engine.ts";
+import { installEngine } from "../../../../src/platforms/local/launch.ts";
 import { connectPython } from "./python.ts";
 
 /** Starts connect-engine.py in `home`, and gives the function that stops it. */

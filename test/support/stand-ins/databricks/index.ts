@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { Engine } from "../../../../src/deploy/local/engine.ts";
+import { Engine } from "../../../../src/platforms/local/engine.ts";
 import { inEngineCatalog, workspaceNames } from "../engine.ts";
 import { cert } from "./certificate.ts";
 import { estateRoutes } from "./estate-api.ts";

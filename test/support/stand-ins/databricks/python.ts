@@ -1,7 +1,7 @@
 /** Python environments that only these tests need. Each is installed once, in the user's cache. */
-import { pythonEnvironment } from "../../../../src/deploy/local/cache.ts";
-import { findPython } from "../../../../src/deploy/local/prerequisites.ts";
-import { SPARK_RELEASES } from "../../../../src/deploy/local/versions.ts";
+import { pythonEnvironment } from "../../../../src/platforms/local/cache.ts";
+import { findPython } from "../../../../src/platforms/local/prerequisites.ts";
+import { SPARK_RELEASES } from "../../../../src/platforms/local/versions.ts";
 
 const environment = (name, packages) =>
   pythonEnvironment(name, packages, () => findPython(SPARK_RELEASES["4.1"]), console.error);

@@ -1,5 +1,5 @@
 import { onTestFinished, vi } from "vitest";
-import { withWorkspace } from "../../../../src/deploy/open-workspace.ts";
+import { withWorkspace } from "../../../../src/platforms/open-workspace.ts";
 import { TestProject } from "../../project.ts";
 import { startFabric } from "./index.ts";
 

@@ -1,6 +1,6 @@
 /** Runs what was uploaded on the tests' engine: a classic session with ANSI off, as on Fabric. */
 import { join } from "node:path";
-import { Engine } from "../../../../src/deploy/local/engine.ts";
+import { Engine } from "../../../../src/platforms/local/engine.ts";
 import { workspaceNames } from "../engine.ts";
 import { ofType } from "./item-routes.ts";
 

@@ -1,0 +1,40 @@
+/** Reads who holds a target. templates/runtime/run/lock.py describes the protocol. */
+import type { Workspace } from "../platforms/workspace.ts";
+
+export const LEASE_SECONDS = 180;
+
+export interface Claim {
+  kind: "run" | "deploy";
+  id: string;
+  by: string;
+  /** Seconds since 1970, like `expires`. */
+  since: number;
+  expires: number;
+  /** The local engine that runs the holder. */
+  engine?: string | null;
+}
+
+/** Undefined for a file that is missing or half written. */
+export async function readJson<T>({ files }: Pick<Workspace, "files">, path: string): Promise<T | undefined> {
+  const text = await files.read(path);
+  try {
+    return JSON.parse(text ?? "") as T;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The claims that have not expired, each with its path. One that cannot be read is judged by its age. */
+export async function liveClaims(workspace: Workspace, state: string): Promise<(Claim & { path: string })[]> {
+  const live = [];
+  for (const { name, modifiedMs } of await workspace.files.list(`${state}/lease`)) {
+    const path = `${state}/lease/${name}`;
+    const since = modifiedMs / 1000;
+    const claim = (await readJson<Claim>(workspace, path)) ?? {
+      ...{ kind: "run" as const, id: name.replace(/-[^-]*$/, ""), by: "someone" },
+      ...{ since, expires: since + LEASE_SECONDS },
+    };
+    if (claim.expires * 1000 > Date.now() && !(await workspace.isDead?.(claim))) live.push({ ...claim, path });
+  }
+  return live;
+}

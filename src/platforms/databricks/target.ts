@@ -1,0 +1,47 @@
+import { z } from "zod";
+import { targetFields, trigger } from "../../project/target-fields.ts";
+
+export const VOLUME_PATH = /^\/Volumes(\/(?!\.\.?(\/|$))[^/]+){3,}\/?$/;
+export const WORKSPACE_PATH = /^(?!\/Workspace\/?$)(\/(?!\.\.?(\/|$))[^/]+)+\/?$/;
+export const VOLUME_HINT = "Write /Volumes/<catalog>/<schema>/<volume>, and a folder after it if you like.";
+export const WORKSPACE_HINT = "Write an absolute folder, such as /Workspace/Data/sales.";
+
+/** A value that reads the environment is checked when the target is used. */
+const shaped = (shape: RegExp, message: string) =>
+  z.string().refine((text) => text.includes("${") || shape.test(text), message);
+
+export const databricksTarget = z.strictObject({
+  platform: z.literal("databricks").describe("A Databricks workspace with Unity Catalog."),
+  host: z.string().optional().describe("The workspace URL. Default: DATABRICKS_HOST, or the profile's."),
+  profile: z.string().optional().describe("The profile of ~/.databrickscfg to sign in with."),
+  catalog: z.string().min(1).describe("The Unity Catalog catalog that holds the tables."),
+  files: shaped(VOLUME_PATH, `this is not a path in a volume\n${VOLUME_HINT}`).describe(
+    "The root of the landing, bronze and processed folders, in a volume.",
+  ),
+  folder: shaped(WORKSPACE_PATH, `this is not a workspace folder\n${WORKSPACE_HINT}`)
+    .optional()
+    .describe("The workspace folder for the notebooks. Default: /Workspace/Shared/lakewright/<project>/<catalog>."),
+  compute: z
+    .union([
+      z.literal("serverless"),
+      z.strictObject({ cluster_id: z.string().describe("The id of an existing cluster.") }),
+      z.strictObject({
+        new_cluster: z.record(z.string(), z.unknown()).describe("A job cluster, in the Jobs API's own keys."),
+      }),
+    ])
+    .default("serverless")
+    .describe("Where jobs run."),
+  warehouse_id: z
+    .string()
+    .optional()
+    .describe("The SQL warehouse for query and status. Default: DATABRICKS_WAREHOUSE_ID, or the profile's."),
+  secrets: z.string().optional().describe("The secret scope."),
+  trigger: trigger.optional().describe("When the whole project runs by itself."),
+  endpoints: z
+    .strictObject({
+      login: z.string().optional().describe("Microsoft Entra's URL. Default: that of the workspace's Azure cloud."),
+    })
+    .optional()
+    .describe("Addresses that differ in a sovereign cloud."),
+  ...targetFields,
+});

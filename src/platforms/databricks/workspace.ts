@@ -1,0 +1,91 @@
+/** A Databricks workspace as a target. */
+import { LakewrightError, UsageError } from "../../errors.ts";
+import type { TargetOn } from "../../project/config.ts";
+import type { Project } from "../../project/load.ts";
+import type { Say } from "../../say.ts";
+import type { Finding, Placement, QueryResult, RunStart, StartedJob, Workspace } from "../workspace.ts";
+import { type Connection, connect } from "./connection.ts";
+import { examine } from "./doctor.ts";
+import { DatabricksItems } from "./items.ts";
+import { startRun } from "./job-run.ts";
+import { desiredJobs } from "./job-settings.ts";
+import { Jobs } from "./jobs.ts";
+import { type Place, placeOf } from "./location.ts";
+import { Notebooks } from "./notebooks.ts";
+import { Volume } from "./volume.ts";
+import type { Warehouse } from "./warehouse.ts";
+
+export class DatabricksWorkspace implements Workspace {
+  readonly target: TargetOn<"databricks">;
+  readonly rendering = "databricks";
+  readonly files: Volume;
+  readonly items: DatabricksItems;
+  readonly queryLog: Workspace["queryLog"];
+  readonly #project: Project;
+  readonly #say: Say;
+  readonly #place: Place;
+  readonly #connection: Connection;
+  readonly #jobs: Jobs;
+  #warehouse: Promise<Warehouse> | undefined;
+
+  constructor(project: Project, target: TargetOn<"databricks">, say: Say) {
+    this.target = target;
+    this.#project = project;
+    this.#say = say;
+    this.#place = placeOf(project, target);
+    this.#connection = connect(target, say);
+    const { http, profile } = this.#connection;
+    this.#jobs = new Jobs(http, say);
+    this.files = new Volume(http, this.#place.files);
+    this.items = new DatabricksItems({
+      notebooks: new Notebooks(http, this.#place.folder),
+      jobs: this.#jobs,
+      volume: this.files,
+      desiredJobs: (defining) => desiredJobs(defining, target, this.#place),
+    });
+    if (profile.warehouse_id)
+      this.queryLog = async (sql, parameters) => (await this.#sql()).execute(sql, parameters, Number.POSITIVE_INFINITY);
+  }
+
+  async placement(): Promise<Placement> {
+    const { files: files_root, folder: notebook_folder } = this.#place;
+    const { catalog: catalog_name, secrets = "" } = this.target;
+    return { catalog_name, files_root, notebook_folder, secrets, platform_details: {} };
+  }
+
+  async start(run: RunStart): Promise<StartedJob> {
+    const { http, profile } = this.#connection;
+    const job = await this.#jobs.find(this.#place.job);
+    if (job) return startRun(http, job, profile.host, run);
+    const hint = `Run \`lakewright deploy -t ${this.target.name}\`. If someone else has, ask for CAN MANAGE RUN on the job.`;
+    throw new LakewrightError(`${profile.host} has no job "${this.#place.job}" that you can see`, hint);
+  }
+
+  async query(sql: string, limit: number): Promise<QueryResult> {
+    return (await this.#sql()).query(sql, limit);
+  }
+
+  doctor(): Promise<Finding[]> {
+    return examine({
+      ...this.#connection,
+      project: this.#project,
+      target: this.target,
+      place: this.#place,
+      files: this.files,
+    });
+  }
+
+  async close(): Promise<void> {
+    await (await this.#warehouse)?.close();
+  }
+
+  /** The driver is slow to load, so only a command that queries does. */
+  #sql(): Promise<Warehouse> {
+    const id = this.#connection.profile.warehouse_id;
+    if (!id) throw new UsageError(`the target ${this.target.name} has no SQL warehouse`, "Set warehouse_id: on it.");
+    this.#warehouse ??= import("./warehouse.ts").then(
+      ({ Warehouse }) => new Warehouse(this.#connection, id, this.target.catalog, this.#say),
+    );
+    return this.#warehouse;
+  }
+}

@@ -1,0 +1,101 @@
+/** Gives files on this machine the verdict that a run would, by the format's own step on the local engine. */
+import { mkdtemp, rm, stat } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { basename, join, resolve, sep } from "node:path";
+import { LakewrightError, UsageError } from "../errors.ts";
+import { compileProject } from "../generator/compile.ts";
+import { type Cell, type Notebook, SETTINGS_PATH } from "../generator/notebook.ts";
+import { literal } from "../generator/python.ts";
+import { renderSettings, SOURCE_FORMATS } from "../generator/render.ts";
+import { runtimeNotebook, runtimePath } from "../generator/runtime.ts";
+import { LocalWorkspace } from "../platforms/local/workspace.ts";
+import { targetSettings } from "../platforms/target-settings.ts";
+import { suggest } from "../project/diagnostics.ts";
+import { formatFor, landingFolder } from "../project/formats/landing.ts";
+import type { FormatEntity } from "../project/kinds/format.ts";
+import type { Project } from "../project/load.ts";
+import { resolveTarget } from "../project/resolve-target.ts";
+import type { FileResult } from "../run/result.ts";
+import type { Say } from "../say.ts";
+
+const RUNTIMES = ["core", "intake"];
+const CHECK_PATH = "lakewright/check";
+
+export interface CheckOptions {
+  /** Default: for each file, the format that would take a file of its path or name. */
+  format?: string | undefined;
+  /** Used if it is a local target; the files are on this machine, so any other gives way to `local`. */
+  target?: string | undefined;
+  say?: Say | undefined;
+}
+
+/** One result for each path, in order. Nothing is moved, loaded or logged. */
+export async function check(project: Project, paths: string[], options: CheckOptions = {}): Promise<FileResult[]> {
+  const formats = paths.map((path) => formatOf(project, path, options.format));
+  for (const path of paths) {
+    const found = await stat(path).catch(() => undefined);
+    if (!found?.isFile()) throw new UsageError(`${path} is not a file`, "Give the path of each file to check.");
+  }
+  const isLocal = project.config.targets[options.target ?? ""]?.platform === "local";
+  const target = resolveTarget(project, isLocal ? options.target : "local");
+  if (target.platform !== "local") throw new UsageError("check needs a local target", "Name one with -t.");
+
+  const workspace = new LocalWorkspace(project, target, options.say ?? (() => {}));
+  const results: FileResult[] = [];
+  try {
+    for (const format of new Set(formats)) {
+      const places = [...paths.keys()].filter((place) => formats[place] === format);
+      const files = places.map((place) => resolve(paths[place] ?? ""));
+      const found = await checkOn(workspace, project, format, files);
+      for (const [index, place] of places.entries()) results[place] = found[index] as FileResult;
+    }
+  } finally {
+    await workspace.close();
+  }
+  return results;
+}
+
+function formatOf({ entities }: Project, path: string, name: string | undefined): FormatEntity {
+  const formats = entities.filter((entity) => entity.kind === "format");
+  const names = formats.map((format) => format.name);
+  if (name !== undefined) {
+    const named = formats.find((format) => format.name.toLowerCase() === name.toLowerCase());
+    if (!named) throw new UsageError(`there is no format "${name}"`, suggest(name, names, "formats"));
+    return named;
+  }
+  const parts = resolve(path).split(sep);
+  const [byPath] = parts.flatMap((_, start) => formatFor(entities, parts.slice(start).join("/")) ?? []);
+  if (byPath) return byPath;
+  const takers = new Set(formats.flatMap((f) => formatFor(entities, `${landingFolder(f)}/${basename(path)}`) ?? []));
+  const [only] = takers;
+  if (only && takers.size === 1) return only;
+  throw new UsageError(
+    `the name of ${path} does not tell its format`,
+    `Add --format with one of: ${names.join(", ")}.`,
+  );
+}
+
+async function checkOn(workspace: LocalWorkspace, project: Project, format: FormatEntity, files: string[]) {
+  const code = compileProject(project).find(({ entity }) => entity === format)?.code ?? "";
+  const cells: Cell[] = [
+    { type: "parameters", names: ["files_root", "overrides"] },
+    ...[SETTINGS_PATH, ...RUNTIMES.map(runtimePath)].map((path): Cell => ({ type: "include", path })),
+    { type: "python", text: code },
+    { type: "exit", value: `check_alone(${literal(format.name)})` },
+  ];
+  const own: Notebook[] = [...RUNTIMES.map(runtimeNotebook), { path: CHECK_PATH, role: "orchestrator", cells }];
+  const notebooks = [
+    ...own.map((notebook) => SOURCE_FORMATS[workspace.rendering].render(notebook, project.config.name)),
+    renderSettings(await targetSettings(project, workspace), workspace.rendering),
+  ];
+  const scratch = await mkdtemp(join(tmpdir(), "lakewright-check-"));
+  try {
+    const parameters = { files_root: scratch, overrides: JSON.stringify({ action: "check", arguments: { files } }) };
+    const execution = await workspace.execution(notebooks, CHECK_PATH, parameters);
+    const { failure, exit_value } = await (await workspace.engine()).execute(execution);
+    if (failure || !exit_value) throw new LakewrightError(`the check failed: ${failure ?? "it gave no result"}`);
+    return JSON.parse(exit_value) as FileResult[];
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
