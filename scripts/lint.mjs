@@ -1,16 +1,10 @@
 // Linters on all code, type checkers on the source. With --fix and paths, mends and formats those paths instead.
-import { existsSync, writeFileSync } from "node:fs";
-import { installPackages, run } from "./tools.mjs";
+import { installPackages, installPython, run } from "./tools.mjs";
 
 const PYTHON_TOOLS = ["ruff==0.17.8", "mypy==2.5.0", "pyspark==4.1.1"];
-const tools = ".lakewright/lint-tools";
 
 installPackages();
-if (!existsSync(`${tools}/${PYTHON_TOOLS.join()}`)) {
-  run("python3", ["-m", "venv", tools]);
-  run(`${tools}/bin/python`, ["-m", "pip", "install", "--quiet", ...PYTHON_TOOLS]);
-  writeFileSync(`${tools}/${PYTHON_TOOLS.join()}`, "");
-}
+const tools = installPython("lint-tools", PYTHON_TOOLS);
 
 const [flag, ...paths] = process.argv.slice(2);
 const checks =
@@ -24,15 +18,15 @@ const checks =
           "--files-ignore-unknown=true",
           ...paths,
         ],
-        [`${tools}/bin/ruff`, "format", "--quiet", ...pythonPaths(paths)],
-        [`${tools}/bin/ruff`, "check", "--fix", "--quiet", ...pythonPaths(paths)],
+        [`${tools}/ruff`, "format", "--quiet", ...pythonPaths(paths)],
+        [`${tools}/ruff`, "check", "--fix", "--quiet", ...pythonPaths(paths)],
       ]
     : [
         ["node_modules/.bin/biome", "check", "--error-on-warnings"],
-        [`${tools}/bin/ruff`, "check"],
-        [`${tools}/bin/ruff`, "format", "--check"],
+        [`${tools}/ruff`, "check"],
+        [`${tools}/ruff`, "format", "--check"],
         ["node_modules/.bin/tsc"],
-        [`${tools}/bin/mypy`],
+        [`${tools}/mypy`],
       ];
 const failures = checks.filter(([program, ...args]) => run(program, args, { fine: [0, 1, 2] }) !== 0);
 process.exit(failures.length > 0 ? 1 : 0);

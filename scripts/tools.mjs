@@ -1,6 +1,6 @@
 // What the other scripts share: running a program, and setting up a fresh clone.
 import { spawnSync } from "node:child_process";
-import { existsSync, statSync } from "node:fs";
+import { existsSync, statSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -17,4 +17,16 @@ export function installPackages() {
   const installed = "node_modules/.package-lock.json";
   if (!existsSync(installed) || statSync(installed).mtimeMs + 5000 < statSync("package-lock.json").mtimeMs)
     run("npm", ["ci"]);
+}
+
+/** A Python environment in .lakewright/ that holds just these pinned packages. Returns the folder of its programs. */
+export function installPython(name, packages) {
+  const folder = `.lakewright/${name}`;
+  const mark = `${folder}/${packages.join()}`;
+  if (!existsSync(mark)) {
+    run("python3", ["-m", "venv", folder]);
+    run(`${folder}/bin/python`, ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", ...packages]);
+    writeFileSync(mark, "");
+  }
+  return `${folder}/bin`;
 }
