@@ -6,7 +6,7 @@ import { type Family, familyOf, parseType, TYPE_NAMES } from "./types.ts";
 
 const MOST_COLUMNS = 2000;
 
-/** Beside a format's own columns in bronze; see templates/runtime/intake/staged.py. */
+/** Beside a format's own columns in bronze; see templates/runtime/intake/delivery/staged_files.py. */
 const RESERVED = /^_(source_(file|line|sequence|identity)|lakewright_.*)$/i;
 
 const RULE_FAMILIES: Partial<Record<keyof ColumnInput, Family[]>> = {

@@ -1,13 +1,12 @@
 """What is found in one file. Counts are exact, and samples are capped."""
 
 import difflib
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .csv_quotes import without_guard
+from .headings import heading_key
 
 ERROR_COLUMNS, ERROR_TYPES, ERROR_RULES = "error_columns", "error_types", "error_rules"
 ERROR_DUPLICATES, ERROR_UNREADABLE = "error_duplicate_key_values", "error_unreadable"
@@ -96,8 +95,3 @@ def file_problem(outcome: str, line: int | None, column: str | None, value: str 
 def shortened(text: str) -> str:
     shown = text[:_MAX_VALUE_SHOWN].replace(EMPTY_JSON_TEXT, "").encode("utf-8", "replace").decode()
     return shown + "…" if len(text) > _MAX_VALUE_SHOWN else shown
-
-
-def heading_key(name: str) -> str:
-    """What two spellings of one column name have in common."""
-    return " ".join(unicodedata.normalize("NFC", without_guard(name.replace("\ufeff", ""))).casefold().split())

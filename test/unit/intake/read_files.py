@@ -6,7 +6,9 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-from runtime.intake import definition, findings, parts, reader
+from runtime.intake import definition, findings
+from runtime.intake.readers import splits as parts
+from runtime.intake.validation import validate_file as reader
 
 
 def stored(text):

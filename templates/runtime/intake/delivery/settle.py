@@ -2,8 +2,8 @@
 
 import time
 
-from ..run.step import Step
-from .definition import FileFormat
+from ...run.step import Step
+from ..definition import FileFormat
 from .landing import LandedFile, listed_now
 
 _WORKSPACE_SETTLE_SECONDS = 30

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from .definition import FileFormat
+from ..definition import FileFormat
 
 _LEAST_PART_BYTES = 16_000_000
 _MAX_FILE_PARTS = 8

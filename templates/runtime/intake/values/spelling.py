@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .definition import FileColumn
+from ..definition import FileColumn
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from .csv_quotes import without_guard
-from .definition import FileDialect, FileFormat
-from .findings import ERROR_COLUMNS, MAX_FILE_COLUMNS, Findings, UnreadableFile, heading_key
-from .values import value_type
+from ..definition import FileDialect, FileFormat
+from ..findings import ERROR_COLUMNS, MAX_FILE_COLUMNS, Findings, UnreadableFile
+from ..headings import heading_key, without_guard
+from ..values.column_check import value_type
 
 HEADER_SEARCH_LINES = 100
 

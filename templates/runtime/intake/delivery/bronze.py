@@ -9,14 +9,14 @@ from collections.abc import Iterable
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ..base.errors import StepError
-from ..base.files import without_globbing
-from ..base.frames import column_of
-from ..base.sql import sql_name
-from ..run.step import Step
-from .definition import FileColumn, FileFormat
+from ...base.errors import StepError
+from ...base.files import without_globbing
+from ...base.frames import column_of
+from ...base.sql import sql_name
+from ...run.step import Step
+from ..definition import FileColumn, FileFormat
 from .loaded_files import FileLoad
-from .staged import SOURCE_FILE, SOURCE_IDENTITY, SOURCE_LINE, SOURCE_SEQUENCE
+from .staged_files import SOURCE_FILE, SOURCE_IDENTITY, SOURCE_LINE, SOURCE_SEQUENCE
 
 _BRONZE_FOLDER = re.compile(r"delivery=(?P<last>\d+)_(?P<shape>[0-9a-f]+)_(?P<run>.*)")
 _BRONZE_SOURCES = {SOURCE_LINE: "bigint", SOURCE_FILE: "string", SOURCE_SEQUENCE: "bigint", SOURCE_IDENTITY: "string"}

@@ -10,9 +10,9 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from .definition import FileFormat
-from .findings import MAX_RECORD_CHARACTERS, UnreadableFile
-from .parts import FilePart
+from ..definition import FileFormat
+from ..findings import MAX_RECORD_CHARACTERS, UnreadableFile
+from .splits import FilePart
 
 _PIECE_BYTES = 256 * 1024
 

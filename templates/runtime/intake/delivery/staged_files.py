@@ -9,14 +9,14 @@ from typing import Any
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ..base.errors import StepError
-from ..base.files import without_globbing
-from ..base.frames import small_frame
-from ..run.step import Step
-from .definition import FileColumn, FileFormat
+from ...base.errors import StepError
+from ...base.files import without_globbing
+from ...base.frames import small_frame
+from ...run.step import Step
+from ..definition import FileColumn, FileFormat
+from ..readers.splits import FilePart, joined_verdict, parts_of_file
+from ..validation.validate_file import STAGED_ESCAPES, ReadOrder, read_landed_file
 from .landing import LandedFile
-from .parts import FilePart, joined_verdict, parts_of_file
-from .reader import STAGED_ESCAPES, ReadOrder, read_landed_file
 
 FILE_NUMBER, IS_BAD_ROW = "_lakewright_file", "_lakewright_bad"
 SOURCE_FILE, SOURCE_LINE = "_source_file", "_source_line"

@@ -3,18 +3,18 @@
 import json
 import os
 
-from ..base.errors import RunFailed, StepError, explain
-from ..base.files import FileEntry
-from ..base.host import Host
-from ..base.settings import read_settings
-from ..load.target import Target
-from ..run.context import Run
-from ..run.step import STEPS, Step
-from .definition import FileFormat
-from .duplicates import find_duplicate_keys
+from ...base.errors import RunFailed, StepError, explain
+from ...base.files import FileEntry
+from ...base.host import Host
+from ...base.settings import read_settings
+from ...load.target import Target
+from ...run.context import Run
+from ...run.step import STEPS, Step
+from ..definition import FileFormat
+from .duplicate_keys import find_duplicate_keys
 from .landing import LandedFile, landing_folder, landing_shape
 from .outcomes import file_result
-from .staged import StagedFiles
+from .staged_files import StagedFiles
 
 CHECK_ACTION = "check"
 

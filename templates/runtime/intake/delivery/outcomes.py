@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ..base.files import Files
+from ...base.files import Files
 from .landing import LandedFile, listed_now
 
 _PROBLEMS_IN_RESULT = 100

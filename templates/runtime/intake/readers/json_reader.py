@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .definition import FileFormat
-from .findings import (
+from ..definition import FileFormat
+from ..findings import (
     EMPTY_JSON_TEXT,
     ERROR_COLUMNS,
     ERROR_TYPES,
@@ -19,9 +19,9 @@ from .findings import (
     MisshapenRow,
     RowBlock,
     UnreadableFile,
-    heading_key,
 )
-from .source import FileText, count_line_ends, whole_lines
+from ..headings import heading_key
+from .text_file import FileText, count_line_ends, whole_lines
 
 MAX_JSON_DEPTH = 64
 _JSON_BLOCK_CHARACTERS = 500_000

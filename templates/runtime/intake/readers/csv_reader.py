@@ -6,10 +6,8 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-from .csv_layout import HEADER_SEARCH_LINES, CsvLayout, csv_reader, find_csv_layout
-from .csv_quotes import QuoteWatch, without_guard
-from .definition import FileDialect, FileFormat
-from .findings import (
+from ..definition import FileDialect, FileFormat
+from ..findings import (
     ERROR_COLUMNS,
     ERROR_UNREADABLE,
     MAX_FIELD_CHARACTERS,
@@ -18,10 +16,12 @@ from .findings import (
     MisshapenRow,
     RowBlock,
     UnreadableFile,
-    heading_key,
     shortened,
 )
-from .source import FileText, count_line_ends, whole_lines
+from ..headings import heading_key, without_guard
+from .csv_layout import HEADER_SEARCH_LINES, CsvLayout, csv_reader, find_csv_layout
+from .csv_quotes import QuoteWatch
+from .text_file import FileText, count_line_ends, whole_lines
 
 _CsvRecords = tuple[list[int], list[list[str]]]
 _MAX_QUOTE_FAULTS = 1000

@@ -5,7 +5,7 @@ import re
 from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
-from .definition import FileColumn
+from ..definition import FileColumn
 from .spelling import BadValue, Spelling, ValueType
 
 _MONTH_NAMES = "january february march april may june july august september october november december"

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Sequence
 from decimal import Decimal
 
-from .definition import FileColumn, FileFormat
+from ..definition import FileColumn, FileFormat
 from .spelling import BadValue, Spelling, ValueType
 
 _WHOLE_NUMBER_BITS = {"tinyint": 7, "smallint": 15, "int": 31, "bigint": 63}

@@ -1,16 +1,8 @@
-"""Quotes that Python's CSV reader takes for text: Excel's guard, and a pair with a separator between them."""
+"""Finds a pair of quotes with a separator between them, which Python's CSV reader takes for text."""
 
 import re
 
-from .definition import FileDialect
-
-_EXCEL_GUARD = re.compile(r' *="([^"]*(?:""[^"]*)*)" *')
-
-
-def without_guard(text: str) -> str:
-    """Exports write 00123 as the formula ="00123", so that Excel keeps its zeros."""
-    guard = _EXCEL_GUARD.fullmatch(text) if '="' in text else None
-    return guard[1].replace('""', '"') if guard else text
+from ..definition import FileDialect
 
 
 class QuoteWatch:

@@ -12,8 +12,8 @@ pending         a delivery that is not yet seen through
 
 from typing import Any
 
-from ..catalog.catalog import TableInfo
-from ..run.step import Step
+from ...catalog.catalog import TableInfo
+from ...run.step import Step
 from .loaded_files import FileLoad, LoadedFiles, PageIndex
 
 MAX_KEPT_DELIVERIES = 1000

@@ -9,8 +9,8 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..base.errors import StepError
-from ..base.files import Files
+from ...base.errors import StepError
+from ...base.files import Files
 
 _MAX_LOADS_PER_PAGE = 2000
 _MAX_LOADS_PER_NAME = 100

@@ -11,31 +11,31 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ..base.errors import StepError
-from ..load.load import load_rows
-from ..load.target import Target, writable
-from ..load.write_ids import intend_write, landed_commit
-from ..run.step import Step
+from ...base.errors import StepError
+from ...load.load import load_rows
+from ...load.target import Target, writable
+from ...load.write_ids import intend_write, landed_commit
+from ...run.step import Step
+from ..definition import FileFormat
+from .already_loaded import mark_repeats
 from .bronze import Bronze
-from .definition import FileFormat
-from .duplicates import find_duplicate_keys
-from .landing import MAX_FILES_PER_RUN, LandedFile, listed_now, waiting_files
-from .ledger import IntakeLedger
-from .ledger_migration import migrate_ledger
-from .loaded_files import FileLoad, LoadedFiles
-from .ordering import (
+from .check import CHECK_ACTION, check_given_files
+from .duplicate_keys import find_duplicate_keys
+from .file_order import (
     fold_files,
     needs_earlier_rows,
     with_earlier_rivals,
     without_reloaded_files,
     without_replaced_files,
 )
+from .landing import MAX_FILES_PER_RUN, LandedFile, listed_now, waiting_files
+from .ledger import IntakeLedger
+from .ledger_migration import migrate_ledger
+from .loaded_files import FileLoad, LoadedFiles
 from .outcomes import carry_out_moves, plan_moves
-from .repeats import mark_repeats
 from .settle import settled_files
-from .staged import SOURCE_SEQUENCE, StagedFiles, mounted_path
-from .table_watch import TableWatch
-from .trial import CHECK_ACTION, check_given_files
+from .staged_files import SOURCE_SEQUENCE, StagedFiles, mounted_path
+from .table_drift import TableWatch
 
 
 def load_files(step: Step, file_format: FileFormat, target: Target) -> None:

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..base.files import FileEntry, Files
-from .definition import FileFormat
-from .findings import REJECTIONS
+from ...base.files import FileEntry, Files
+from ..definition import FileFormat
+from ..findings import REJECTIONS
 
 MAX_FILES_PER_RUN = 5000
 

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, TextIO
 
-from .csv_records import csv_blocks
-from .definition import FileColumn, FileFormat
-from .findings import EMPTY_JSON_TEXT, Findings, RowBlock, UnreadableFile
-from .json_records import json_blocks
-from .key_watch import KeyWatch
-from .parts import FilePart
-from .source import FileText
-from .values import ColumnCheck, value_type
+from ..definition import FileColumn, FileFormat
+from ..findings import EMPTY_JSON_TEXT, Findings, RowBlock, UnreadableFile
+from ..readers.csv_reader import csv_blocks
+from ..readers.json_reader import json_blocks
+from ..readers.splits import FilePart
+from ..readers.text_file import FileText
+from ..values.column_check import ColumnCheck, value_type
+from .distinct_keys import KeyWatch
 
 STAGED_ESCAPES = [("\x01", "\x01e"), ("\n", "\x01n"), (EMPTY_JSON_TEXT, "\x01z")]
 """A work file has a line per row, with NUL between its fields: file number, line, 1 if the row is bad, then values."""

@@ -6,13 +6,13 @@ import operator
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
-from ..base.frames import column_of
-from ..load.keys import profile_rows
-from ..load.target import Target
-from .definition import FileFormat
-from .findings import ERROR_DUPLICATES, file_problem
+from ...base.frames import column_of
+from ...load.keys import profile_rows
+from ...load.target import Target
+from ..definition import FileFormat
+from ..findings import ERROR_DUPLICATES, file_problem
 from .landing import LandedFile
-from .staged import FILE_NUMBER, IS_BAD_ROW, SOURCE_LINE, StagedFiles, samples_per_file
+from .staged_files import FILE_NUMBER, IS_BAD_ROW, SOURCE_LINE, StagedFiles, samples_per_file
 
 _FEW_ROWS = 500_000
 """Above this, a cheap pass that may clear all the files comes before the one that names lines."""

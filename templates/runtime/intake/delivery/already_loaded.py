@@ -1,6 +1,6 @@
 """Which of the waiting files have been loaded before."""
 
-from .definition import FileFormat
+from ..definition import FileFormat
 from .landing import LandedFile
 from .ledger import IntakeLedger
 from .loaded_files import LoadedFiles

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ..base.errors import StepError
-from ..catalog.catalog import TableInfo
-from ..catalog.commits import WRITE_ID_PREFIX, Commit, describe_commits, standing_versions
-from ..catalog.properties import OWNER_PROPERTY
-from ..load.target import Target, writable
-from ..run.step import Step
+from ...base.errors import StepError
+from ...catalog.catalog import TableInfo
+from ...catalog.commits import WRITE_ID_PREFIX, Commit, describe_commits, standing_versions
+from ...catalog.properties import OWNER_PROPERTY
+from ...load.target import Target, writable
+from ...run.step import Step
 from .bronze import Bronze
 from .ledger import MAX_KEPT_DELIVERIES, IntakeLedger
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from pyspark.sql import functions as F
 
-from ..catalog.commits import Commit
-from ..load.target import Target
-from ..load.write_ids import standing_commits_since
-from ..run.step import Step
+from ...catalog.commits import Commit
+from ...load.target import Target
+from ...load.write_ids import standing_commits_since
+from ...run.step import Step
 from .bronze import Bronze
 from .ledger import MAX_KEPT_DELIVERIES, IntakeLedger
 from .loaded_files import FileLoad

@@ -3,11 +3,11 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from ..base.frames import column_of
-from ..load.replace_by import rows_sharing
-from ..load.target import Target
-from .definition import FileFormat
-from .staged import SOURCE_FILE, SOURCE_IDENTITY, SOURCE_SEQUENCE
+from ...base.frames import column_of
+from ...load.replace_by import rows_sharing
+from ...load.target import Target
+from ..definition import FileFormat
+from .staged_files import SOURCE_FILE, SOURCE_IDENTITY, SOURCE_SEQUENCE
 
 _FILE_RANK, _ROW_PLACE = "_lakewright_rank", "_lakewright_place"
 

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from .definition import FileFormat
+from ..definition import FileFormat
 
 _MAX_WATCHED_KEYS = 500_000
 

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from .definition import FileColumn, FileFormat
-from .findings import EMPTY_JSON_TEXT, ERROR_RULES, ERROR_TYPES, Findings, shortened
-from .moments import MomentValues
-from .numerals import NumberValues, holds_shortened_number
+from ..definition import FileColumn, FileFormat
+from ..findings import EMPTY_JSON_TEXT, ERROR_RULES, ERROR_TYPES, Findings, shortened
+from .numbers import NumberValues, holds_shortened_number
 from .spelling import BadValue, BooleanValues, SpellingEvidence, SpellingFit, ValueType
+from .timestamps import MomentValues
 
 ValueFaults = dict[str, tuple[str, str]]
 """By a value's text: the outcome that it leads to, and why."""

@@ -1,0 +1,1 @@
+"""What an executor does with one file: reads it, checks its values and gives a verdict. No Spark."""
