@@ -1,17 +1,25 @@
-"""Which of the runtime's modules need no PySpark."""
+"""What every step shares, short of loading rows, needs no PySpark."""
 
 import importlib
 import importlib.util
+from pathlib import Path
 
 import pytest
+import runtime
 
-WITHOUT_SPARK = ["base.errors", "base.redaction", "base.sql"]
+ROOT = Path(runtime.__file__).parent
+MODULES = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts)
+    for package in ("base", "catalog", "run")
+    for path in sorted((ROOT / package).rglob("[a-z]*.py"))
+]
+NEED_SPARK = ["catalog.columns"]
 
 
 def test_pyspark_is_not_installed():
     assert importlib.util.find_spec("pyspark") is None, "run these tests with `npm run test:python`"
 
 
-@pytest.mark.parametrize("name", WITHOUT_SPARK)
+@pytest.mark.parametrize("name", [name for name in MODULES if name not in NEED_SPARK])
 def test_imports_without_pyspark(name):
     assert importlib.import_module(f"runtime.{name}").__doc__

@@ -2,9 +2,11 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pyspark.sql import DataFrame, SparkSession
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
 
 _READ_LOG_SETTING = "spark.lakewright.readDeltaLog"
 
@@ -52,7 +54,7 @@ class Host:
         else:
             self.utils.fs.mv(source, destination)
 
-    def checkpoint(self, rows: DataFrame) -> DataFrame | None:
+    def checkpoint(self, rows: "DataFrame") -> "DataFrame | None":
         """`rows` as they are now, held by the executors. None where the engine refuses, as serverless compute may."""
         # Tried on next to nothing, so that a fault of `rows` is not taken for a refusal.
         if self._can_checkpoint is None:

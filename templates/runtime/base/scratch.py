@@ -1,14 +1,18 @@
 """Holds rows in files, on an engine that cannot hold them itself."""
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql import types as T
+from typing import TYPE_CHECKING
 
 from .files import without_globbing
 
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
-def written_and_read_back(rows: DataFrame, url: str) -> DataFrame:
+
+def written_and_read_back(rows: "DataFrame", url: str) -> "DataFrame":
     """Columns are stored by their place, as Parquet takes neither every name nor a bare NULL."""
+    from pyspark.sql import functions as F
+    from pyspark.sql import types as T
+
     columns = {f"_{place}": column for place, column in enumerate(rows.schema.fields)}
     typed = [name for name, column in columns.items() if not isinstance(column.dataType, T.NullType)]
     stored = rows.toDF(*columns).select(F.lit(True).alias("_row"), *typed)

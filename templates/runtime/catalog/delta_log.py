@@ -5,16 +5,17 @@ This leans on Delta's own classes, so it is reached only through `delta_log_of`,
 
 import json
 from contextlib import closing
-from typing import Any
-
-from pyspark.sql import DataFrame
+from typing import TYPE_CHECKING, Any
 
 from ..base.host import Host
 from .commits import Commit
 
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
 
 class DeltaLogHead:
-    def __init__(self, table: DataFrame) -> None:
+    def __init__(self, table: "DataFrame") -> None:
         # Spark resolves the name, so the platform's catalog and its rights apply. Under a view, this raises.
         files = table._jdf.queryExecution().analyzed().child().relation().location()
         self.table = table

@@ -6,10 +6,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from pyspark.sql import functions as F
-
 from ..base.errors import is_missing_table, is_write_conflict
-from ..base.frames import small_frame
+from ..base.frames import column_of, small_frame
 from ..base.sql import sql_properties
 from ..catalog.properties import OWNER_PROPERTY
 from .context import Run
@@ -75,7 +73,7 @@ def _append_log(run: Run, name: str, records: list[dict[str, Any]], again: bool)
                         f"CREATE TABLE {table} USING delta TBLPROPERTIES ({properties}) AS SELECT * FROM {view}"
                     )
                 elif not (
-                    again and records and run.spark.table(table).where(F.col("run") == records[0]["run"]).take(1)
+                    again and records and run.spark.table(table).where(column_of("run") == records[0]["run"]).take(1)
                 ):
                     run.spark.sql(f"INSERT INTO {table} BY NAME SELECT * FROM {view}")
                 return

@@ -8,9 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
-
-from pyspark.sql import DataFrame
+from typing import TYPE_CHECKING, Any
 
 from ..base.errors import StepError
 from ..base.journal import Journal
@@ -18,6 +16,9 @@ from ..base.scratch import written_and_read_back
 from ..base.sql import sql_name
 from ..catalog.commits import Commit
 from .context import Run, StepResult
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 
 @dataclass
@@ -144,20 +145,20 @@ class Step:
         """`run -s <name> --force` accepts a loss at which the step has stopped. A wider --force does not."""
         return self.run.settings.force and self.run.selected == {self.name}
 
-    def view(self, rows: DataFrame) -> str:
+    def view(self, rows: "DataFrame") -> str:
         """A name for `rows` in SQL that no other step has. It lasts until this step ends."""
         name = f"lakewright_{uuid.uuid4().hex[:12]}"
         rows.createOrReplaceTempView(name)
         self._views.append(name)
         return name
 
-    def checkpoint(self, rows: DataFrame) -> DataFrame | None:
+    def checkpoint(self, rows: "DataFrame") -> "DataFrame | None":
         """`rows`, worked out once for several uses. None where the engine cannot do that."""
         held = self.run.host.checkpoint(rows)
         self.check_may_write()
         return held
 
-    def hold(self, rows: DataFrame) -> DataFrame:
+    def hold(self, rows: "DataFrame") -> "DataFrame":
         """`rows`, read from their sources once, so that each use sees the same ones on any engine."""
         if (held := self.checkpoint(rows)) is not None:
             return held
