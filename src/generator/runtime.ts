@@ -13,6 +13,10 @@ const CORE_SUMMARY =
 /** All modules share a notebook's namespace, so imports between them are dropped. They still give the order. */
 const OWN_IMPORT = /^from (\.+)([\w.]*) import (?:\([^)]*\)|.*)\n/gm;
 
+/** Imports that only a type checker follows. The annotations that use them are quoted, so a notebook needs none. */
+const TYPING_ONLY =
+  /^if TYPE_CHECKING:\n(?:\n* {4}.*\n)+|^from typing import TYPE_CHECKING\n|TYPE_CHECKING, |, TYPE_CHECKING$/gm;
+
 interface Module {
   /** Such as intake/readers/csv. */
   path: string;
@@ -94,6 +98,9 @@ function importsFirst<T>(items: T[], importsOf: (item: T) => string[], nameOf: (
 }
 
 function moduleCell({ path, source }: Module): Cell {
-  const code = source.replace(OWN_IMPORT, "").replace(/\n{4,}/g, "\n\n\n");
+  const code = source
+    .replace(OWN_IMPORT, "")
+    .replace(TYPING_ONLY, "")
+    .replace(/\n{4,}/g, "\n\n\n");
   return { type: "python", text: `# ${path}.py\n${code.trimEnd()}` };
 }

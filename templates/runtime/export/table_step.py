@@ -13,7 +13,8 @@ from ..catalog.columns import plan_columns
 from ..load.file_views import FileView, file_view, is_folder_of, new_version_folder
 from ..load.keys import refuse_duplicate_keys
 from ..load.load import load_rows
-from ..load.target import Target, create_table, writable
+from ..load.ownership import writable
+from ..load.target import Target, create_table
 from ..run.step import Step
 from .empty_source import refuse_deleting_all, warn_of_empty_source
 from .extract import Extract, TableJob

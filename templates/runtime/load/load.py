@@ -15,6 +15,7 @@ from .corrections import Corrections, with_corrected_rows
 from .keys import one_row_per_key
 from .losses import notice_lost_rows, warn_if_emptied
 from .merge import merge_rows
+from .ownership import writable
 from .replace_by import insert_and_edit, replace_groups, take_the_place_of, without_sharing
 from .table_properties import sync_table_properties
 from .target import (
@@ -24,7 +25,6 @@ from .target import (
     needs_new_layout,
     note_reshaping,
     reshape_table,
-    writable,
     write_rows,
 )
 from .tombstones import is_delete, ordered_deletes, remember_deletes, without_deleted

@@ -1,11 +1,10 @@
-"""The table that a step loads: whether it may be written, and how it is made and reshaped."""
+"""The table that a step loads: how it is made, written and reshaped."""
 
 from dataclasses import dataclass, field, replace
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import types as T
 
-from ..base.errors import StepError
 from ..base.frames import column_of
 from ..base.sql import sql_literal, sql_name, sql_names, sql_properties
 from ..catalog.catalog import TableInfo
@@ -37,20 +36,6 @@ class Target:
     properties: dict[str, str] = field(default_factory=dict)
     write_id: str | None = None
     """For the commit of its rows to carry; see write_ids.py."""
-
-
-def writable(step: Step, name: str, adopt: bool, form: str = "delta") -> TableInfo | None:
-    """What is at `name` now, once it is known that this step may write it."""
-    info = step.run.catalog.describe(step.table(name))
-    if info and OWNER_PROPERTY not in info.properties and not adopt:
-        raise StepError(
-            f"{name} exists and Lakewright did not create it, so it was left alone. Add `adopt: true` to take it over."
-        )
-    if info and info.format != form:
-        kinds = {"view": "a view", "delta": "a Delta table"}
-        found = kinds.get(info.format, f"a {info.format} table")
-        raise StepError(f"{name} is {found}, where {kinds[form]} is needed. Drop it, or choose another name.")
-    return info
 
 
 def table_properties(step: Step, columns: list[str], old: TableInfo | None) -> dict[str, str]:

@@ -15,8 +15,9 @@ from ..load.batch import can_spare_files, files_concerned
 from ..load.keys import one_row_per_key
 from ..load.load import require_load_columns
 from ..load.losses import notice_lost_rows, warn_if_emptied
+from ..load.ownership import writable
 from ..load.table_properties import sync_table_properties
-from ..load.target import Target, as_plain_table, create_table, needs_new_layout, reshape_table, writable
+from ..load.target import Target, as_plain_table, create_table, needs_new_layout, reshape_table
 from ..load.tombstones import known_deletes, ordered_deletes, remember_deletes, without_deleted
 from ..run.step import Step
 from .adoption import check_stored_members, complete_own_table, members_signature

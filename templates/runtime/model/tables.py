@@ -10,8 +10,9 @@ from ..base.sql import sql_name
 from ..catalog.properties import OWNER_PROPERTY
 from ..load.keys import one_row_per_key
 from ..load.load import load_rows, require_load_columns
+from ..load.ownership import writable
 from ..load.replace_by import rows_sharing
-from ..load.target import Target, writable
+from ..load.target import Target
 from ..load.tombstones import is_delete, same_in
 from ..run.step import Step
 from .checks import Check, caps_deletes, check_deletes, check_rows, describe_samples, sample_rows

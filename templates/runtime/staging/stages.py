@@ -10,7 +10,8 @@ from ..base.errors import StepError, explain
 from ..base.sql import literal_text, sql_properties
 from ..catalog.columns import name_map, refuse_untyped
 from ..catalog.properties import OWNER_PROPERTY
-from ..load.target import table_properties, writable
+from ..load.ownership import writable
+from ..load.target import table_properties
 from ..run.step import Step
 from .reads import verify_reads
 from .stage_secrets import hide_fetched_secrets

@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { renderFiles, renderNotebooks } from "../../../src/generator/render.ts";
+import { runtimeNotebook } from "../../../src/generator/runtime.ts";
 import { exampleProject } from "../../support/example.ts";
 import { REPOSITORY, TestProject } from "../../support/project.ts";
 
@@ -62,4 +63,13 @@ for file, text in json.load(sys.stdin):
 print(json.dumps({name: sorted(all) for name, all in meanings.items() if len(all) > 1}))`;
   const input = JSON.stringify(files.map((file) => [file, readFileSync(join(root, file), "utf8")]));
   expect(JSON.parse(execFileSync("python3", ["-c", program], { input, encoding: "utf8" }))).toEqual({});
+});
+
+test("the runtime's cells compile, with no import of another module and nothing meant for a type checker", () => {
+  const packages = readdirSync(join(REPOSITORY, "templates/runtime")).filter((name) => !name.startsWith("__"));
+  const cells = packages.flatMap((name) => runtimeNotebook(name).cells).filter(({ type }) => type === "python");
+  const texts = cells.map(({ text }) => text);
+  expect(texts.filter((text) => /^\s*from \.|TYPE_CHECKING/m.test(text))).toEqual([]);
+  const program = "import json, sys\nprint(len([compile(text, 'cell', 'exec') for text in json.load(sys.stdin)]))";
+  expect(Number(execFileSync("python3", ["-c", program], { input: JSON.stringify(texts) }))).toBe(cells.length);
 });

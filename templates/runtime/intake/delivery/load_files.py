@@ -13,7 +13,8 @@ from pyspark.sql import functions as F
 
 from ...base.errors import StepError
 from ...load.load import load_rows
-from ...load.target import Target, writable
+from ...load.ownership import writable
+from ...load.target import Target
 from ...load.write_ids import intend_write, landed_commit
 from ...run.step import Step
 from ..definition import FileFormat

@@ -1,19 +1,22 @@
 """Before each run of a format: does its table still hold what the ledger says? Other people touch tables."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...base.errors import StepError
 from ...catalog.catalog import TableInfo
 from ...catalog.commits import WRITE_ID_PREFIX, Commit, describe_commits, standing_versions
 from ...catalog.properties import OWNER_PROPERTY
-from ...load.target import Target, writable
+from ...load.ownership import writable
 from ...run.step import Step
-from .bronze import Bronze
 from .ledger import MAX_KEPT_DELIVERIES, IntakeLedger
+
+if TYPE_CHECKING:
+    from ...load.target import Target
+    from .bronze import Bronze
 
 
 class TableWatch:
-    def __init__(self, step: Step, ledger: IntakeLedger, bronze: Bronze, target: Target) -> None:
+    def __init__(self, step: Step, ledger: IntakeLedger, bronze: "Bronze", target: "Target") -> None:
         self._step, self._ledger, self._bronze, self._target = step, ledger, bronze, target
         self._table = step.table(target.table)
 
