@@ -12,7 +12,7 @@ from ..catalog.catalog import TableInfo
 from ..catalog.columns import plan_columns
 from ..load.file_views import FileView, file_view, is_folder_of, new_version_folder
 from ..load.keys import refuse_duplicate_keys
-from ..load.load import load_rows
+from ..load.load import commit_rows
 from ..load.ownership import writable
 from ..load.target import Target, create_table
 from ..run.step import Step
@@ -152,7 +152,7 @@ def _load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: File
     else:
         _check_source_keys(rows, target)
         with in_place_of_view(step, view) if view else contextlib.nullcontext():
-            load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
+            commit_rows(step, rows, target)
         warn_of_empty_source(step, target.table, view.count if view else 0, copy.count)
     written = step.run.catalog.describe(table)
     step.journal.value["content"] = [content, written and written.fingerprint]
@@ -185,7 +185,7 @@ def _load_increment(
         staying = join_on_equal(join_on_equal(stored, keys, target.keys, "left_semi"), new, target.keys, "left_anti")
         staying = staying.drop(*(column_of(column.name) for column in plan.absent))
         new = new.unionByName(staying, allowMissingColumns=True)
-    load_rows(step, new, replace(target, delete_missing=has_deletes), keys_checked=True, repeat_safe=True)
+    commit_rows(step, new, replace(target, delete_missing=has_deletes))
     return True
 
 

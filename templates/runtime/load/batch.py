@@ -5,29 +5,26 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
-from ..base.frames import column_of
 from ..base.sql import sql_literal, sql_name
-from ..catalog.catalog import TableInfo
-from .target import Target
+from .keys import same_in
 
 _LITERALS = {"tinyint": "{}Y", "smallint": "{}S", "int": "{}", "bigint": "{}L", "date": "DATE '{}'"}
 _MAX_BROADCAST_BYTES = 8_000_000
-MAX_FILES_READ_WHOLE = 8
 
 
 @dataclass(frozen=True)
-class Batch:
-    rows: DataFrame
-    """With a hint to broadcast them, if they are few."""
+class BatchProfile:
     count: int
+    is_small: bool
+    """Small enough to broadcast."""
     key_range: str
     """A condition on `stored` that each of the batch's keys meets."""
     same_key: str
-    """Matches `stored` with `new`. Spark joins faster on =, which will do for a key that the batch always fills."""
+    """Matches `stored` with `new`, by = where the batch always fills a key."""
     flagged: list[int]
 
 
-def profile_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> Batch:
+def profile_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> BatchProfile:
     types = {name.lower(): kind for name, kind in rows.dtypes}
     bounded = {sql_name(key): types[key.lower()] for key in keys if types[key.lower()] in (*_LITERALS, "string")}
     # In hexadecimal, so that text which is not UTF-8 shows as such.
@@ -39,19 +36,9 @@ def profile_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -
         _span(f"stored.{name}", kind, count, *ends) for (name, kind), ends in zip(bounded.items(), found, strict=False)
     ]
     filled = {name for name, ends in zip(bounded, found, strict=False) if ends[2] == count}
-    same_key = " AND ".join(f"stored.{n} {'=' if n in filled else '<=>'} new.{n}" for n in map(sql_name, keys))
-    hinted = rows.hint("broadcast") if (size or 0) <= _MAX_BROADCAST_BYTES else rows
-    return Batch(hinted, count, " AND ".join(terms) or "true", same_key, found[len(spans) :])
-
-
-def can_spare_files(target: Target, info: TableInfo | None) -> bool:
-    """Whether `files_concerned` is worth its pass."""
-    return info is not None and not target.delete_missing and info.files > MAX_FILES_READ_WHOLE
-
-
-def files_concerned(rows: DataFrame, target: Target) -> str:
-    """A condition on `stored` that leaves out files without these keys. Rows that are not held may outgrow it."""
-    return profile_batch(rows.select(*map(column_of, target.keys)), target.keys).key_range
+    same_key = same_in(keys, "stored", "new", [key for key in keys if sql_name(key) in filled])
+    is_small = (size or 0) <= _MAX_BROADCAST_BYTES
+    return BatchProfile(count, is_small, " AND ".join(terms) or "true", same_key, found[len(spans) :])
 
 
 def _span(column: str, kind: str, rows: int, least: str, most: str, filled: int) -> str:

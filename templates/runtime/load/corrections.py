@@ -1,13 +1,14 @@
-"""Changes to stored rows that go into the same commit as a load: a fact's keys, once a late version has come."""
+"""Changes to stored rows that go into the same commit as a load: a fact's keys, or a re-sent file's rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
 from ..base.sql import sql_name, sql_names
 from ..run.step import Step
+from .keys import same_in
 from .target import Target
-from .tombstones import same_in
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,14 @@ class Corrections:
     match: list[str]
     columns: dict[str, str]
     """For each column to set, the column of `rows` with its value."""
+
+
+@dataclass(frozen=True)
+class StoredEdits:
+    corrections: Callable[[], Corrections | None] = lambda: None
+    """Asked once the table has its final columns."""
+    removed: DataFrame | None = None
+    """In an append: rows of which one stored copy each goes."""
 
 
 def with_corrected_rows(step: Step, rows: DataFrame, target: Target, corrections: Corrections) -> DataFrame:

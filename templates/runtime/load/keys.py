@@ -1,6 +1,6 @@
 """One row per key, before anything is written: MERGE would insert both of two new rows in silence."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame, Window
@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from ..base.errors import StepError
+from ..base.fast_path import fast_path
 from ..base.frames import column_of
 from ..base.sql import sql_name
 
@@ -21,6 +22,11 @@ def comparable(column: T.StructField, alias: str = "") -> str:
     if isinstance(column.dataType, T.MapType) and "map<" not in kind[1:]:
         return f"array_sort(map_entries({name}))"
     return f"to_json({name})" if "map<" in kind or kind == "variant" else name
+
+
+def same_in(names: list[str], left: str, right: str, filled: Collection[str] = ()) -> str:
+    """SQL that matches two aliases by these columns. A null equals a null; one side has none in those `filled`."""
+    return " AND ".join(f"{left}.{sql_name(n)} {'=' if n in filled else '<=>'} {right}.{sql_name(n)}" for n in names)
 
 
 def whole_row(columns: Sequence[T.StructField]) -> Column:
@@ -38,12 +44,7 @@ class RowProfile:
 
 def profile_rows(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> RowProfile:
     """In one pass: how many rows there are, whether a key repeats, and for how many rows each of `flags` is true."""
-    groups, distinct = [sql_name(key) for key in keys], "1"
-    whole = {name.lower() for name, kind in rows.dtypes if kind in ("int", "bigint")}
-    if number := next((sql_name(key) for key in reversed(keys) if key.lower() in whole), None):
-        # 64 neighbouring numbers share a group and take a bit each, so that a dense key needs next to no shuffle.
-        groups[groups.index(number)] = f"shiftright({number}, 6)"
-        distinct = f"bit_count(bit_or(shiftleft(1L, CAST(coalesce({number} & 63, 0) AS INT))))"
+    groups, distinct = count_dense_keys_by_bits(rows, keys) or ([sql_name(key) for key in keys], "1")
     measures = ["count(*)", distinct, *(f"count_if({flag})" for flag in flags)]
     counted = rows.groupBy(*map(F.expr, groups)).agg(
         *(F.expr(measure).alias(f"_count_{place}") for place, measure in enumerate(measures))
@@ -53,9 +54,24 @@ def profile_rows(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) ->
     return RowProfile(total, bool(keys) and total == different, flagged)
 
 
+@fast_path
+def count_dense_keys_by_bits(rows: DataFrame, keys: list[str]) -> tuple[list[str], str] | None:
+    """What to group by, and SQL for the distinct keys of a group.
+
+    64 neighbouring numbers share a group and take a bit each, so that a dense key needs next to no shuffle.
+    """
+    whole = {name.lower() for name, kind in rows.dtypes if kind in ("int", "bigint")}
+    number = next((sql_name(key) for key in reversed(keys) if key.lower() in whole), None)
+    groups = [f"shiftright({key}, 6)" if key == number else key for key in map(sql_name, keys)]
+    return (groups, f"bit_count(bit_or(shiftleft(1L, CAST(coalesce({number} & 63, 0) AS INT))))") if number else None
+
+
 def refuse_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None:
-    if profile_rows(rows, keys).keys_are_distinct:
-        return
+    if not profile_rows(rows, keys).keys_are_distinct:
+        _name_duplicate_keys(rows, keys, advice)
+
+
+def _name_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None:
     counted = rows.groupBy(*map(column_of, keys)).agg(F.count("*").alias("_rows")).where("_rows > 1")
     shown = [column_of(key).cast("string") for key in keys]
     found = counted.orderBy(*map(column_of, keys)).select(*shown, "_rows").limit(_KEYS_SHOWN + 1).collect()
@@ -70,9 +86,14 @@ def refuse_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None
 
 
 def one_row_per_key(rows: DataFrame, keys: list[str], order_by: list[str]) -> DataFrame:
-    """With `order_by` the highest row of each key, else the rows as they are. Rows that differ may not tie."""
+    is_distinct = not order_by and profile_rows(rows, keys).keys_are_distinct
+    return rows if is_distinct else winning_rows(rows, keys, order_by)
+
+
+def winning_rows(rows: DataFrame, keys: list[str], order_by: list[str]) -> DataFrame:
+    """For keys that may repeat: the highest row of each by `order_by`. Rows that differ may not tie."""
     if not order_by:
-        refuse_duplicate_keys(rows, keys, "Make the keys unique, or add `order_by` to say which row wins.")
+        _name_duplicate_keys(rows, keys, "Make the keys unique, or add `order_by` to say which row wins.")
         return rows
     by_key = Window.partitionBy(*map(column_of, keys)).orderBy(
         *(column_of(name).desc_nulls_last() for name in order_by)

@@ -3,14 +3,15 @@
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from ..base.fast_path import fast_path
 from ..base.frames import column_of
 from ..base.sql import sql_literal, sql_name, sql_names
 from ..catalog.columns import plan_columns
 from ..run.step import Step
-from .batch import can_spare_files, profile_batch
 from .corrections import Corrections
 from .keys import comparable, whole_row
-from .merge import count_merge, with_write_id
+from .merge import run_merge
+from .merge_fast_paths import stored_key_range
 from .target import Target, write_rows
 
 _MAX_LISTED_VALUES = 200
@@ -21,7 +22,7 @@ _LISTED_TYPES = ("string", "boolean", "date", "tinyint", "smallint", "int", "big
 def replace_groups(step: Step, rows: DataFrame, target: Target, corrections: Corrections | None) -> None:
     """`rows` have all of the table's columns, and are the same each time they are read."""
     values = rows.select(*map(column_of, target.replace_by)).distinct()
-    if corrections or not _replace_listed_values(step, rows, target, values):
+    if corrections or not replace_listed_values(step, rows, target, values):
         insert_and_edit(step, rows, target, values, corrections)
 
 
@@ -83,11 +84,10 @@ def insert_and_edit(
     source = inserts.withColumn("_salt", F.xxhash64(F.to_json(F.struct("*"))).bitwiseOR(1))
     for edit in edits:
         source = source.unionByName(edit.withColumn("_salt", F.lit(0)), allowMissingColumns=True)
-    source, has_id = with_write_id(source, target)
     stored_key = ", ".join(f"'_{place}', {comparable(column, 'stored')}" for place, column in enumerate(match))
     on = f"named_struct('k', named_struct({stored_key}), 's', 0L) = named_struct('k', new._match, 's', new._salt)"
-    if removed and not corrections and can_spare_files(target, step.run.catalog.describe(table)):
-        on += f" AND {profile_batch(removed, removed.columns).key_range}"
+    if removed and not corrections:
+        on += f" AND {stored_key_range(removed, removed.columns, step.run.catalog.describe(table)) or 'true'}"
     updates = ", ".join(f"{sql_name(name)} = new.{value}" for name, value in fixed.items())
     clauses = [
         "WHEN MATCHED AND new._is_removed THEN DELETE" if removed else "",
@@ -95,13 +95,12 @@ def insert_and_edit(
         f"WHEN NOT MATCHED AND new._salt <> 0 THEN INSERT ({sql_names(rows.columns)})",
         f"VALUES ({sql_names(inserts.columns)})",
     ]
-    count_merge(
-        step, table, f"MERGE INTO {table} stored USING {step.view(source)} new ON {has_id}{on} {' '.join(clauses)}"
-    )
+    run_merge(step, source, target, on, clauses)
 
 
-def _replace_listed_values(step: Step, rows: DataFrame, target: Target, values: DataFrame) -> bool:
-    """The fast path for a few plain values, which Delta can hold against each file. False where it declines.
+@fast_path
+def replace_listed_values(step: Step, rows: DataFrame, target: Target, values: DataFrame) -> bool:
+    """For a few plain values, which Delta can hold against each file.
 
     Delta turns the condition into text and parses it again, so no value may be one that this could change.
     """

@@ -37,6 +37,9 @@ class Target:
     write_id: str | None = None
     """For the commit of its rows to carry; see write_ids.py."""
 
+    def is_key(self, column: str) -> bool:
+        return column.lower() in map(str.lower, self.keys)
+
 
 def table_properties(step: Step, columns: list[str], old: TableInfo | None) -> dict[str, str]:
     """The properties for making a table, or for making it again without losing those that it has."""

@@ -4,8 +4,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ..base.frames import column_of
-from ..base.sql import sql_name, sql_names
+from ..base.sql import sql_names
 from ..run.step import Step
+from .keys import same_in
 from .target import Target, create_table
 
 _TOMBSTONE_PREFIX = "lakewright.deleted__"
@@ -20,10 +21,6 @@ def is_delete(target: Target) -> str:
     return f"coalesce(({target.delete_when}\n), false)" if target.delete_when else "false"
 
 
-def same_in(names: list[str], left: str, right: str) -> str:
-    return " AND ".join(f"{left}.{sql_name(name)} <=> {right}.{sql_name(name)}" for name in names)
-
-
 def known_deletes(step: Step, target: Target, like: DataFrame) -> DataFrame | None:
     """In the columns and types of `like`. Deletes that were kept under other keys or another order do not count."""
     table = step.table(tombstone_table(target.table))
@@ -35,20 +32,32 @@ def known_deletes(step: Step, target: Target, like: DataFrame) -> DataFrame | No
     return kept.select(*(column_of(c.name).cast(c.dataType).alias(c.name) for c in like.schema.fields))
 
 
-def remember_deletes(step: Step, target: Target, deletes: DataFrame, *, afresh: bool) -> None:
+def remember_deletes(step: Step, target: Target, deletes: DataFrame | None) -> None:
     """Goes before the table's own commit: repeating it after a crash adds nothing."""
-    name = tombstone_table(target.table)
+    if deletes is None:
+        return
+    name, known = tombstone_table(target.table), known_deletes(step, target, deletes)
     table = step.table(name)
-    info = step.run.catalog.describe(table)
-    known = None if afresh else known_deletes(step, target, deletes)
     unseen = deletes.distinct() if known is None else deletes.subtract(known)
-    if not (afresh and info) and unseen.isEmpty():
+    if unseen.isEmpty():
         return
     if known is not None and step.spark.table(table).dtypes == unseen.dtypes:
         with step.committing(table):
             step.spark.sql(f"INSERT INTO {table} SELECT * FROM {step.view(unseen)}")
     else:
-        create_table(step, unseen if known is None else known.union(unseen), Target(name), info)
+        create_table(
+            step, unseen if known is None else known.union(unseen), Target(name), step.run.catalog.describe(table)
+        )
+
+
+def restart_deletes(step: Step, target: Target, deletes: DataFrame | None) -> None:
+    """For a table that is built anew: these are all the deletes that it has seen."""
+    if deletes is None:
+        return
+    name = tombstone_table(target.table)
+    info = step.run.catalog.describe(step.table(name))
+    if info or not deletes.isEmpty():
+        create_table(step, deletes.distinct(), Target(name), info)
 
 
 def ordered_deletes(rows: DataFrame, target: Target) -> DataFrame | None:

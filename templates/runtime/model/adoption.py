@@ -10,18 +10,26 @@ from ..catalog.catalog import TableInfo
 from ..catalog.properties import MEMBERS_PROPERTY, OWNER_PROPERTY
 from ..load.target import Target, create_table
 from ..run.step import Step
-from .instants import DAWN_MICROS, TIME_TYPES, column_type, to_micros
+from .dimension_definition import Dimension, members_signature
 from .members import INFERRED_COLUMN, Members
 from .surrogates import last_key, numbered
 from .tables import refuse_stored_rows, require_stored_columns
+from .times import DAWN_MICROS, TIME_TYPES, column_type, to_micros
 
 
-def members_signature(target: Target, members: Members) -> str:
-    versions = members.versions and vars(members.versions)
-    return json.dumps([target.keys, members.surrogate_key, members.unknown_key, versions]).lower()
+def is_new_to_definition(target: Target, members: Members, old: TableInfo) -> bool:
+    return old.properties.get(MEMBERS_PROPERTY) != members_signature(target, members)
 
 
-def complete_own_table(step: Step, target: Target, members: Members, old: TableInfo, dated_by: str | None) -> None:
+def take_over(step: Step, dimension: Dimension, old: TableInfo) -> TableInfo:
+    """The table, once it has the dimension's columns and its rows are known to be sound."""
+    target, members = dimension.target, dimension.members
+    _complete_own_table(step, target, members, old, dimension.history.effective_from)
+    _check_stored_members(step, target, members)
+    return step.run.catalog.describe(step.table(target.table)) or old
+
+
+def _complete_own_table(step: Step, target: Target, members: Members, old: TableInfo, dated_by: str | None) -> None:
     """Gives a table of ours the columns that it lacks, when its definition gains a surrogate key or history."""
     table = step.table(target.table)
     stored, key, versions = step.spark.table(table), members.surrogate_key, members.versions
@@ -45,7 +53,7 @@ def complete_own_table(step: Step, target: Target, members: Members, old: TableI
         step.note(f"Gave the stored rows {', '.join(added)}.")
 
 
-def check_stored_members(step: Step, target: Target, members: Members) -> None:
+def _check_stored_members(step: Step, target: Target, members: Members) -> None:
     stored, key, versions = step.spark.table(step.table(target.table)), members.surrogate_key, members.versions
     dating = [versions.start, versions.end, *filter(None, [versions.current])] if versions else []
     require_stored_columns(stored, target, [*target.keys, *filter(None, [key]), *dating])

@@ -30,6 +30,7 @@ class Comparison:
     members: Members
     new: DataFrame
     stored: DataFrame
+    is_one_per_key: bool
     is_narrowed: bool = False
     """`stored` has only members that the load concerns."""
 
@@ -52,15 +53,24 @@ class Comparison:
         return f"(SELECT * FROM {self.step.view(self.stored)} WHERE NOT ({self.members.is_unknown()}))"
 
 
-def struct_of(columns: list[T.StructField], *, to_compare: bool = False) -> str:
-    pairs = [f"{sql_literal(c.name)}, {comparable(c) if to_compare else sql_name(c.name)}" for c in columns]
-    return f"named_struct({', '.join(pairs)})" if pairs else "0"
+def struct_of(columns: list[T.StructField]) -> str:
+    return _named_struct({column.name: sql_name(column.name) for column in columns})
+
+
+def comparable_struct_of(columns: list[T.StructField]) -> str:
+    return _named_struct({column.name: comparable(column) for column in columns})
+
+
+def _named_struct(values: dict[str, str]) -> str:
+    return (
+        f"named_struct({', '.join(f'{sql_literal(name)}, {sql}' for name, sql in values.items())})" if values else "0"
+    )
 
 
 def overwriting_changes(pair: Comparison) -> DataFrame:
     """The stage has one row per key."""
     target, attributes = pair.target, pair.attributes()
-    shared = f"""{pair.member()} AS member, {struct_of(attributes, to_compare=True)} AS whole,
+    shared = f"""{pair.member()} AS member, {comparable_struct_of(attributes)} AS whole,
         {struct_of(pair.columns(target.order_by))} AS place"""
     return pair.step.spark.sql(f"""
         SELECT * FROM (

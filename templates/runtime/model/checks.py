@@ -1,7 +1,7 @@
 """Checks on a stage. All that look at its rows share one pass; samples are fetched only for those that fail."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -39,17 +39,15 @@ class Check:
         return f"{self.rule}({self.condition or ', '.join(self.columns)})".removesuffix("()")
 
 
-def check_rows(
-    step: Step, rows: DataFrame, target: Target, checks: list[Check], *, keys_repeat: bool = False, also: str = "false"
-) -> RowProfile:
-    """What else the same pass showed. Its one flag counts the rows for which `also` is true."""
+def check_rows(step: Step, rows: DataFrame, target: Target, checks: list[Check], keys_may_repeat: bool) -> RowProfile:
+    """Gives what else the same pass showed."""
     checks = [check for check in checks if check.rule != "max_deleted"]
     if not (checks or target.keys):
-        return RowProfile(0, False, [0])
-    flagged = _flagged(step, rows, target, checks, keys_repeat or bool(target.order_by)) if checks else rows
-    profile = profile_rows(flagged, target.keys, [*(f"_fails_{place}" for place in range(len(checks))), also])
+        return RowProfile(0, False, [])
+    flagged = _flagged(step, rows, target, checks, keys_may_repeat) if checks else rows
+    profile = profile_rows(flagged, target.keys, [f"_fails_{place}" for place in range(len(checks))])
     total, faults = profile.rows, []
-    for place, (check, count) in enumerate(zip(checks, profile.flagged[:-1], strict=True)):
+    for place, (check, count) in enumerate(zip(checks, profile.flagged, strict=True)):
         if check.rule == "row_count":
             bound = f"at least {check.least}" if total < (check.least or 0) else None
             bound = f"at most {check.most}" if check.most is not None and total > check.most else bound
@@ -62,7 +60,7 @@ def check_rows(
             )
             faults.append(record_check(step, check, count, fault or None, samples))
     refuse_faults(faults)
-    return replace(profile, flagged=profile.flagged[-1:])
+    return profile
 
 
 def _flagged(step: Step, rows: DataFrame, target: Target, checks: list[Check], keys_repeat: bool) -> DataFrame:

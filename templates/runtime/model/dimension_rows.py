@@ -3,12 +3,12 @@
 from pyspark.sql import DataFrame
 
 from ..base.sql import sql_name, sql_names
-from ..load.tombstones import same_in
+from ..load.keys import same_in
 from ..run.step import Step
 from .changes import Comparison
-from .instants import column_type, to_micros
 from .members import INFERRED_COLUMN, SEEN_COLUMN, Members, select_as
 from .surrogates import numbered
+from .times import column_type, to_micros
 
 
 def undated_values(members: Members, stored: DataFrame, key: str, *, is_inferred: bool) -> dict[str, str]:
@@ -29,7 +29,7 @@ def _row_values(pair: Comparison) -> dict[str, str]:
     return {name: value for name, value in values.items() if column_type(pair.stored, name)}
 
 
-def changed_rows(pair: Comparison, changes: DataFrame, last: int, inserts: int, *, with_unknown: bool) -> DataFrame:
+def changed_rows(pair: Comparison, changes: DataFrame, last: int, inserts: int) -> DataFrame:
     """The table's columns, then _action and _was_start."""
     members = pair.members
     key = numbered("was_key", "member, starts", last, inserts) if members.surrogate_key and inserts else "was_key"
@@ -37,16 +37,19 @@ def changed_rows(pair: Comparison, changes: DataFrame, last: int, inserts: int, 
         key = (
             f"coalesce(try_cast({key} AS {kind}), raise_error('The surrogate keys have outgrown their type, {kind}.'))"
         )
-    sql = f"""SELECT {select_as(pair.stored, _row_values(pair))}, action AS _action, was_start AS _was_start
-        FROM (SELECT *, {key} AS new_key FROM {pair.step.view(changes)})"""
-    if with_unknown:
-        unknown = undated_values(members, pair.stored, str(members.unknown_key), is_inferred=False)
-        sql += f" UNION ALL SELECT {select_as(pair.stored, unknown)}, 'insert', NULL"
-    return pair.step.spark.sql(sql)
+    return pair.step.spark.sql(f"""
+        SELECT {select_as(pair.stored, _row_values(pair))}, action AS _action, was_start AS _was_start
+        FROM (SELECT *, {key} AS new_key FROM {pair.step.view(changes)})""")
 
 
-def merge_changed_rows(pair: Comparison, rows: DataFrame, concerned: str) -> None:
-    """`concerned` holds for each stored row that they change."""
+def unknown_member_row(pair: Comparison) -> DataFrame:
+    """In the columns of `changed_rows`."""
+    values = undated_values(pair.members, pair.stored, str(pair.members.unknown_key), is_inferred=False)
+    return pair.step.spark.sql(f"SELECT {select_as(pair.stored, values)}, 'insert' AS _action, NULL AS _was_start")
+
+
+def merge_changed_rows(pair: Comparison, rows: DataFrame, in_range: str) -> None:
+    """`in_range` holds for each stored row that they change."""
     step, members = pair.step, pair.members
     table = step.table(pair.target.table)
     if members.surrogate_key:
@@ -58,7 +61,7 @@ def merge_changed_rows(pair: Comparison, rows: DataFrame, concerned: str) -> Non
     values = [f"new.{sql_name(name)}" for name in names]
     updates = ", ".join(f"{sql_name(name)} = {value}" for name, value in zip(names, values, strict=True))
     with step.committing(table):
-        step.spark.sql(f"""MERGE INTO {table} AS stored USING {step.view(rows)} AS new ON {same} AND {concerned}
+        step.spark.sql(f"""MERGE INTO {table} AS stored USING {step.view(rows)} AS new ON {same} AND {in_range}
             WHEN MATCHED AND new._action = 'remove' THEN DELETE
             WHEN MATCHED AND new._action <> 'insert' THEN UPDATE SET {updates}
             WHEN NOT MATCHED AND new._action = 'insert'

@@ -11,16 +11,18 @@ An event has these columns:
   was                 at the start of a stored row: what that row holds
 """
 
-from dataclasses import dataclass
+import copy
+from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
 from ..base.sql import sql_literal, sql_name
 from ..load.target import type_sql
 from ..load.tombstones import is_delete
-from .changes import Comparison, struct_of
-from .instants import DAY_MICROS, column_type, micros_of_text, to_micros
+from .changes import Comparison, comparable_struct_of, struct_of
+from .dimension_definition import History
 from .members import SEEN_COLUMN, Versions
+from .times import DAY_MICROS, column_type, micros_of_text, to_micros
 
 PLACEHOLDER, STORED_END, STORED_START, SEEN_BEFORE, STAGED, IMPLIED = range(6)
 
@@ -30,21 +32,19 @@ SEEN_FORMAT = (
 )
 
 
-@dataclass(frozen=True)
-class History:
-    tracked: list[str] | None = None
-    """The type 2 columns. None: all but those that order the rows."""
-    effective_from: str | None = None
-
-    def tracked_in(self, pair: Comparison) -> list[str]:
-        ordering = {name.lower() for name in [*pair.target.order_by, self.effective_from or ""]}
-        return self.tracked or [column.name for column in pair.attributes() if column.name.lower() not in ordering]
-
-
 class Timeline:
-    def __init__(self, pair: Comparison, history: History, versions: Versions, first_tracked: list[str]) -> None:
+    def __init__(
+        self,
+        pair: Comparison,
+        history: History,
+        versions: Versions,
+        first_tracked: list[str],
+        deletes: DataFrame | None,
+    ) -> None:
         self.pair = pair
         self.versions = versions
+        self.deletes = deletes
+        """The keys, time and order of the deletes that earlier loads saw."""
         self.effective_from = history.effective_from
         self.tick = DAY_MICROS if column_type(pair.stored, versions.start) == "date" else 1
         self.clock = self._whole_ticks(f"{micros_of_text(pair.step.run.clock)}L")
@@ -52,8 +52,8 @@ class Timeline:
         tracked = pair.columns(history.tracked_in(pair))
         self.tracked = {column.name.lower() for column in tracked}
         self._values = f"""{struct_of(pair.attributes())} AS attributes,
-            {struct_of(tracked, to_compare=True)} AS tracked, {struct_of(pair.attributes(), to_compare=True)} AS whole,
-            {struct_of([c for c in tracked if c.name.lower() in first_tracked], to_compare=True)} AS firm"""
+            {comparable_struct_of(tracked)} AS tracked, {comparable_struct_of(pair.attributes())} AS whole,
+            {comparable_struct_of([c for c in tracked if c.name.lower() in first_tracked])} AS firm"""
 
     def staged(self) -> str:
         """SQL for the stage's rows, in an event's terms."""
@@ -61,9 +61,14 @@ class Timeline:
         return f"""SELECT {pair.member()} AS member, {self._values}, {self._timing(pair.new)},
             {is_delete(pair.target)} AS gone, {STAGED} AS origin FROM {pair.step.view(pair.new)}"""
 
-    def events(self, deletes: DataFrame | None) -> str:
-        """SQL. `deletes` holds the keys, time and order of the deletes that earlier loads saw."""
-        pair = self.pair
+    def narrowed_to(self, new: DataFrame, stored: DataFrame) -> "Timeline":
+        narrowed = copy.copy(self)
+        narrowed.pair = replace(self.pair, new=new, stored=stored, is_narrowed=True)
+        return narrowed
+
+    def events(self) -> str:
+        """SQL."""
+        pair, deletes = self.pair, self.deletes
         concerned = "" if pair.target.delete_missing or pair.is_narrowed else "LEFT SEMI JOIN staged USING (member)"
         columns = "member, attributes, tracked, whole, firm, at, place, recency, gone, origin"
         earlier = ""

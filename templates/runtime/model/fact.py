@@ -6,18 +6,18 @@ from pyspark.sql import DataFrame
 
 from ..base.errors import StepError
 from ..base.sql import sql_name, sql_names
-from ..load.corrections import Corrections
-from ..load.load import load_rows, resume_load
+from ..load.corrections import Corrections, StoredEdits
+from ..load.load import commit_rows, resume_load
 from ..load.target import Target
 from ..load.tombstones import is_delete
 from ..run.step import Step
 from .checks import Check, describe_samples, record_check, refuse_faults, sample_rows
 from .dimension_rows import undated_values
-from .instants import column_type
 from .lookups import Lookup, require_lookup_columns, with_found_keys, without_member
 from .members import INFERRED_COLUMN, select_as
 from .surrogates import last_key, numbered
 from .tables import checked_load
+from .times import column_type
 
 
 def load_fact(
@@ -42,14 +42,7 @@ def load_fact(
     ]
     keys = [f"coalesce(_found_{n}, {x.members.unknown_key}) AS {sql_name(x.column)}" for n, x in enumerate(lookups)]
     keyed = with_found_keys(step, rows, lookups).selectExpr(*map(sql_name, rows.columns), *keys)
-    load_rows(
-        step,
-        keyed,
-        target,
-        keys_checked=True,
-        repeat_safe=True,
-        corrections=lambda: None if is_pointed else _stale_keys(step, target, lookups),
-    )
+    commit_rows(step, keyed, target, None if is_pointed else StoredEdits(lambda: _stale_keys(step, target, lookups)))
     if all(dimensions):  # until a dimension or the fact changes, the stored rows need not be looked at again
         memory["pointed"] = [step.definition.version, dimensions, _fingerprints_of(step, [target.table])]
 

@@ -5,18 +5,18 @@ from pyspark.sql import types as T
 
 from ..base.sql import sql_literal, sql_name
 from .events import IMPLIED, PLACEHOLDER, SEEN_BEFORE, SEEN_FORMAT, STAGED, STORED_END, STORED_START, Timeline
-from .instants import from_micros, to_micros
+from .times import from_micros, to_micros
 
 _EVENT_VALUES = "member, attributes, tracked, whole, firm, spare"
 
 
-def history_changes(timeline: Timeline, deletes: DataFrame | None) -> DataFrame:
+def history_changes(timeline: Timeline) -> DataFrame:
     """A frame of changes. Every window and group is by member, so the events are shuffled once."""
     return timeline.pair.step.spark.sql(f"""
-        WITH events AS ({timeline.events(deletes)}),
+        WITH events AS ({timeline.events()}),
         with_member_facts AS ({_with_member_facts(timeline)}),
         completed AS ({_completed(timeline)}),
-        moments AS ({_moments(timeline)}),
+        winners AS ({_winners(timeline)}),
         spans AS ({_spans(timeline)})
         {_differences(timeline)}""")
 
@@ -62,7 +62,7 @@ def _completed(timeline: Timeline) -> str:
         FROM with_member_facts LATERAL VIEW explode(if({implies}, array(false, true), array(false))) e AS implied"""
 
 
-def _moments(timeline: Timeline) -> str:
+def _winners(timeline: Timeline) -> str:
     """One event for each time: the winner. It clashes with a different one that nothing ranks below it."""
     # Against a stored row only the tracked columns count: the others are simply overwritten.
     against_stored = "NOT firm <=> top.firm" if timeline.effective_from else "false"
@@ -95,7 +95,7 @@ def _spans(timeline: Timeline) -> str:
             FROM (
                 SELECT *, NOT gone <=> lag(gone) OVER in_turn
                     OR NOT gone AND (NOT tracked <=> lag(tracked) OVER in_turn OR was.apart IS TRUE) AS is_change
-                FROM moments WINDOW in_turn AS (PARTITION BY member ORDER BY at)))
+                FROM winners WINDOW in_turn AS (PARTITION BY member ORDER BY at)))
         GROUP BY member, span"""
 
 

@@ -3,20 +3,15 @@
 from ..base.sql import sql_name
 from ..catalog.catalog import TableInfo
 from ..catalog.properties import OWNER_PROPERTY
-from ..load.target import Target
 from ..run.step import Step
-from .events import History
-from .instants import column_type, from_micros, to_micros
-from .members import SEEN_COLUMN, Members
-
-HISTORY_FORMAT_PROPERTY = "lakewright.history_format"
-HISTORY_FORMAT = "2"
-"""Format 1 had no such mark, and wrote a member's latest `effective_from` value into all its versions."""
+from .dimension_definition import HISTORY_FORMAT_PROPERTY, Dimension
+from .members import SEEN_COLUMN
+from .times import column_type, from_micros, to_micros
 
 
-def migrate_history(step: Step, target: Target, members: Members, old: TableInfo, history: History) -> None:
+def migrate_history(step: Step, dimension: Dimension, old: TableInfo) -> None:
     """Gives each version its own time back. It can be repeated, and leaves alone a table that another tool made."""
-    table, dated_by = step.table(target.table), history.effective_from
+    table, members, dated_by = step.table(dimension.target.table), dimension.members, dimension.history.effective_from
     if HISTORY_FORMAT_PROPERTY in old.properties or OWNER_PROPERTY not in old.properties:
         return
     stored = step.spark.table(table)

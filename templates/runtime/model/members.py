@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 
 from ..base.sql import sql_literal, sql_name
 from ..load.target import type_sql
-from .instants import DAWN_MICROS, DAY_MICROS, column_type, from_micros, micros_of_text, to_micros
+from .times import DAWN_MICROS, DAY_MICROS, column_type, from_micros, micros_of_text, to_micros
 
 INFERRED_COLUMN = "is_inferred"
 SEEN_COLUMN = "_seen"
@@ -65,6 +65,11 @@ class Members:
     def is_placeholder(self, stored: DataFrame) -> str:
         has_flag = self.surrogate_key and column_type(stored, INFERRED_COLUMN)
         return f"coalesce(CAST({INFERRED_COLUMN} AS BOOLEAN), false)" if has_flag else "false"
+
+    def live_rows(self, stored: DataFrame) -> DataFrame:
+        """One for each member that the source has shown and not deleted."""
+        is_open = f"{self.versions.end_micros(stored)} IS NULL" if self.versions else "true"
+        return stored.where(f"{is_open} AND NOT ({self.is_unknown()} OR {self.is_placeholder(stored)})")
 
 
 def select_as(shape: DataFrame, values: dict[str, str]) -> str:

@@ -8,15 +8,15 @@ from ..base.errors import StepError
 from ..base.frames import column_of
 from ..base.sql import sql_name
 from ..catalog.properties import OWNER_PROPERTY
-from ..load.keys import one_row_per_key
-from ..load.load import load_rows, require_load_columns
-from ..load.ownership import writable
+from ..load.keys import same_in, winning_rows
+from ..load.load import commit_rows, require_load_columns, resume_load
 from ..load.replace_by import rows_sharing
+from ..load.ownership import writable
 from ..load.target import Target
-from ..load.tombstones import is_delete, same_in
+from ..load.tombstones import is_delete
 from ..run.step import Step
 from .checks import Check, caps_deletes, check_deletes, check_rows, describe_samples, sample_rows
-from .instants import column_type
+from .times import column_type
 
 ADOPTED_PROPERTY = "lakewright.adopted"
 """On a table that Lakewright took over: the keys under which its rows were found sound."""
@@ -24,7 +24,7 @@ ADOPTED_PROPERTY = "lakewright.adopted"
 
 def load_table(step: Step, rows: DataFrame, target: Target, checks: list[Check]) -> None:
     rows, target = checked_load(step, rows, target, checks)
-    load_rows(step, rows, target, keys_checked=True)
+    commit_rows(step, *resume_load(step, rows, target))
 
 
 def checked_load(step: Step, rows: DataFrame, target: Target, checks: list[Check]) -> tuple[DataFrame, Target]:
@@ -32,8 +32,8 @@ def checked_load(step: Step, rows: DataFrame, target: Target, checks: list[Check
     require_load_columns(rows, target)
     old = writable(step, target.table, target.adopt)
     rows = step.hold(rows)
-    if not check_rows(step, rows, target, checks).keys_are_distinct and target.keys:
-        rows = one_row_per_key(rows, target.keys, target.order_by)
+    if not check_rows(step, rows, target, checks, bool(target.order_by)).keys_are_distinct and target.keys:
+        rows = winning_rows(rows, target.keys, target.order_by)
     if old is None or step.full_refresh:
         return rows, target
     stored = step.spark.table(step.table(target.table))

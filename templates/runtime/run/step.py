@@ -152,19 +152,16 @@ class Step:
         self._views.append(name)
         return name
 
-    def checkpoint(self, rows: "DataFrame") -> "DataFrame | None":
-        """`rows`, worked out once for several uses. None where the engine cannot do that."""
-        held = self.run.host.checkpoint(rows)
-        self.check_may_write()
-        return held
-
     def hold(self, rows: "DataFrame") -> "DataFrame":
         """`rows`, read from their sources once, so that each use sees the same ones on any engine."""
-        if (held := self.checkpoint(rows)) is not None:
-            return held
-        self._scratch_copies += 1
-        folder = f"{self._state_path('scratch')}/{self._scratch_copies}"
-        return written_and_read_back(rows, self.run.files.url(folder))
+        held = self.run.host.checkpoint(rows)
+        if held is None:
+            self._scratch_copies += 1
+            held = written_and_read_back(
+                rows, self.run.files.url(f"{self._state_path('scratch')}/{self._scratch_copies}")
+            )
+        self.check_may_write()
+        return held
 
     def clean_up(self) -> None:
         while self._views:

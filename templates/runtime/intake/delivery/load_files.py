@@ -12,7 +12,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ...base.errors import StepError
-from ...load.load import load_rows
+from ...load.corrections import StoredEdits
+from ...load.load import commit_rows
 from ...load.ownership import writable
 from ...load.target import Target
 from ...load.write_ids import intend_write, landed_commit
@@ -160,7 +161,7 @@ class _Intake:
             rows = self._rows_to_load(new, files)
             if rows is not None:
                 target = replace(self._target, write_id=write_id)
-                load_rows(step, rows, target, keys_checked=True, repeat_safe=True, instead_of=instead_of)
+                commit_rows(step, rows, target, StoredEdits(removed=instead_of))
             elif self._rebuilds:
                 delivery.update(rebuilds=False, loaded_files=self._ledger.value.get("loaded_files"))
         except StepError:
@@ -232,6 +233,6 @@ class _Intake:
         inserted, full_refresh, step.full_refresh = step.result.inserted, step.full_refresh, False
         try:
             target = Target(table, load="append", adopt=self._target.adopt, write_id=write["id"])
-            load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
+            commit_rows(step, rows, target)
         finally:
             step.result.inserted, step.full_refresh = inserted, full_refresh

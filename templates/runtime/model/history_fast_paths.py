@@ -1,16 +1,18 @@
-"""Two common loads of history that need no line of time. Both are for a stage with one row per key."""
+"""Cheaper ways to the changes that history.py gives. Both are for a stage with one row per key."""
 
-from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
+from ..base.fast_path import fast_path
 from ..base.sql import sql_name
-from .changes import Comparison
 from .events import SEEN_FORMAT, Timeline
 
 
-def first_versions(timeline: Timeline) -> DataFrame:
+@fast_path
+def first_versions(timeline: Timeline) -> DataFrame | None:
     """The changes to an empty table: each row is its member's only version."""
+    if not timeline.pair.is_one_per_key:
+        return None
     seen = f"to_json(array(struct(at, place)), {SEEN_FORMAT})" if timeline.has_places else "CAST(NULL AS STRING)"
     return timeline.pair.step.spark.sql(f"""
         SELECT member, attributes, CAST(NULL AS BIGINT) AS was_key, CAST(NULL AS BIGINT) AS was_start,
@@ -18,10 +20,13 @@ def first_versions(timeline: Timeline) -> DataFrame:
         FROM ({timeline.staged()}) WHERE at IS NULL OR NOT gone""")
 
 
-def without_settled_members(timeline: Timeline) -> Comparison:
+@fast_path
+def without_settled_members(timeline: Timeline) -> Timeline | None:
     """Leaves out each member whose row tells nothing new, which in a full snapshot is nearly every one."""
     pair = timeline.pair
     step = pair.step
+    if not pair.is_one_per_key or timeline.deletes is not None:
+        return None
     is_known = "true"
     if timeline.effective_from:
         sighting = "struct(new.at, new.place)" if timeline.has_places else "struct(new.at)"
@@ -41,11 +46,11 @@ def without_settled_members(timeline: Timeline) -> Comparison:
         SELECT DISTINCT coalesce(new.member, old.member) AS _lakewright_member FROM ({timeline.staged()}) new
         {"FULL" if pair.target.delete_missing else "LEFT"} JOIN ({versions}) old ON new.member = old.member
         WHERE (old.is_open AND {settles}) IS NOT TRUE""")
-    unsettled = step.checkpoint(unsettled) or unsettled
+    unsettled = step.hold(unsettled)
 
     def of_unsettled(rows: DataFrame) -> DataFrame:
         return step.spark.sql(
             f"SELECT * FROM {step.view(rows)} SEMI JOIN {step.view(unsettled)} ON {pair.member()} = _lakewright_member"
         )
 
-    return replace(pair, new=of_unsettled(pair.new), stored=of_unsettled(pair.stored), is_narrowed=True)
+    return timeline.narrowed_to(of_unsettled(pair.new), of_unsettled(pair.stored))
