@@ -11,7 +11,7 @@ from ..catalog.catalog import TableInfo
 from ..catalog.commits import Commit, describe_commits, not_restored_away, restored_version
 from ..catalog.properties import MEMBERS_PROPERTY
 from ..load.file_views import EMPTIED, VIEW_ID, FileView, file_view, point_view
-from ..load.given_keys import keys_given_before_rollback, largest_key_given
+from ..load.given_keys import remember_keys_given
 from ..run.context import Run
 from ..run.step import STEPS, Step, StepDefinition, lakewright_action
 
@@ -84,16 +84,15 @@ def _restore_view(step: Step, view: FileView, version: int) -> None:
 
 def _remember_last_key(step: Step, table: str, info: TableInfo) -> None:
     if key := json.loads(info.properties.get(MEMBERS_PROPERTY, "[null, null]"))[1]:
-        given = keys_given_before_rollback(step.run)
-        given.value[info.id] = largest_key_given(step, table, info, key)
-        given.save()
+        remember_keys_given(step, table, info, key)
 
 
 def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
     table = sql_name(*write["table"].split("."))
     before, after = write["version_before"], write["version_after"]
     plan = {"table": write["table"], "to_version": before, "action": "leave", "later": [], "reason": None}
-    info = step.run.catalog.describe(table)
+    catalog = step.run.catalog
+    info = catalog.describe_export(table) if write["table_id"] == VIEW_ID else catalog.describe(table)
     if (view := file_view(table, info)) and write["table_id"] == VIEW_ID:
         return {**plan, **_plan_view_restore(step, view, before or EMPTIED, after)}
     if info is None or info.format != "delta" or write["table_id"] not in (None, info.id):

@@ -66,12 +66,19 @@ class Catalog:
         self._schemas: set[str] = set()
         self._locks: dict[str, threading.Lock] = {}
 
-    def describe(self, table: str, *, likely_export: bool = False) -> TableInfo | None:
-        """None where there is no such table or view. `likely_export` spares opening the files of an export's view."""
+    def describe(self, table: str) -> TableInfo | None:
+        """None where there is no such table or view."""
+        return self._described(table, self._describe)
+
+    def describe_export(self, table: str) -> TableInfo | None:
+        """The same, for what is likely a view of exported files: it spares opening them."""
+        return self._described(table, self._describe_export)
+
+    def _described(self, table: str, describe: Callable[[str], TableInfo | None]) -> TableInfo | None:
         with self._locks.setdefault(table, threading.Lock()):
             if table not in self._tables:
                 try:
-                    self._tables[table] = self._describe_export(table) if likely_export else self._describe(table)
+                    self._tables[table] = describe(table)
                 except Exception as error:
                     if not is_missing_table(error):
                         raise

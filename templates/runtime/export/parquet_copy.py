@@ -26,14 +26,18 @@ class ParquetCopy:
         return self.spark.read.schema(self.schema).parquet(without_globbing(self.url))
 
     @cached_property
-    def fingerprint(self) -> str:
-        """The row count, and a text that is the same for the same rows in any order."""
-        count, *sums = self.measured or _hashed(self.rows).selectExpr(*_MEASURES).collect()[0]
-        return f"{count} {hashlib.sha256(f'{sums} {self.schema.simpleString()}'.encode()).hexdigest()[:24]}"
+    def _measures(self) -> list[int | None]:
+        return self.measured or list(_hashed(self.rows).selectExpr(*_MEASURES).collect()[0])
 
     @property
     def count(self) -> int:
-        return int(self.fingerprint.split()[0])
+        return self._measures[0] or 0
+
+    @property
+    def fingerprint(self) -> str:
+        """The row count, and a text that is the same for the same rows in any order."""
+        sums = self._measures[1:]
+        return f"{self.count} {hashlib.sha256(f'{sums} {self.schema.simpleString()}'.encode()).hexdigest()[:24]}"
 
 
 # The halves of a hash are summed apart, as their sums fit a bigint.

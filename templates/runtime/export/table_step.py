@@ -2,105 +2,137 @@
 
 import contextlib
 import uuid
-from dataclasses import replace
+from collections.abc import Iterator
 
 from pyspark.sql import DataFrame
 
 from ..base.errors import StepError
-from ..base.frames import column_of
-from ..catalog.catalog import TableInfo
-from ..catalog.columns import plan_columns
-from ..load.file_views import FileView, file_view, is_folder_of, new_version_folder
-from ..load.keys import refuse_duplicate_keys
-from ..load.load import commit_rows
+from ..load.file_views import file_view, is_folder_of, is_version_folder, new_version_folder
 from ..load.ownership import writable
-from ..load.target import Target, create_table
+from ..load.target import Target
 from ..run.step import Step
-from .empty_source import refuse_deleting_all, warn_of_empty_source
+from .delta_copy import load_increment, load_whole
+from .empty_source import refuse_deleting_all
 from .extract import Extract, TableJob
-from .increment import Overlap, find_overlap, join_on_equal, rows_not_stored
+from .increment import Overlap, find_overlap
 from .parquet_copy import ParquetCopy
 from .progress import ExportProgress
 from .row_security import mind_row_security
-from .whole_view import in_place_of_view, show_as_view
+from .whole_view import show_as_view
 
 
 def export_table(step: Step, job: TableJob) -> None:
-    mind_row_security(step, job, _export_rows)
+    mind_row_security(step, job, lambda step, job: _TableExport(step, job).run())
 
 
-def _export_rows(step: Step, job: TableJob) -> None:
-    spec, store = job.spec, job.export.store
-    load = "merge" if spec.keys else "append" if spec.watermark else "replace"
-    may_be_view = load == "replace" and not spec.adopt and store != "delta"
-    table = step.table(spec.table)
-    found = step.run.catalog.describe(table, likely_export=may_be_view)
-    view = file_view(table, found)
-    is_view = may_be_view and (found is None or view is not None or store == "parquet")
-    old = None if view else writable(step, spec.table, spec.adopt, "view" if is_view else "delta")
-    if is_view and old:
-        raise StepError(f"{spec.table} is a view that no export made. Drop it, or choose another name.")
-    extract = Extract(step, job)
-    target = Target(spec.table, load, extract.keys, delete_missing=spec.delete_missing, adopt=spec.adopt)
-    stored = step.spark.table(table) if old and not step.full_refresh else None
-    if stored is not None:
-        _require_stored_keys(stored, extract, target)
-    progress = ExportProgress(step, table, old, extract.identity) if extract.mark else None
-    was_dropped = progress is not None and progress.lost_its_table() and not (view or step.full_refresh)
-    overlap = _trusted_overlap(step, job, extract, stored, progress) if progress and stored is not None else None
-    step.result.watermark = overlap.watermark if overlap else None
+class _TableExport:
+    def __init__(self, step: Step, job: TableJob) -> None:
+        self.step, self.job, self.table = step, job, step.table(job.spec.table)
+        spec, store, catalog = job.spec, job.export.store, step.run.catalog
+        load = "merge" if spec.keys else "append" if spec.watermark else "replace"
+        may_be_view = load == "replace" and not spec.adopt and store != "delta"
+        found = catalog.describe_export(self.table) if load == "replace" else catalog.describe(self.table)
+        self.view = file_view(self.table, found)
+        self.is_view = may_be_view and (found is None or self.view is not None or store == "parquet")
+        self.old = None if self.view else writable(step, spec.table, spec.adopt, "view" if self.is_view else "delta")
+        if self.is_view and self.old:
+            raise StepError(f"{spec.table} is a view that no export made. Drop it, or choose another name.")
+        self.extract = Extract(step, job)
+        self.target = Target(spec.table, load, self.extract.keys, delete_missing=spec.delete_missing, adopt=spec.adopt)
+        self.stored = step.spark.table(self.table) if self.old and not step.full_refresh else None
+        if self.stored is not None:
+            _require_stored_keys(self.stored, self.extract, self.target)
+        self.progress = ExportProgress(step, self.table, self.old, self.extract.identity) if self.extract.mark else None
+        self.folder = new_version_folder(job.folder, step.run.id, self.table)
+        self.keys_folder = step.run.state_path(f"export_keys/{uuid.uuid4().hex}")
 
-    files, journal = step.run.files, step.journal
-    _remove_unfinished(step)
-    folder = new_version_folder(job.folder, step.run.id, table)
-    keys_folder = step.run.state_path(f"export_keys/{uuid.uuid4().hex}")
-    journal.value.update(table=table, unfinished=[folder, *([keys_folder] if spec.delete_missing else [])])
-    journal.save()
-    is_increment = stored is not None and extract.mark is not None
-    try:
-        types = {} if stored is None or load == "replace" else {name.lower(): kind for name, kind in stored.dtypes}
-        copy = extract.copy_rows(folder, overlap, types)
-        if is_view and show_as_view(step, spec.table, copy, folder, view, must=store == "parquet"):
-            journal.value["unfinished"] = []
-            return journal.save()
-        keys = extract.copy_keys(keys_folder) if is_increment and spec.delete_missing else None
-        if (old or view) and not (keys or copy).count:
-            refuse_deleting_all(step, spec, view)
-        journal.value["unfinished"].remove(folder)
-        if progress:
-            progress.before_write(copy.schema.names, list(types), extract.future)
-        journal.save()
-        if stored is not None and progress:
-            late_columns = [] if spec.keys else progress.late_columns
-            changed = _load_increment(
-                step, copy.rows, keys.rows if keys else None, stored, overlap, target, late_columns
-            )
+    def run(self) -> None:
+        if self.stored is not None and self.progress:
+            self._export_increment(self.stored, self.progress)
         else:
-            changed = _load_whole(step, copy, old, view, target)
-    except Exception:
-        with contextlib.suppress(Exception):
-            journal.value["unfinished"] = [folder]
-            _remove_unfinished(step)
-        raise
-    finally:
-        if spec.delete_missing:
-            files.remove(keys_folder)
-    if is_increment and not changed:
-        files.remove(folder)
-    if progress:
-        progress.after_write()
-    journal.value.update(identity=extract.identity, unfinished=[])
-    journal.save()
-    if was_dropped:
-        step.warn(
-            f"{spec.table} was gone, so it was made again from all the rows that the source has now. "
-            f"What earlier runs exported is still under {job.folder}."
-        )
-    for entry in [] if is_increment or view or was_dropped else files.entries(job.folder):
-        if entry.path != folder and is_folder_of(table, entry.path, if_unmarked=True):
-            files.remove(entry.path)
-    if not changed:
-        step.result.status = "unchanged"
+            self._export_whole()
+
+    def _export_increment(self, stored: DataFrame, progress: ExportProgress) -> None:
+        step, spec = self.step, self.job.spec
+        overlap = _trusted_overlap(step, self.job, self.extract, stored, progress)
+        step.result.watermark = overlap.watermark if overlap else None
+        with self._new_folders():
+            copy = self.extract.copy_rows(self.folder, overlap, self._stored_types())
+            keys = self.extract.copy_keys(self.keys_folder) if spec.delete_missing else None
+            self._before_write(copy, (keys or copy).count)
+            late_columns = [] if spec.keys else progress.late_columns
+            changed = load_increment(
+                step, copy.rows, keys.rows if keys else None, stored, overlap, self.target, late_columns
+            )
+        if not changed:
+            step.run.files.remove(self.folder)
+            step.result.status = "unchanged"
+        self._after_write()
+
+    def _export_whole(self) -> None:
+        step, job, view = self.step, self.job, self.view
+        was_dropped = self.progress is not None and self.progress.lost_its_table() and not (view or step.full_refresh)
+        with self._new_folders():
+            copy = self.extract.copy_rows(self.folder, None, self._stored_types())
+            must = job.export.store == "parquet"
+            if self.is_view and show_as_view(step, job.spec.table, copy, self.folder, view, must=must):
+                step.journal.value["unfinished"] = []
+                return step.journal.save()
+            self._before_write(copy, copy.count)
+            if not load_whole(step, copy, self.old, view, self.target):
+                step.result.status = "unchanged"
+        self._after_write()
+        if was_dropped:
+            step.warn(
+                f"{job.spec.table} was gone, so it was made again from all the rows that the source has now. "
+                f"What earlier runs exported is still under {job.folder}."
+            )
+        elif not view:
+            self._remove_earlier_folders()
+
+    def _stored_types(self) -> dict[str, str]:
+        if self.stored is None or self.target.load == "replace":
+            return {}
+        return {name.lower(): kind for name, kind in self.stored.dtypes}
+
+    @contextlib.contextmanager
+    def _new_folders(self) -> Iterator[None]:
+        """The journal names them first, so that those of a killed step are removed by the next."""
+        step, keys_folders = self.step, [self.keys_folder] if self.job.spec.delete_missing else []
+        _remove_unfinished(step)
+        step.journal.value.update(table=self.table, unfinished=[self.folder, *keys_folders])
+        step.journal.save()
+        try:
+            yield
+        except Exception:
+            with contextlib.suppress(Exception):
+                step.journal.value["unfinished"] = [self.folder]
+                _remove_unfinished(step)
+            raise
+        finally:
+            for folder in keys_folders:
+                step.run.files.remove(folder)
+
+    def _before_write(self, copy: ParquetCopy, rows_in_source: int) -> None:
+        if (self.old or self.view) and not rows_in_source:
+            refuse_deleting_all(self.step, self.job.spec, self.view)
+        self.step.journal.value["unfinished"].remove(self.folder)
+        if self.progress:
+            self.progress.before_write(copy.schema.names, list(self._stored_types()), self.extract.future)
+        self.step.journal.save()
+
+    def _after_write(self) -> None:
+        if self.progress:
+            self.progress.after_write()
+        self.step.journal.value.update(identity=self.extract.identity, unfinished=[])
+        self.step.journal.save()
+
+    def _remove_earlier_folders(self) -> None:
+        """Also those from before folders were marked with their table."""
+        files = self.step.run.files
+        for path in (entry.path for entry in files.entries(self.job.folder) if entry.path != self.folder):
+            if is_folder_of(self.table, path) or not is_version_folder(path):
+                files.remove(path)
 
 
 def _require_stored_keys(stored: DataFrame, extract: Extract, target: Target) -> None:
@@ -132,63 +164,6 @@ def _remove_unfinished(step: Step) -> None:
     journal = step.journal.value
     for leftover in journal.get("unfinished", []):
         table = journal.get("table")
-        view = table and file_view(table, step.run.catalog.describe(table, likely_export=True))
+        view = table and file_view(table, step.run.catalog.describe_export(table))
         if not (view and view.folder == leftover):
             step.run.files.remove(leftover)
-
-
-def _load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: FileView | None, target: Target) -> bool:
-    """False where the table already holds these rows, which spares every step after it."""
-    content, rows = f"{copy.fingerprint} {target}", copy.rows
-    is_forced = step.full_refresh or step.run.settings.force
-    if old and not is_forced and step.journal.value.get("content") == [content, old.fingerprint]:
-        return False
-    table = step.table(target.table)
-    if target.load == "replace" and old and not target.adopt and step.spark.table(table).dtypes != rows.dtypes:
-        step.note("The source's columns changed, and the table follows.")
-        had = step.spark.table(table).count()
-        step.result.inserted, step.result.deleted = create_table(step, rows, target, old), had
-        warn_of_empty_source(step, target.table, had, copy.count)
-    else:
-        _check_source_keys(rows, target)
-        with in_place_of_view(step, view) if view else contextlib.nullcontext():
-            commit_rows(step, rows, target)
-        warn_of_empty_source(step, target.table, view.count if view else 0, copy.count)
-    written = step.run.catalog.describe(table)
-    step.journal.value["content"] = [content, written and written.fingerprint]
-    return True
-
-
-def _load_increment(
-    step: Step,
-    rows: DataFrame,
-    keys: DataFrame | None,
-    stored: DataFrame,
-    overlap: Overlap | None,
-    target: Target,
-    late_columns: list[str],
-) -> bool:
-    """`keys` are all the keys that the source has now, where deletes count."""
-    plan = plan_columns(rows, stored.schema, target.table)
-    _check_source_keys(rows, target)
-    if overlap:
-        new = rows_not_stored(plan.rows.where(overlap.condition), stored.where(overlap.condition), late_columns)
-    else:
-        new = rows_not_stored(plan.rows, stored, late_columns)
-    has_deletes = keys is not None and not join_on_equal(stored, keys, target.keys, "left_anti").isEmpty()
-    if not (has_deletes or plan.added or step.run.settings.force) and new.isEmpty():
-        return False
-    if target.keys:
-        new = plan.rows
-    if keys is not None and has_deletes:
-        # One MERGE both changes and deletes, so the rows that stay are part of its source.
-        staying = join_on_equal(join_on_equal(stored, keys, target.keys, "left_semi"), new, target.keys, "left_anti")
-        staying = staying.drop(*(column_of(column.name) for column in plan.absent))
-        new = new.unionByName(staying, allowMissingColumns=True)
-    commit_rows(step, new, replace(target, delete_missing=has_deletes))
-    return True
-
-
-def _check_source_keys(rows: DataFrame, target: Target) -> None:
-    if target.keys:
-        refuse_duplicate_keys(rows, target.keys, "List under `keys` the columns that identify a row of the source.")

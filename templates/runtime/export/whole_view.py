@@ -13,7 +13,7 @@ from .parquet_copy import ParquetCopy
 def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: FileView | None, *, must: bool) -> bool:
     """False where the platform refuses a new view and a Delta table may take its place."""
     files, version = step.run.files, folder_version(folder)
-    is_forced = step.full_refresh or step.run.settings.force or step.result.writes  # an earlier try got this far
+    is_forced = step.is_forced or step.result.writes  # an earlier try got this far
     if old and old.fingerprint == f"{copy.fingerprint} {old.version}" and not is_forced and is_intact(step, old):
         files.remove(folder)
         remove_expired_folders(files, old, old)

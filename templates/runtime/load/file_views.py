@@ -49,7 +49,7 @@ class FileView:
 
     def versions(self, files: Files) -> dict[int, str]:
         """Its folders, oldest first."""
-        paths = [entry.path for place in self.places for entry in files.entries(place)]
+        paths = [entry.path for parent in self.places for entry in files.entries(parent)]
         return dict(sorted((folder_version(path), path) for path in paths if is_folder_of(self.name, path)))
 
 
@@ -64,18 +64,23 @@ def _table_tag(table: str) -> str:
     return hashlib.sha256(table.lower().encode()).hexdigest()[:8]
 
 
-def new_version_folder(place: str, run_id: str, table: str) -> str:
-    """It is marked as this table's, since a view that was left behind under another name may use the same place."""
-    return f"{place}/{run_id}-{time.time_ns() // 1_000_000}-{_table_tag(table)}"
+def new_version_folder(parent: str, run_id: str, table: str) -> str:
+    """It is marked as this table's, since a view that was left behind under another name may use the same parent."""
+    return f"{parent}/{run_id}-{time.time_ns() // 1_000_000}-{_table_tag(table)}"
 
 
-def is_folder_of(table: str, path: str, *, if_unmarked: bool = False) -> bool:
-    found = _FOLDER_NAME.search(path)
-    return found["table"] == _table_tag(table) if found else if_unmarked
+def is_version_folder(path: str) -> bool:
+    return bool(_FOLDER_NAME.search(path))
+
+
+def is_folder_of(table: str, path: str) -> bool:
+    return (found := _FOLDER_NAME.search(path)) is not None and found["table"] == _table_tag(table)
 
 
 def folder_version(path: str) -> int:
-    return int(path.rsplit("-", 2)[1])
+    found = _FOLDER_NAME.search(path)
+    assert found
+    return int(found["version"])
 
 
 def _parquet_bytes(files: Files, folder: str) -> int:

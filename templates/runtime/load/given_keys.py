@@ -8,14 +8,24 @@ from ..run.context import Run
 from ..run.step import Step
 
 
-def keys_given_before_rollback(run: Run) -> Journal:
-    """By table id, the largest surrogate key. RESTORE undoes the table's own record of it."""
+def largest_key_given(step: Step, table: str, info: TableInfo, key: str) -> int:
+    return max(_largest_in_table(step, table, info, key), int(_keys_before_rollback(step.run).value.get(info.id, 0)))
+
+
+def remember_keys_given(step: Step, table: str, info: TableInfo, key: str) -> None:
+    """Before a RESTORE, which undoes the table's own record of them."""
+    given = _keys_before_rollback(step.run)
+    given.value[info.id] = max(_largest_in_table(step, table, info, key), int(given.value.get(info.id, 0)))
+    given.save()
+
+
+def _keys_before_rollback(run: Run) -> Journal:
+    """By table id, the largest surrogate key."""
     return Journal(run.files, run.state_path("last_keys"))
 
 
-def largest_key_given(step: Step, table: str, info: TableInfo, key: str) -> int:
+def _largest_in_table(step: Step, table: str, info: TableInfo, key: str) -> int:
     stored, largest = step.spark.table(table), None
     if key.lower() in map(str.lower, stored.columns):
         largest = stored.selectExpr(f"max({sql_name(key)})").collect()[0][0]
-    undone = int(keys_given_before_rollback(step.run).value.get(info.id, 0))
-    return max(undone, int(largest or 0), int(info.properties.get(LAST_KEY_PROPERTY, 0)))
+    return max(int(largest or 0), int(info.properties.get(LAST_KEY_PROPERTY, 0)))

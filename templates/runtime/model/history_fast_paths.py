@@ -1,6 +1,5 @@
 """Cheaper ways to the changes that history.py gives. Both are for a stage with one row per key."""
 
-
 from pyspark.sql import DataFrame
 
 from ..base.fast_path import fast_path

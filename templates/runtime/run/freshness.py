@@ -42,7 +42,7 @@ def origin_fingerprint(step: Step) -> str | None:
 
 def is_unchanged(step: Step, fingerprint: str | None) -> bool:
     known = step.run.remembered.get(step.name, {})
-    if fingerprint is None or step.run.settings.force or step.full_refresh or known.get("inputs") != fingerprint:
+    if fingerprint is None or step.is_forced or known.get("inputs") != fingerprint:
         return False
     return bool(known.get("outputs") == _outputs(step))
 
@@ -73,7 +73,8 @@ def _fingerprints(step: Step, names: list[str]) -> list[str] | None:
     fingerprints = []
     for name in names:
         table, writer = step.table(name), STEPS.get(step.definition.reads[name] or "")
-        info = step.run.catalog.describe(table, likely_export=bool(writer and writer.kind == "export"))
+        catalog = step.run.catalog
+        info = catalog.describe_export(table) if writer and writer.kind == "export" else catalog.describe(table)
         fingerprint = info and (info.fingerprint or (info.format == "view" and view_fingerprint(step.run, table)))
         if not fingerprint:
             return None

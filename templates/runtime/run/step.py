@@ -141,6 +141,11 @@ class Step:
         self.note(f"Warning: {text}")
 
     @property
+    def is_forced(self) -> bool:
+        """It must write, even if the rows are those of last time."""
+        return self.full_refresh or self.run.settings.force
+
+    @property
     def is_forced_alone(self) -> bool:
         """`run -s <name> --force` accepts a loss at which the step has stopped. A wider --force does not."""
         return self.run.settings.force and self.run.selected == {self.name}

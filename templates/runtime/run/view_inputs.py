@@ -37,7 +37,7 @@ def view_fingerprint(run: Run, view: str) -> str | None:
         if not named or node not in ("View", "Relation"):
             return None
         name = sql_name(*named[1].replace("`", "").split("."))
-        info = run.catalog.describe(name, likely_export=node == "View")
+        info = run.catalog.describe_export(name) if node == "View" else run.catalog.describe(name)
         part = info.fingerprint if info else None
         if node == "View" and part:
             export_depth = len(indent)
