@@ -11,8 +11,8 @@ from ..catalog.properties import LAST_KEY_PROPERTY, UNKNOWN_KEY_PROPERTY
 from ..load.keys import winning_rows
 from ..load.losses import notice_lost_rows, warn_if_emptied
 from ..load.merge_fast_paths import stored_key_range
-from ..load.table_properties import sync_table_properties
 from ..load.ownership import writable
+from ..load.table_properties import sync_table_properties
 from ..load.target import Target, as_plain_table, create_table, reshape_table
 from ..load.tombstones import remember_deletes, restart_deletes
 from ..run.step import Step

@@ -10,8 +10,8 @@ from ..base.sql import sql_name
 from ..catalog.properties import OWNER_PROPERTY
 from ..load.keys import same_in, winning_rows
 from ..load.load import commit_rows, require_load_columns, resume_load
-from ..load.replace_by import rows_sharing
 from ..load.ownership import writable
+from ..load.replace_by import rows_sharing
 from ..load.target import Target
 from ..load.tombstones import is_delete
 from ..run.step import Step
