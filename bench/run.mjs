@@ -1,4 +1,4 @@
-// npm run bench -- [--size quick|full] [--repeats 3] [--only files,large,star,export,render] [--cluster]
+// npm run bench -- [--size quick|full] [--repeats 3] [--only files,large,star,export,render,fast-paths] [--cluster]
 // npm run bench -- --growth
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";

@@ -56,12 +56,16 @@ const busySeconds = () => cpus().reduce((sum, { times }) => sum + times.user + t
 const busySince = (before) => `${(busySeconds() - before).toFixed(1)} s of processor time`;
 
 /** The seconds of a whole `lakewright run`. With BENCH_PROFILE set, it also prints where its steps spent them. */
-export async function timedRun(root) {
+export async function timedRun(root, { without } = {}) {
   await collectGarbage();
   const [log, busy] = [join(scratch, "profile.log"), busySeconds()];
-  const plugins = [process.env.BENCH_PROFILE && "timing", process.env.BENCH_SQL_ONLY && "sql_only"]
+  const plugins = [
+    process.env.BENCH_PROFILE && "timing",
+    process.env.BENCH_SQL_ONLY && "sql_only",
+    without && "without_fast_path",
+  ]
     .filter(Boolean)
-    .map((name) => ({ file: resolve(`bench/peers/${name}.py`), options: { log } }));
+    .map((name) => ({ file: resolve(`bench/peers/${name}.py`), options: { log, without } }));
   writeFiles(scratch, { "profile.log": "", "home/plugins.json": JSON.stringify(plugins) });
   const { seconds } = await lakewright(root, ["run"]);
   if (!process.env.BENCH_PROFILE) return seconds;

@@ -1,0 +1,44 @@
+// Each fast path of the runtime on the work that it is for, against the same run without it.
+import { mustAgree, project, timedRun, writeFiles } from "../stage.mjs";
+
+const rows = (from, to, changed = "false") =>
+  `SELECT id, id DIV 1000 % 16 AS day, concat('s', id % 50) AS segment, if(${changed}, 'changed', concat('m', id)) AS label,
+    if(${changed}, TIMESTAMP '2026-01-02', TIMESTAMP '2026-01-01') AS at FROM range(${from}, ${to}, 1, 16)`;
+const HISTORY = "keys: [id]\nhistory: [label, segment]\neffective_from: at";
+
+/** By fast path: a definition, and its stages in turn. The last is timed. */
+const casesFor = (many, few) => ({
+  merge_only_changes: ["keys: [id]", rows(0, many), rows(0, many, `id < ${many / 100}`)],
+  join_filled_keys_on_equals: ["keys: [id]", rows(0, many), rows(0, many, `id < ${many / 100}`)],
+  stored_key_range: ["keys: [id]", rows(0, 2 * many), rows(0, 1000, "true")],
+  count_dense_keys_by_bits: ["keys: [id]", rows(0, 2 * many)],
+  replace_listed_values: [
+    "load: { replace_by: [day] }\npartition_by: [day]",
+    rows(0, many),
+    `${rows(0, many, "true")} WHERE id DIV 1000 % 16 = 3`,
+  ],
+  first_versions: [HISTORY, rows(0, few)],
+  without_settled_members: [HISTORY, rows(0, few), rows(0, few, "id % 100 = 0")],
+});
+
+export const goals = Object.fromEntries(
+  Object.keys(casesFor(0, 0)).map((name) => [name, { against: ["plain"], times: 1.05 }]),
+);
+
+export async function measure({ factRows }, round) {
+  const times = {};
+  for (const [name, [definition, ...stages]] of Object.entries(casesFor(factRows, factRows / 10))) {
+    const ways = round % 2 ? ["plain", "Lakewright"] : ["Lakewright", "plain"];
+    const schemaOf = (way) => `fast${round}_${name}_${way}`.toLowerCase();
+    times[name] = {};
+    for (const way of ways) {
+      const root = project(schemaOf(way), { "models/dimensions/t.yml": `table: ${schemaOf(way)}.t\n${definition}` });
+      for (const stage of stages) {
+        writeFiles(root, { "models/dimensions/t.sql": stage });
+        times[name][way] = await timedRun(root, { without: way === "plain" ? name : undefined });
+      }
+    }
+    await mustAgree(ways.map((way) => `SELECT id, label FROM ${schemaOf(way)}.t`));
+  }
+  return times;
+}
