@@ -32,7 +32,7 @@ def main() -> None:
     # An engine started for one command has its input held open by that command, for as long as it lives.
     owner = threading.Thread(target=sys.stdin.read, daemon=True)
     owner.start()
-    archive = ClassArchive(options.cache, options.jars)
+    archive = ClassArchive(options.java, options.cache, options.jars)
     sessions = Sessions(options, archive.java_option(), after_crash=busy_mark.exists())
     busy_mark.touch()
     server = EngineServer(sessions, options.idle_seconds)

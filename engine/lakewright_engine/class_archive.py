@@ -17,9 +17,8 @@ _CLASS_LIST = "classes.txt"
 
 
 class ClassArchive:
-    def __init__(self, cache: str, jars: list[str]) -> None:
-        home = os.environ.get("JAVA_HOME")
-        self._java = Path(f"{home}/bin/java" if home else shutil.which("java") or "java").resolve()
+    def __init__(self, java: str, cache: str, jars: list[str]) -> None:
+        self._java = Path(shutil.which(java) or java).resolve()
         # An archive fits one build of Java and one class path.
         fit = repr([self._java, self._java.stat().st_mtime, jars, pyspark.__file__])
         self._family = f"classes-{pyspark.__version__}-"

@@ -3,7 +3,6 @@
 import builtins
 import functools
 import io
-import posixpath
 import re
 import runpy
 import sys
@@ -19,9 +18,10 @@ from pyspark.sql import SparkSession
 from .cells import parse_cells
 from .jars import add_jars
 from .masking import ENGINE_LOG_MASK, Mask
-from .utilities import NotebookExit, make_dbutils, make_notebookutils, secret_reader
+from .platforms import IMITATIONS
+from .utilities import NotebookExit, secret_reader
 
-_MOST_OUTPUT_LINES = 2000
+_MAX_OUTPUT_LINES = 2000
 
 
 @dataclass
@@ -43,11 +43,12 @@ class Execution:
 class Executor:
     def __init__(self, execution: Execution, new_session: Callable[[], SparkSession]) -> None:
         self._execution = execution
+        self._platform = IMITATIONS[execution.platform]
         self._new_session = new_session
         self._plugins = [
             (runpy.run_path(plugin["file"])["prepare"], plugin.get("options", {})) for plugin in execution.plugins
         ]
-        self._output: deque[str] = deque(maxlen=_MOST_OUTPUT_LINES)
+        self._output: deque[str] = deque(maxlen=_MAX_OUTPUT_LINES)
         self._lock = threading.Lock()
         self._mask = Mask()
         self._read_secret = secret_reader(execution.secrets, [self._mask, ENGINE_LOG_MASK])
@@ -61,13 +62,13 @@ class Executor:
         # As in a workspace, what a notebook defines belongs to __main__, so Spark sends it to workers by value.
         namespace: dict[str, Any] = {"__name__": "__main__"}
         try:
-            self._furnish(namespace, address, parameters)
+            self._fill_namespace(namespace, address, parameters)
             self._execute(address, namespace, parameters)
         except NotebookExit as ending:
             return str(ending)
         return None
 
-    def _furnish(self, namespace: dict[str, Any], address: str, parameters: dict[str, str]) -> None:
+    def _fill_namespace(self, namespace: dict[str, Any], address: str, parameters: dict[str, str]) -> None:
         execution = self._execution
         spark = self._new_session()
         for key, value in execution.spark_settings.items():
@@ -75,13 +76,10 @@ class Executor:
         add_jars(spark, execution.jars)
 
         def run_child(path: str, arguments: dict[str, str]) -> str | None:
-            return self.run(self._resolve(path, address), arguments)
+            return self.run(self._platform.resolve(path, address), arguments)
 
         namespace.update(spark=spark, print=self._print, display=lambda shown: self._print(shown))
-        if execution.platform == "fabric":
-            namespace["notebookutils"] = namespace["mssparkutils"] = make_notebookutils(self._read_secret, run_child)
-        else:
-            namespace["dbutils"] = make_dbutils(parameters, self._read_secret, run_child)
+        namespace.update(self._platform.utilities(parameters, self._read_secret, run_child))
         for prepare, options in self._plugins:
             prepare(namespace, options)
 
@@ -92,11 +90,6 @@ class Executor:
         builtins.print(*values, **{**options, "file": text})
         with self._lock:
             self._output.append(self._mask.apply(text.getvalue())[:10_000])
-
-    def _resolve(self, path: str, current: str) -> str:
-        if self._execution.platform == "fabric":
-            return path
-        return posixpath.normpath(posixpath.join(posixpath.dirname(current), path))
 
     def _execute(self, address: str, namespace: dict[str, Any], parameters: dict[str, str]) -> None:
         if address not in self._execution.notebooks:
@@ -109,7 +102,7 @@ class Executor:
                 if cell.is_parameters:
                     namespace.update(parameters)
             elif cell.language == "run":
-                self._execute(self._resolve(cell.text.strip().strip('"'), address), namespace, {})
+                self._execute(self._platform.resolve(cell.text.strip().strip('"'), address), namespace, {})
             elif cell.language == "sql":
                 for statement in _statements(cell.text):
                     namespace["spark"].sql(statement)

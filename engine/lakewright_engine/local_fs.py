@@ -1,4 +1,4 @@
-"""The platforms' file utilities on a local disk, each with its own signatures and entries."""
+"""The file utilities that the platforms share, on a local disk. Each adds its own entries and signatures."""
 
 import shutil
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 
-class _Fs:
+class LocalFs:
     def __init__(self) -> None:
         self.locate: Callable[[str], Path] = lambda path: Path(path.removeprefix("file:"))
 
@@ -59,36 +59,4 @@ class _Fs:
             shutil.rmtree(doomed)
         else:
             doomed.rmdir()
-        return True
-
-
-class DatabricksFs(_Fs):
-    def _entry(self, path: str, name: str, is_folder: bool, size: int, modified: int) -> SimpleNamespace:
-        end = "/" if is_folder else ""
-        return SimpleNamespace(
-            path=path + end, name=name + end, size=size, modificationTime=modified, isDir=lambda: is_folder
-        )
-
-    def mv(self, source: str, destination: str, recurse: bool = False) -> bool:
-        self.locate(destination).parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(self.locate(source), self.locate(destination))
-        return True
-
-
-class FabricFs(_Fs):
-    def _entry(self, path: str, name: str, is_folder: bool, size: int, modified: int) -> SimpleNamespace:
-        return SimpleNamespace(
-            path=path, name=name, size=size, modifyTime=modified, isDir=is_folder, isFile=not is_folder
-        )
-
-    def exists(self, path: str) -> bool:
-        return self.locate(path).exists()
-
-    def mv(self, source: str, destination: str, create_path: bool = False, overwrite: bool = False) -> bool:
-        new = self.locate(destination)
-        if new.exists() and not overwrite:
-            raise FileExistsError(destination)
-        if create_path:
-            new.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(self.locate(source), new)
         return True

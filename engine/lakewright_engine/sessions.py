@@ -28,6 +28,8 @@ class EngineOptions:
     idle_seconds: float | None
     """None: stop with the command that started it."""
     cache: str = ""
+    java: str = "java"
+    """The program whose version the command line has checked."""
 
 
 def _spark_settings(options: EngineOptions, java_option: str = "") -> dict[str, str]:

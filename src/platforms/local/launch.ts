@@ -11,7 +11,7 @@ import { packagePath } from "../../package.ts";
 import type { Say } from "../../say.ts";
 import { cachedJar, cachePath, pythonEnvironment } from "./cache.ts";
 import { Engine } from "./engine.ts";
-import { checkJava, findPython } from "./prerequisites.ts";
+import { checkJava, findPython, javaProgram } from "./prerequisites.ts";
 import { SPARK_RELEASES, type SparkVersion } from "./versions.ts";
 
 const HOME_IS_TAKEN = 75;
@@ -96,7 +96,15 @@ async function spawnEngine({ home, spark, idleSeconds, say }: EngineOptions) {
   writeFileSync(join(home, ".gitignore"), "*\n");
   const memory = process.env.LAKEWRIGHT_MEMORY ?? `${Math.max(1, Math.min(4, Math.floor(totalmem() / 2 ** 32)))}g`;
   const master = process.env.LAKEWRIGHT_MASTER ?? "local[*]";
-  const options = { home, jars, memory, master, idle_seconds: idleSeconds ?? null, cache: resolve(cachePath()) };
+  const options = {
+    home,
+    jars,
+    memory,
+    master,
+    idle_seconds: idleSeconds ?? null,
+    cache: resolve(cachePath()),
+    java: javaProgram(),
+  };
   const inherited = Object.entries(process.env).filter(
     ([name]) => !/^(LAKEWRIGHT_SECRET_|SPARK_|PYSPARK_|HADOOP_|PYTHON)/.test(name),
   );

@@ -9,10 +9,13 @@ function versionText(program: string, flag: string): string {
   return status === 0 ? stdout + stderr : "";
 }
 
+/** The one that Spark's own launcher takes. */
+export const javaProgram = (): string => (process.env.JAVA_HOME ? join(process.env.JAVA_HOME, "bin", "java") : "java");
+
 /** Returns Java's major version. */
 export function checkJava({ java: { least, most }, pyspark }: SparkRelease): number {
   const home = process.env.JAVA_HOME;
-  const found = /version "(?:1\.)?(\d+)/.exec(versionText(home ? join(home, "bin", "java") : "java", "-version"))?.[1];
+  const found = /version "(?:1\.)?(\d+)/.exec(versionText(javaProgram(), "-version"))?.[1];
   if (Number(found) >= least && Number(found) <= most) return Number(found);
   const have = found ? `this is Java ${found}` : `no Java was found ${home ? `in JAVA_HOME (${home})` : "on the PATH"}`;
   throw new LakewrightError(
