@@ -54,9 +54,8 @@ class Files:
 
     def _entry(self, folder: str, info: Any) -> FileEntry:
         name = info.name.rstrip("/")
-        is_folder = bool(info.isDir) if self._host.on_fabric else info.name.endswith("/")
-        modified = getattr(info, "modifyTime" if self._host.on_fabric else "modificationTime", 0)
-        return FileEntry(f"{folder}/{name}" if folder else name, name, is_folder, info.size, int(modified or 0))
+        path = f"{folder}/{name}" if folder else name
+        return FileEntry(path, name, self._host.is_folder(info), info.size, self._host.modified_ms(info))
 
     def read_text(self, path: str) -> str | None:
         try:

@@ -1,89 +1,57 @@
-"""Every call that differs between Databricks and Fabric, and every use of what only some engines have."""
+"""The platform that a notebook runs on, as the rest of the runtime sees it. `hosts/` has a class for each."""
 
-import contextlib
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from abc import ABC, abstractmethod
+from typing import Any
 
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+from .spark_engine import SparkEngine
 
 
-_READ_LOG_SETTING = "spark.lakewright.readDeltaLog"
+class Host(ABC):
+    default_schema = "default"
+    """Where a one-part table name lies."""
+    catalog_aliases: tuple[str, ...] = ()
+    """Other names of the target's catalog."""
+    name_parts_in_plans = 2
+    """How many of the last parts of a table's name a query plan keeps as they were written."""
+    has_warehouses = False
+    """Whether `publish` applies."""
+    progress_seconds = 2.0
+    """The least time between two writes of a run's progress."""
+    settle_seconds = 30
+    """How long a landed file must be unchanged before it is read, where its format does not say."""
 
-
-class Host:
-    def __init__(self, notebook: dict[str, Any]) -> None:
+    def __init__(self, notebook: dict[str, Any], utils: Any) -> None:
         self.notebook = notebook
-        self.spark: SparkSession = notebook["spark"]
-        self.on_fabric = "notebookutils" in notebook
-        self.utils: Any = notebook["notebookutils" if self.on_fabric else "dbutils"]
-        self.over_connect = ".connect" in type(self.spark).__module__
-        self.reads_logs = not self.over_connect and self.spark.conf.get(_READ_LOG_SETTING, "true") != "false"
-        self._can_checkpoint: bool | None = None
+        self.utils = utils
+        """The platform's utilities, such as `dbutils`."""
+        self.engine = SparkEngine(notebook["spark"])
+        self.spark = self.engine.spark
 
     def say(self, line: str) -> None:
         self.notebook.get("print", print)(line)
-
-    def parameter(self, name: str) -> str:
-        """A notebook parameter; empty where the notebook does not declare it."""
-        if self.on_fabric:
-            return str(self.notebook.get(name, "")).strip()
-        try:
-            return str(self.utils.widgets.get(name)).strip()
-        except Exception:
-            return ""
-
-    def secret(self, store: str, name: str) -> str:
-        if self.on_fabric:
-            return str(self.utils.credentials.getSecret(store, name))
-        return str(self.utils.secrets.get(store, name))
-
-    def notebook_address(self, project: str, folder: str, path: str) -> str:
-        """How `run_notebook` names one of our notebooks."""
-        if self.on_fabric:
-            return f"{project.replace('-', '_')}__{path.rsplit('/', 1)[-1]}"
-        return f"{folder.rstrip('/')}/{path}"
 
     def run_notebook(self, address: str, seconds: int, arguments: dict[str, str]) -> str:
         """The text that the notebook passed to exit; empty if it just ended."""
         return str(self.utils.notebook.run(address, seconds, arguments) or "")
 
-    def move(self, source: str, destination: str) -> None:
-        if self.on_fabric:
-            self.utils.fs.mv(source, destination, True, False)
-        else:
-            self.utils.fs.mv(source, destination)
+    @abstractmethod
+    def notebook_address(self, project: str, folder: str, path: str) -> str:
+        """How `run_notebook` names one of our notebooks."""
 
-    def checkpoint(self, rows: "DataFrame") -> "DataFrame | None":
-        """`rows` as they are now, held by the executors. None where the engine refuses, as serverless compute may."""
-        # Tried on next to nothing, so that a fault of `rows` is not taken for a refusal.
-        if self._can_checkpoint is None:
-            try:
-                self.spark.range(0).localCheckpoint(eager=self.over_connect)
-                self._can_checkpoint = True
-            except Exception:
-                self._can_checkpoint = False
-        return rows.localCheckpoint(eager=self.over_connect) if self._can_checkpoint else None
+    @abstractmethod
+    def parameter(self, name: str) -> str:
+        """A notebook parameter; empty where the notebook does not declare it."""
 
-    @contextlib.contextmanager
-    def tagged(self, tag: str) -> Iterator[None]:
-        """Marks the Spark jobs that this thread starts, so that `cancel` can find them."""
-        with contextlib.suppress(Exception):
-            if self.over_connect:
-                self.spark.addTag(tag)
-            else:
-                self.spark.sparkContext.setJobGroup(tag, tag, True)
-        try:
-            yield
-        finally:
-            with contextlib.suppress(Exception):
-                if self.over_connect:
-                    self.spark.removeTag(tag)
+    @abstractmethod
+    def secret(self, store: str, name: str) -> str: ...
 
-    def cancel(self, tag: str) -> None:
-        """Stops the tagged jobs where the engine allows it."""
-        with contextlib.suppress(Exception):
-            if self.over_connect:
-                self.spark.interruptTag(tag)
-            else:
-                self.spark.sparkContext.cancelJobGroup(tag)
+    @abstractmethod
+    def move(self, source: str, destination: str) -> None: ...
+
+    @abstractmethod
+    def is_folder(self, listed: Any) -> bool:
+        """`listed` is an entry of `utils.fs.ls`."""
+
+    @abstractmethod
+    def modified_ms(self, listed: Any) -> int:
+        """0 where the listing does not say."""

@@ -114,7 +114,7 @@ class Catalog:
         for_head, commits = tee(self.history.latest_commits(table))
         since = list(takewhile(lambda commit: commit.version > version_before, commits))
         only_rows = all(commit.operation in ("MERGE", "WRITE", "OPTIMIZE") for commit in since)
-        info = before if before and only_rows and not self._host.reads_logs else self.describe(table)
+        info = before if before and only_rows and not self._host.engine.reads_logs else self.describe(table)
         if info:
             head = self.history.learn_head(table, info.id, for_head)
             if info is before:
@@ -156,7 +156,7 @@ class Catalog:
         if head := delta_log_of(self._host, table):
             with contextlib.suppress(Exception):
                 return self._info_in_log(table, head)
-        elif self._host.reads_logs and not self._spark.catalog.tableExists(table):
+        elif self._host.engine.reads_logs and not self._spark.catalog.tableExists(table):
             return None
         try:
             detail = self._detail(table)

@@ -57,6 +57,6 @@ class DeltaLogHead:
 def delta_log_of(host: Host, table: str) -> DeltaLogHead | None:
     """None where the engine hides Delta's classes, and for what is no Delta table."""
     try:
-        return DeltaLogHead(host.spark.table(table)) if host.reads_logs else None
+        return DeltaLogHead(host.spark.table(table)) if host.engine.reads_logs else None
     except Exception:
         return None

@@ -32,7 +32,7 @@ class Publication:
 def publish_table(step: Step, publication: Publication) -> None:
     """Does nothing when the warehouse already has this version of the table."""
     settings, place = step.run.settings, f"{publication.warehouse}.{publication.table}"
-    if settings.platform != "fabric":
+    if not step.run.host.has_warehouses:
         return step.note(f"Publishing to {place} is not applicable: this target is not on Fabric.")
     if settings.schema_prefix or step.catalog_name != settings.platform_details["lakehouse_name"]:
         return step.note(f"Publishing to {place} is not applicable: this run does not write the target's own tables.")

@@ -5,7 +5,8 @@ from typing import Any
 
 from ..base.errors import RunFailed, StepError, explain
 from ..base.host import Host
-from ..base.settings import Settings, read_settings
+from ..base.hosts.detect import host_and_settings
+from ..base.settings import Settings
 from .context import AFTER_RUN, Run
 from .lock import TargetBusy
 from .results import Recorder
@@ -20,8 +21,7 @@ class _StaleDeployment(Exception):
 
 
 def run_project() -> str:
-    host = Host(globals())
-    settings = read_settings(host)
+    host, settings = host_and_settings(globals())
     try:
         result = _run(host, settings)
     except _StaleDeployment:
@@ -40,8 +40,7 @@ _REQUEST_SETTINGS = ("run_id", "select", "full_refresh", "force", "started_by", 
 
 def run_alone(name: str) -> str:
     """Runs one entity as a run of its own, and returns its step object."""
-    host = Host(globals())
-    settings = read_settings(host)
+    host, settings = host_and_settings(globals())
     settings.select = [name]
     try:
         steps = _run(host, settings)["steps"]

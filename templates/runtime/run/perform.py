@@ -17,7 +17,7 @@ def perform(step: Step) -> tuple[str, str | None]:
     """The step's status and error. A function with nothing to do says so by setting its result's status."""
     run = step.run
     try:
-        with run.host.tagged(job_tag(step)):
+        with run.host.engine.tagged(job_tag(step)):
             if run.settings.full_refresh and not step.full_refresh and not run.settings.action:
                 step.note("Loaded as usual and not rebuilt, as it has full_refresh: false.")
             fingerprint = input_fingerprint(step)

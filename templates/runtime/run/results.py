@@ -25,7 +25,7 @@ class Recorder:
         self._run = run
         self._is_stale = False
         self._next_write = 0.0
-        self._interval = 0.2 if run.settings.platform == "local" else 2.0
+        self._interval = run.host.progress_seconds
 
     def result(self, status: str, error: str | None = None) -> dict[str, Any]:
         run, settings = self._run, self._run.settings

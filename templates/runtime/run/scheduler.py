@@ -112,7 +112,7 @@ class Scheduler:
         now = time.monotonic()
         for step in [self._steps[name] for name in self._running]:
             if now > step.deadline or self._run.cancelled.is_set():
-                self._run.host.cancel(job_tag(step))
+                self._run.host.engine.cancel(job_tag(step))
                 # A write that is under way is awaited: only its end tells whether the table changed.
                 if now - self._stopping.setdefault(step.name, now) > _GRACE_SECONDS and not step.is_writing:
                     self._finish(step, "failed", failure_text(step, "The step was stopped."))

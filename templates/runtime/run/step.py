@@ -117,10 +117,10 @@ class Step:
 
     def in_own_catalog(self, name: str) -> str | None:
         """A shorter or longer name as `schema.table`, if it lies in the target's catalog."""
-        parts, on_fabric = name.split("."), self.run.settings.platform == "fabric"
+        parts, host = name.split("."), self.run.host
         if len(parts) == 1:
-            return f"{'dbo' if on_fabric else 'default'}.{name}"
-        is_own = parts[0] == self.catalog_name.lower() or (on_fabric and parts[0] == "spark_catalog")
+            return f"{host.default_schema}.{name}"
+        is_own = parts[0] in (self.catalog_name.lower(), *host.catalog_aliases)
         return ".".join(parts[1:]) if len(parts) == 3 and is_own else None
 
     def var(self, name: str) -> Any:
@@ -159,7 +159,7 @@ class Step:
 
     def hold(self, rows: "DataFrame") -> "DataFrame":
         """`rows`, read from their sources once, so that each use sees the same ones on any engine."""
-        held = self.run.host.checkpoint(rows)
+        held = self.run.host.engine.checkpoint(rows)
         if held is None:
             self._scratch_copies += 1
             held = written_and_read_back(

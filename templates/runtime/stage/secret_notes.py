@@ -6,26 +6,16 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-_SECRET_READERS = {
-    "secrets": ("get", "getBytes"),
-    "credentials": (
-        *("getSecret", "getSecretWithLS", "getToken"),
-        *("getConnectionStringOrCreds", "getFullConnectionString"),
-    ),
-}
 
-
-def _note_secrets(notebook: dict[str, Any]) -> None:
-    on_fabric = "notebookutils" in notebook
-    utils = notebook["notebookutils" if on_fabric else "dbutils"]
-    path = notebook["lakewright_secret_notes"] if on_fabric else utils.widgets.get("lakewright_secret_notes")
+def _note_secrets(path: str, utilities: list[Any], group: str, names: list[str]) -> None:
+    """Watches the functions `group.name` of each of `utilities`, and writes the notes to `path` through the first."""
     fetches: list[dict[str, Any]] = []
     lock = threading.Lock()
 
     def note(fetch: dict[str, Any]) -> None:
         with lock:
             if fetch not in fetches:
-                utils.fs.put(path, json.dumps([*fetches, fetch], default=str), True)
+                utilities[0].fs.put(path, json.dumps([*fetches, fetch], default=str), True)
                 fetches.append(fetch)
 
     def noting(function: str, read: Callable[..., Any]) -> Callable[..., Any]:
@@ -39,16 +29,12 @@ def _note_secrets(notebook: dict[str, Any]) -> None:
 
     if not path:  # someone is running the notebook by hand
         return
-    group = "credentials" if on_fabric else "secrets"
     # The functions are replaced where they are, so that `import notebookutils` finds the same ones.
-    for owner in (utils, notebook.get("mssparkutils") if on_fabric else None):
+    for owner in utilities:
         readers = getattr(owner, group, None)
-        for name in _SECRET_READERS[group]:
+        for name in names:
             if read := getattr(readers, name, None):
                 try:
                     setattr(readers, name, noting(f"{group}.{name}", read))
                 except (AttributeError, TypeError):
                     note({"function": "unknown"})  # the caller then shows none of this notebook's text
-
-
-_note_secrets(globals())

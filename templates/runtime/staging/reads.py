@@ -77,8 +77,8 @@ def _name_parts(name: str) -> list[str]:
 
 
 def _last_parts(step: Step, parts: list[str]) -> str:
-    """What a plan keeps of a name as it was written. Fabric's may give the schema a name of its own."""
-    return ".".join(parts[-1 if step.run.settings.platform == "fabric" else -2 :]).lower()
+    """What a plan keeps of a name as it was written."""
+    return ".".join(parts[-step.run.host.name_parts_in_plans :]).lower()
 
 
 def _name_in_project(step: Step, parts: list[str]) -> str | None:

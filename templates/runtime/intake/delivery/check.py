@@ -5,8 +5,7 @@ import os
 
 from ...base.errors import RunFailed, StepError, explain
 from ...base.files import FileEntry
-from ...base.host import Host
-from ...base.settings import read_settings
+from ...base.hosts.detect import host_and_settings
 from ...load.target import Target
 from ...run.context import Run
 from ...run.step import STEPS, Step
@@ -21,8 +20,7 @@ CHECK_ACTION = "check"
 
 def check_alone(name: str) -> str:
     """The files' results as JSON. It is no run: it takes no lock and logs nothing."""
-    host = Host(globals())
-    step = Step(Run(host, read_settings(host)), STEPS[name])
+    step = Step(Run(*host_and_settings(globals())), STEPS[name])
     try:
         step.definition.function(step)
     except Exception as error:

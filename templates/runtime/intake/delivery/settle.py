@@ -6,7 +6,6 @@ from ...run.step import Step
 from ..definition import FileFormat
 from .landing import LandedFile, listed_now
 
-_WORKSPACE_SETTLE_SECONDS = 30
 _MAX_CLOCK_SKEW_SECONDS = 300
 """A file dated further ahead was given its time by its sender, and would otherwise never settle."""
 
@@ -15,7 +14,7 @@ def settled_files(step: Step, file_format: FileFormat, waiting: list[LandedFile]
     """The others wait for the next run. A workspace's default is short, so there this run waits it out."""
     seconds = file_format.settle_seconds
     if seconds is None:
-        seconds = 0 if step.run.settings.platform == "local" else _WORKSPACE_SETTLE_SECONDS
+        seconds = step.run.host.settle_seconds
     ages = {file.name: time.time() - file.entry.modified_ms / 1000 for file in waiting}
     young = [file for file in waiting if seconds and -_MAX_CLOCK_SKEW_SECONDS < ages[file.name] < seconds]
     if young and file_format.settle_seconds is None:

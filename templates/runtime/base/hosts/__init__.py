@@ -1,0 +1,1 @@
+"""Each platform's utilities and habits, behind `Host`."""

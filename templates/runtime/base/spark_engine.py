@@ -1,0 +1,53 @@
+"""What only some Spark engines have. Spark Connect and serverless compute lack parts of it."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+_READ_LOG_SETTING = "spark.lakewright.readDeltaLog"
+
+
+class SparkEngine:
+    def __init__(self, spark: "SparkSession") -> None:
+        self.spark = spark
+        self.over_connect = ".connect" in type(spark).__module__
+        self.reads_logs = not self.over_connect and spark.conf.get(_READ_LOG_SETTING, "true") != "false"
+        """Whether a Delta table's log can be read through the JVM."""
+        self._can_checkpoint: bool | None = None
+
+    def checkpoint(self, rows: "DataFrame") -> "DataFrame | None":
+        """`rows` as they are now, held by the executors. None where the engine refuses, as serverless compute may."""
+        # Tried on next to nothing, so that a fault of `rows` is not taken for a refusal.
+        if self._can_checkpoint is None:
+            try:
+                self.spark.range(0).localCheckpoint(eager=self.over_connect)
+                self._can_checkpoint = True
+            except Exception:
+                self._can_checkpoint = False
+        return rows.localCheckpoint(eager=self.over_connect) if self._can_checkpoint else None
+
+    @contextlib.contextmanager
+    def tagged(self, tag: str) -> Iterator[None]:
+        """Marks the Spark jobs that this thread starts, so that `cancel` can find them."""
+        with contextlib.suppress(Exception):
+            if self.over_connect:
+                self.spark.addTag(tag)
+            else:
+                self.spark.sparkContext.setJobGroup(tag, tag, True)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(Exception):
+                if self.over_connect:
+                    self.spark.removeTag(tag)
+
+    def cancel(self, tag: str) -> None:
+        """Stops the tagged jobs where the engine allows it."""
+        with contextlib.suppress(Exception):
+            if self.over_connect:
+                self.spark.interruptTag(tag)
+            else:
+                self.spark.sparkContext.cancelJobGroup(tag)
