@@ -1,10 +1,12 @@
 """`lakewright maintain`: compacts the project's tables, and removes the files that no kept version needs."""
 
 from functools import partial
+from typing import cast
 
 from ..base.errors import is_missing_table
 from ..base.sql import sql_name
 from ..catalog.properties import OWNER_PROPERTY
+from ..contract.actions import Compaction, MaintainArguments
 from ..load.tombstones import tombstone_table
 from ..run.context import Run
 from ..run.step import Step, StepDefinition, lakewright_action
@@ -12,8 +14,8 @@ from ..run.step import Step, StepDefinition, lakewright_action
 
 @lakewright_action("maintain")
 def plan_maintenance(run: Run) -> list[StepDefinition]:
-    """The arguments: `tables`, where a name may end in *; those of them that are `adopted`; and `retain_days`."""
-    names = dict.fromkeys(name for claim in run.settings.arguments["tables"] for name in _tables_named(run, claim))
+    asked = cast(MaintainArguments, run.settings.arguments)
+    names = dict.fromkeys(name for claim in asked["tables"] for name in _tables_named(run, claim))
     return [StepDefinition(name, partial(_maintain_table, name=name), kind="maintain", writes=[name]) for name in names]
 
 
@@ -32,7 +34,7 @@ def _tables_named(run: Run, claim: str) -> list[str]:
 
 
 def _maintain_table(step: Step, name: str) -> None:
-    table, arguments = step.table(name), step.run.settings.arguments
+    table, arguments = step.table(name), cast(MaintainArguments, step.run.settings.arguments)
     info = step.run.catalog.describe(table)
     if (
         info is None
@@ -51,4 +53,4 @@ def _maintain_table(step: Step, name: str) -> None:
     days = arguments.get("retain_days")
     with step.committing(table):
         step.spark.sql(f"VACUUM {table} {f'RETAIN {int(days) * 24} HOURS' if days else ''}").collect()
-    step.result.output = {"files_compacted": before, "files_written": after}
+    step.result.output = Compaction(files_compacted=before, files_written=after)

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 from ..base.errors import StepError
 from ..base.files import without_globbing
@@ -10,6 +10,9 @@ from ..base.sql import sql_name
 from ..catalog.catalog import TableInfo
 from ..catalog.commits import Commit, describe_commits, not_restored_away, restored_version
 from ..catalog.properties import MEMBERS_PROPERTY
+from ..contract.actions import Restore, RollbackArguments
+from ..contract.ledger import FormatLedger
+from ..contract.results import TableWrite
 from ..load.file_views import EMPTIED, VIEW_ID, FileView, file_view, point_view
 from ..load.given_keys import remember_keys_given
 from ..run.context import Run
@@ -25,7 +28,7 @@ def _rollback_steps(run: Run) -> list[StepDefinition]:
 
 def _roll_back(step: Step) -> None:
     """Every table is judged before any is touched. With `preview`, that is all."""
-    asked = step.run.settings.arguments
+    asked = cast(RollbackArguments, step.run.settings.arguments)
     plans = [_plan_restore(step, write) for write in asked["writes"]]
     step.result.output = plans
     if asked["preview"]:
@@ -62,13 +65,13 @@ def _roll_back(step: Step) -> None:
 
 def _tell_step(run: Run, name: str, restored: dict[str, int]) -> None:
     """A format's next run learns from its table which deliveries are gone, and from this that they were meant to go."""
-    if table := run.remembered.pop(name, {}).get("table"):
-        run.remembered[name] = {"table": [*table[:2], None]}  # a drop is still to be noticed, but not this restore
+    if left_as := run.remembered.pop(name, {}).get("table"):
+        run.remembered[name] = {"table": [*left_as[:2], None]}  # a drop is still to be noticed, but not this restore
     definition = STEPS.get(name)
     if definition is None or definition.kind != "format":
         return
     journal = Step(run, definition).journal
-    back_to = journal.value.setdefault("rolled_back_to", {})
+    back_to = cast(FormatLedger, journal.value).setdefault("rolled_back_to", {})
     for table in filter(restored.__contains__, map(run.table, definition.writes)):
         back_to[table] = min(back_to.get(table, restored[table]), restored[table])
     journal.save()
@@ -87,14 +90,14 @@ def _remember_last_key(step: Step, table: str, info: TableInfo) -> None:
         remember_keys_given(step, table, info, key)
 
 
-def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
+def _plan_restore(step: Step, write: TableWrite) -> Restore:
     table = sql_name(*write["table"].split("."))
     before, after = write["version_before"], write["version_after"]
-    plan = {"table": write["table"], "to_version": before, "action": "leave", "later": [], "reason": None}
+    plan: Restore = {"table": write["table"], "to_version": before, "action": "leave", "later": [], "reason": None}
     catalog = step.run.catalog
     info = catalog.describe_export(table) if write["table_id"] == VIEW_ID else catalog.describe(table)
     if (view := file_view(table, info)) and write["table_id"] == VIEW_ID:
-        return {**plan, **_plan_view_restore(step, view, before or EMPTIED, after)}
+        return _plan_view_restore(step, plan, view, before or EMPTIED, after)
     if info is None or info.format != "delta" or write["table_id"] not in (None, info.id):
         return {**plan, "reason": "it was dropped or made again since"}
     if before is not None and after is not None and before > after:
@@ -107,14 +110,14 @@ def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
     return {**plan, "action": "empty" if before is None else "restore", "later": describe_commits(later)}
 
 
-def _plan_view_restore(step: Step, view: FileView, before: int, after: int | None) -> dict[str, Any]:
+def _plan_view_restore(step: Step, plan: Restore, view: FileView, before: int, after: int | None) -> Restore:
     now = view.version
     if now == before or (after is not None and now < before < after):
-        return {"reason": _AS_IT_WAS}
+        return {**plan, "reason": _AS_IT_WAS}
     if before != EMPTIED and before not in view.versions(step.run.files):
-        return {"reason": "the files of its earlier export are gone"}
+        return {**plan, "reason": "the files of its earlier export are gone"}
     later = [] if now == after else [f"version {now}: EXPORT"]
-    return {"action": "empty" if before == EMPTIED else "restore", "later": later}
+    return {**plan, "action": "empty" if before == EMPTIED else "restore", "later": later}
 
 
 def _changes_since(history: list[Commit], version: int | None) -> list[Commit]:

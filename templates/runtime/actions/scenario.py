@@ -4,13 +4,14 @@ import json
 from collections import Counter
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import cast
 
 from pyspark.sql import DataFrame
 
 from ..base.errors import StepError, explain
 from ..base.sql import sql_literal, sql_name
 from ..catalog.properties import UNKNOWN_KEY_PROPERTY
+from ..contract.actions import RowDiff, Scenario, ScenarioArguments, ScenarioBatch, ScenarioFailure, TextRows
 from ..load.target import type_sql
 from ..run.context import Run
 from ..run.perform import perform
@@ -18,19 +19,16 @@ from ..run.step import STEPS, Step, StepDefinition, lakewright_action
 
 _MAX_SCENARIO_ROWS = 2000
 
-TextRows = list[list[str | None]]
-
 
 @lakewright_action("test")
 def plan_scenarios(run: Run) -> list[StepDefinition]:
-    """Each of `scenarios` is a Scenario of src/verify/scenarios/read.ts."""
     return [
         StepDefinition(scenario["name"], partial(_play_scenario, scenario=scenario), scenario["file"], "test")
-        for scenario in run.settings.arguments["scenarios"]
+        for scenario in cast(ScenarioArguments, run.settings.arguments)["scenarios"]
     ]
 
 
-def _play_scenario(step: Step, scenario: dict[str, Any]) -> None:
+def _play_scenario(step: Step, scenario: Scenario) -> None:
     outer = step.run.settings
     settings = replace(
         outer,
@@ -47,7 +45,9 @@ def _play_scenario(step: Step, scenario: dict[str, Any]) -> None:
             try:
                 _play_batch(step, sandbox, scenario, batch)
             except Exception as error:
-                step.result.output = {"batch": number, **(step.result.output or {})}
+                diff = cast(RowDiff | None, step.result.output)
+                failure: ScenarioFailure = {"batch": number, **diff} if diff else {"batch": number}
+                step.result.output = failure
                 raise StepError(f"batch {number}: {explain(error)}") from None
     finally:
         _drop_sandbox(sandbox, scenario["schemas"])
@@ -59,7 +59,7 @@ def _drop_sandbox(sandbox: Run, schemas: list[str]) -> None:
         sandbox.spark.sql(f"DROP SCHEMA IF EXISTS {name} CASCADE")
 
 
-def _play_batch(step: Step, sandbox: Run, scenario: dict[str, Any], batch: dict[str, Any]) -> None:
+def _play_batch(step: Step, sandbox: Run, scenario: Scenario, batch: ScenarioBatch) -> None:
     for given in batch["given"]:
         table = sandbox.table(given["table"])
         sandbox.catalog.ensure_schema_of(table)
@@ -138,7 +138,7 @@ def _compare_rows(step: Step, sandbox: Run, name: str, names: list[str], expecte
     found = Counter(_rows_as_text(stored, columns))
     wanted = Counter(_rows_as_text(step.spark.sql(_literal_rows(columns, expected)), columns))
     if found != wanted:
-        parts = {"missing": wanted - found, "unexpected": found - wanted, "matching": found & wanted}
-        diff = {part: sorted(map(list, rows.elements()), key=json.dumps) for part, rows in parts.items()}
-        step.result.output = {"columns": list(columns), **diff}
-        raise StepError(f"{name} differs: {len(diff['missing'])} missing, {len(diff['unexpected'])} unexpected.")
+        parts = (wanted - found, found - wanted, found & wanted)
+        missing, unexpected, matching = (sorted(map(list, rows.elements()), key=json.dumps) for rows in parts)
+        step.result.output = RowDiff(columns=list(columns), missing=missing, unexpected=unexpected, matching=matching)
+        raise StepError(f"{name} differs: {len(missing)} missing, {len(unexpected)} unexpected.")

@@ -4,8 +4,10 @@ import json
 import secrets as random_tokens
 from dataclasses import dataclass, field, fields
 from datetime import datetime, timezone
-from typing import Any
+from typing import Literal
 
+from ..contract.actions import ActionName
+from ..contract.settings import DeferredTarget, NotifySettings, PlatformDetails
 from .errors import RunFailed
 from .files import Files
 from .host import Host
@@ -13,6 +15,8 @@ from .host import Host
 
 @dataclass
 class Settings:
+    """The keys of DeployedSettings and of RunRequest, which describe them, with their defaults."""
+
     project: str
     target: str
     platform: str
@@ -20,18 +24,17 @@ class Settings:
     files_root: str
     state_folder: str
     lakewright: str = ""
-    """The version that rendered the notebooks."""
     notebook_folder: str = ""
     schema_prefix: str = ""
     secrets: str = ""
-    vars: dict[str, Any] = field(default_factory=dict)
+    vars: dict[str, str | float | bool] = field(default_factory=dict)
     parallelism: int = 8
     timeout: float = 3600
     jobs: dict[str, list[str]] = field(default_factory=dict)
-    notify: dict[str, Any] = field(default_factory=dict)
+    notify: NotifySettings = field(default_factory=NotifySettings)
     deployment: str = ""
     commit: str | None = None
-    platform_details: dict[str, Any] = field(default_factory=dict)
+    platform_details: PlatformDetails = field(default_factory=PlatformDetails)
 
     run_id: str = ""
     select: list[str] | None = None
@@ -39,14 +42,10 @@ class Settings:
     force: bool = False
     started_by: str = "the workspace"
     wait_seconds: float = 7200
-    """How long to wait for a target that is held. The command line does not wait."""
-    defer: dict[str, str] | None = None
-    """The catalog_name and schema_prefix where the tables of unselected entities are read."""
+    defer: DeferredTarget | None = None
     clock: str | None = None
-    """A fixed time of the run, in ISO 8601."""
-    action: str = ""
-    """Runs something other than the graph, such as a rollback; see `lakewright_action`."""
-    arguments: dict[str, Any] = field(default_factory=dict)
+    action: ActionName | Literal[""] = ""
+    arguments: dict[str, object] = field(default_factory=dict)
 
 
 def read_settings(host: Host) -> Settings:

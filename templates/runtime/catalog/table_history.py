@@ -7,6 +7,7 @@ from itertools import chain, takewhile
 from typing import NamedTuple
 
 from ..base.host import Host
+from ..contract.journals import TableHeads
 from .commits import Commit
 from .delta_log import delta_log_of
 
@@ -26,8 +27,8 @@ def epoch_ms(moment: datetime) -> int:
 class TableHistory:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self.known: dict[str, list[int | str]] = {}
-        """By table: its id, the time of its last commit, and its head. Losing it only costs time."""
+        self.known: TableHeads = {}
+        """Losing it only costs time."""
 
     def commits(self, table: str) -> Iterator[Commit]:
         """Newest first, as far back as the log is kept. They are fetched as they are asked for."""

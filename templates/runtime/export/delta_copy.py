@@ -16,13 +16,14 @@ from ..run.step import Step
 from .empty_source import warn_of_empty_source
 from .increment import Overlap, join_on_equal, rows_not_stored
 from .parquet_copy import ParquetCopy
+from .progress import export_journal
 from .whole_view import in_place_of_view
 
 
 def load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: FileView | None, target: Target) -> bool:
     """False where the table already holds these rows, which spares every step after it."""
     content, rows = f"{copy.fingerprint} {target}", copy.rows
-    if old and not step.is_forced and step.journal.value.get("content") == [content, old.fingerprint]:
+    if old and not step.is_forced and export_journal(step).value.get("content") == [content, old.fingerprint]:
         return False
     table = step.table(target.table)
     if target.load == "replace" and old and not target.adopt and step.spark.table(table).dtypes != rows.dtypes:
@@ -36,7 +37,7 @@ def load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: FileV
             commit_rows(step, rows, target)
         warn_of_empty_source(step, target.table, view.count if view else 0, copy.count)
     written = step.run.catalog.describe(table)
-    step.journal.value["content"] = [content, written and written.fingerprint]
+    export_journal(step).value["content"] = [content, written.fingerprint if written else None]
     return True
 
 

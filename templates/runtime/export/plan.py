@@ -5,8 +5,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 from ..base.errors import StepError, explain
+from ..contract.actions import ActionName, ListedTable, ListingArguments
 from ..run.context import Run
 from ..run.step import STEPS, Step, StepDefinition, lakewright_action
 from .database import Database, DatabaseUnavailable
@@ -16,7 +18,7 @@ from .source_catalog import SourceTable, describe_source_tables, list_source_tab
 from .split import ROWS_PER_PART
 from .table_step import export_table
 
-_LIST_TABLES_ACTION = "list_source_tables"
+_LIST_TABLES_ACTION: ActionName = "list_source_tables"
 
 
 @dataclass
@@ -148,13 +150,13 @@ def _fail_with(failure: str | None, step: Step) -> None:
 
 @lakewright_action(_LIST_TABLES_ACTION)
 def _plan_listing(run: Run) -> list[StepDefinition]:
-    return [STEPS[run.settings.arguments["export"]]]
+    return [STEPS[cast(ListingArguments, run.settings.arguments)["export"]]]
 
 
 def _report_source_tables(step: Step, database: Database) -> None:
     tables = [table for table in list_source_tables(step, database) if table.is_base_table]
     describe_source_tables(step, database, tables)
-    step.result.output = [
+    listed: list[ListedTable] = [
         {
             "name": f"{table.schema}.{table.name}",
             "rows": table.rows,
@@ -163,3 +165,4 @@ def _report_source_tables(step: Step, database: Database) -> None:
         }
         for table in tables
     ]
+    step.result.output = listed

@@ -2,12 +2,19 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from typing import cast
 
+from ..base.journal import Journal
 from ..catalog.catalog import TableInfo
+from ..contract.journals import ExportJournal
 from ..run.step import Step
 
 MAX_AHEAD_OF_UTC = timedelta(hours=14)
 _MAX_BEHIND_UTC = timedelta(hours=12)
+
+
+def export_journal(step: Step) -> Journal[ExportJournal]:
+    return cast(Journal[ExportJournal], step.journal)
 
 
 def utc_clock() -> datetime:
@@ -27,7 +34,7 @@ class ExportProgress:
 
     def __init__(self, step: Step, table: str, old: TableInfo | None, identity: list[object]) -> None:
         self._step, self._table, self._old, self._identity = step, table, old, identity
-        self._known, self._started = step.journal.value, utc_clock()
+        self._known, self._started = export_journal(step).value, utc_clock()
         self._version = step.run.catalog.version(table) if old else None
 
     @property
@@ -62,7 +69,7 @@ class ExportProgress:
         known, earlier = self._known, self._known.get("identity")
         if stored_columns:
             had = {name.lower() for name in stored_columns}
-            had &= {name.lower() for name in earlier[3]} if earlier else had
+            had &= {name.lower() for name in cast(list[str], earlier[3])} if earlier else had
             known["late_columns"] = sorted({*self.late_columns, *({name.lower() for name in columns} - had)})
         if future or (self._old and earlier and earlier != self._identity):
             known["has_unsound_versions"] = True
@@ -80,7 +87,7 @@ class ExportProgress:
             if version is None or write["version_before"] == version:  # else another's commit is still to be seen
                 version = write["version_after"]
         info = self._step.run.catalog.describe(self._table)
-        known.update(read_at=self._started.isoformat(), seen=[info and info.id, version])
+        known.update({"read_at": self._started.isoformat(), "seen": [info.id if info else None, version]})
         if known.get("misdated") and known["misdated"][1] < (self._started - _MAX_BEHIND_UTC).isoformat():
             del known["misdated"]
         if self._old is None:
@@ -89,7 +96,7 @@ class ExportProgress:
     def _was_restored(self) -> bool:
         if "seen" not in self._known or self._old is None or self._version is None:
             return False
-        table_id, version = self._known["seen"]
+        table_id, version = cast(tuple[str | None, int | None], self._known["seen"])
         if table_id != self._old.id or version is None or version > self._version:
             return True
         if version == self._version:

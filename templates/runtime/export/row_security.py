@@ -7,13 +7,14 @@ from ..base.errors import StepError
 from ..run.step import Step
 from .database import DatabaseRefusal, PolicyApplies
 from .extract import TableJob
+from .progress import export_journal
 
 _PAST_THE_POLICY = "Give the login BYPASSRLS, or write `row_security: allow` to export only the rows that it is shown."
 
 
 def mind_row_security(step: Step, job: TableJob, export: Callable[[Step, TableJob], None]) -> None:
     """Without a setting, a policy that was there from the start may be meant, and one that comes later is refused."""
-    setting, journal, noted = job.spec.row_security, step.journal, len(step.result.notes)
+    setting, journal, noted = job.spec.row_security, export_journal(step), len(step.result.notes)
     if job.database.dialect.policy_guard is None:
         return export(step, job)
     saw_all_rows = False

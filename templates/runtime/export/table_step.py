@@ -16,7 +16,7 @@ from .empty_source import refuse_deleting_all
 from .extract import Extract, TableJob
 from .increment import Overlap, find_overlap
 from .parquet_copy import ParquetCopy
-from .progress import ExportProgress
+from .progress import ExportProgress, export_journal
 from .row_security import mind_row_security
 from .whole_view import show_as_view
 
@@ -76,8 +76,8 @@ class _TableExport:
             copy = self.extract.copy_rows(self.folder, None, self._stored_types())
             must = job.export.store == "parquet"
             if self.is_view and show_as_view(step, job.spec.table, copy, self.folder, view, must=must):
-                step.journal.value["unfinished"] = []
-                return step.journal.save()
+                export_journal(step).value["unfinished"] = []
+                return export_journal(step).save()
             self._before_write(copy, copy.count)
             if not load_whole(step, copy, self.old, view, self.target):
                 step.result.status = "unchanged"
@@ -100,13 +100,13 @@ class _TableExport:
         """The journal names them first, so that those of a killed step are removed by the next."""
         step, keys_folders = self.step, [self.keys_folder] if self.job.spec.delete_missing else []
         _remove_unfinished(step)
-        step.journal.value.update(table=self.table, unfinished=[self.folder, *keys_folders])
-        step.journal.save()
+        export_journal(step).value.update({"table": self.table, "unfinished": [self.folder, *keys_folders]})
+        export_journal(step).save()
         try:
             yield
         except Exception:
             with contextlib.suppress(Exception):
-                step.journal.value["unfinished"] = [self.folder]
+                export_journal(step).value["unfinished"] = [self.folder]
                 _remove_unfinished(step)
             raise
         finally:
@@ -116,16 +116,16 @@ class _TableExport:
     def _before_write(self, copy: ParquetCopy, rows_in_source: int) -> None:
         if (self.old or self.view) and not rows_in_source:
             refuse_deleting_all(self.step, self.job.spec, self.view)
-        self.step.journal.value["unfinished"].remove(self.folder)
+        export_journal(self.step).value["unfinished"].remove(self.folder)
         if self.progress:
             self.progress.before_write(copy.schema.names, list(self._stored_types()), self.extract.future)
-        self.step.journal.save()
+        export_journal(self.step).save()
 
     def _after_write(self) -> None:
         if self.progress:
             self.progress.after_write()
-        self.step.journal.value.update(identity=self.extract.identity, unfinished=[])
-        self.step.journal.save()
+        export_journal(self.step).value.update({"identity": self.extract.identity, "unfinished": []})
+        export_journal(self.step).save()
 
     def _remove_earlier_folders(self) -> None:
         """Also those from before folders were marked with their table."""
@@ -161,7 +161,7 @@ def _trusted_overlap(
 
 def _remove_unfinished(step: Step) -> None:
     """A step that was cut short may have got as far as pointing a view at its folder."""
-    journal = step.journal.value
+    journal = export_journal(step).value
     for leftover in journal.get("unfinished", []):
         table = journal.get("table")
         view = table and file_view(table, step.run.catalog.describe_export(table))

@@ -1,7 +1,6 @@
 """Appends once: after a run that did not finish, the rows that it had appended are not appended again."""
 
 from dataclasses import replace
-from typing import Any
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
@@ -11,6 +10,7 @@ from ..base.frames import column_of
 from ..base.sql import sql_literal, sql_name
 from ..catalog.columns import converted, wider_type
 from ..catalog.commits import Commit
+from ..contract.journals import AppendAttempt
 from ..run.freshness import origin_fingerprint
 from ..run.step import Step
 from .keys import whole_row
@@ -41,7 +41,7 @@ def rows_to_append(step: Step, rows: DataFrame, target: Target) -> tuple[DataFra
         else:
             rest = _rows_beyond(step, rows, target, commits)
         _explain_recovery(step, rest)
-    attempt = {**intend_write(step, table), "origin": origin, "continues": rest is not None}
+    attempt: AppendAttempt = {**intend_write(step, table), "origin": origin, "continues": rest is not None}
     journal.value.pop("append", None)
     journal.value["appends"] = {"run": step.run.id, "attempts": [*(earlier for earlier, _ in attempts), attempt]}
     journal.save()
@@ -54,21 +54,29 @@ def _mark_finished(step: Step) -> None:
     step.journal.save()
 
 
-def _open_attempts(step: Step) -> list[dict[str, Any]]:
+def _open_attempts(step: Step) -> list[AppendAttempt]:
     """Those of a step that did not finish, or of a run that did not."""
     saved = step.journal.value
     if old := saved.get("append"):  # format 1, whose writes had no id
         is_open = old["run"] in step.run.unfinished_runs or saved.get("publishing")
-        attempt = {"id": None, "table_id": None, "version": old["version"], "origin": None, "continues": False}
+        attempt: AppendAttempt = {
+            "id": None,
+            "table_id": None,
+            "version": old["version"],
+            "origin": None,
+            "continues": False,
+        }
         return [attempt] if is_open else []
     appends = saved.get("appends")
     is_open = appends and (not appends.get("is_finished") or appends["run"] in step.run.unfinished_runs)
     return list(saved["appends"]["attempts"]) if is_open else []
 
 
-def _commit_of(step: Step, table: str, attempt: Any) -> Commit | None:
-    if attempt["id"]:
-        return landed_commit(step, table, attempt)
+def _commit_of(step: Step, table: str, attempt: AppendAttempt) -> Commit | None:
+    if write_id := attempt["id"]:
+        return landed_commit(
+            step, table, {"id": write_id, "table_id": attempt["table_id"], "version": attempt["version"]}
+        )
     since = standing_commits_since(step, table, None, attempt["version"])
     writes = [commit for commit in reversed(since) if commit.operation in _FORMAT_1_APPENDS]
     return next((commit for commit in writes if not commit.overwrites), writes[0] if writes else None)

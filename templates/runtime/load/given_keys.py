@@ -4,6 +4,7 @@ from ..base.journal import Journal
 from ..base.sql import sql_name
 from ..catalog.catalog import TableInfo
 from ..catalog.properties import LAST_KEY_PROPERTY
+from ..contract.journals import LastKeys
 from ..run.context import Run
 from ..run.step import Step
 
@@ -19,8 +20,7 @@ def remember_keys_given(step: Step, table: str, info: TableInfo, key: str) -> No
     given.save()
 
 
-def _keys_before_rollback(run: Run) -> Journal:
-    """By table id, the largest surrogate key."""
+def _keys_before_rollback(run: Run) -> Journal[LastKeys]:
     return Journal(run.files, run.state_path("last_keys"))
 
 

@@ -1,5 +1,7 @@
 """Notices when a staged table has lost its rows: to a DROP, to a RESTORE, or to a stage that has none."""
 
+from typing import cast
+
 from pyspark.sql import DataFrame
 
 from ..base.errors import StepError
@@ -17,7 +19,7 @@ def notice_lost_rows(step: Step, target: Target, *, is_only_record: bool) -> Non
             memory["table"] = [table, info.id, info.head().content_version]
 
     step.on_success.append(remember)
-    name, table_id, version = memory.get("table", [None, None, None])
+    name, table_id, version = cast(tuple[str | None, str | None, int | None], memory.get("table", [None] * 3))
     is_whole_stage = target.load == "replace" or (target.delete_missing and not is_only_record)
     if name != table or is_whole_stage or step.full_refresh:
         return

@@ -4,19 +4,11 @@ The step saves an intent, then writes. After a crash it looks for the intent's i
 """
 
 import uuid
-from typing import TypedDict
 
 from ..base.errors import StepError
 from ..catalog.commits import WRITE_ID_PREFIX, Commit, not_restored_away
+from ..contract.journals import WriteIntent
 from ..run.step import Step
-
-
-class WriteIntent(TypedDict):
-    id: str
-    table_id: str | None
-    """None where the write is to create the table."""
-    version: int
-    """The table's version before the write, or -1."""
 
 
 def new_write_id() -> str:

@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from ..base.errors import StepError, explain
 from ..base.sql import sql_literal, sql_name, sql_names
 from ..catalog.columns import require_columns
+from ..contract.results import CheckStatus
 from ..load.keys import RowProfile, profile_rows
 from ..load.target import Target
 from ..load.tombstones import is_delete
@@ -136,9 +137,17 @@ def record_check(
     step: Step, check: Check, count: int, fault: str | None, samples: list[dict[str, str | None]] | None = None
 ) -> str | None:
     """Logs the outcome, and returns the fault if it must stop the load."""
-    status = "passed" if fault is None else "warned" if check.severity == "warn" else "failed"
-    entry = {"check": check.label(), "severity": check.severity, "status": status, "count": count}
-    step.result.checks.append({**entry, "message": fault, "samples": samples or []})
+    status: CheckStatus = "passed" if fault is None else "warned" if check.severity == "warn" else "failed"
+    step.result.checks.append(
+        {
+            "check": check.label(),
+            "severity": check.severity,
+            "status": status,
+            "count": count,
+            "message": fault,
+            "samples": samples or [],
+        }
+    )
     if status == "warned":
         step.note(f"Warning from the check {check.label()}: {fault}.")
     return f"{check.label()}: {fault}" if status == "failed" else None

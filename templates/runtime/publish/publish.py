@@ -37,17 +37,17 @@ def publish_table(step: Step, publication: Publication) -> None:
     if settings.schema_prefix or step.catalog_name != settings.platform_details["lakehouse_name"]:
         return step.note(f"Publishing to {place} is not applicable: this run does not write the target's own tables.")
     info = step.run.catalog.describe(step.table(publication.source))
-    version = [info and info.fingerprint, place, publication.columns]
+    version = [info.fingerprint if info else None, place, publication.columns]
     journal = step.journal
     if info is None or (journal.value.get("published") == version and not settings.force):
         return None
-    journal.value.update(published=None, publishing=True)
+    journal.value.update({"published": None, "publishing": True})
     journal.save()
     try:
         count = _publish(step, publication)
     except Exception as error:
         raise StepError(f"{publication.source} was loaded, but not published to {place}. {explain(error)}") from None
-    journal.value.update(published=version, publishing=False)
+    journal.value.update({"published": version, "publishing": False})
     journal.save()
     if step.result.status == "unchanged":
         step.result.status = "running"

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from typing import Any
 
 from ..base.errors import StepError, explain
 from ..base.files import Files
@@ -13,6 +12,8 @@ from ..base.redaction import KNOWN_SECRETS
 from ..base.settings import Settings
 from ..base.sql import sql_name
 from ..catalog.catalog import Catalog
+from ..contract.journals import RunMemory
+from ..contract.results import CheckResult, FileResult, StepStatus, TableWrite
 from .lock import Lock
 
 
@@ -22,28 +23,26 @@ def utc_now() -> str:
 
 @dataclass
 class StepResult:
+    """The keys of StepResultJson, which describes them, with their defaults."""
+
     name: str
-    status: str = "waiting"
-    """waiting and running, then succeeded, unchanged, failed or skipped."""
+    status: StepStatus = "waiting"
     inserted: int = 0
     updated: int = 0
     deleted: int = 0
     seconds: float = 0
     error: str | None = None
-    files: list[dict[str, Any]] = field(default_factory=list)
-    """For a format: the name, outcome, rows and problems of each file."""
+    files: list[FileResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    checks: list[dict[str, Any]] = field(default_factory=list)
-    writes: list[dict[str, Any]] = field(default_factory=list)
-    """The table, table_id, version_before and version_after of each table written."""
+    checks: list[CheckResult] = field(default_factory=list)
+    writes: list[TableWrite] = field(default_factory=list)
     watermark: str | None = None
     kind: str = ""
     definition: str = ""
     needs: list[str] = field(default_factory=list)
     started_at: str | None = None
     ended_at: str | None = None
-    output: Any = None
-    """What an action has to tell the command line."""
+    output: object = None
 
 
 class Run:
@@ -61,7 +60,7 @@ class Run:
         self.results: dict[str, StepResult] = {}
         self.notes: list[str] = []
         self.selected: set[str] = set()
-        self.remembered: dict[str, dict[str, Any]] = {}
+        self.remembered: RunMemory = {}
         """By step, what earlier runs learned: fingerprint, duration, and how it left its table."""
         self.unfinished_runs: set[str] = set()
         """The runs that were killed since the last one that reached its end."""

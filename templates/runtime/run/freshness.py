@@ -44,7 +44,7 @@ def is_unchanged(step: Step, fingerprint: str | None) -> bool:
     known = step.run.remembered.get(step.name, {})
     if fingerprint is None or step.is_forced or known.get("inputs") != fingerprint:
         return False
-    return bool(known.get("outputs") == _outputs(step))
+    return known.get("outputs") == _outputs(step)
 
 
 def remember_success(step: Step, fingerprint: str | None) -> None:
@@ -53,7 +53,7 @@ def remember_success(step: Step, fingerprint: str | None) -> None:
     # A stage that reads its own target has a new input after each change, and is settled only once it changes nothing.
     is_settled = not (reads_itself and result.inserted + result.updated + result.deleted)
     if fingerprint and is_settled and definition.repeatable:  # the stage's plan may have shown that it is not
-        step.run.remembered.setdefault(step.name, {}).update(inputs=fingerprint, outputs=_outputs(step))
+        step.run.remembered.setdefault(step.name, {}).update({"inputs": fingerprint, "outputs": _outputs(step)})
 
 
 def _outputs(step: Step) -> list[str | None]:

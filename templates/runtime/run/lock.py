@@ -9,13 +9,13 @@ import contextlib
 import random
 import threading
 import time
-from typing import Any
+from typing import cast
 
 from ..base.errors import StepError
 from ..base.files import Files
 from ..base.settings import Settings
-
-LOCK_SECONDS = 180
+from ..contract.constants import LOCK_SECONDS
+from ..contract.state import LockFile
 
 
 class TargetBusy(Exception):
@@ -62,8 +62,15 @@ class Lock:
 
     def _write(self) -> None:
         expires = time.time() + LOCK_SECONDS
-        claim = {"kind": "run", "id": self._settings.run_id, "by": self._settings.started_by, "since": self._since}
-        self._files.write_json(self._path, {**claim, "expires": expires, "engine": self._engine()})
+        claim: LockFile = {
+            "kind": "run",
+            "id": self._settings.run_id,
+            "by": self._settings.started_by,
+            "since": self._since,
+            "expires": expires,
+            "engine": self._engine(),
+        }
+        self._files.write_json(self._path, claim)
         self._expires = expires
 
     def _renew(self) -> None:
@@ -75,11 +82,11 @@ class Lock:
     def _engine(self) -> str | None:
         return self._settings.platform_details.get("engine")
 
-    def _rival(self) -> dict[str, Any] | None:
+    def _rival(self) -> LockFile | None:
         for entry in self._files.entries(self._folder):
             if entry.path == self._path:
                 continue
-            claim: dict[str, Any] | None = self._files.read_json(entry.path)
+            claim: LockFile | None = self._files.read_json(entry.path)
             for _ in range(3):  # unreadable: withdrawn, being rewritten, or cut short by a kill
                 if claim is None and self._files.read_text(entry.path) is not None:
                     time.sleep(0.3)
@@ -87,7 +94,7 @@ class Lock:
             if claim is None:
                 still_there = self._files.read_text(entry.path) is not None
                 expires = entry.modified_ms / 1000 + LOCK_SECONDS if still_there and not self._engine() else 0
-                claim = {"expires": expires}
+                claim = cast(LockFile, {"expires": expires})  # nothing else is known of it
             # A local home admits one engine at a time, so a claim from another engine is a dead one's.
             if claim["expires"] > time.time() and claim.get("engine") in (None, self._engine()):
                 return claim

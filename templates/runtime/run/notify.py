@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
-from typing import Any
 
 from ..base.errors import explain
+from ..contract.settings import NotifySettingsEmail, NotifySettingsWebhook
 from .context import AFTER_RUN, Run, StepResult
 from .results import is_rejected
 from .step import STEPS
@@ -28,10 +28,11 @@ def send_notifications(run: Run) -> None:
     troubled = [step for step in run.results.values() if step.status == "failed" or any(map(is_rejected, step.files))]
     if not troubled or run.settings.action or run.cancelled.is_set():
         return
-    email, webhook = run.settings.notify.get("email") or {}, run.settings.notify.get("webhook")
-    for to, steps in _audiences(email, troubled) if email.get("smtp") else []:
-        with _noting_failure(run, "mail"):
-            _send_mail(run, email, to, steps)
+    email, webhook = run.settings.notify.get("email"), run.settings.notify.get("webhook")
+    if email and email.get("smtp"):
+        for to, steps in _audiences(email, troubled):
+            with _noting_failure(run, "mail"):
+                _send_mail(run, email, to, steps)
     if webhook:
         with _noting_failure(run, "webhook call"):
             _call_webhook(run, webhook, troubled)
@@ -48,7 +49,7 @@ def _noting_failure(run: Run, what: str) -> Iterator[None]:
 AFTER_RUN.append(send_notifications)
 
 
-def _audiences(email: dict[str, Any], troubled: list[StepResult]) -> list[tuple[list[str], list[StepResult]]]:
+def _audiences(email: NotifySettingsEmail, troubled: list[StepResult]) -> list[tuple[list[str], list[StepResult]]]:
     """A format's own recipients hear only of that format: one supplier must not see another's data."""
     heard: dict[str, list[str]] = defaultdict(list)
     for step in troubled:
@@ -76,8 +77,8 @@ def _trouble_lines(run: Run, steps: list[StepResult], most_problems: int) -> lis
     for step, file in rejected[:_MAX_FILES_IN_MAIL]:
         lines.append(f"{file['name']} ({step.name}) was rejected: {file['outcome']}")
         for problem in file["problems"][:most_problems]:
-            value = problem.get("value")
-            place = [problem.get("line") and f"line {problem['line']}", problem.get("column"), value and repr(value)]
+            line, value = problem.get("line"), problem.get("value")
+            place = [f"line {line}" if line else None, problem.get("column"), value and repr(value)]
             lines.append("  " + ": ".join(filter(None, [", ".join(filter(None, place)), problem["message"]])))
     if len(rejected) > _MAX_FILES_IN_MAIL:
         lines.append(f"{len(rejected) - _MAX_FILES_IN_MAIL} more files were rejected.")
@@ -90,7 +91,7 @@ def _compose_mail(run: Run, sender: str, to: list[str], steps: list[StepResult])
     message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=sender.split("@")[-1])
     message.set_content("\n".join(_trouble_lines(run, steps, _MAX_PROBLEMS_IN_MAIL)), cte="quoted-printable")
     room = _MAX_ATTACHED_BYTES
-    reports = [file["report"] for step in steps for file in step.files if is_rejected(file) and file.get("report")]
+    reports = [path for step in steps for file in step.files if is_rejected(file) and (path := file.get("report"))]
     for path in reports[:_MAX_FILES_IN_MAIL]:
         report = (run.files.read_text(path) or "").encode()
         if 0 < len(report) <= room:
@@ -99,7 +100,7 @@ def _compose_mail(run: Run, sender: str, to: list[str], steps: list[StepResult])
     return message
 
 
-def _send_mail(run: Run, email: dict[str, Any], to: list[str], steps: list[StepResult]) -> None:
+def _send_mail(run: Run, email: NotifySettingsEmail, to: list[str], steps: list[StepResult]) -> None:
     smtp = email["smtp"]
     host, port, trust = smtp["host"], smtp["port"], ssl.create_default_context()
     tls = smtp.get("tls") or ("implicit" if port == 465 else None)
@@ -121,13 +122,13 @@ def _send_mail(run: Run, email: dict[str, Any], to: list[str], steps: list[StepR
         run.notes.append(f"The mail server refused these recipients: {', '.join(refused)}.")
 
 
-def _call_webhook(run: Run, webhook: dict[str, Any], steps: list[StepResult]) -> None:
+def _call_webhook(run: Run, webhook: NotifySettingsWebhook, steps: list[StepResult]) -> None:
     url = run.secret(webhook["url"]["secret"]).strip()
     run.hide("/".join(url.split("/")[3:]) if url.count("/") > 3 else "")
     lines = "\n".join([_headline(run, steps), *_trouble_lines(run, steps, 3)])[:_MAX_WEBHOOK_CHARACTERS]
     # Slack and Teams' older connectors read `text`, where < could start a mention. Teams' workflows read the card,
     # whose text runs are never Markdown.
-    body: dict[str, Any] = {"text": lines.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")}
+    body: dict[str, object] = {"text": lines.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")}
     if "slack" not in url.split("/")[2]:
         blocks = [
             {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": line}]}

@@ -1,12 +1,14 @@
 """A whole run: take the lock, run the steps, log them, and hand back the result."""
 
 import json
-from typing import Any
 
 from ..base.errors import RunFailed, StepError, explain
 from ..base.host import Host
 from ..base.hosts.detect import host_and_settings
 from ..base.settings import Settings
+from ..contract.results import RunResult, RunStatus
+from ..contract.settings import RunRequest
+from ..contract.state import LiveDeployment
 from .context import AFTER_RUN, Run
 from .lock import TargetBusy
 from .results import Recorder
@@ -25,17 +27,26 @@ def run_project() -> str:
     try:
         result = _run(host, settings)
     except _StaleDeployment:
-        overrides = {name: getattr(settings, name) for name in _REQUEST_SETTINGS}
         address = host.notebook_address(settings.project, settings.notebook_folder, "run")
         arguments = {name: host.parameter(name) for name in ("catalog_name", "files_root")}
-        return host.run_notebook(
-            address, 7 * 86400, {**arguments, "overrides": json.dumps({**overrides, "wait_seconds": 0})}
-        )
+        return host.run_notebook(address, 7 * 86400, {**arguments, "overrides": json.dumps(_same_request(settings))})
     text = json.dumps(result)
     return text if len(text) < _MAX_EXIT_CHARACTERS else json.dumps({**result, "steps": []})
 
 
-_REQUEST_SETTINGS = ("run_id", "select", "full_refresh", "force", "started_by", "defer", "action", "arguments")
+def _same_request(settings: Settings) -> RunRequest:
+    """For the notebooks that a deploy has just written. This run has done its waiting."""
+    return {
+        "run_id": settings.run_id,
+        "select": settings.select,
+        "full_refresh": settings.full_refresh,
+        "force": settings.force,
+        "started_by": settings.started_by,
+        "defer": settings.defer,
+        "action": settings.action,
+        "arguments": settings.arguments,
+        "wait_seconds": 0,
+    }
 
 
 def run_alone(name: str) -> str:
@@ -52,7 +63,7 @@ def run_alone(name: str) -> str:
     return json.dumps({"name": name, "status": "succeeded", **totals, "error": None, "files": [], "steps": steps})
 
 
-def _run(host: Host, settings: Settings) -> dict[str, Any]:
+def _run(host: Host, settings: Settings) -> RunResult:
     run = Run(host, settings)
     recorder = Recorder(run)
     try:
@@ -78,8 +89,8 @@ def _check_deployment(run: Run) -> None:
     """The settings are deployed last and pulled in first, so if they match the record, all the other code does."""
     if not run.settings.deployment:
         return
-    marker = run.files.read_json(run.state_path("live.json")) or {}
-    if marker.get("state") != "complete":
+    marker: LiveDeployment | None = run.files.read_json(run.state_path("live.json"))
+    if not marker or marker.get("state") != "complete":
         raise TargetBusy("the last deploy did not finish, so the notebooks may be a mix; deploy again")
     if marker.get("deployment") != run.settings.deployment:
         if run.settings.wait_seconds:
@@ -87,10 +98,11 @@ def _check_deployment(run: Run) -> None:
         raise TargetBusy("the notebooks changed while this run was starting; run again, or deploy if this persists")
 
 
-def _run_steps(run: Run, recorder: Recorder) -> tuple[str, str | None]:
+def _run_steps(run: Run, recorder: Recorder) -> tuple[RunStatus, str | None]:
     """The run's status and error."""
     scheduler = Scheduler(run, recorder.tick)
-    status, error = "", None
+    status: RunStatus | None = None
+    error = None
     try:
         _plan_steps(run, scheduler)
         scheduler.run()

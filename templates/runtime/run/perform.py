@@ -3,6 +3,7 @@
 import time
 
 from ..base.errors import MustWait, StepError, explain, is_write_conflict, lost_its_executor
+from ..contract.results import StepStatus
 from .freshness import input_fingerprint, is_unchanged, remember_success
 from .step import Step
 
@@ -13,7 +14,7 @@ def job_tag(step: Step) -> str:
     return f"lakewright {step.run.id} {step.name}".replace(",", " ")
 
 
-def perform(step: Step) -> tuple[str, str | None]:
+def perform(step: Step) -> tuple[StepStatus, str | None]:
     """The step's status and error. A function with nothing to do says so by setting its result's status."""
     run = step.run
     try:

@@ -3,10 +3,12 @@
 import contextlib
 import time
 from datetime import datetime
-from typing import Any
+from typing import cast
 
 from ..base.errors import explain
 from ..base.journal import Journal
+from ..contract.journals import OpenRuns, RunMemory, TableHeads
+from ..contract.results import FileResult, RunResult, RunStatus, StepResultJson
 from .context import Run, utc_now
 from .state_log import log_result
 
@@ -14,8 +16,8 @@ _TABLE_HEADS = "table heads"
 """Beside the steps in a run's memory. No step's name has a space."""
 
 
-def is_rejected(file: dict[str, Any]) -> bool:
-    return str(file["outcome"]).startswith("error_")
+def is_rejected(file: FileResult) -> bool:
+    return file["outcome"].startswith("error_")
 
 
 class Recorder:
@@ -27,7 +29,7 @@ class Recorder:
         self._next_write = 0.0
         self._interval = run.host.progress_seconds
 
-    def result(self, status: str, error: str | None = None) -> dict[str, Any]:
+    def result(self, status: RunStatus, error: str | None = None) -> RunResult:
         run, settings = self._run, self._run.settings
         now = utc_now()
         return {
@@ -44,19 +46,19 @@ class Recorder:
             "seconds": round((_parse_time(now) - _parse_time(run.started_at)).total_seconds(), 2),
             "error": error and run.redact(error),
             "notes": run.notes,
-            "steps": [dict(vars(step)) for step in run.results.values()],
+            "steps": [cast(StepResultJson, dict(vars(step))) for step in run.results.values()],
         }
 
-    def write(self, result: dict[str, Any]) -> None:
+    def write(self, result: RunResult) -> None:
         self._run.files.write_json(self._run.state_path(f"runs/{result['run']}.json"), result)
 
     def begin(self) -> None:
         """Called once the lock is held, so any run that is still open here is dead."""
         run = self._run
-        self._open = Journal(run.files, run.state_path("open_runs"))
-        self._memory = Journal(run.files, run.state_path("memory"))
+        self._open: Journal[OpenRuns] = Journal(run.files, run.state_path("open_runs"))
+        self._memory: Journal[RunMemory] = Journal(run.files, run.state_path("memory"))
         run.remembered = self._memory.value
-        run.catalog.history.known = run.remembered.setdefault(_TABLE_HEADS, {})
+        run.catalog.history.known = cast(TableHeads, run.remembered.setdefault(_TABLE_HEADS, {}))
         self._earlier: list[str] = [name for name in self._open.value.get("unlogged", []) if name != run.id]
         run.unfinished_runs = set(self._open.value.get("unfinished", []))
         self._open.value = {"unlogged": [*self._earlier, run.id], "unfinished": sorted({*run.unfinished_runs, run.id})}
@@ -72,7 +74,7 @@ class Recorder:
             self._is_stale = False
             self._next_write = time.monotonic() + max(self._interval, 10 * (time.monotonic() - started))
 
-    def end(self, status: str, error: str | None) -> dict[str, Any]:
+    def end(self, status: RunStatus, error: str | None) -> RunResult:
         run = self._run
         result = self.result(status, error)
         unlogged = list(self._open.value["unlogged"])
@@ -97,7 +99,7 @@ class Recorder:
         return result
 
     def _log_earlier(self, name: str) -> None:
-        result = self._run.files.read_json(self._run.state_path(f"runs/{name}.json"))
+        result: RunResult | None = self._run.files.read_json(self._run.state_path(f"runs/{name}.json"))
         if result is None:
             result = {
                 **self.result("running"),
@@ -108,12 +110,12 @@ class Recorder:
                 "steps": [],
             }
         if result["status"] == "running":
-            result.update(status="killed", error="The run was killed before it ended.")
+            result.update({"status": "killed", "error": "The run was killed before it ended."})
             for step in result["steps"]:
                 if step["status"] == "running":
-                    step.update(status="failed", error="The run was killed during this step.")
+                    step.update({"status": "failed", "error": "The run was killed during this step."})
                 elif step["status"] == "waiting":
-                    step.update(status="skipped", error="The run was killed before this step.")
+                    step.update({"status": "skipped", "error": "The run was killed before this step."})
             self.write(result)
         log_result(self._run, result, again=True)
 

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
+from ..contract.results import StepStatus
 from .context import Run, utc_now
 from .perform import failure_text, job_tag, perform
 from .step import Step, StepDefinition
@@ -29,7 +30,7 @@ class Scheduler:
         self._stopping: dict[str, float] = {}
         self._in_use: Counter[str] = Counter()
         self._path_seconds: dict[str, float] = {}
-        self._ended: queue.SimpleQueue[tuple[Step, str, str | None]] = queue.SimpleQueue()
+        self._ended: queue.SimpleQueue[tuple[Step, StepStatus, str | None]] = queue.SimpleQueue()
 
     def add(self, definitions: list[StepDefinition]) -> list[Step]:
         """Needs that are not in the run count as met."""
@@ -117,7 +118,7 @@ class Scheduler:
                 if now - self._stopping.setdefault(step.name, now) > _GRACE_SECONDS and not step.is_writing:
                     self._finish(step, "failed", failure_text(step, "The step was stopped."))
 
-    def _finish(self, step: Step, status: str, error: str | None) -> None:
+    def _finish(self, step: Step, status: StepStatus, error: str | None) -> None:
         if step.name not in self._running:
             return
         result = step.result

@@ -4,12 +4,12 @@ import json
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from ..base.errors import is_missing_table, is_write_conflict
 from ..base.frames import column_of, small_frame
 from ..base.sql import sql_properties
 from ..catalog.properties import OWNER_PROPERTY
+from ..contract.results import FileResult, RunResult, StepResultJson
 from .context import Run
 
 LOG_FORMAT = 1
@@ -28,10 +28,10 @@ _LOG_COLUMNS = {
 }
 
 
-def log_result(run: Run, result: dict[str, Any], *, again: bool = False) -> None:
+def log_result(run: Run, result: RunResult, *, again: bool = False) -> None:
     """`again`: an earlier attempt may have logged some of this result, so look before appending."""
     shared = {"run": result["run"], "commit": result["commit"], "format_version": LOG_FORMAT}
-    records = {
+    records: dict[str, list[dict[str, object]]] = {
         "runs": [{**result, "steps": None, **shared}],
         "steps": [
             {**step, "files": None, "output": None, "checks": json.dumps(step["checks"]), **shared}
@@ -49,14 +49,14 @@ def log_result(run: Run, result: dict[str, Any], *, again: bool = False) -> None
     run.remembered[""] = {"log_exists": True}
 
 
-def _file_record(step: dict[str, Any], file: dict[str, Any]) -> dict[str, Any]:
-    named = {key: file.get(key) for key in ("name", "outcome", "rows")}
+def _file_record(step: StepResultJson, file: FileResult) -> dict[str, object]:
+    named = {"name": file["name"], "outcome": file["outcome"], "rows": file["rows"]}
     details = {key: value for key, value in file.items() if key not in (*named, "problems")}
     texts = {"problems": json.dumps(file.get("problems", [])), "details": json.dumps(details)}
     return {**named, **texts, "step": step["name"], "logged_at": step["ended_at"]}
 
 
-def _append_log(run: Run, name: str, records: list[dict[str, Any]], again: bool) -> None:
+def _append_log(run: Run, name: str, records: list[dict[str, object]], again: bool) -> None:
     table = run.table(f"lakewright.{name}")
     exists, attempts = "" in run.remembered or run.spark.catalog.tableExists(table), 8
     if exists and not records:
@@ -73,7 +73,9 @@ def _append_log(run: Run, name: str, records: list[dict[str, Any]], again: bool)
                         f"CREATE TABLE {table} USING delta TBLPROPERTIES ({properties}) AS SELECT * FROM {view}"
                     )
                 elif not (
-                    again and records and run.spark.table(table).where(column_of("run") == records[0]["run"]).take(1)
+                    again
+                    and records
+                    and run.spark.table(table).where(column_of("run") == str(records[0]["run"])).take(1)
                 ):
                     run.spark.sql(f"INSERT INTO {table} BY NAME SELECT * FROM {view}")
                 return

@@ -15,6 +15,9 @@ from ..base.journal import Journal
 from ..base.scratch import written_and_read_back
 from ..base.sql import sql_name
 from ..catalog.commits import Commit
+from ..contract.actions import ActionName
+from ..contract.journals import StepJournal
+from ..contract.results import TableWrite
 from .context import Run, StepResult
 
 if TYPE_CHECKING:
@@ -63,7 +66,7 @@ def lakewright_step(name: str, **facts: Any) -> "Callable[[Callable[[Step], None
     return declare
 
 
-def lakewright_action(name: str) -> Callable[[Callable[[Run], list[StepDefinition]]], None]:
+def lakewright_action(name: ActionName) -> Callable[[Callable[[Run], list[StepDefinition]]], None]:
     """Declares work beside the graph. Its steps run under the same lock and go to the same log."""
     return lambda plan: ACTIONS.__setitem__(name, plan)
 
@@ -109,7 +112,7 @@ class Step:
         if writer is None:
             return sql_name(self.catalog_name, *parts)
         if settings.defer and writer != self.name and writer not in self.run.selected:
-            place = [settings.defer[key] for key in ("workspace", "catalog_name") if key in settings.defer]
+            place = filter(None, [settings.defer.get("workspace"), settings.defer["catalog_name"]])
             deferred = sql_name(*place, settings.defer["schema_prefix"] + parts[0], parts[1])
             self._deferred[deferred] = writer
             return deferred
@@ -182,7 +185,7 @@ class Step:
             self.children.append(child)
 
     @cached_property
-    def journal(self) -> Journal:
+    def journal(self) -> Journal[StepJournal]:
         """What this step must know after a crash. Save it before doing what it describes."""
         return Journal(self.run.files, self.journal_path)
 
@@ -205,7 +208,7 @@ class Step:
         return f"The step timed out after {self.timeout:g} s. If it needs longer, raise `timeout`."
 
     @contextlib.contextmanager
-    def writing(self, table: str, table_id: str | None, version: int | None) -> Iterator[dict[str, Any]]:
+    def writing(self, table: str, table_id: str | None, version: int | None) -> Iterator[TableWrite]:
         """Wraps a change to a table or view that is now at `version`. The caller completes the record for the log."""
         record = self._write_record(table)
         self.is_writing = True
@@ -226,7 +229,7 @@ class Step:
         finally:
             self.is_writing = False
 
-    def _write_record(self, table: str) -> dict[str, Any] | None:
+    def _write_record(self, table: str) -> TableWrite | None:
         return next((write for write in self.result.writes if write["table"] == _plain(table)), None)
 
     @contextlib.contextmanager

@@ -2,9 +2,10 @@
 
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import cast
 
 from ..base.errors import is_missing_table
+from ..contract.state import SparkStruct, TableShapes
 from .context import AFTER_RUN, Run
 from .step import STEPS
 
@@ -16,7 +17,7 @@ def record_table_shapes(run: Run) -> None:
     def describe(table: str) -> None:
         try:
             name = run.table(table)
-            shapes[table] = run.catalog.known_shape(name) or run.spark.table(name).schema.jsonValue()
+            shapes[table] = cast(SparkStruct, run.catalog.known_shape(name) or run.spark.table(name).schema.jsonValue())
         except Exception as error:
             if is_missing_table(error):
                 shapes[table] = None
@@ -24,7 +25,7 @@ def record_table_shapes(run: Run) -> None:
                 shapes.pop(table, None)  # so that the next run looks again
 
     with contextlib.suppress(Exception):
-        noted: dict[str, Any] = run.files.read_json(path) or {}
+        noted: TableShapes = run.files.read_json(path) or {}
         shapes = dict(noted)
         with ThreadPoolExecutor(run.settings.parallelism) as pool:
             pool.map(describe, _tables_committed_to(run) | _other_tables_to_describe(run, set(noted)))

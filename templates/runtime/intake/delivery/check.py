@@ -2,10 +2,12 @@
 
 import json
 import os
+from typing import cast
 
 from ...base.errors import RunFailed, StepError, explain
 from ...base.files import FileEntry
 from ...base.hosts.detect import host_and_settings
+from ...contract.actions import ActionName, CheckArguments
 from ...load.target import Target
 from ...run.context import Run
 from ...run.step import STEPS, Step
@@ -15,7 +17,7 @@ from .landing import LandedFile, landing_folder, landing_shape
 from .outcomes import file_result
 from .staged_files import StagedFiles
 
-CHECK_ACTION = "check"
+CHECK_ACTION: ActionName = "check"
 
 
 def check_alone(name: str) -> str:
@@ -29,7 +31,7 @@ def check_alone(name: str) -> str:
 
 
 def check_given_files(step: Step, file_format: FileFormat, target: Target) -> None:
-    paths: list[str] = step.run.settings.arguments["files"]
+    paths = cast(CheckArguments, step.run.settings.arguments)["files"]
     files = [_given_file(path, file_format) for path in paths]
     staged = StagedFiles(step, file_format, "work")
     staged.read(files, paths, target.keys)

@@ -1,20 +1,11 @@
-"""What a format has loaded, and the delivery that is under way, kept in the step's journal.
+"""What a format has loaded, and the delivery that is under way, kept in the step's journal."""
 
-table           name, id and version of the table, up to which its history has been looked at; and `ids_from`, the
-                version after which each of the format's own commits carries a write id
-deliveries      the latest: run, identity of its last file, and the table's versions that brought its rows
-rolled_back     the runs whose deliveries are no longer in the table
-rolled_back_to  by table, the version to which `rollback` has restored it since the last run
-loaded_files    in an append, the index of loaded_files.py
-last_sequence   the number of the last file in bronze
-pending         a delivery that is not yet seen through
-"""
-
-from typing import Any
+from typing import cast
 
 from ...catalog.catalog import TableInfo
+from ...contract.ledger import FormatLedger, PageIndex, PastDelivery, PendingDelivery
 from ...run.step import Step
-from .loaded_files import FileLoad, LoadedFiles, PageIndex
+from .loaded_files import FileLoad, LoadedFiles
 
 MAX_KEPT_DELIVERIES = 1000
 
@@ -22,14 +13,14 @@ MAX_KEPT_DELIVERIES = 1000
 class IntakeLedger:
     def __init__(self, step: Step, table: str) -> None:
         self._step, self._table = step, step.table(table)
-        self.value = step.journal.value
+        self.value = cast(FormatLedger, step.journal.value)
 
     @property
-    def pending(self) -> dict[str, Any] | None:
+    def pending(self) -> PendingDelivery | None:
         return self.value.get("pending")
 
     @property
-    def deliveries(self) -> list[dict[str, Any]]:
+    def deliveries(self) -> list[PastDelivery]:
         return list(self.value.get("deliveries", []))
 
     @property
@@ -50,30 +41,30 @@ class IntakeLedger:
 
     def watch_table(self, info: TableInfo, version: int) -> None:
         """The table's history up to `version` is accounted for."""
-        known = self.value.get("table", {})
-        ids_from = known["ids_from"] if known.get("id") == info.id else version
+        known = self.value.get("table")
+        ids_from = known["ids_from"] if known and known["id"] == info.id else version
         self.value["table"] = {"name": self._table, "id": info.id, "version": version, "ids_from": ids_from}
 
-    def begin(self, delivery: dict[str, Any]) -> None:
+    def begin(self, delivery: PendingDelivery) -> None:
         self.value["pending"] = delivery
         self.save()
 
-    def record_commit(self, delivery: dict[str, Any], version: int | None) -> None:
+    def record_commit(self, delivery: PendingDelivery, version: int | None) -> None:
         """`version` is that of its commit; None where it changed no row."""
-        info, known = self._step.run.catalog.describe(self._table), self.value.get("table", {})
+        info, known = self._step.run.catalog.describe(self._table), self.value.get("table")
         assert info and info.head
-        is_same_table, kept = known.get("id") == info.id, self.deliveries
+        is_same_table, kept = known is not None and known["id"] == info.id, self.deliveries
         version = info.head().content_version if version is None else version
         if delivery["rebuilds"]:
             gone = self.rolled_back
             for each in kept:
                 before = each["versions"][:1] if is_same_table else []
                 each["versions"] = before if each["run"] in gone else [*before, version]
-        if delivery["rebuilds"] or not is_same_table or version == known["version"] + 1:
+        if delivery["rebuilds"] or not is_same_table or (known and version == known["version"] + 1):
             self.watch_table(info, version)
         if delivery["last"]:
             kept.append({"run": delivery["run"], "last": delivery["last"], "versions": [version]})
-        self.value.update(deliveries=kept[-MAX_KEPT_DELIVERIES:], last_sequence=delivery["last_sequence"])
+        self.value.update({"deliveries": kept[-MAX_KEPT_DELIVERIES:], "last_sequence": delivery["last_sequence"]})
         self.value["loaded_files"] = delivery.pop("loaded_files")
         delivery["is_committed"] = True
         self.save()

@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ...base.errors import StepError
+from ...contract.ledger import PendingDelivery
 from ...load.corrections import StoredEdits
 from ...load.load import commit_rows
 from ...load.ownership import writable
@@ -111,19 +112,20 @@ class _Intake:
         resent = self._resent(with_rows, known) if known else []
         instead_of = self._folded(bronze.rows_of(resent)) if resent and not self._rebuilds else None
         loads = [FileLoad(file.name, file.verdict["identity"], step.run.id, file.good_rows > 0) for file in loaded]
-        delivery: dict[str, Any] = {
+        folder = bronze.folder_for(with_rows[-1].sequence) if with_rows else None
+        delivery: PendingDelivery = {
             "run": step.run.id,
             "write": intend_write(step, step.table(self._target.table)),
             "rebuilds": self._rebuilds,
-            "bronze": bronze.folder_for(with_rows[-1].sequence) if with_rows else None,
+            "bronze": folder,
             "last": loads[-1].identity if loads else None,
             "last_sequence": last_sequence + len(with_rows),
-            "loaded_files": known and known.with_loads(loads).index,
+            "loaded_files": known.with_loads(loads).index if known else None,
             "moves": plan_moves(self._files, files, self._target.keys),
             "set_aside": {str(file.number): file.name for file in loaded if file.verdict["bad_rows"]},
         }
         ledger.begin(delivery)
-        new = bronze.write(delivery["bronze"], self._staged.good_rows(with_rows)) if with_rows else None
+        new = bronze.write(folder, self._staged.good_rows(with_rows)) if folder else None
         ledger.record_commit(delivery, self._commit(delivery, new, with_rows, instead_of))
         self._see_through(delivery)
 
@@ -153,7 +155,7 @@ class _Intake:
         return lacking > 0
 
     def _commit(
-        self, delivery: dict[str, Any], new: DataFrame | None, files: list[LandedFile], instead_of: DataFrame | None
+        self, delivery: PendingDelivery, new: DataFrame | None, files: list[LandedFile], instead_of: DataFrame | None
     ) -> int | None:
         """The version of its commit; None where no row changed."""
         step, write_id = self._step, delivery["write"]["id"]
@@ -163,7 +165,7 @@ class _Intake:
                 target = replace(self._target, write_id=write_id)
                 commit_rows(step, rows, target, StoredEdits(removed=instead_of))
             elif self._rebuilds:
-                delivery.update(rebuilds=False, loaded_files=self._ledger.value.get("loaded_files"))
+                delivery.update({"rebuilds": False, "loaded_files": self._ledger.value.get("loaded_files")})
         except StepError:
             if not step.result.writes:
                 self._forget(delivery)
@@ -197,7 +199,7 @@ class _Intake:
             rows = new.where(F.col(SOURCE_SEQUENCE) == files[-1].sequence) if is_one_file else new
         return fold_files(rows, file_format, target, is_one_file=is_one_file)
 
-    def _recover(self, delivery: dict[str, Any]) -> None:
+    def _recover(self, delivery: PendingDelivery) -> None:
         if not delivery.get("is_committed"):
             table, write = self._step.table(self._target.table), delivery.get("write")
             commit = write and landed_commit(self._step, table, write)
@@ -207,12 +209,12 @@ class _Intake:
         self._step.note(f"Finished the delivery that run {delivery['run']} had committed before it stopped.")
         self._see_through(delivery)
 
-    def _forget(self, delivery: dict[str, Any]) -> None:
+    def _forget(self, delivery: PendingDelivery) -> None:
         if delivery["bronze"]:
             self._bronze.remove(delivery["bronze"])
         self._ledger.end()
 
-    def _see_through(self, delivery: dict[str, Any]) -> None:
+    def _see_through(self, delivery: PendingDelivery) -> None:
         self._set_rows_aside(delivery)
         self._step.run.lock.check()
         carry_out_moves(self._files, delivery["moves"])
@@ -220,7 +222,7 @@ class _Intake:
         self._ledger.end()
         self._step.result.files += [move["result"] for move in delivery["moves"]]
 
-    def _set_rows_aside(self, delivery: dict[str, Any]) -> None:
+    def _set_rows_aside(self, delivery: PendingDelivery) -> None:
         step, table = self._step, self._format.quarantine_table
         if table is None or not delivery["set_aside"]:
             return

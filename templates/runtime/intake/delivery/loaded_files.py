@@ -11,13 +11,11 @@ from typing import NamedTuple
 
 from ...base.errors import StepError
 from ...base.files import Files
+from ...contract.ledger import LoadedFilesPage, PageIndex
 
 _MAX_LOADS_PER_PAGE = 2000
 _MAX_LOADS_PER_NAME = 100
 """Only a name's last load counts. The others are kept for when later ones are rolled back."""
-
-PageIndex = list[list[str]]
-"""For each page, in order: the first name that it may hold, and its file."""
 
 
 class FileLoad(NamedTuple):
@@ -65,7 +63,7 @@ class LoadedFiles:
     def _page(self, place: int) -> dict[str, list[FileLoad]]:
         if self.index and place not in self._pages:
             path = f"{self._folder}/{self.index[place][1]}"
-            saved = self._files.read_json(path)
+            saved: LoadedFilesPage | None = self._files.read_json(path)
             if saved is None:
                 raise StepError(
                     f"{path} is missing or damaged, so it is not known which files were loaded. Bring it back, or "

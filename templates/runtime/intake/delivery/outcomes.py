@@ -6,9 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, cast
 
 from ...base.files import Files
+from ...contract.ledger import FileMove
+from ...contract.results import FileResult, ReportedProblem
 from .landing import LandedFile, listed_now
 
 _PROBLEMS_IN_RESULT = 100
@@ -16,16 +18,23 @@ _MAX_STEM_BYTES = 200
 _PARALLEL_MOVES = 8
 
 
-def file_result(file: LandedFile, most_problems: int | None = _PROBLEMS_IN_RESULT) -> dict[str, Any]:
+def file_result(file: LandedFile, most_problems: int | None = _PROBLEMS_IN_RESULT) -> FileResult:
     verdict, is_loaded = file.verdict, file.outcome == "loaded"
     problems = [] if file.is_repeat else _problems_by_line(file)
     # The samples that are kept show every sort of fault, however many of one sort come first.
     seen: Counter[tuple[str, str | None]] = Counter()
-    shown = []
+    shown: list[ReportedProblem] = []
     for place, problem in enumerate(problems):
         seen[problem["kind"], problem["column"]] += 1
         if most_problems is None or place < most_problems or seen[problem["kind"], problem["column"]] == 1:
-            shown.append({key: problem[key] for key in ("line", "column", "value", "message")})
+            shown.append(
+                {
+                    "line": problem["line"],
+                    "column": problem["column"],
+                    "value": problem["value"],
+                    "message": problem["message"],
+                }
+            )
     return {
         "name": file.name,
         "outcome": file.outcome,
@@ -42,21 +51,29 @@ def _problems_by_line(file: LandedFile) -> list[dict[str, Any]]:
     return sorted(file.verdict["problems"], key=lambda problem: problem["line"] or 0)
 
 
-def plan_moves(files: Files, landed: list[LandedFile], keys: list[str]) -> list[dict[str, Any]]:
+def plan_moves(files: Files, landed: list[LandedFile], keys: list[str]) -> list[FileMove]:
     """For each file: where it goes without replacing another, the reports to put beside it, and its result."""
     wanted = [f"processed/{file.outcome}/{file.entry.path.removeprefix('landing/')}" for file in landed]
     taken = {path.lower() for path in listed_now(files, wanted)}
-    moves = []
+    moves: list[FileMove] = []
     for file, path in zip(landed, wanted, strict=True):
         destination, report, duplicates = _free_paths(path, taken)
         reports = {}
-        result = {**file_result(file), "moved_to": destination}
+        result: FileResult = {**file_result(file), "moved_to": destination}
         if result["problems"]:
             reports[report], result["report"] = _problem_report(file), report
         if file.duplicates:
             reports[duplicates] = _spreadsheet_text([[*keys, "count"], *file.duplicates])
-        source = {"path": file.entry.path, "size": file.entry.size, "modified_ms": file.entry.modified_ms}
-        moves.append({**source, "reports": reports, "result": result})
+        entry = file.entry
+        moves.append(
+            {
+                "path": entry.path,
+                "size": entry.size,
+                "modified_ms": entry.modified_ms,
+                "reports": reports,
+                "result": result,
+            }
+        )
     return moves
 
 
@@ -76,14 +93,14 @@ def _free_paths(path: str, taken: set[str]) -> list[str]:
         copy += 1
 
 
-def carry_out_moves(files: Files, moves: list[dict[str, Any]]) -> None:
+def carry_out_moves(files: Files, moves: list[FileMove]) -> None:
     """It can be repeated. A file that has been replaced since it was read is a new delivery, and stays."""
-    destinations = [move["result"]["moved_to"] for move in moves]
+    destinations = [cast(str, move["result"]["moved_to"]) for move in moves]
     there = listed_now(files, [*destinations, *(move["path"] for move in moves)])
     for folder in {destination.rpartition("/")[0] for destination in destinations}:
         files.make_folder(folder)
 
-    def carry_out(move: dict[str, Any], destination: str) -> None:
+    def carry_out(move: FileMove, destination: str) -> None:
         entry = there.get(move["path"])
         if entry and (entry.size, entry.modified_ms) == (move["size"], move["modified_ms"]):
             for path, text in move["reports"].items():
@@ -92,7 +109,7 @@ def carry_out_moves(files: Files, moves: list[dict[str, Any]]) -> None:
                 files.remove(destination)
             files.move(entry.path, destination)
         elif destination not in there:
-            move["result"].update(moved_to=None, report=None)
+            move["result"].update({"moved_to": None, "report": None})
 
     with ThreadPoolExecutor(_PARALLEL_MOVES) as pool:
         list(pool.map(carry_out, moves, destinations))

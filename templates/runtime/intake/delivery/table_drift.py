@@ -1,11 +1,12 @@
 """Before each run of a format: does its table still hold what the ledger says? Other people touch tables."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ...base.errors import StepError
 from ...catalog.catalog import TableInfo
 from ...catalog.commits import WRITE_ID_PREFIX, Commit, describe_commits, standing_versions
 from ...catalog.properties import OWNER_PROPERTY
+from ...contract.ledger import PastDelivery, WatchedTable
 from ...load.ownership import writable
 from ...run.step import Step
 from .ledger import MAX_KEPT_DELIVERIES, IntakeLedger
@@ -46,11 +47,11 @@ class TableWatch:
         """Bronze tells which files are in a table of ours. In any other, none is."""
         value = self._ledger.value
         value.pop("rolled_back_to", None)
-        value.update(deliveries=[], loaded_files=None if info and OWNER_PROPERTY in info.properties else [])
+        value.update({"deliveries": [], "loaded_files": None if info and OWNER_PROPERTY in info.properties else []})
         if info and info.head:
             self._ledger.watch_table(info, info.head().version)
 
-    def _examine_history(self, info: TableInfo, known: dict[str, Any], back_to: int | None) -> None:
+    def _examine_history(self, info: TableInfo, known: WatchedTable, back_to: int | None) -> None:
         step, history = self._step, self._step.run.catalog.history
         since = history.commits_after(self._table, known["version"])
         undoing = [commit for commit in since if commit.operation == "RESTORE" or commit.empties]
@@ -74,7 +75,7 @@ class TableWatch:
             )
         self._ledger.watch_table(info, since[0].version if since else known["version"])
 
-    def _deliveries_undone(self, back_to: int | None) -> list[dict[str, Any]]:
+    def _deliveries_undone(self, back_to: int | None) -> list[PastDelivery]:
         """Those that are gone though no rollback took them. Any that a RESTORE has brought back counts again."""
         ledger = self._ledger
         stands = standing_versions(list(self._step.run.catalog.history.commits(self._table)))
@@ -85,10 +86,10 @@ class TableWatch:
         return [each for each in ledger.deliveries if each["run"] not in accounted]
 
     @staticmethod
-    def _rolled_back_by(back_to: int | None, deliveries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def _rolled_back_by(back_to: int | None, deliveries: list[PastDelivery]) -> list[PastDelivery]:
         return [each for each in deliveries if back_to is not None and max(each["versions"], default=-1) > back_to]
 
-    def _mark_gone(self, deliveries: list[dict[str, Any]]) -> None:
+    def _mark_gone(self, deliveries: list[PastDelivery]) -> None:
         kept = self._ledger.deliveries
         if len(kept) == MAX_KEPT_DELIVERIES and kept[0] in deliveries and not self._step.full_refresh:
             raise StepError(
@@ -99,7 +100,7 @@ class TableWatch:
 
     def _forget_all(self) -> None:
         self._mark_gone(self._ledger.deliveries)
-        self._ledger.value.update(deliveries=[], loaded_files=[])
+        self._ledger.value.update({"deliveries": [], "loaded_files": []})
 
     def _allow_rebuild_after_drop(self, former: str) -> None:
         step, name = self._step, self._target.table

@@ -1,0 +1,95 @@
+/** The result of a run, which the orchestrator keeps in runs/<id>.json. */
+import { z } from "zod";
+
+export const Problem = z
+  .strictObject({
+    line: z.int().nullable(),
+    column: z.string().nullable(),
+    value: z.string().nullable(),
+    message: z.string(),
+  })
+  .meta({ python: "ReportedProblem" });
+export type Problem = z.infer<typeof Problem>;
+
+export const FileResult = z.strictObject({
+  name: z.string(),
+  outcome: z.string().describe("loaded, already_loaded, or an outcome that starts with error_."),
+  rows: z.int(),
+  problems: z.array(Problem),
+  problem_count: z.int().optional().describe("Exact, where `problems` is a sample."),
+  loaded: z.int().optional(),
+  quarantined: z.int().optional(),
+  notes: z.array(z.string()).optional(),
+  moved_to: z.string().nullish().describe("A path under the files root, like `report`."),
+  report: z.string().nullish(),
+});
+export type FileResult = z.infer<typeof FileResult>;
+
+export const CheckStatus = z.enum(["passed", "warned", "failed"]);
+
+export const CheckResult = z.strictObject({
+  check: z.string(),
+  severity: z.string(),
+  status: CheckStatus,
+  count: z.int(),
+  message: z.string().nullable(),
+  samples: z.array(z.record(z.string(), z.string().nullable())),
+});
+
+export const TableWrite = z.strictObject({
+  table: z.string().describe("catalog.schema.table"),
+  table_id: z.string().nullable(),
+  version_before: z.int().nullable().describe("Null where the step created the table."),
+  version_after: z.int().nullable().describe("Null where the write failed, or the run was killed during it."),
+});
+export type TableWrite = z.infer<typeof TableWrite>;
+
+export const StepStatus = z
+  .enum(["waiting", "running", "succeeded", "unchanged", "failed", "skipped"])
+  .describe("waiting and running occur only while the run does.");
+
+export const StepResult = z
+  .strictObject({
+    name: z.string(),
+    status: StepStatus,
+    inserted: z.int(),
+    updated: z.int(),
+    deleted: z.int(),
+    seconds: z.number(),
+    error: z.string().nullable(),
+    files: z.array(FileResult),
+    notes: z.array(z.string()),
+    checks: z.array(CheckResult),
+    writes: z.array(TableWrite),
+    watermark: z.string().nullable(),
+    kind: z.string(),
+    definition: z.string().describe("The hash of the step's rendered work."),
+    needs: z.array(z.string()),
+    started_at: z.string().nullable(),
+    ended_at: z.string().nullable(),
+    output: z.unknown().describe("What an action has to tell the command line."),
+  })
+  .meta({ python: "StepResultJson" });
+export type StepResult = z.infer<typeof StepResult>;
+
+export const RunStatus = z
+  .enum(["running", "succeeded", "failed", "cancelled", "killed", "refused", "unknown"])
+  .describe("refused: the target was held. unknown: the connection was lost, and the run may be going on.");
+
+export const RunResult = z.strictObject({
+  run: z.string(),
+  status: RunStatus,
+  target: z.string(),
+  commit: z.string().nullable(),
+  project: z.string(),
+  action: z.string().describe("run, or the name of other work such as rollback."),
+  full_refresh: z.boolean(),
+  started_by: z.string().nullable(),
+  started_at: z.string(),
+  ended_at: z.string().nullable(),
+  seconds: z.number(),
+  error: z.string().nullable(),
+  notes: z.array(z.string()),
+  steps: z.array(StepResult),
+});
+export type RunResult = z.infer<typeof RunResult>;

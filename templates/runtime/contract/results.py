@@ -1,0 +1,102 @@
+"""The result of a run, which the orchestrator keeps in runs/<id>.json."""
+
+# Do not edit: scripts/contract.mjs writes this from src/contract/results.ts.
+
+from typing import Literal, TypedDict
+
+
+class ReportedProblem(TypedDict):
+    line: int | None
+    column: str | None
+    value: str | None
+    message: str
+
+
+class _FileResultOptional(TypedDict, total=False):
+    problem_count: int
+    """Exact, where `problems` is a sample."""
+    loaded: int
+    quarantined: int
+    notes: list[str]
+    moved_to: str | None
+    """A path under the files root, like `report`."""
+    report: str | None
+
+
+class FileResult(_FileResultOptional):
+    name: str
+    outcome: str
+    """loaded, already_loaded, or an outcome that starts with error_."""
+    rows: int
+    problems: list[ReportedProblem]
+
+
+CheckStatus = Literal["passed", "warned", "failed"]
+
+
+class CheckResult(TypedDict):
+    check: str
+    severity: str
+    status: CheckStatus
+    count: int
+    message: str | None
+    samples: list[dict[str, str | None]]
+
+
+class TableWrite(TypedDict):
+    table: str
+    """catalog.schema.table"""
+    table_id: str | None
+    version_before: int | None
+    """Null where the step created the table."""
+    version_after: int | None
+    """Null where the write failed, or the run was killed during it."""
+
+
+StepStatus = Literal["waiting", "running", "succeeded", "unchanged", "failed", "skipped"]
+"""waiting and running occur only while the run does."""
+
+
+class StepResultJson(TypedDict):
+    name: str
+    status: StepStatus
+    inserted: int
+    updated: int
+    deleted: int
+    seconds: float
+    error: str | None
+    files: list[FileResult]
+    notes: list[str]
+    checks: list[CheckResult]
+    writes: list[TableWrite]
+    watermark: str | None
+    kind: str
+    definition: str
+    """The hash of the step's rendered work."""
+    needs: list[str]
+    started_at: str | None
+    ended_at: str | None
+    output: object
+    """What an action has to tell the command line."""
+
+
+RunStatus = Literal["running", "succeeded", "failed", "cancelled", "killed", "refused", "unknown"]
+"""refused: the target was held. unknown: the connection was lost, and the run may be going on."""
+
+
+class RunResult(TypedDict):
+    run: str
+    status: RunStatus
+    target: str
+    commit: str | None
+    project: str
+    action: str
+    """run, or the name of other work such as rollback."""
+    full_refresh: bool
+    started_by: str | None
+    started_at: str
+    ended_at: str | None
+    seconds: float
+    error: str | None
+    notes: list[str]
+    steps: list[StepResultJson]
