@@ -1,4 +1,6 @@
 /** The library: the command line's verbs as typed functions. */
+
+export type { FileResult, Problem, RunResult, StepResult } from "./contract/results.ts";
 export { type DeployOptions, type DeployResult, deploy } from "./deploy/deploy.ts";
 export { type Change, type Plan, type PlanOptions, plan } from "./deploy/plan.ts";
 export { LakewrightError, UsageError } from "./errors.ts";
@@ -14,7 +16,6 @@ export { type CleanOptions, clean } from "./run/clean.ts";
 export { type MaintainOptions, maintain } from "./run/maintain.ts";
 export { type PromoteOptions, type PromoteResult, promote } from "./run/promote.ts";
 export { query, rowObjects } from "./run/query.ts";
-export type { FileResult, Problem, RunResult, StepResult } from "./run/result.ts";
 export { type RollbackOptions, rollback } from "./run/rollback.ts";
 export { type RunOptions, run } from "./run/run.ts";
 export { status } from "./run/status.ts";

@@ -1,5 +1,6 @@
+import type { RunResult } from "../contract/results.ts";
 import type { FollowOptions } from "../run/orchestrator.ts";
-import { exitCodeOf, type RunResult } from "../run/result.ts";
+import { exitCodeOf } from "../run/result.ts";
 import { type Context, interruption } from "./command.ts";
 import { print, printJson } from "./output.ts";
 import { showProgress } from "./progress.ts";

@@ -1,5 +1,5 @@
 /** Live progress on standard error: a list that redraws on a terminal, plain lines anywhere else. */
-import type { RunResult, StepResult } from "../run/result.ts";
+import type { RunResult, StepResult } from "../contract/results.ts";
 import { alignColumns, printable, say } from "./output.ts";
 import { colorOf, countsOf } from "./show-run.ts";
 

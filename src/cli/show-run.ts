@@ -1,6 +1,7 @@
 /** A run's result as text. */
 
-import { type FileResult, isRejected, type RunResult, type StepResult } from "../run/result.ts";
+import type { FileResult, RunResult, StepResult } from "../contract/results.ts";
+import { isRejected } from "../run/result.ts";
 import { plural } from "../wording.ts";
 import { alignColumns, colors, printable } from "./output.ts";
 

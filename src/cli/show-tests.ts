@@ -1,7 +1,7 @@
 /** The result of `lakewright test` as text. */
 
-import type { RunResult, StepResult } from "../run/result.ts";
-import type { RowDiff } from "../verify/scenarios/test.ts";
+import type { RowDiff, ScenarioFailure } from "../contract/actions.ts";
+import type { RunResult, StepResult } from "../contract/results.ts";
 import { plural } from "../wording.ts";
 import { alignColumns, colors, printable } from "./output.ts";
 
@@ -16,7 +16,7 @@ export function testsText({ steps, error, notes }: RunResult): string {
 
 function scenarioLines({ name, status, error, output }: StepResult): string[] {
   if (status === "succeeded") return [`${colors.green("passed")}  ${printable(name)}`];
-  const diff = output as Partial<RowDiff> | null;
+  const diff = output as ScenarioFailure | null;
   const details = [...printable(error ?? "").split("\n"), ...(diff?.columns ? diffLines(diff as RowDiff) : [])];
   return [`${colors.red("failed")}  ${printable(name)}`, ...details.map((line) => `    ${line}`)];
 }

@@ -1,8 +1,8 @@
+import type { RunResult } from "../contract/results.ts";
 import { UsageError } from "../errors.ts";
 import { LocalWorkspace } from "../platforms/local/workspace.ts";
 import { withWorkspace } from "../platforms/open-workspace.ts";
 import { selectEntities } from "../project/select.ts";
-import type { RunResult } from "../run/result.ts";
 import { type RunOptions, runOn } from "../run/run.ts";
 import { selectionOf } from "../run/selection.ts";
 import { type Landed, lookAtLanding, nextLanding } from "../run/watch.ts";

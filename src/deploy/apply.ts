@@ -1,5 +1,7 @@
 /** Writes what a survey found wanting, in an order that a kill at any point cannot harm. */
+
 import pLimit from "p-limit";
+import { CONTRACT_VERSION } from "../contract/constants.ts";
 import { LakewrightError, messageOf } from "../errors.ts";
 import { shortHash } from "../generator/short-hash.ts";
 import type { Revision } from "../git/revision.ts";
@@ -139,8 +141,16 @@ export class Application {
     const { deployment, fingerprint, rendering } = this.#survey.desired;
     await this.#lease.check();
     await writeLive(this.#workspace, this.#survey.state, {
-      ...{ format: RECORD_FORMAT, state, deployment, fingerprint, rendering, commit, dirty: uncommitted.length > 0 },
-      ...{ by: whoAmI(), at: new Date().toISOString() },
+      format: RECORD_FORMAT,
+      contract: CONTRACT_VERSION,
+      state,
+      deployment,
+      fingerprint,
+      rendering,
+      commit,
+      dirty: uncommitted.length > 0,
+      by: whoAmI(),
+      at: new Date().toISOString(),
     });
   }
 

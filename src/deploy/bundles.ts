@@ -1,8 +1,8 @@
 /** A target's notebooks with its settings, for teams that deploy with the platform's own tools. */
+import type { DeployedSettings } from "../contract/settings.ts";
 import { UsageError } from "../errors.ts";
 import type { Platform, RenderedNotebook } from "../generator/notebook.ts";
 import { renderNotebooks, renderSettings, SOURCE_FORMATS } from "../generator/render.ts";
-import type { Settings } from "../generator/settings.ts";
 import { type BundleJob, bundleFile } from "../platforms/databricks/bundle-file.ts";
 import { desiredJobs } from "../platforms/databricks/job-settings.ts";
 import { placeOf } from "../platforms/databricks/location.ts";
@@ -44,7 +44,7 @@ export async function bundleFiles(project: Project, options: TargetOptions = {})
 function notebookFiles(
   project: Project,
   platform: Platform,
-  settings: Settings,
+  settings: DeployedSettings,
   change = (it: RenderedNotebook) => it,
 ): Files {
   return [...renderNotebooks(project, platform), renderSettings(settings, platform)].flatMap((notebook) =>

@@ -1,11 +1,12 @@
 /** Compares three things for each item: what is rendered, what we last deployed, and what is really there. */
+import type { LiveDeployment } from "../contract/state.ts";
 import { shortHash } from "../generator/short-hash.ts";
 import { type Revision, revisionLabel } from "../git/revision.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { Item, ItemRef, LiveItem, Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import { type Desired, desiredItems, itemsOf } from "./desired.ts";
-import { DeploymentRecord, itemKey, type LiveDeployment, type RecordedItem, readLive } from "./record.ts";
+import { DeploymentRecord, itemKey, type RecordedItem, readLive } from "./record.ts";
 
 /** Definitions, and the commit that they come from. */
 export interface Release {

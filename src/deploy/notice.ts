@@ -3,6 +3,7 @@ import { shortCommit } from "../git/repository.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
+import { requireKnownContract } from "./compatibility.ts";
 import { desiredItems } from "./desired.ts";
 import { readLive } from "./record.ts";
 
@@ -13,6 +14,7 @@ export async function deploymentNotice(project: Project, workspace: Workspace): 
   const command = `\`lakewright deploy -t ${name}\``;
   const live = await readLive(workspace, stateFolder(project, workspace.target));
   if (!live) throw new LakewrightError(`${project.config.name} is not deployed to ${name}`, `Run ${command} first.`);
+  requireKnownContract(name, live);
   if (live.state !== "complete")
     throw new LakewrightError(
       `the deploy to ${name} that ${live.by} began at ${live.at} has not finished, so the notebooks may be a mix`,

@@ -1,4 +1,5 @@
 /** What a target remembers of its deployments, in its state folder. */
+import type { LiveDeployment } from "../contract/state.ts";
 import { LakewrightError } from "../errors.ts";
 import { readJson } from "../lock/holders.ts";
 import type { ItemRef, Workspace } from "../platforms/workspace.ts";
@@ -10,23 +11,6 @@ export interface RecordedItem extends ItemRef {
   hash?: string | undefined;
   /** Of content that a deploy set out to write, and may have written before it was killed. */
   intended?: string[] | undefined;
-}
-
-/** live.json, which a run checks before it starts. It is written before the first item and after the last. */
-export interface LiveDeployment {
-  format: number;
-  state: "complete" | "deploying";
-  deployment: string;
-  /** Of all the items, whatever the commit. */
-  fingerprint: string;
-  /** Of the rendered notebooks, whatever the target. */
-  rendering: string;
-  /** The full id. */
-  commit: string | null;
-  /** Whether the files differed from that commit. */
-  dirty: boolean;
-  by: string;
-  at: string;
 }
 
 interface Saved {

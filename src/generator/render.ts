@@ -1,12 +1,13 @@
 /** Pure: the same definitions give the same bytes, whatever the target, the clock or the machine. */
 
+import type { DeployedSettings } from "../contract/settings.ts";
 import { databricksFormat } from "../platforms/databricks/notebook-format.ts";
 import { fabricFormat } from "../platforms/fabric/notebook-format.ts";
 import type { Project } from "../project/load.ts";
 import { compileProject } from "./compile.ts";
 import { layOut } from "./layout.ts";
 import { PLATFORMS, type Platform, type RenderedNotebook, type SourceFormat } from "./notebook.ts";
-import { type Settings, settingsNotebook } from "./settings.ts";
+import { settingsNotebook } from "./settings.ts";
 
 export const SOURCE_FORMATS: Record<Platform, SourceFormat> = { databricks: databricksFormat, fabric: fabricFormat };
 
@@ -16,7 +17,7 @@ export function renderNotebooks(project: Project, platform: Platform): RenderedN
   return layOut(name, compileProject(project)).map((notebook) => SOURCE_FORMATS[platform].render(notebook, name));
 }
 
-export function renderSettings(settings: Settings, platform: Platform): RenderedNotebook {
+export function renderSettings(settings: DeployedSettings, platform: Platform): RenderedNotebook {
   return SOURCE_FORMATS[platform].render(settingsNotebook(settings), settings.project);
 }
 

@@ -1,11 +1,14 @@
 /** Holds a target for a deploy, by the steps that templates/runtime/run/lock.py describes. */
+
 import { randomBytes } from "node:crypto";
 import { hostname, userInfo } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { LOCK_SECONDS } from "../contract/constants.ts";
+import type { LockFile } from "../contract/state.ts";
 import { LakewrightError } from "../errors.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Say } from "../say.ts";
-import { type Claim, LEASE_SECONDS, liveClaims } from "./holders.ts";
+import { liveClaims } from "./holders.ts";
 
 export class LeaseLost extends LakewrightError {}
 
@@ -20,7 +23,7 @@ export interface LeaseOptions {
 
 const now = () => Date.now() / 1000;
 
-export function holderText({ kind, id, by, since }: Claim): string {
+export function holderText({ kind, id, by, since }: LockFile): string {
   return `${kind} ${id}, started by ${by} at ${new Date(since * 1000).toISOString().replace(/\.\d+/, "")}`;
 }
 
@@ -38,7 +41,7 @@ export class Lease {
   readonly #workspace: Workspace;
   readonly #state: string;
   readonly #path: string;
-  readonly #claim: Claim;
+  readonly #claim: LockFile;
   #timer: NodeJS.Timeout | undefined;
   #renewal: Promise<void> = Promise.resolve();
 
@@ -66,14 +69,14 @@ export class Lease {
       }
       await sleep(justArrived ? 50 + Math.random() * 450 : 1000 + Math.random() * 1000 * Math.min(14, attempt));
     }
-    this.#timer = setInterval(() => this.#renew(), (LEASE_SECONDS / 9) * 1000).unref();
+    this.#timer = setInterval(() => this.#renew(), (LOCK_SECONDS / 9) * 1000).unref();
   }
 
   /** Called before each write: a holder whose claim has lapsed, or was cleared, must not go on. */
   async check(): Promise<void> {
     const hint = "Run `lakewright plan` to see where it stands, then deploy again.";
     const { name } = this.#workspace.target;
-    if (now() > this.#claim.expires - LEASE_SECONDS / 6)
+    if (now() > this.#claim.expires - LOCK_SECONDS / 6)
       throw new LeaseLost(`this deploy could not renew its hold on ${name}, so it stopped`, hint);
     if ((await this.#workspace.files.read(this.#path)) === undefined)
       throw new LeaseLost(`someone cleared this deploy's hold on ${name}, so it stopped`, hint);
@@ -94,7 +97,7 @@ export class Lease {
   }
 
   async #write(): Promise<void> {
-    const expires = now() + LEASE_SECONDS;
+    const expires = now() + LOCK_SECONDS;
     await this.#workspace.files.write(this.#path, JSON.stringify({ ...this.#claim, expires }));
     this.#claim.expires = expires;
   }
@@ -108,11 +111,11 @@ export class Lease {
     }
   }
 
-  #refusal(rival: Claim): LakewrightError {
+  #refusal(rival: LockFile): LakewrightError {
     const ifDead =
       rival.kind === "deploy"
         ? "If that deploy is dead, add --unlock."
-        : `The hold of a run that has died lapses within ${LEASE_SECONDS / 60} minutes.`;
+        : `The hold of a run that has died lapses within ${LOCK_SECONDS / 60} minutes.`;
     return new LakewrightError(
       `the target ${this.#workspace.target.name} is held by ${holderText(rival)}`,
       `Try again when it has ended, or add --wait <seconds>. ${ifDead}`,

@@ -1,18 +1,7 @@
 /** Reads who holds a target. templates/runtime/run/lock.py describes the protocol. */
+import { LOCK_SECONDS } from "../contract/constants.ts";
+import type { LockFile } from "../contract/state.ts";
 import type { Workspace } from "../platforms/workspace.ts";
-
-export const LEASE_SECONDS = 180;
-
-export interface Claim {
-  kind: "run" | "deploy";
-  id: string;
-  by: string;
-  /** Seconds since 1970, like `expires`. */
-  since: number;
-  expires: number;
-  /** The local engine that runs the holder. */
-  engine?: string | null;
-}
 
 /** Undefined for a file that is missing or half written. */
 export async function readJson<T>({ files }: Pick<Workspace, "files">, path: string): Promise<T | undefined> {
@@ -25,14 +14,14 @@ export async function readJson<T>({ files }: Pick<Workspace, "files">, path: str
 }
 
 /** The claims that have not expired, each with its path. One that cannot be read is judged by its age. */
-export async function liveClaims(workspace: Workspace, state: string): Promise<(Claim & { path: string })[]> {
+export async function liveClaims(workspace: Workspace, state: string): Promise<(LockFile & { path: string })[]> {
   const live = [];
   for (const { name, modifiedMs } of await workspace.files.list(`${state}/lease`)) {
     const path = `${state}/lease/${name}`;
     const since = modifiedMs / 1000;
-    const claim = (await readJson<Claim>(workspace, path)) ?? {
+    const claim = (await readJson<LockFile>(workspace, path)) ?? {
       ...{ kind: "run" as const, id: name.replace(/-[^-]*$/, ""), by: "someone" },
-      ...{ since, expires: since + LEASE_SECONDS },
+      ...{ since, expires: since + LOCK_SECONDS },
     };
     if (claim.expires * 1000 > Date.now() && !(await workspace.isDead?.(claim))) live.push({ ...claim, path });
   }

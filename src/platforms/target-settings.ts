@@ -1,4 +1,4 @@
-import type { Settings } from "../generator/settings.ts";
+import type { DeployedSettings } from "../contract/settings.ts";
 import { packageVersion } from "../package.ts";
 import type { Target } from "../project/config.ts";
 import type { Project } from "../project/load.ts";
@@ -18,7 +18,7 @@ export function stateFolder(project: Project, target: Target): string {
 export async function targetSettings(
   project: Project,
   workspace: Pick<Workspace, "target" | "placement">,
-): Promise<Settings> {
+): Promise<DeployedSettings> {
   const { config } = project;
   const { target } = workspace;
   return {

@@ -1,6 +1,6 @@
 /** The seam between Lakewright and a place where notebooks run. local/, databricks/ and fabric/ stand behind it. */
+import type { DeployedSettings } from "../contract/settings.ts";
 import type { Platform, RenderedNotebook } from "../generator/notebook.ts";
-import type { Settings } from "../generator/settings.ts";
 import type { Target } from "../project/config.ts";
 import type { Project } from "../project/load.ts";
 
@@ -27,7 +27,7 @@ export interface FileStore {
 
 /** The settings that only the workspace can tell. */
 export type Placement = Pick<
-  Settings,
+  DeployedSettings,
   "catalog_name" | "files_root" | "notebook_folder" | "secrets" | "platform_details"
 >;
 

@@ -1,4 +1,4 @@
-import type { StepResult } from "../run/result.ts";
+import type { StepResult } from "../contract/results.ts";
 
 type Timed = Pick<StepResult, "name" | "needs" | "seconds">;
 

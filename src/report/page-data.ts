@@ -1,6 +1,8 @@
 /** All that the page shows, as JSON. The scripts in templates/report/ read it. */
+
+import type { FileResult, RunResult, StepResult } from "../contract/results.ts";
 import type { Project } from "../project/load.ts";
-import { type FileResult, isRejected, type RunResult, type StepResult } from "../run/result.ts";
+import { isRejected } from "../run/result.ts";
 import { criticalPath } from "./critical-path.ts";
 import { declaredChecks } from "./declared-checks.ts";
 import { originOf, settingsOf, sqlOf } from "./entity-facts.ts";

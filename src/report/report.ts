@@ -1,9 +1,9 @@
+import type { RunResult } from "../contract/results.ts";
 import { LakewrightError } from "../errors.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import { pastRuns } from "../run/history.ts";
-import type { RunResult } from "../run/result.ts";
 import { reportHtml } from "./html.ts";
 import { pageData } from "./page-data.ts";
 import { projectTables } from "./tables.ts";

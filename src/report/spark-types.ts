@@ -1,15 +1,5 @@
 /** Spark's types in their JSON form, as SQL and as the TypeScript type of a value in a query's result. */
-
-export type SparkType =
-  | string
-  | { type: "array"; elementType: SparkType; containsNull: boolean }
-  | { type: "map"; keyType: SparkType; valueType: SparkType; valueContainsNull: boolean }
-  | StructType;
-
-export interface StructType {
-  type: "struct";
-  fields: { name: string; type: SparkType; nullable: boolean; metadata?: { comment?: string } }[];
-}
+import type { SparkType } from "../contract/state.ts";
 
 const SQL_NAMES: Record<string, string> = { byte: "tinyint", short: "smallint", integer: "int", long: "bigint" };
 

@@ -1,11 +1,11 @@
 /** The project's tables and their columns: as the last run found them, or else as they are declared. */
+import type { SparkStruct, SparkType, TableShapes } from "../contract/state.ts";
 import { readJson } from "../lock/holders.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Entity } from "../project/kinds/index.ts";
 import type { Project } from "../project/load.ts";
 import { type Declared, declaredColumns } from "./declared-columns.ts";
-import type { SparkType, StructType } from "./spark-types.ts";
 
 export interface TableColumn {
   name: string;
@@ -22,12 +22,10 @@ export interface Table {
   columns: TableColumn[] | undefined;
 }
 
-/** By table, or null for one that is missing. templates/runtime/run/table_shapes.py writes it. */
-type Shapes = Record<string, StructType | null>;
-
 /** The tables of each entity, its main table first. */
 export async function projectTables(project: Project, workspace: Workspace): Promise<Map<string, Table[]>> {
-  const shapes = (await readJson<Shapes>(workspace, `${stateFolder(project, workspace.target)}/columns.json`)) ?? {};
+  const shapes =
+    (await readJson<TableShapes>(workspace, `${stateFolder(project, workspace.target)}/columns.json`)) ?? {};
   const declared = new Set(project.entities.flatMap(({ writes }) => writes.map(({ name }) => name)));
   const patterns = [...declared].filter((name) => name.endsWith("*")).sort((a, b) => b.length - a.length);
   const unnamed = Object.keys(shapes).filter((table) => shapes[table] && !declared.has(table));
@@ -44,7 +42,7 @@ export async function projectTables(project: Project, workspace: Workspace): Pro
   return new Map(project.entities.map((entity) => [entity.name, tablesOf(entity)]));
 }
 
-function columnsOf(declared: Declared, found: StructType["fields"] | undefined): TableColumn[] | undefined {
+function columnsOf(declared: Declared, found: SparkStruct["fields"] | undefined): TableColumn[] | undefined {
   const { keys, required, descriptions } = declared;
   const fields: typeof found = found ?? declared.columns?.map((column) => ({ ...column, nullable: true }));
   return fields?.map(({ name, type, nullable, metadata }) => {

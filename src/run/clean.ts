@@ -1,3 +1,4 @@
+import type { CleanedTables } from "../contract/actions.ts";
 import { undeploy } from "../deploy/undeploy.ts";
 import { UsageError } from "../errors.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
@@ -5,11 +6,7 @@ import type { Project } from "../project/load.ts";
 import { orchestrate } from "./orchestrator.ts";
 import { outputOf } from "./result.ts";
 
-export interface Cleaning {
-  /** Tables and views that Lakewright made in the sandbox. */
-  removed: string[];
-  /** What someone else put in its schemas. */
-  kept: string[];
+export interface Cleaning extends CleanedTables {
   /** The notebooks and jobs that were deployed for it. */
   items: string[];
 }
@@ -37,7 +34,7 @@ export function clean(project: Project, options: CleanOptions): Promise<Cleaning
         { action: "clean", arguments: { schemas, preview } },
         { say: options.say },
       );
-      return { ...outputOf<Omit<Cleaning, "items">>(result), items: await undeploy(project, workspace, { preview }) };
+      return { ...outputOf<"clean">(result), items: await undeploy(project, workspace, { preview }) };
     };
     if (options.approve) await options.approve(await sweep(true));
     return sweep(false);

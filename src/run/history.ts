@@ -1,9 +1,11 @@
 /** Past runs, from the result files that mirror the state log. Reading them starts no Spark session. */
+
+import type { RunResult } from "../contract/results.ts";
 import { liveClaims, readJson } from "../lock/holders.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
-import { endedEarly, type RunResult } from "./result.ts";
+import { endedEarly } from "./result.ts";
 
 /** Newest first. A run that was refused is left out: it did nothing. The files of `known` runs are not read. */
 export async function* pastRuns(

@@ -1,9 +1,9 @@
 /** Past runs as the state log has them (templates/runtime/run/state_log.py), where SQL can reach it cheaply. */
 
+import type { FileResult, RunResult, StepResult } from "../contract/results.ts";
 import { messageOf } from "../errors.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
-import type { FileResult, RunResult, StepResult } from "./result.ts";
 
 type Logged<T> = T & { run: string; format_version: number };
 type LoggedFile = Logged<Pick<FileResult, "name" | "outcome" | "rows">> &

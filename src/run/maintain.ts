@@ -1,9 +1,10 @@
+import type { ActionRequest } from "../contract/actions.ts";
+import type { RunResult } from "../contract/results.ts";
 import { UsageError } from "../errors.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Project } from "../project/load.ts";
 import { type Selection, selectEntities } from "../project/select.ts";
 import { type FollowOptions, orchestrate } from "./orchestrator.ts";
-import type { RunResult } from "./result.ts";
 
 export interface MaintainOptions extends TargetOptions, Selection, FollowOptions {
   /** How long old versions stay readable. Default: each table's own setting, which is 7 days unless changed. */
@@ -27,6 +28,6 @@ export async function maintain(project: Project, options: MaintainOptions = {}):
     ...(select?.length ? [] : STATE_LOG),
   ];
   const adopted = entities.flatMap((entity) => ("load" in entity && entity.load.adopt ? [entity.load.table] : []));
-  const request = { action: "maintain", arguments: { tables, adopted, retain_days: retainDays } };
+  const request: ActionRequest = { action: "maintain", arguments: { tables, adopted, retain_days: retainDays } };
   return withWorkspace(project, options, (workspace) => orchestrate(project, workspace, request, options));
 }

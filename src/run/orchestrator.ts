@@ -1,5 +1,9 @@
 /** Starts the orchestrator notebook on a target and follows it to its result. */
+
 import { randomBytes } from "node:crypto";
+import type { RunResult } from "../contract/results.ts";
+import type { Overrides } from "../contract/settings.ts";
+import { requireCompatibleDeployment } from "../deploy/compatibility.ts";
 import { messageOf } from "../errors.ts";
 import { renderNotebooks, renderSettings } from "../generator/render.ts";
 import { whoAmI } from "../lock/acquire.ts";
@@ -8,7 +12,7 @@ import { stateFolder, targetSettings } from "../platforms/target-settings.ts";
 import type { JobState, StartedJob, Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import type { Say } from "../say.ts";
-import { endedEarly, type RunResult } from "./result.ts";
+import { endedEarly } from "./result.ts";
 
 /** Databricks limits a run's parameters to 10,000 bytes. */
 const MOST_PARAMETER_BYTES = 4000;
@@ -20,9 +24,6 @@ export interface FollowOptions {
   /** Cancels the run in the workspace. */
   signal?: AbortSignal | undefined;
 }
-
-/** Fields of `Settings` in templates/runtime/base/settings.py, for this run only. */
-export type Overrides = Record<string, unknown> & { action?: string };
 
 export const newRunId = (): string =>
   `${new Date().toISOString().replace(/[-:]|\.\d+/g, "")}-${randomBytes(2).toString("hex")}`;
@@ -42,6 +43,7 @@ export async function orchestrate(
   overrides: Overrides,
   options: FollowOptions = {},
 ): Promise<RunResult> {
+  await requireCompatibleDeployment(project, workspace);
   const state = stateFolder(project, workspace.target);
   const [holder] = await liveClaims(workspace, state);
   const runId = newRunId();

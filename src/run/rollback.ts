@@ -1,20 +1,11 @@
+import type { Restore } from "../contract/actions.ts";
+import type { RunResult, TableWrite } from "../contract/results.ts";
 import { LakewrightError, UsageError } from "../errors.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Project } from "../project/load.ts";
 import { readRun } from "./history.ts";
 import { type FollowOptions, orchestrate } from "./orchestrator.ts";
-import { outputOf, type RunResult, type TableWrite } from "./result.ts";
-
-export interface Restore {
-  table: string;
-  /** empty: the run created the table, which loses its rows and keeps its history. */
-  action: "restore" | "empty" | "leave";
-  to_version: number | null;
-  /** Later writes that restoring would lose. */
-  later: string[];
-  /** Why it is left. */
-  reason: string | null;
-}
+import { outputOf } from "./result.ts";
 
 export interface RollbackOptions extends TargetOptions, FollowOptions {
   run: string;
@@ -40,7 +31,7 @@ export function rollback(project: Project, options: RollbackOptions): Promise<Ru
     const start = (preview: boolean, follow: FollowOptions) =>
       orchestrate(project, workspace, { action: "rollback", arguments: { ...request, preview } }, follow);
     if (options.approve)
-      await options.approve(outputOf<Restore[]>(await start(true, { say: options.say, signal: options.signal })));
+      await options.approve(outputOf<"rollback">(await start(true, { say: options.say, signal: options.signal })));
     return start(false, options);
   });
 }

@@ -1,10 +1,11 @@
+import type { RunResult } from "../contract/results.ts";
+import type { DeferredTarget, Overrides } from "../contract/settings.ts";
 import { UsageError } from "../errors.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import type { Selection } from "../project/select.ts";
 import { blankResult, type FollowOptions, newRunId, orchestrate } from "./orchestrator.ts";
-import type { RunResult } from "./result.ts";
 import { leftUndone, selectionOf } from "./selection.ts";
 
 export interface RunOptions extends TargetOptions, Selection, FollowOptions {
@@ -33,7 +34,7 @@ export async function runOn(project: Project, workspace: Workspace, options: Run
     const notice = await (await import("../deploy/notice.ts")).deploymentNotice(project, workspace);
     if (notice) options.say?.(notice);
   }
-  const overrides = {
+  const overrides: Overrides = {
     select,
     full_refresh: fullRefresh || (options.fullRefresh ?? false),
     force: options.force ?? false,
@@ -43,7 +44,7 @@ export async function runOn(project: Project, workspace: Workspace, options: Run
 }
 
 /** Where another target's tables are, as this one's Spark session names them. */
-function deferredPlace(project: Project, { target: own }: Workspace, name: string): Promise<Record<string, string>> {
+function deferredPlace(project: Project, { target: own }: Workspace, name: string): Promise<DeferredTarget> {
   return withWorkspace(project, { target: name }, async (workspace) => {
     const other = workspace.target;
     const hint =

@@ -1,20 +1,11 @@
 /** Lists a database's tables, through the same code that exports them. */
 
+import type { ActionOutput, ListedTable } from "../contract/actions.ts";
 import { LakewrightError, UsageError } from "../errors.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import { exportKind } from "../project/kinds/export.ts";
 import type { Project } from "../project/load.ts";
 import { orchestrate } from "./orchestrator.ts";
-
-export interface SourceTable {
-  /** Schema.Table, as an export's `tables` takes it. */
-  name: string;
-  /** The database's estimate. */
-  rows: number;
-  keys: string[];
-  /** With Spark's types. A bare `decimal` gets its size when it is exported. */
-  columns: { name: string; type: string }[];
-}
 
 export interface SourceOptions extends TargetOptions {
   url: string | { secret: string };
@@ -27,7 +18,7 @@ export interface SourceOptions extends TargetOptions {
 const NAME = "source";
 
 /** Runs on a local target: the others execute only what is deployed. */
-export async function listSourceTables(project: Project, options: SourceOptions): Promise<SourceTable[]> {
+export async function listSourceTables(project: Project, options: SourceOptions): Promise<ListedTable[]> {
   const { url, user, password, driver, seed } = options;
   const refuse = (_where: unknown, message: string, hint: string) => {
     throw new UsageError(message, hint);
@@ -53,7 +44,7 @@ export async function listSourceTables(project: Project, options: SourceOptions)
     return orchestrate(alone, workspace, { action: "list_source_tables", arguments: { export: NAME, preview: true } });
   });
   const [step] = result.steps;
-  if (step?.status === "succeeded") return step.output as SourceTable[];
+  if (step?.status === "succeeded") return step.output as ActionOutput<"list_source_tables">;
   throw new LakewrightError(
     `cannot list the tables: ${step?.error ?? result.error}`,
     "Check the URL, the user and the password's secret.",

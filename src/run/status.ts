@@ -1,12 +1,13 @@
 /** Runs from the state log where a warehouse can read it, and from the result files for those that it lacks. */
 
+import type { RunResult } from "../contract/results.ts";
+import { IncompatibleDeployment, requireCompatibleDeployment } from "../deploy/compatibility.ts";
 import { LakewrightError, messageOf } from "../errors.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import { pastRuns, readRun } from "./history.ts";
 import { loggedRuns, newestFirst } from "./logged-runs.ts";
-import type { RunResult } from "./result.ts";
 
 /** The result of a run, by default the latest; undefined if the target has had none. */
 export async function status(
@@ -16,6 +17,7 @@ export async function status(
   const { run } = options;
   if (!run) return (await recentRuns(project, { ...options, count: 1 }))[0];
   return withWorkspace(project, options, async (workspace) => {
+    await warnIfIncompatible(project, workspace, options);
     const [logged] = await fromLog(project, workspace, { run }, options);
     const result = logged ?? (await readRun(project, workspace, run));
     if (result) return result;
@@ -30,12 +32,22 @@ export async function status(
 export function recentRuns(project: Project, options: TargetOptions & { count: number }): Promise<RunResult[]> {
   const { count } = options;
   return withWorkspace(project, options, async (workspace) => {
+    await warnIfIncompatible(project, workspace, options);
     const logged = await fromLog(project, workspace, { count }, options);
     const results: RunResult[] = [];
     for await (const result of pastRuns(project, workspace, logged)) if (results.push(result) >= count) break;
     const withoutFile = logged.filter((result) => !results.includes(result));
     return withoutFile.length > 0 ? [...results, ...withoutFile].sort(newestFirst).slice(0, count) : results;
   });
+}
+
+/** Reading harms nothing, so whoever is on call still gets what can be read. */
+async function warnIfIncompatible(project: Project, workspace: Workspace, { say }: TargetOptions): Promise<void> {
+  try {
+    await requireCompatibleDeployment(project, workspace);
+  } catch (error) {
+    if (error instanceof IncompatibleDeployment) say?.(`This may be incomplete, as ${error.message}. ${error.hint}`);
+  }
 }
 
 function fromLog(

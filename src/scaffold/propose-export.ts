@@ -1,9 +1,10 @@
 /** `add export`: a definition that lists a database's tables with their keys. */
 
+import type { ListedTable } from "../contract/actions.ts";
 import { UsageError } from "../errors.ts";
 import type { TargetOptions } from "../platforms/open-workspace.ts";
 import { loadProject } from "../project/load.ts";
-import { listSourceTables, type SourceTable } from "../run/source-tables.ts";
+import { listSourceTables } from "../run/source-tables.ts";
 import { type Draft, newEntityPath, type Proposal } from "./proposal.ts";
 import { comment, fileOf, inlineMap, review, scalar, snakeCase } from "./yaml-text.ts";
 
@@ -47,7 +48,7 @@ export async function proposeExport(draft: Draft, url: string, options: ExportOp
   return { files: { [`${path}.yml`]: text }, notes: [], next: [`lakewright run -s ${name}`] };
 }
 
-function tableLine({ name, keys, rows, columns }: SourceTable): string {
+function tableLine({ name, keys, rows, columns }: ListedTable): string {
   const changed = columns.find((column) => SOUNDS_LIKE_CHANGE_TIME.test(column.name) && /date|time/i.test(column.type));
   const facts = [
     rows > 0 && `about ${rows.toLocaleString("en")} rows`,

@@ -1,7 +1,10 @@
 /** Gives files on this machine the verdict that a run would, by the format's own step on the local engine. */
+
 import { mkdtemp, rm, stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join, resolve, sep } from "node:path";
+import type { ActionRequest } from "../contract/actions.ts";
+import type { FileResult } from "../contract/results.ts";
 import { LakewrightError, UsageError } from "../errors.ts";
 import { compileProject } from "../generator/compile.ts";
 import { type Cell, type Notebook, SETTINGS_PATH } from "../generator/notebook.ts";
@@ -15,7 +18,6 @@ import { formatFor, landingFolder } from "../project/formats/landing.ts";
 import type { FormatEntity } from "../project/kinds/format.ts";
 import type { Project } from "../project/load.ts";
 import { resolveTarget } from "../project/resolve-target.ts";
-import type { FileResult } from "../run/result.ts";
 import type { Say } from "../say.ts";
 
 const RUNTIMES = ["core", "intake"];
@@ -90,7 +92,8 @@ async function checkOn(workspace: LocalWorkspace, project: Project, format: Form
   ];
   const scratch = await mkdtemp(join(tmpdir(), "lakewright-check-"));
   try {
-    const parameters = { files_root: scratch, overrides: JSON.stringify({ action: "check", arguments: { files } }) };
+    const request: ActionRequest = { action: "check", arguments: { files } };
+    const parameters = { files_root: scratch, overrides: JSON.stringify(request) };
     const execution = await workspace.execution(notebooks, CHECK_PATH, parameters);
     const { failure, exit_value } = await (await workspace.engine()).execute(execution);
     if (failure || !exit_value) throw new LakewrightError(`the check failed: ${failure ?? "it gave no result"}`);

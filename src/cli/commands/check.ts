@@ -1,4 +1,5 @@
-import { type FileResult, isRejected } from "../../run/result.ts";
+import type { FileResult } from "../../contract/results.ts";
+import { isRejected } from "../../run/result.ts";
 import { plural } from "../../wording.ts";
 import { type CommandSpec, contextOf } from "../command.ts";
 import { print, printable, printJson } from "../output.ts";

@@ -1,4 +1,4 @@
-import type { Restore } from "../../run/rollback.ts";
+import type { Restore } from "../../contract/actions.ts";
 import { type CommandSpec, contextOf } from "../command.ts";
 import { followRun } from "../follow-run.ts";
 import { alignColumns, printable, say } from "../output.ts";

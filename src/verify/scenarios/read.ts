@@ -1,5 +1,7 @@
 /** Reads a project's scenario files into what templates/runtime/actions/scenario.py plays. */
+
 import { posix } from "node:path";
+import type { Scenario } from "../../contract/actions.ts";
 import { shortHash } from "../../generator/short-hash.ts";
 import { checkShape } from "../../project/check-shape.ts";
 import { DefinitionError, type Diagnostic, type Report, suggest } from "../../project/diagnostics.ts";
@@ -10,29 +12,11 @@ import { hasName } from "../../project/models/names.ts";
 import { modelFiles, SCENARIO_FILE } from "../../project/read-entities.ts";
 import { readText } from "../../project/read-text.ts";
 import { parseYaml } from "../../project/yaml-source.ts";
-import { columnsOf, suggestedType, type TextRows, textRows } from "./rows.ts";
+import { columnsOf, suggestedType, textRows } from "./rows.ts";
 import { type ScenarioInput, scenarioSchema } from "./schema.ts";
 
 type Staged = Extract<Entity, { stage: unknown }>;
 type Fault = Definition["fault"];
-
-export interface Scenario {
-  name: string;
-  file: string;
-  /** The entities to run, in order. The last is the one under test, and `table` is its table. */
-  entities: string[];
-  table: string;
-  /** Goes before each of `schemas`, which are dropped afterwards. */
-  prefix: string;
-  schemas: string[];
-  batches: {
-    at: string;
-    /** `is_written`: a step may write to it, so a view will not do. */
-    given: { table: string; columns: Record<string, string>; rows: TextRows; is_written: boolean }[];
-    expect: { columns: string[]; rows: TextRows } | undefined;
-    error: string | undefined;
-  }[];
-}
 
 const FIRST_RUN = Date.UTC(2026, 0, 1);
 const DAY = 86_400_000;

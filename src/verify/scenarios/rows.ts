@@ -1,7 +1,6 @@
 /** A scenario's rows travel as text, which Spark reads as each column's type. */
+import type { TextRows } from "../../contract/actions.ts";
 import type { Row } from "./schema.ts";
-
-export type TextRows = (string | null)[][];
 
 /** In order of appearance, and without regard to letter case. */
 export function columnsOf(rows: Row[]): string[] {

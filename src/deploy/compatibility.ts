@@ -1,0 +1,29 @@
+/** Whether this command line and a target's deployment understand each other. */
+import { CONTRACT_VERSION, OLDEST_CONTRACT_VERSION } from "../contract/constants.ts";
+import type { LiveDeployment } from "../contract/state.ts";
+import { LakewrightError } from "../errors.ts";
+import { stateFolder } from "../platforms/target-settings.ts";
+import type { Workspace } from "../platforms/workspace.ts";
+import type { Project } from "../project/load.ts";
+import { readLive } from "./record.ts";
+
+export class IncompatibleDeployment extends LakewrightError {}
+
+/** Passes where the target runs the checkout itself, or has no record of a deploy. */
+export async function requireCompatibleDeployment(project: Project, workspace: Workspace): Promise<void> {
+  const live = workspace.items && (await readLive(workspace, stateFolder(project, workspace.target)));
+  if (live) requireKnownContract(workspace.target.name, live);
+}
+
+export function requireKnownContract(target: string, { contract = 1 }: LiveDeployment): void {
+  if (contract > CONTRACT_VERSION)
+    throw new IncompatibleDeployment(
+      `${target} was deployed by a newer Lakewright (contract ${contract}; this one knows up to ${CONTRACT_VERSION})`,
+      "Upgrade Lakewright.",
+    );
+  if (contract < OLDEST_CONTRACT_VERSION)
+    throw new IncompatibleDeployment(
+      `${target} was deployed by a Lakewright that is too old for this one (contract ${contract}; this one needs at least ${OLDEST_CONTRACT_VERSION})`,
+      `Run \`lakewright deploy -t ${target}\`, or use the version that deployed it.`,
+    );
+}
