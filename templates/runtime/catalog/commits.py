@@ -94,5 +94,16 @@ def standing_versions(history: list[Commit]) -> Callable[[int], bool]:
     return lambda version: version in standing or version <= expired
 
 
+def returned_versions(history: list[Commit], seen: int) -> Callable[[int], bool]:
+    """Tells whether what a version wrote is in the table again, given that it was not at version `seen`.
+
+    One that the log has forgotten may have been undone by a commit that is forgotten too. It is back only if the log
+    shows both its undoing and its return.
+    """
+    stands, until_seen = standing_versions(history), [commit for commit in history if commit.version <= seen]
+    stood = standing_versions(until_seen) if until_seen else lambda _: True
+    return lambda version: stands(version) and (version >= history[-1].version or not stood(version))
+
+
 def describe_commits(commits: Iterable[Commit]) -> list[str]:
     return [f"version {commit.version}: {commit.operation}" for commit in commits]

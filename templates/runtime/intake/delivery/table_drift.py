@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from ...base.errors import StepError
 from ...catalog.catalog import TableInfo
-from ...catalog.commits import WRITE_ID_PREFIX, Commit, describe_commits, standing_versions
+from ...catalog.commits import WRITE_ID_PREFIX, Commit, describe_commits, returned_versions, standing_versions
 from ...catalog.properties import OWNER_PROPERTY
 from ...contract.ledger import PastDelivery, WatchedTable
 from ...load.ownership import writable
@@ -56,7 +56,7 @@ class TableWatch:
         since = history.commits_after(self._table, known["version"])
         undoing = [commit for commit in since if commit.operation == "RESTORE" or commit.empties]
         edits = [commit for commit in since if commit not in undoing and _is_by_others(commit, known["ids_from"])]
-        lost = self._deliveries_undone(back_to) if undoing else []
+        lost = self._deliveries_undone(known["version"], back_to) if undoing else []
         if step.full_refresh:
             return
         if edits and step.spark.table(self._table).isEmpty():
@@ -75,12 +75,14 @@ class TableWatch:
             )
         self._ledger.watch_table(info, since[0].version if since else known["version"])
 
-    def _deliveries_undone(self, back_to: int | None) -> list[PastDelivery]:
+    def _deliveries_undone(self, seen: int, back_to: int | None) -> list[PastDelivery]:
         """Those that are gone though no rollback took them. Any that a RESTORE has brought back counts again."""
         ledger = self._ledger
-        stands = standing_versions(list(self._step.run.catalog.history.commits(self._table)))
+        history = list(self._step.run.catalog.history.commits(self._table))
+        stands, is_back = standing_versions(history), returned_versions(history, seen)
         standing = {each["run"] for each in ledger.deliveries if any(map(stands, each["versions"]))}
-        ledger.value["rolled_back"] = sorted(ledger.rolled_back - standing)
+        returned = {each["run"] for each in ledger.deliveries if any(map(is_back, each["versions"]))}
+        ledger.value["rolled_back"] = sorted(ledger.rolled_back - returned)
         self._mark_gone(self._rolled_back_by(back_to, [d for d in ledger.deliveries if d["run"] not in standing]))
         accounted = standing | ledger.rolled_back
         return [each for each in ledger.deliveries if each["run"] not in accounted]
