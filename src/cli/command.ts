@@ -1,5 +1,6 @@
 /** What every command shares. A command's file imports anything heavy inside its action. */
 import { type Command, InvalidArgumentError } from "commander";
+import { DEFAULT_TARGET } from "../project/default-target.ts";
 import type { Project } from "../project/load.ts";
 import { say } from "./output.ts";
 
@@ -17,7 +18,7 @@ export interface CommandSpec {
 export function sharedOptions(program: Command): Command {
   return program
     .option("-C, --project <folder>", "the project's folder", ".")
-    .option("-t, --target <name>", "the target in lakewright.yml", "local")
+    .option("-t, --target <name>", "the target in lakewright.yml", DEFAULT_TARGET)
     .option("--json", "print one JSON value, and nothing else, on standard output");
 }
 

@@ -1,6 +1,7 @@
 /** A run's result as text. */
 
 import type { FileResult, RunResult, StepResult } from "../contract/results.ts";
+import { targetFlag } from "../project/default-target.ts";
 import { isRejected } from "../run/result.ts";
 import { plural } from "../wording.ts";
 import { alignColumns, colors, printable } from "./output.ts";
@@ -76,7 +77,7 @@ export function runText(result: RunResult): string {
 }
 
 function nextSteps({ status, steps, target, action }: RunResult): string[] {
-  const on = target === "local" ? "" : ` -t ${target}`;
+  const on = targetFlag(target);
   const rejected = steps.flatMap(({ files }) => files.filter(isRejected)).length;
   const written = steps
     .toSorted((a, b) => (a.ended_at ?? "").localeCompare(b.ended_at ?? ""))

@@ -1,6 +1,5 @@
 import type { RunResult } from "../contract/results.ts";
 import { UsageError } from "../errors.ts";
-import { LocalWorkspace } from "../platforms/local/workspace.ts";
 import { withWorkspace } from "../platforms/open-workspace.ts";
 import { selectEntities } from "../project/select.ts";
 import { type RunOptions, runOn } from "../run/run.ts";
@@ -16,13 +15,13 @@ export async function watchRun(context: Context, flags: RunOptions): Promise<voi
   const signal = interruption();
   const results: RunResult[] = [];
   await withWorkspace(project, context.on, async (workspace) => {
-    if (!(workspace instanceof LocalWorkspace)) {
+    const root = workspace.filesOnDisk;
+    if (!root) {
       throw new UsageError(
         "--watch works on the local target only",
         "In a workspace, set trigger: { file_arrival: true }.",
       );
     }
-    const { root } = workspace.files;
     const chosen = await selectionOf(project, workspace.target.name, flags);
     let options = flags;
     for (let landed: Landed | undefined = await lookAtLanding(project, root); landed; ) {

@@ -3,6 +3,7 @@ import { UsageError } from "../errors.ts";
 import { SETTINGS_PATH } from "../generator/notebook.ts";
 import { renderNotebooks, renderSettings } from "../generator/render.ts";
 import { shortHash } from "../generator/short-hash.ts";
+import { platformTitles } from "../platforms/index.ts";
 import { targetSettings } from "../platforms/target-settings.ts";
 import type { Item, ItemRef, ItemStore, Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
@@ -23,7 +24,7 @@ export function itemsOf({ items, target }: Workspace): ItemStore {
   if (items) return items;
   throw new UsageError(
     `${target.name} runs the checkout as it is, so it has no deployment`,
-    "Name a Databricks or Fabric target with -t.",
+    `Name a ${platformTitles(({ deploys }) => deploys)} target with -t.`,
   );
 }
 
@@ -31,8 +32,8 @@ export async function desiredItems(project: Project, workspace: Workspace, commi
   const store = itemsOf(workspace);
   const notebooks = renderNotebooks(project, workspace.rendering);
   const settings = await targetSettings(project, workspace);
-  const itemsWith = (stamp: object) =>
-    store.desired(project, [...notebooks, renderSettings({ ...settings, ...stamp }, workspace.rendering)]);
+  const itemsWith = (release: object) =>
+    store.desired(project, [...notebooks, renderSettings({ ...settings, ...release }, workspace.rendering)]);
   const fingerprint = shortHash(JSON.stringify(await itemsWith({})));
   const deployment = shortHash(`${fingerprint} ${commit}`);
   const rendering = shortHash(JSON.stringify(notebooks));

@@ -1,8 +1,5 @@
 /** Notebooks before and after they take a platform's source format. */
 
-export type Platform = "databricks" | "fabric";
-export const PLATFORMS: Platform[] = ["databricks", "fabric"];
-
 export type Cell =
   | { type: "markdown" | "python"; text: string }
   /** Pulls in another of our notebooks, by its path. */

@@ -2,6 +2,7 @@
 import { mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { globSync } from "tinyglobby";
+import { PLATFORMS } from "../platforms/index.ts";
 
 export const OUTPUT_FOLDER = "dist-notebooks";
 
@@ -17,7 +18,8 @@ export interface OutputChanges {
 export function syncOutput(root: string, files: Map<string, string>, check = false): OutputChanges {
   const folder = join(root, OUTPUT_FOLDER);
   const ours = new Set([...files.keys()].map((path) => `${path.split("/", 1)[0]}/**`));
-  const present = new Set(globSync([...ours], { cwd: folder, dot: true, ignore: ["*/.databricks/**"] }));
+  const ignore = PLATFORMS.flatMap(({ bundle }) => bundle?.toolFolders ?? []).map((name) => `*/${name}/**`);
+  const present = new Set(globSync([...ours], { cwd: folder, dot: true, ignore }));
   const differs = (path: string, text: string) =>
     readFileSync(join(folder, path), "utf8").replaceAll("\r\n", "\n") !== text;
   const stale = [...files].filter(([path, text]) => !present.has(path) || differs(path, text));

@@ -1,11 +1,12 @@
 /** A stage's query as plain SQL, with the holes that a notebook fills at run time filled now. */
 import { UsageError } from "../errors.ts";
-import { suggest } from "../project/diagnostics.ts";
+import { platformOf } from "../platforms/index.ts";
+import { DEFAULT_TARGET } from "../project/default-target.ts";
 import type { Variables } from "../project/entity.ts";
 import type { Entity } from "../project/kinds/index.ts";
 import type { StagedEntity } from "../project/kinds/staged.ts";
 import type { Project } from "../project/load.ts";
-import { fillEnvironment } from "../project/resolve-target.ts";
+import { fillEnvironment, targetAsWritten } from "../project/resolve-target.ts";
 import { selectEntities } from "../project/select.ts";
 import type { SqlPart } from "../project/sql/parse-query.ts";
 
@@ -19,7 +20,7 @@ export interface Filling {
 const DEFAULT_WATERMARK = "'1900-01-01'";
 
 /** The SQL stages among the selected entities, each under a comment, to paste into the target's SQL editor. */
-export function stageSql(project: Project, selectors: string[], target = "local"): string {
+export function stageSql(project: Project, selectors: string[], target = DEFAULT_TARGET): string {
   const { catalog, prefix, vars } = targetValues(project, target);
   const selected = new Set(selectEntities(project, { select: selectors }));
   const texts = project.entities.flatMap((entity) => {
@@ -67,20 +68,12 @@ export function inOwnCatalog(project: Project, table: string, catalog: string): 
 
 /** Reads only the environment variables that SQL needs, so that no host or credential has to be set. */
 export function targetValues(project: Project, name: string): { catalog: string; prefix: string; vars: Variables } {
-  const { targets, vars } = project.config;
-  const target = Object.hasOwn(targets, name) ? targets[name] : undefined;
-  if (!target && name !== "local")
-    throw new UsageError(
-      `there is no target "${name}"`,
-      suggest(name, new Set(["local", ...Object.keys(targets)]), "targets"),
-    );
-  const catalog =
-    target?.platform === "databricks"
-      ? target.catalog
-      : target?.platform === "fabric"
-        ? target.lakehouse
-        : "spark_catalog";
-  const values = { catalog, prefix: target?.schema_prefix ?? "", vars: { ...vars, ...target?.vars } };
+  const target = targetAsWritten(project, name);
+  const values = {
+    catalog: platformOf(target).catalog(target),
+    prefix: target.schema_prefix ?? "",
+    vars: { ...project.config.vars, ...target.vars },
+  };
   return fillEnvironment(project, values, ["targets", name]);
 }
 

@@ -1,6 +1,7 @@
 import type { Project } from "../project/load.ts";
 import { resolveTarget } from "../project/resolve-target.ts";
 import type { Say } from "../say.ts";
+import { platformOf } from "./index.ts";
 import { placeSandbox } from "./sandbox.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -10,20 +11,13 @@ export interface TargetOptions {
   say?: Say | undefined;
 }
 
-/** Each platform's code is loaded only when it is used. Opening sends nothing. */
+/** Opening sends nothing. */
 export async function openWorkspace(
   project: Project,
   { target: name, say = () => {} }: TargetOptions,
 ): Promise<Workspace> {
   const target = await placeSandbox(project.root, resolveTarget(project, name));
-  switch (target.platform) {
-    case "local":
-      return new (await import("./local/workspace.ts")).LocalWorkspace(project, target, say);
-    case "databricks":
-      return new (await import("./databricks/workspace.ts")).DatabricksWorkspace(project, target, say);
-    case "fabric":
-      return new (await import("./fabric/workspace.ts")).FabricWorkspace(project, target, say);
-  }
+  return platformOf(target).open(project, target, say);
 }
 
 export async function withWorkspace<T>(

@@ -2,9 +2,8 @@
 import { userInfo } from "node:os";
 import { UsageError } from "../errors.ts";
 import type { Target } from "../project/config.ts";
-
-/** Under the files root that the target names. */
-export const sandboxFolder = (prefix: string): string => `sandboxes/${prefix}`;
+import { platformOf } from "./index.ts";
+import { sandboxFolder } from "./sandbox-folder.ts";
 
 /** Fills {{ branch }} and {{ user }} into the prefix, and moves the target's folders. */
 export async function placeSandbox(root: string, target: Target): Promise<Target> {
@@ -23,11 +22,7 @@ export async function placeSandbox(root: string, target: Target): Promise<Target
       "Use up to 100 letters, digits and underscores, {{ branch }} and {{ user }}.",
     );
   }
-  const moved = { ...target, schema_prefix: prefix };
-  if (moved.platform !== "fabric") moved.files = `${moved.files.replace(/\/+$/, "")}/${sandboxFolder(prefix)}`;
-  if (moved.platform === "databricks" && moved.folder)
-    moved.folder = `${moved.folder.replace(/\/+$/, "")}/${sandboxFolder(prefix)}`;
-  return moved;
+  return platformOf(target).inSandbox({ ...target, schema_prefix: prefix }, sandboxFolder(prefix));
 }
 
 async function branchName(root: string): Promise<string> {

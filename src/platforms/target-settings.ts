@@ -4,13 +4,13 @@ import type { Target } from "../project/config.ts";
 import type { Project } from "../project/load.ts";
 import { fillEnvironment } from "../project/resolve-target.ts";
 import { selectEntities } from "../project/select.ts";
+import { platformOf } from "./index.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** Where a target keeps its lease, results and deployment record. Projects and catalogs may share a files root. */
 export function stateFolder(project: Project, target: Target): string {
-  const place =
-    target.platform === "databricks" ? target.catalog : target.platform === "fabric" ? "lakehouse" : target.name;
-  const parts = [project.config.name, [place, target.schema_prefix].filter(Boolean).join(".")];
+  const key = platformOf(target).stateKey(target);
+  const parts = [project.config.name, [key, target.schema_prefix].filter(Boolean).join(".")];
   return `_lakewright/${parts.map((part) => part.toLowerCase().replace(/[^\w.-]/g, "_")).join("/")}`;
 }
 

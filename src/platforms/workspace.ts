@@ -1,6 +1,6 @@
-/** The seam between Lakewright and a place where notebooks run. local/, databricks/ and fabric/ stand behind it. */
+/** The seam between Lakewright and where notebooks run. `Platform.open` gives one. */
 import type { DeployedSettings } from "../contract/settings.ts";
-import type { Platform, RenderedNotebook } from "../generator/notebook.ts";
+import type { RenderedNotebook } from "../generator/notebook.ts";
 import type { Target } from "../project/config.ts";
 import type { Project } from "../project/load.ts";
 
@@ -106,10 +106,12 @@ export interface ItemStore {
 
 export interface Workspace {
   readonly target: Target;
-  /** Which rendering runs here. */
-  readonly rendering: Platform;
+  /** The platform whose rendering runs here. */
+  readonly rendering: string;
   readonly files: FileStore;
-  /** Absent on the local target, which runs the checkout without a deployment. */
+  /** The files root as a folder of this machine, where it is one. */
+  readonly filesOnDisk?: string;
+  /** Absent on a target that runs the checkout without a deployment. */
   readonly items?: ItemStore;
   placement(): Promise<Placement>;
   start(run: RunStart): Promise<StartedJob>;

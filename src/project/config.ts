@@ -1,15 +1,14 @@
 /** The schema of lakewright.yml. */
 import { z } from "zod";
-import { databricksTarget } from "../platforms/databricks/target.ts";
-import { fabricTarget } from "../platforms/fabric/target.ts";
-import { localTarget } from "../platforms/local/target.ts";
+import { PLATFORMS, type TargetSchema } from "../platforms/index.ts";
 import { name, seconds } from "./fields.ts";
 import { notify } from "./notify.ts";
 import { trigger, variables } from "./target-fields.ts";
 
 export const PROJECT_FILE = "lakewright.yml";
 
-const target = z.discriminatedUnion("platform", [localTarget, databricksTarget, fabricTarget]);
+const targetSchemas = PLATFORMS.map(({ targetSchema }) => targetSchema) as [TargetSchema, ...TargetSchema[]];
+const target = z.discriminatedUnion("platform", targetSchemas);
 
 const job = z.strictObject({
   select: z.array(z.string()).min(1).describe("Selectors, as for run -s."),
@@ -39,4 +38,3 @@ export const configSchema = z.strictObject({
 
 export type Config = z.output<typeof configSchema>;
 export type Target = z.output<typeof target> & { name: string };
-export type TargetOn<P extends Target["platform"]> = Extract<Target, { platform: P }>;

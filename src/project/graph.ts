@@ -1,6 +1,8 @@
+import { PLATFORMS, platformOf } from "../platforms/index.ts";
 import type { Config } from "./config.ts";
 import { type Location, type Report, suggest } from "./diagnostics.ts";
 import type { EntityBase } from "./entity.ts";
+import { defaultTarget } from "./resolve-target.ts";
 
 export interface GraphNode {
   /** The entities that must finish first, sorted. */
@@ -69,12 +71,11 @@ export function buildGraph(
 /** The `schema.table` names that a shorter or a longer name stands for on some target. */
 function ownSpellings(name: string, targets: Config["targets"]): string[] {
   const parts = name.split(".");
-  if (parts.length < 3) return parts.length === 1 ? [`default.${name}`, `dbo.${name}`] : [];
-  const catalogs = Object.values(targets).flatMap((target) =>
-    target.platform === "databricks" ? target.catalog : target.platform === "fabric" ? target.lakehouse : [],
-  );
+  if (parts.length === 1) return [...new Set(PLATFORMS.map(({ defaultSchema }) => `${defaultSchema}.${name}`))];
+  if (parts.length === 2) return [];
+  const catalogs = [defaultTarget(), ...Object.values(targets)].map((target) => platformOf(target).catalog(target));
   const mayBeOwn = (catalog: string) => catalog.toLowerCase() === parts.at(-3) || catalog.includes("${");
-  return ["spark_catalog", ...catalogs].some(mayBeOwn) ? [parts.slice(-2).join(".")] : [];
+  return catalogs.some(mayBeOwn) ? [parts.slice(-2).join(".")] : [];
 }
 
 function waitsFor(edges: Edges, entity: string, other: string): boolean {

@@ -1,18 +1,24 @@
 import { UsageError } from "../errors.ts";
-import { localTarget } from "../platforms/local/target.ts";
-import type { Target } from "./config.ts";
+import { platformNamed } from "../platforms/index.ts";
+import type { Config, Target } from "./config.ts";
+import { DEFAULT_TARGET } from "./default-target.ts";
 import { DefinitionError, type Diagnostic, suggest } from "./diagnostics.ts";
 import type { Project } from "./load.ts";
 import type { KeyPath } from "./yaml-source.ts";
 
 /** The named target, with `${NAME}` filled in from the environment. Other targets' variables need not be set. */
-export function resolveTarget(project: Project, name = "local", env = process.env): Target {
-  const targets = new Map(
-    Object.entries({ local: localTarget.parse({ platform: "local" }), ...project.config.targets }),
-  );
+export function resolveTarget(project: Project, name = DEFAULT_TARGET, env = process.env): Target {
+  return { ...fillEnvironment(project, targetAsWritten(project, name), ["targets", name], env), name };
+}
+
+export const defaultTarget = (): Config["targets"][string] =>
+  platformNamed(DEFAULT_TARGET).targetSchema.parse({ platform: DEFAULT_TARGET });
+
+export function targetAsWritten(project: Project, name: string): Config["targets"][string] {
+  const targets = new Map(Object.entries({ [DEFAULT_TARGET]: defaultTarget(), ...project.config.targets }));
   const target = targets.get(name);
   if (!target) throw new UsageError(`there is no target "${name}"`, suggest(name, targets.keys(), "targets"));
-  return { ...fillEnvironment(project, target, ["targets", name], env), name };
+  return target;
 }
 
 /** A part of the project file, found at `path`, with `${NAME}` filled in. */

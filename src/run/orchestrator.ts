@@ -5,7 +5,7 @@ import type { RunResult } from "../contract/results.ts";
 import type { Overrides } from "../contract/settings.ts";
 import { requireCompatibleDeployment } from "../deploy/compatibility.ts";
 import { messageOf } from "../errors.ts";
-import { renderNotebooks, renderSettings } from "../generator/render.ts";
+import { renderWithSettings } from "../generator/render.ts";
 import { whoAmI } from "../lock/acquire.ts";
 import { liveClaims, readJson } from "../lock/holders.ts";
 import { stateFolder, targetSettings } from "../platforms/target-settings.ts";
@@ -63,10 +63,7 @@ export async function orchestrate(
     async notebooks() {
       const { currentCommit } = await import("../git/current-commit.ts");
       const [settings, commit] = await Promise.all([targetSettings(project, workspace), currentCommit(project.root)]);
-      return [
-        ...renderNotebooks(project, workspace.rendering),
-        renderSettings({ ...settings, commit }, workspace.rendering),
-      ];
+      return renderWithSettings(project, { ...settings, commit }, workspace.rendering);
     },
   });
   if (workspace.items) options.say?.(`Started run ${runId} as ${job.url ?? job.id}`);

@@ -1,6 +1,7 @@
 import type { RunResult } from "../contract/results.ts";
 import type { DeferredTarget, Overrides } from "../contract/settings.ts";
 import { UsageError } from "../errors.ts";
+import { platformOf } from "../platforms/index.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
@@ -38,29 +39,20 @@ export async function runOn(project: Project, workspace: Workspace, options: Run
     select,
     full_refresh: fullRefresh || (options.fullRefresh ?? false),
     force: options.force ?? false,
-    defer: options.defer ? await deferredPlace(project, workspace, options.defer) : null,
+    defer: options.defer ? await deferredTables(project, workspace, options.defer) : null,
   };
   return orchestrate(project, workspace, overrides, options);
 }
 
 /** Where another target's tables are, as this one's Spark session names them. */
-function deferredPlace(project: Project, { target: own }: Workspace, name: string): Promise<DeferredTarget> {
+function deferredTables(project: Project, { target: own }: Workspace, name: string): Promise<DeferredTarget> {
   return withWorkspace(project, { target: name }, async (workspace) => {
     const other = workspace.target;
-    const hint =
-      "Defer to a target whose tables this one can read: on the same platform, and locally with the same home.";
-    if (
-      other.platform !== own.platform ||
-      (other.platform === "local" && own.platform === "local" && other.home !== own.home)
-    ) {
-      throw new UsageError(`${own.name} cannot read the tables of ${name}`, hint);
-    }
-    const catalog = other.platform === "local" ? "spark_catalog" : (await workspace.placement()).catalog_name;
-    const elsewhere = other.platform === "fabric" && own.platform === "fabric" && other.workspace !== own.workspace;
-    return {
-      catalog_name: catalog,
-      schema_prefix: other.schema_prefix ?? "",
-      ...(elsewhere && { workspace: other.workspace }),
-    };
+    const catalog = other.platform === own.platform && (await platformOf(own).deferTo(own, other, workspace));
+    if (catalog) return { ...catalog, schema_prefix: other.schema_prefix ?? "" };
+    throw new UsageError(
+      `${own.name} cannot read the tables of ${name}`,
+      "Defer to a target whose tables this one can read: on the same platform, and locally with the same home.",
+    );
   });
 }

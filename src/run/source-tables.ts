@@ -38,7 +38,7 @@ export async function listSourceTables(project: Project, options: SourceOptions)
     graph: { [NAME]: { needs: [], reads: {} } },
   };
   const result = await withWorkspace(alone, options, (workspace) => {
-    if (workspace.target.platform !== "local") {
+    if (workspace.items) {
       throw new UsageError("a database's tables are listed from this machine", "Use a local target.");
     }
     return orchestrate(alone, workspace, { action: "list_source_tables", arguments: { export: NAME, preview: true } });

@@ -3,6 +3,7 @@
 import { LakewrightError, UsageError } from "../errors.ts";
 import { sqlName, targetValues, writerOf } from "../generator/stage-sql.ts";
 import type { TargetOptions } from "../platforms/open-workspace.ts";
+import { DEFAULT_TARGET } from "../project/default-target.ts";
 import { suggest } from "../project/diagnostics.ts";
 import { loadProject } from "../project/load.ts";
 import type { Column } from "../verify/deep/scratch-catalog.ts";
@@ -35,7 +36,7 @@ export async function findTable(draft: Draft, given: string, options: TargetOpti
 
   const project = loadProject(draft.root);
   const owner = writerOf(project, name);
-  const prefix = owner ? targetValues(project, options.target ?? "local").prefix : "";
+  const prefix = owner ? targetValues(project, options.target ?? DEFAULT_TARGET).prefix : "";
   const { query } = await import("../run/query.ts");
   try {
     const { columns } = await query(

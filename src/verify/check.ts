@@ -9,15 +9,16 @@ import { LakewrightError, UsageError } from "../errors.ts";
 import { compileProject } from "../generator/compile.ts";
 import { type Cell, type Notebook, SETTINGS_PATH } from "../generator/notebook.ts";
 import { literal } from "../generator/python.ts";
-import { renderSettings, SOURCE_FORMATS } from "../generator/render.ts";
+import { renderSettings } from "../generator/render.ts";
 import { runtimeNotebook, runtimePath } from "../generator/runtime.ts";
+import { notebookFormatOf } from "../platforms/index.ts";
+import { nearestLocalTarget } from "../platforms/local/on-this-machine.ts";
 import { LocalWorkspace } from "../platforms/local/workspace.ts";
 import { targetSettings } from "../platforms/target-settings.ts";
 import { suggest } from "../project/diagnostics.ts";
 import { formatFor, landingFolder } from "../project/formats/landing.ts";
 import type { FormatEntity } from "../project/kinds/format.ts";
 import type { Project } from "../project/load.ts";
-import { resolveTarget } from "../project/resolve-target.ts";
 import type { Say } from "../say.ts";
 
 const RUNTIMES = ["core", "intake"];
@@ -38,9 +39,8 @@ export async function check(project: Project, paths: string[], options: CheckOpt
     const found = await stat(path).catch(() => undefined);
     if (!found?.isFile()) throw new UsageError(`${path} is not a file`, "Give the path of each file to check.");
   }
-  const isLocal = project.config.targets[options.target ?? ""]?.platform === "local";
-  const target = resolveTarget(project, isLocal ? options.target : "local");
-  if (target.platform !== "local") throw new UsageError("check needs a local target", "Name one with -t.");
+  const target = nearestLocalTarget(project, options.target);
+  if (!target) throw new UsageError("check needs a local target", "Name one with -t.");
 
   const workspace = new LocalWorkspace(project, target, options.say ?? (() => {}));
   const results: FileResult[] = [];
@@ -87,7 +87,7 @@ async function checkOn(workspace: LocalWorkspace, project: Project, format: Form
   ];
   const own: Notebook[] = [...RUNTIMES.map(runtimeNotebook), { path: CHECK_PATH, role: "orchestrator", cells }];
   const notebooks = [
-    ...own.map((notebook) => SOURCE_FORMATS[workspace.rendering].render(notebook, project.config.name)),
+    ...own.map((notebook) => notebookFormatOf(workspace.rendering).render(notebook, project.config.name)),
     renderSettings(await targetSettings(project, workspace), workspace.rendering),
   ];
   const scratch = await mkdtemp(join(tmpdir(), "lakewright-check-"));

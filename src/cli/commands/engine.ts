@@ -1,19 +1,16 @@
 import type { Command } from "commander";
-import { UsageError } from "../../errors.ts";
 import { addCommand, type CommandSpec, contextOf, positiveNumber } from "../command.ts";
 import { print, printJson, say } from "../output.ts";
 
 async function localEngine(command: Command) {
   const { json, on, load } = contextOf(command);
-  const [project, { openWorkspace }, { LocalWorkspace }, launch] = await Promise.all([
+  const [project, { openWorkspace }, { requireEngine }, launch] = await Promise.all([
     load(),
     import("../../platforms/open-workspace.ts"),
-    import("../../platforms/local/workspace.ts"),
+    import("../../platforms/local/on-this-machine.ts"),
     import("../../platforms/local/launch.ts"),
   ]);
-  const workspace = await openWorkspace(project, on);
-  if (!(workspace instanceof LocalWorkspace))
-    throw new UsageError(`${on.target} is not a local target`, "Only local targets have an engine.");
+  const workspace = requireEngine(await openWorkspace(project, on));
   return { json, home: workspace.engineHome, spark: workspace.target.spark, ...launch };
 }
 

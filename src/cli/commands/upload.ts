@@ -1,3 +1,4 @@
+import { targetFlag } from "../../project/default-target.ts";
 import { plural } from "../../wording.ts";
 import { type CommandSpec, contextOf } from "../command.ts";
 import { print, printable, printJson, say } from "../output.ts";
@@ -19,7 +20,7 @@ export default {
         const [project, { upload }] = await Promise.all([load(), import("../../run/upload.ts")]);
         const uploads = await upload(project, { ...flags, ...on, files, say: (line) => say(printable(line)) });
         if (json) return printJson(uploads);
-        const next = `lakewright run -s ${flags.format}+${on.target === "local" ? "" : ` -t ${on.target}`}`;
+        const next = `lakewright run -s ${flags.format}+${targetFlag(on.target)}`;
         print(`Uploaded ${plural(uploads.length, "file")} to ${on.target}.\nNext: \`${next}\``);
       }),
 } satisfies CommandSpec;

@@ -1,7 +1,12 @@
 /** What a pipeline has to know of a project. */
 import { UsageError } from "../../errors.ts";
 import { findCommit, type Repository } from "../../git/repository.ts";
+import { PLATFORMS, platformOf } from "../../platforms/index.ts";
+import type { PipelineSignIn } from "../../platforms/platform.ts";
 import type { Project } from "../../project/load.ts";
+
+export const CI_SYSTEMS = ["github", "azure"] as const;
+export type CiSystem = (typeof CI_SYSTEMS)[number];
 
 export interface Pipeline {
   name: string;
@@ -14,14 +19,18 @@ export interface Pipeline {
   prod: string | undefined;
   /** Those of the two that there are. */
   targets: string[];
-  onDatabricks: boolean;
-  onFabric: boolean;
+  /** For the platforms of these targets. */
+  signIn: Required<PipelineSignIn>;
   /** The environment variables that lakewright.yml reads for these targets. */
   variables: string[];
 }
 
-export async function pipelineOf({ config }: Project, repository: Repository | undefined): Promise<Pipeline> {
-  const all = Object.entries(config.targets).filter(([, it]) => it.platform !== "local" && !it.schema_prefix);
+export async function pipelineOf(
+  { config }: Project,
+  repository: Repository | undefined,
+  system: CiSystem,
+): Promise<Pipeline> {
+  const all = Object.entries(config.targets).filter(([, it]) => platformOf(it).deploys && !it.schema_prefix);
   const named = (pattern: RegExp, among = all) => among.find(([name]) => pattern.test(name));
   const guarded = all.findLast(([name, { branch }]) => branch && !/^dev/i.test(name));
   const prod = named(/^(prod|prd)/i) ?? guarded ?? (all.length > 1 ? all.at(-1) : undefined);
@@ -36,11 +45,19 @@ export async function pipelineOf({ config }: Project, repository: Repository | u
   for (const text of targets) requirePlain(text, /^\w[\w.-]*$/, "Rename the target with letters, digits, - and _.");
   requirePlain(branch, /^[^$\s]+$/, "Write the branch's name itself in the target.");
   requirePlain(folder, /^[^$\n]+$/, "Rename the project's folder.");
-  const uses = (platform: string) => used.length === 0 || used.some((target) => target.platform === platform);
+  const platforms = PLATFORMS.filter((it) => used.length === 0 || used.some((target) => platformOf(target) === it));
+  const signIns = platforms.flatMap(({ pipelineSignIn }) => pipelineSignIn?.[system] ?? []);
   const read = [...JSON.stringify([used, config.vars, config.notify]).matchAll(/\$\{(\w+)\}/g)];
   return {
-    ...{ name: config.name, folder, branch, ...names, targets },
-    ...{ onDatabricks: uses("databricks"), onFabric: uses("fabric") },
+    name: config.name,
+    folder,
+    branch,
+    ...names,
+    targets,
+    signIn: {
+      environment: Object.assign({}, ...signIns.map(({ environment }) => environment)),
+      variables: signIns.flatMap(({ variables = [] }) => variables),
+    },
     variables: [...new Set(read.map(([, name = ""]) => name))].sort(),
   };
 }

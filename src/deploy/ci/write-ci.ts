@@ -6,10 +6,9 @@ import { UsageError } from "../../errors.ts";
 import { renderTemplate } from "../../generator/templates.ts";
 import { openRepository } from "../../git/repository.ts";
 import { loadProject } from "../../project/load.ts";
-import { pipelineOf } from "./pipeline.ts";
+import { CI_SYSTEMS, type CiSystem, pipelineOf } from "./pipeline.ts";
 
-const CI_SYSTEMS = ["github", "azure"] as const;
-export type CiSystem = (typeof CI_SYSTEMS)[number];
+export type { CiSystem };
 
 export interface WrittenCi {
   /** Paths relative to the project's folder. */
@@ -25,7 +24,7 @@ export async function writeCi(root: string, system: CiSystem): Promise<WrittenCi
     throw new UsageError(`there is no pipeline for "${system}"`, `Use ${CI_SYSTEMS.join(" or ")}.`);
   const project = loadProject(await realpath(root));
   const repository = await openRepository(project.root, "a pipeline").catch(() => undefined);
-  const pipeline = await pipelineOf(project, repository);
+  const pipeline = await pipelineOf(project, repository, system);
   // GitHub looks only at the top of a repository, where several projects may each want a workflow.
   const workflow = `.github/workflows/lakewright${repository?.prefix ? `-${project.config.name}` : ""}.yml`;
   const file =

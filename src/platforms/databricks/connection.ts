@@ -4,10 +4,10 @@ import { HttpClient, type Request } from "../../http/client.ts";
 import { hasStatus, type Refusal } from "../../http/errors.ts";
 import { Tokens } from "../../http/tokens.ts";
 import { packageVersion } from "../../package.ts";
-import type { TargetOn } from "../../project/config.ts";
 import type { Say } from "../../say.ts";
 import { type Profile, readProfile } from "./profile.ts";
 import { SignIn } from "./sign-in.ts";
+import type { DatabricksTarget } from "./target.ts";
 
 export interface Connection {
   profile: Profile;
@@ -19,7 +19,7 @@ export interface Connection {
 export const SIGN_IN_HINT = "The token is wrong or has expired. Sign in again, or make a new token for this workspace.";
 
 /** Sends nothing yet. */
-export function connect(target: TargetOn<"databricks">, say: Say, env = process.env): Connection {
+export function connect(target: DatabricksTarget, say: Say, env = process.env): Connection {
   const profile = readProfile(target, env);
   const signIn = new SignIn(profile, target.endpoints?.login, env);
   const tokens = new Tokens(() => signIn.token());
@@ -40,7 +40,7 @@ export function connect(target: TargetOn<"databricks">, say: Say, env = process.
 export const isMissing = (error: unknown): boolean =>
   hasStatus(error, 404) || (hasStatus(error, 400) && /does not exist/i.test(error.detail));
 
-function hint(target: TargetOn<"databricks">, { status, detail }: Refusal, { path }: Request): string | undefined {
+function hint(target: DatabricksTarget, { status, detail }: Refusal, { path }: Request): string | undefined {
   const volume = target.files.split("/").slice(2, 5).join(".");
   const isFiles = path.startsWith("/api/2.0/fs/");
   if (/private-link|IP ACL|access list/i.test(detail))

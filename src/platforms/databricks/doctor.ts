@@ -2,7 +2,6 @@
 
 import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
-import type { TargetOn } from "../../project/config.ts";
 import type { Project } from "../../project/load.ts";
 import { runCheck, type Verdict } from "../finding.ts";
 import type { FileStore, Finding } from "../workspace.ts";
@@ -10,10 +9,11 @@ import { type Connection, isMissing } from "./connection.ts";
 import { desiredJobs } from "./job-settings.ts";
 import { JOBS_API } from "./jobs.ts";
 import type { Place } from "./location.ts";
+import type { DatabricksTarget } from "./target.ts";
 
 export interface Patient extends Connection {
   project: Project;
-  target: TargetOn<"databricks">;
+  target: DatabricksTarget;
   place: Place;
   files: FileStore;
 }

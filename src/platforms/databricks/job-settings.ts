@@ -1,7 +1,6 @@
 /** The jobs that a project should have, in the Jobs API's own words. */
 import { messageOf } from "../../errors.ts";
 import { ORCHESTRATOR_PATH } from "../../generator/notebook.ts";
-import type { TargetOn } from "../../project/config.ts";
 import { DefinitionError } from "../../project/diagnostics.ts";
 import type { Project } from "../../project/load.ts";
 import { fillEnvironment } from "../../project/resolve-target.ts";
@@ -10,13 +9,14 @@ import type { KeyPath } from "../../project/yaml-source.ts";
 import { CLUSTER_NOTE, type JobSettings } from "./job-text.ts";
 import type { Place } from "./location.ts";
 import { toQuartz } from "./quartz.ts";
+import type { DatabricksTarget } from "./target.ts";
 
 export const JOB_TAG = "lakewright";
 
 /** Not catalog_name: a job's parameter may override one of the same name that a stage notebook is given. */
 const PARAMETERS = ["select", "job", "full_refresh", "force", "run_id", "overrides"];
 
-export function desiredJobs(project: Project, target: TargetOn<"databricks">, place: Place): JobSettings[] {
+export function desiredJobs(project: Project, target: DatabricksTarget, place: Place): JobSettings[] {
   const { config } = project;
   const mail = fillEnvironment(project, config.notify.email?.to ?? [], ["notify", "email", "to"]);
   const compute = target.compute === "serverless" ? {} : target.compute;

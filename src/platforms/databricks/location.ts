@@ -1,7 +1,7 @@
 /** The names and paths that a project has in a workspace. */
 import { UsageError } from "../../errors.ts";
-import type { TargetOn } from "../../project/config.ts";
 import type { Project } from "../../project/load.ts";
+import type { DatabricksTarget } from "./target.ts";
 import { VOLUME_HINT, VOLUME_PATH, WORKSPACE_HINT, WORKSPACE_PATH } from "./target.ts";
 
 export interface Place {
@@ -16,7 +16,7 @@ export interface Place {
 export const inWorkspace = (path: string): string => `/Workspace${path.replace(/^\/Workspace(?=\/|$)/, "")}`;
 
 /** Like the state folder, these follow the catalog and the schema prefix, so that two sandboxes share nothing. */
-export function placeOf({ config }: Project, target: TargetOn<"databricks">): Place {
+export function placeOf({ config }: Project, target: DatabricksTarget): Place {
   const home = [target.catalog, target.schema_prefix].filter(Boolean).join(".").toLowerCase();
   const folder = target.folder ?? `/Shared/lakewright/${config.name}/${home}`;
   if (!VOLUME_PATH.test(target.files)) throw new UsageError(`files: ${target.files} is not in a volume`, VOLUME_HINT);

@@ -3,8 +3,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { UsageError } from "../../errors.ts";
-import type { TargetOn } from "../../project/config.ts";
 import { suggest } from "../../project/diagnostics.ts";
+import type { DatabricksTarget } from "./target.ts";
 
 const VARIABLES = {
   host: "DATABRICKS_HOST",
@@ -30,7 +30,7 @@ export interface Profile extends Fields {
   name: string | undefined;
 }
 
-export function readProfile(target: TargetOn<"databricks">, env: NodeJS.ProcessEnv): Profile {
+export function readProfile(target: DatabricksTarget, env: NodeJS.ProcessEnv): Profile {
   const fromEnvironment: Fields = withoutBlanks(
     Object.fromEntries(Object.entries(VARIABLES).map(([key, variable]) => [key, env[variable]?.trim()])),
   );

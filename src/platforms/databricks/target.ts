@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { targetFields, trigger } from "../../project/target-fields.ts";
+import type { TargetOf } from "../platform.ts";
 
 export const VOLUME_PATH = /^\/Volumes(\/(?!\.\.?(\/|$))[^/]+){3,}\/?$/;
 export const WORKSPACE_PATH = /^(?!\/Workspace\/?$)(\/(?!\.\.?(\/|$))[^/]+)+\/?$/;
@@ -45,3 +46,5 @@ export const databricksTarget = z.strictObject({
     .describe("Addresses that differ in a sovereign cloud."),
   ...targetFields,
 });
+
+export type DatabricksTarget = TargetOf<typeof databricksTarget>;

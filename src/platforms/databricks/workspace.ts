@@ -1,6 +1,5 @@
 /** A Databricks workspace as a target. */
 import { LakewrightError, UsageError } from "../../errors.ts";
-import type { TargetOn } from "../../project/config.ts";
 import type { Project } from "../../project/load.ts";
 import type { Say } from "../../say.ts";
 import type { Finding, Placement, QueryResult, RunStart, StartedJob, Workspace } from "../workspace.ts";
@@ -12,11 +11,12 @@ import { desiredJobs } from "./job-settings.ts";
 import { Jobs } from "./jobs.ts";
 import { type Place, placeOf } from "./location.ts";
 import { Notebooks } from "./notebooks.ts";
+import type { DatabricksTarget } from "./target.ts";
 import { Volume } from "./volume.ts";
 import type { Warehouse } from "./warehouse.ts";
 
 export class DatabricksWorkspace implements Workspace {
-  readonly target: TargetOn<"databricks">;
+  readonly target: DatabricksTarget;
   readonly rendering = "databricks";
   readonly files: Volume;
   readonly items: DatabricksItems;
@@ -28,7 +28,7 @@ export class DatabricksWorkspace implements Workspace {
   readonly #jobs: Jobs;
   #warehouse: Promise<Warehouse> | undefined;
 
-  constructor(project: Project, target: TargetOn<"databricks">, say: Say) {
+  constructor(project: Project, target: DatabricksTarget, say: Say) {
     this.target = target;
     this.#project = project;
     this.#say = say;

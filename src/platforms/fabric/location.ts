@@ -4,11 +4,10 @@ import { LakewrightError } from "../../errors.ts";
 import { createOnce } from "../../http/create-once.ts";
 import { HttpError } from "../../http/errors.ts";
 import { waitFor } from "../../http/waiting.ts";
-import type { TargetOn } from "../../project/config.ts";
 import type { Say } from "../../say.ts";
-import { sandboxFolder } from "../sandbox.ts";
 import { type FabricApi, NOT_YET, ROLE_HINT } from "./api.ts";
 import type { Dependencies } from "./notebook-text.ts";
+import type { FabricTarget } from "./target.ts";
 import { GUID } from "./target.ts";
 
 export interface Named {
@@ -37,7 +36,7 @@ const pick = <T extends Named>(all: T[], wanted: string) =>
 
 export class Place {
   readonly api: FabricApi;
-  readonly target: TargetOn<"fabric">;
+  readonly target: FabricTarget;
   /** The files root, in the lakehouse. */
   readonly files: string;
   readonly #say: Say;
@@ -45,10 +44,10 @@ export class Place {
   #lakehouse: Promise<Lakehouse | undefined> | undefined;
   #environment: Promise<Named | undefined> | undefined;
 
-  constructor(api: FabricApi, target: TargetOn<"fabric">, say: Say) {
+  constructor(api: FabricApi, target: FabricTarget, say: Say) {
     this.api = api;
     this.target = target;
-    this.files = posix.join(target.files, target.schema_prefix ? sandboxFolder(target.schema_prefix) : "");
+    this.files = posix.normalize(target.files);
     this.#say = say;
   }
 

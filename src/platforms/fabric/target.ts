@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { targetFields, trigger } from "../../project/target-fields.ts";
+import type { TargetOf } from "../platform.ts";
 import { fabricSchedules, UnschedulableError } from "./trigger-schedules.ts";
 
 /** A value that reads the environment cannot be judged until the target is used. */
@@ -62,3 +63,5 @@ export const fabricTarget = z.strictObject({
     .describe("Other addresses, for a sovereign cloud or a private link."),
   ...targetFields,
 });
+
+export type FabricTarget = TargetOf<typeof fabricTarget>;

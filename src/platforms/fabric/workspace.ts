@@ -1,5 +1,4 @@
 /** A Fabric workspace and one of its lakehouses, as a target. */
-import type { TargetOn } from "../../project/config.ts";
 import type { Project } from "../../project/load.ts";
 import type { Say } from "../../say.ts";
 import type { Finding, Placement, QueryResult, RunStart, StartedJob, Workspace } from "../workspace.ts";
@@ -13,12 +12,13 @@ import type { Dependencies } from "./notebook-text.ts";
 import { OneLakeFiles, oneLakeClient } from "./onelake.ts";
 import { wantedShortcuts } from "./shortcuts.ts";
 import { STORAGE_SCOPE, signIn } from "./sign-in.ts";
+import type { FabricTarget } from "./target.ts";
 
 /** Stands in a plan for the id of a lakehouse that the deploy will create. */
 const NO_ID_YET = "00000000-0000-0000-0000-000000000000";
 
 export class FabricWorkspace implements Workspace {
-  readonly target: TargetOn<"fabric">;
+  readonly target: FabricTarget;
   readonly rendering = "fabric";
   readonly files: OneLakeFiles;
   readonly items: FabricItems;
@@ -27,7 +27,7 @@ export class FabricWorkspace implements Workspace {
   readonly #livy: Livy;
   readonly #signInMethod: string;
 
-  constructor(project: Project, target: TargetOn<"fabric">, say: Say) {
+  constructor(project: Project, target: FabricTarget, say: Say) {
     const { api, api_scope, onelake } = target.endpoints;
     const { method, hint, tokens } = signIn();
     const shortcuts = () => [...wantedShortcuts(project, target).keys()];

@@ -1,8 +1,8 @@
-import type { TargetOn } from "../../project/config.ts";
 import { fillVariables, type UrlScheme, urlScheme } from "../../project/exports/url.ts";
 import type { Project } from "../../project/load.ts";
 import type { Say } from "../../say.ts";
 import { cachedJar } from "./cache.ts";
+import type { LocalTarget } from "./target.ts";
 import type { Jar } from "./versions.ts";
 
 /** Derby's comes with Spark. */
@@ -26,7 +26,7 @@ const DRIVERS: Partial<Record<UrlScheme, Jar>> = {
 };
 
 /** The JDBC drivers that the project's exports need. */
-export function driverJars(project: Project, target: TargetOn<"local">, say: Say): Promise<string[]> {
+export function driverJars(project: Project, target: LocalTarget, say: Say): Promise<string[]> {
   const jars = project.entities.flatMap((entity) => {
     if (entity.kind !== "export") return [];
     const { url } = entity.settings;

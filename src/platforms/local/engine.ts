@@ -4,6 +4,7 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { LakewrightError, messageOf } from "../../errors.ts";
+import type { Imitated } from "./imitations.ts";
 
 export interface EngineInfo {
   id: string;
@@ -16,7 +17,7 @@ export interface EngineInfo {
 /** Mirrors `Execution` in engine/lakewright_engine/executor.py. */
 export interface Execution {
   home: string;
-  platform: "databricks" | "fabric";
+  platform: Imitated;
   notebooks: Record<string, string>;
   entry: string;
   parameters?: Record<string, string>;

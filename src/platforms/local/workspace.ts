@@ -4,8 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../errors.ts";
-import type { Platform, RenderedNotebook } from "../../generator/notebook.ts";
-import type { TargetOn } from "../../project/config.ts";
+import type { RenderedNotebook } from "../../generator/notebook.ts";
 import type { Project } from "../../project/load.ts";
 import type { Say } from "../../say.ts";
 import { runCheck } from "../finding.ts";
@@ -13,17 +12,20 @@ import type { Finding, JobState, Placement, QueryResult, RunStart, StartedJob, W
 import { driverJars } from "./drivers.ts";
 import { Engine, type Execution } from "./engine.ts";
 import { LocalFileStore } from "./file-store.ts";
+import { IMITATIONS, type Imitated, NOTEBOOK_FOLDER } from "./imitations.ts";
 import { type OpenEngine, openEngine } from "./launch.ts";
 import { checkJava, findPython } from "./prerequisites.ts";
+import type { LocalTarget } from "./target.ts";
+import { LOCAL_CATALOG } from "./target.ts";
 import { SPARK_RELEASES } from "./versions.ts";
 
-const NOTEBOOK_FOLDER = "/Workspace/local";
 const SECRET_PREFIX = "LAKEWRIGHT_SECRET_";
 
 export class LocalWorkspace implements Workspace {
-  readonly target: TargetOn<"local">;
-  readonly rendering: Platform;
+  readonly target: LocalTarget;
+  readonly rendering: Imitated;
   readonly files: LocalFileStore;
+  readonly filesOnDisk: string;
   readonly home: string;
   /** LAKEWRIGHT_ENGINE names another home whose engine to share; this home's views then last only as long as it. */
   readonly engineHome: string;
@@ -31,10 +33,11 @@ export class LocalWorkspace implements Workspace {
   readonly #say: Say;
   #opened: Promise<OpenEngine> | undefined;
 
-  constructor(project: Project, target: TargetOn<"local">, say: Say) {
+  constructor(project: Project, target: LocalTarget, say: Say) {
     this.target = target;
     this.rendering = target.notebooks;
     this.files = new LocalFileStore(resolve(project.root, target.files));
+    this.filesOnDisk = this.files.root;
     this.home = resolve(project.root, target.home);
     this.engineHome = resolve(process.env.LAKEWRIGHT_ENGINE || this.home);
     this.#project = project;
@@ -47,9 +50,13 @@ export class LocalWorkspace implements Workspace {
   }
 
   async placement(): Promise<Placement> {
-    const details = { engine: (await this.engine()).info.id };
-    const place = { catalog_name: "spark_catalog", files_root: this.files.root, notebook_folder: NOTEBOOK_FOLDER };
-    return { ...place, secrets: "environment", platform_details: details };
+    return {
+      catalog_name: LOCAL_CATALOG,
+      files_root: this.files.root,
+      notebook_folder: NOTEBOOK_FOLDER,
+      secrets: "environment",
+      platform_details: { engine: (await this.engine()).info.id },
+    };
   }
 
   /** What the engine needs to run the notebook at `entry`, a path such as `run` or `formats/customer`. */
@@ -58,8 +65,7 @@ export class LocalWorkspace implements Workspace {
     entry: string,
     parameters: Record<string, string>,
   ): Promise<Execution> {
-    const address = ({ path, name }: RenderedNotebook) =>
-      this.rendering === "fabric" ? name : `${NOTEBOOK_FOLDER}/${path}`;
+    const { address, isAnsi } = IMITATIONS[this.rendering];
     const needed = notebooks.filter(({ role, path }) => role !== "entity" || path === entry);
     const secrets = Object.entries(process.env).filter(([name]) => name.startsWith(SECRET_PREFIX));
     // Lets a test stand between the notebooks and the engine, to inject faults.
@@ -73,8 +79,7 @@ export class LocalWorkspace implements Workspace {
       secrets: Object.fromEntries(
         secrets.map(([name, value]) => [name.slice(SECRET_PREFIX.length).toUpperCase(), value ?? ""]),
       ),
-      // As on Fabric, and on Databricks' serverless compute.
-      spark_settings: { "spark.sql.ansi.enabled": String(this.rendering === "databricks") },
+      spark_settings: { "spark.sql.ansi.enabled": String(isAnsi) },
       jars: await driverJars(this.#project, this.target, this.#say),
       plugins: existsSync(plugins) ? JSON.parse(readFileSync(plugins, "utf8")) : [],
     };

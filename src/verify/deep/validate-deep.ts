@@ -1,12 +1,12 @@
 /** `validate --deep`: Spark analyses each stage against empty views that have its inputs' columns. */
 import pLimit from "p-limit";
 import { targetValues } from "../../generator/stage-sql.ts";
-import { localTarget } from "../../platforms/local/target.ts";
+import { nearestLocalTarget, plainLocalTarget } from "../../platforms/local/on-this-machine.ts";
 import { LocalWorkspace } from "../../platforms/local/workspace.ts";
 import type { TargetOptions } from "../../platforms/open-workspace.ts";
+import { DEFAULT_TARGET } from "../../project/default-target.ts";
 import { byLocation, type Diagnostic } from "../../project/diagnostics.ts";
 import type { Project } from "../../project/load.ts";
-import { resolveTarget } from "../../project/resolve-target.ts";
 import { Analyser } from "./analyser.ts";
 import { ScratchCatalog } from "./scratch-catalog.ts";
 
@@ -23,12 +23,10 @@ const AT_ONCE = 4;
 /** A workspace target lends only its variables: the analysis always runs on this machine. */
 export async function validateDeep(
   project: Project,
-  { target = "local", say = () => {} }: TargetOptions = {},
+  { target = DEFAULT_TARGET, say = () => {} }: TargetOptions = {},
 ): Promise<DeepResult> {
   const values = targetValues(project, target);
-  const isLocal = project.config.targets[target]?.platform === "local";
-  const chosen = resolveTarget(project, isLocal ? target : "local");
-  const local = chosen.platform === "local" ? chosen : { ...localTarget.parse({ platform: "local" }), name: "local" };
+  const local = nearestLocalTarget(project, target) ?? plainLocalTarget();
   const workspace = new LocalWorkspace(project, local, say);
   let catalog: ScratchCatalog | undefined;
   try {
