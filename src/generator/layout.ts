@@ -12,9 +12,9 @@ const SHARED_PARAMETERS = ["catalog_name", "files_root", "full_refresh", "force"
 const RUN_PARAMETERS = ["select", "job", ...SHARED_PARAMETERS];
 
 /** Fabric executes at most 256 cells in a run, so only small projects get a cell per step. */
-const MOST_STEPS_IN_OWN_CELLS = 40;
+const MAX_STEPS_IN_OWN_CELLS = 40;
 const STEPS_PER_NOTEBOOK = 64;
-const MOST_STEPS_NOTEBOOKS = 64;
+const MAX_STEPS_NOTEBOOKS = 64;
 
 const include = (path: string): Cell => ({ type: "include", path });
 const markdown = (template: string, context: object): Cell => ({
@@ -66,13 +66,13 @@ function entityNotebook({ entity, needs, summary, code, runtimes }: CompiledStep
 /** A step's notebook follows from its name alone, so that changing or adding one rewrites one notebook. */
 function stepsNotebooks(steps: CompiledStep[]): Notebook[] {
   const count = Math.min(
-    MOST_STEPS_NOTEBOOKS,
+    MAX_STEPS_NOTEBOOKS,
     2 ** Math.ceil(Math.log2(Math.max(1, steps.length / STEPS_PER_NOTEBOOK))),
   );
   const groups = Array.from({ length: count }, (): string[] => []);
   for (const { entity, code } of steps) groups[Number.parseInt(shortHash(entity.name), 16) % count]?.push(code);
   return groups.map((codes, index) => {
-    const texts = steps.length <= MOST_STEPS_IN_OWN_CELLS ? codes : [codes.join("\n\n\n")];
+    const texts = steps.length <= MAX_STEPS_IN_OWN_CELLS ? codes : [codes.join("\n\n\n")];
     return {
       path: count === 1 ? "lakewright/steps" : `lakewright/steps_${index + 1}`,
       role: "steps",

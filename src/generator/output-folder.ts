@@ -14,30 +14,33 @@ export interface OutputChanges {
   unchanged: number;
 }
 
-/** Touches only the top-level folders that `files` has something in. With `check`, it touches nothing. */
-export function syncOutput(root: string, files: Map<string, string>, check = false): OutputChanges {
+/** What `writeOutput` would change. Only the top-level folders that `files` has something in are looked at. */
+export function compareOutput(root: string, files: Map<string, string>): OutputChanges {
   const folder = join(root, OUTPUT_FOLDER);
   const ours = new Set([...files.keys()].map((path) => `${path.split("/", 1)[0]}/**`));
   const ignore = PLATFORMS.flatMap(({ bundle }) => bundle?.toolFolders ?? []).map((name) => `*/${name}/**`);
   const present = new Set(globSync([...ours], { cwd: folder, dot: true, ignore }));
   const differs = (path: string, text: string) =>
     readFileSync(join(folder, path), "utf8").replaceAll("\r\n", "\n") !== text;
-  const stale = [...files].filter(([path, text]) => !present.has(path) || differs(path, text));
+  const written = [...files].filter(([path, text]) => !present.has(path) || differs(path, text)).map(([path]) => path);
   const removed = [...present].filter((path) => !files.has(path)).sort();
-  if (!check) {
-    for (const path of removed) {
-      rmSync(join(folder, path));
-      for (
-        let above = dirname(path);
-        above !== "." && readdirSync(join(folder, above)).length === 0;
-        above = dirname(above)
-      ) {
-        rmdirSync(join(folder, above));
-      }
-    }
-    for (const parent of new Set(stale.map(([path]) => dirname(path))))
-      mkdirSync(join(folder, parent), { recursive: true });
-    for (const [path, text] of stale) writeFileSync(join(folder, path), text);
+  return { written, removed, unchanged: files.size - written.length };
+}
+
+export function writeOutput(root: string, files: Map<string, string>): OutputChanges {
+  const folder = join(root, OUTPUT_FOLDER);
+  const changes = compareOutput(root, files);
+  for (const path of changes.removed) removeWithEmptyFolders(folder, path);
+  for (const parent of new Set(changes.written.map(dirname))) mkdirSync(join(folder, parent), { recursive: true });
+  for (const path of changes.written) writeFileSync(join(folder, path), files.get(path) ?? "");
+  return changes;
+}
+
+function removeWithEmptyFolders(folder: string, path: string): void {
+  rmSync(join(folder, path));
+  let above = dirname(path);
+  while (above !== "." && readdirSync(join(folder, above)).length === 0) {
+    rmdirSync(join(folder, above));
+    above = dirname(above);
   }
-  return { written: stale.map(([path]) => path), removed, unchanged: files.size - stale.length };
 }

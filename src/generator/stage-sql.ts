@@ -84,16 +84,16 @@ export function fillQuery(parts: SqlPart[], entity: StagedEntity, filling: Filli
       if (part.type === "text") return part.text;
       if (part.type === "table") return filling.table(tableOf(part, filling.vars));
       if (part.type === "computed table") return `IDENTIFIER(${fillQuery(part.expression, entity, filling)})`;
-      const { of, place } = part;
+      const { of, position } = part;
       if (of.type === "watermark") {
         const literal = of.fallback ?? DEFAULT_WATERMARK;
-        return place === "code" ? literal : (/(['"])(.*)\1/s.exec(literal)?.[2] ?? literal);
+        return position === "code" ? literal : (/(['"])(.*)\1/s.exec(literal)?.[2] ?? literal);
       }
       if (of.type === "var") {
         const value = filling.vars[of.name] ?? "";
-        return place === "code"
+        return position === "code"
           ? sqlLiteral(value)
-          : place === "string"
+          : position === "string"
             ? sqlText(value)
             : inName(of.name, filling.vars);
       }
@@ -101,7 +101,7 @@ export function fillQuery(parts: SqlPart[], entity: StagedEntity, filling: Filli
         of.type === "catalog_name"
           ? sqlName(filling.catalog)
           : filling.table(of.type === "source_table" ? entity.source : entity.load.table);
-      return place === "code" ? name : sqlText(name.replaceAll("`", ""));
+      return position === "code" ? name : sqlText(name.replaceAll("`", ""));
     })
     .join("");
 }

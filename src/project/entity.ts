@@ -24,7 +24,7 @@ export interface EntityBase {
   description: string | undefined;
   tags: string[];
   timeout: number | undefined;
-  /** Tables and views that it writes, its main table first. A name ending in `*` claims all that start that way. */
+  /** Tables and views that it writes, its main table first. A name ending in `*` stands for all that start that way. */
   writes: Mention[];
   /** Tables that it reads; a three-part name may be in another catalog. */
   reads: Read[];
@@ -44,7 +44,7 @@ export interface Definition {
   /** Files of the same name beside it, such as its stage. */
   siblings: string[];
   /** Tells the loader that a file belongs to this definition. */
-  claim(file: string): void;
+  markUsed(file: string): void;
   report: Report;
   /** Reports a fault at a key of this definition. */
   fault(path: KeyPath, message: string, hint: string): void;

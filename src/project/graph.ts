@@ -101,8 +101,8 @@ function findWriters(entities: EntityBase[], report: Report): (table: string) =>
         );
     }
   }
-  const claims = [...writers].filter(([name]) => name.endsWith("*")).sort(([a], [b]) => b.length - a.length);
-  return (table) => writers.get(table) ?? claims.find(([claim]) => table.startsWith(claim.slice(0, -1)))?.[1];
+  const prefixes = [...writers].filter(([name]) => name.endsWith("*")).sort(([a], [b]) => b.length - a.length);
+  return (table) => writers.get(table) ?? prefixes.find(([prefix]) => table.startsWith(prefix.slice(0, -1)))?.[1];
 }
 
 /** A depth-first walk with its own stack, as a chain of entities can be longer than the call stack allows. */

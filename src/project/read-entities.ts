@@ -43,11 +43,11 @@ export function readEntities(
   }
   const entities = new Map<string, Entity>();
   const faulty = new Set<string>();
-  const claimed = new Set<string>();
+  const used = new Set<string>();
 
   const define = (kind: Kind<Entity> | undefined, name: string, file: string, source: Source | undefined) => {
     const siblings = stages.get(stem(file).toLowerCase()) ?? [];
-    for (const sibling of siblings) claimed.add(sibling);
+    for (const sibling of siblings) used.add(sibling);
     const at = source?.locate([]) ?? start(file);
     const twin = entities.get(name.toLowerCase());
     if (twin)
@@ -56,9 +56,14 @@ export function readEntities(
     const entity =
       source &&
       kind?.define({
-        ...{ name, file, root, source, siblings, report },
+        name,
+        file,
+        root,
+        source,
+        siblings,
+        report,
         vars: config.vars,
-        claim: (other) => claimed.add(other),
+        markUsed: (other) => used.add(other),
         fault: (path, message, hint) => report(source.locate(path), message, hint),
       });
     if (entity) entities.set(name.toLowerCase(), entity);
@@ -78,7 +83,7 @@ export function readEntities(
       define(source && kindOf(source, inFolder, report), posix.basename(stem(file)), file, source);
     }
   }
-  for (const file of files.filter((file) => /\.sql$/i.test(file) && !claimed.has(file))) {
+  for (const file of files.filter((file) => /\.sql$/i.test(file) && !used.has(file))) {
     const [kind, name] = [kindOfFolder(file), posix.basename(stem(file))];
     if (kind?.kind === "table") define(kind, name, file, { value: {}, locate: () => start(file) });
     else if (faulty.size === 0) {

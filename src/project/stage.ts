@@ -42,7 +42,7 @@ export function readStage(
 
 function stageFile(
   written: string | undefined,
-  { file, root, siblings, fault, claim }: Definition,
+  { file, root, siblings, fault, markUsed }: Definition,
 ): string | undefined {
   if (written === undefined) {
     if (siblings.length > 1)
@@ -50,7 +50,7 @@ function stageFile(
     return siblings[0];
   }
   const path = posix.join(posix.dirname(file), written.replaceAll("\\", "/"));
-  claim(path);
+  markUsed(path);
   if (!/\.(sql|py|ipynb)$/i.test(path))
     fault(["stage"], "a stage is a .sql, .py or .ipynb file", "Put the SQL in a file, and name that.");
   else if (!existsSync(resolve(root, path)))

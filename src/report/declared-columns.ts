@@ -29,5 +29,5 @@ export function declaredColumns(entity: Entity, table: string): Declared {
     check.rule === "not_null" && check.severity === "error" ? check.column : [],
   );
   const whole = mode === "replace" && entity.kind !== "dimension" ? [...checked, ...lookedUp] : [];
-  return { keys, required: [...surrogate, ...whole], descriptions: Object.entries(entity.care.comments) };
+  return { keys, required: [...surrogate, ...whole], descriptions: Object.entries(entity.tableProperties.comments) };
 }

@@ -25,7 +25,7 @@ export async function listSourceTables(project: Project, options: SourceOptions)
   };
   const entity = exportKind.define({
     ...{ name: NAME, file: "", root: project.root, vars: project.config.vars, siblings: [] },
-    ...{ claim() {}, report: refuse, fault: refuse },
+    ...{ markUsed() {}, report: refuse, fault: refuse },
     source: {
       value: { url, user, password, driver, seed, retries: 0, tables: ["*.*"] },
       locate: () => project.locate([]),

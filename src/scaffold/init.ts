@@ -33,7 +33,7 @@ export async function init(folder: string, { empty = false, ci }: InitOptions = 
   const root = resolve(folder);
   const isNew = !existsSync(join(root, PROJECT_FILE));
   const parts: Changes[] = [];
-  if (isNew) parts.push(writeProject(root, empty));
+  if (isNew) parts.push(writeProject(root, empty ? emptyFiles(root) : exampleFiles()));
   if (isNew || !ci) parts.push({ kept: [], ...writeEditorSchemas(root) });
   if (ci) parts.push(await (await import("../deploy/ci/write-ci.ts")).writeCi(root, ci));
   const all = (key: keyof Changes) => parts.flatMap((part) => part[key]);
@@ -41,11 +41,8 @@ export async function init(folder: string, { empty = false, ci }: InitOptions = 
 }
 
 /** The project file is written last, so that an interrupted start can be repeated. */
-function writeProject(root: string, empty: boolean): Changes {
-  const files = new Map<string, string | Buffer>([
-    [".gitignore", `${IGNORED.join("\n")}\n`],
-    ...(empty ? emptyFiles(root) : exampleFiles()),
-  ]);
+function writeProject(root: string, starters: [string, string | Buffer][]): Changes {
+  const files = new Map<string, string | Buffer>([[".gitignore", `${IGNORED.join("\n")}\n`], ...starters]);
   const started: Changes = { written: [], kept: [], notes: [] };
   mkdirSync(join(root, "files/landing"), { recursive: true });
   const now = new Date();

@@ -43,9 +43,10 @@ async function printSql({ json, load, on }: Context, { select = [] }: Flags): Pr
 async function writeFiles({ json, load, on }: Context, { check, bundle }: Flags): Promise<void> {
   const project = await load();
   const { renderFiles } = await import("../../generator/render.ts");
-  const { OUTPUT_FOLDER, syncOutput } = await import("../../generator/output-folder.ts");
+  const { OUTPUT_FOLDER, compareOutput, writeOutput } = await import("../../generator/output-folder.ts");
   const bundles = bundle ? await (await import("../../deploy/bundles.ts")).bundleFiles(project, on) : [];
-  const changes = syncOutput(project.root, new Map([...renderFiles(project), ...bundles]), check);
+  const files = new Map([...renderFiles(project), ...bundles]);
+  const changes = check ? compareOutput(project.root, files) : writeOutput(project.root, files);
   if (check && changes.written.length + changes.removed.length > 0) process.exitCode = 1;
   if (json) return printJson(changes);
   print(changesText(changes, OUTPUT_FOLDER, { check: check ?? false, bundle: bundle ?? false }));

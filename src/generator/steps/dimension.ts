@@ -38,7 +38,10 @@ export function membersCall({ surrogateKey, unknownKey, history, calendar }: Dim
 
 function versionsCall({ from, to, current, currentValues, openEnd }: History): Call {
   return new Call("Versions", {
-    ...{ start: from, end: to, current: current ?? null, current_values: currentValues },
+    start: from,
+    end: to,
+    current: current ?? null,
+    current_values: currentValues,
     // Python 3.10 reads a fraction only of three or six digits.
     open_end: openEnd?.replace(/\.\d+/, (fraction) => fraction.padEnd(7, "0")),
   });

@@ -30,10 +30,10 @@ function publishCode({ load, publish }: Publishable): string {
 export function withPublish(entity: Publishable, source: StepSource): StepSource {
   const { load, publish } = entity;
   if (!publish) return source;
-  const place = `${markdownText(destination(load, publish))} in the warehouse ${markdownText(publish.warehouse)}`;
+  const where = `${markdownText(destination(load, publish))} in the warehouse ${markdownText(publish.warehouse)}`;
   return {
     ...source,
-    summary: `${source.summary} On Fabric it then copies the table to ${place}.`,
+    summary: `${source.summary} On Fabric it then copies the table to ${where}.`,
     body: `${source.body}\n${publishCode(entity)}`,
     runtimes: [...source.runtimes, "publish"],
   };

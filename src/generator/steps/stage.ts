@@ -1,6 +1,7 @@
 /** The first half of a table's, dimension's or fact's step: the Python that leaves its stage in `rows`. */
 import { posix } from "node:path";
 import type { StagedEntity } from "../../project/kinds/staged.ts";
+import type { Stage } from "../../project/stage.ts";
 import type { StageCell } from "../../project/stage-notebook.ts";
 import type { Cell, Notebook } from "../notebook.ts";
 import { Call, Code } from "../python.ts";
@@ -18,46 +19,41 @@ export interface StageSource {
 
 const STAGE_SUPPORT_PATH = "lakewright/runtime_stage";
 
-export function stageSource({ name, stage, source, load }: StagedEntity): StageSource {
-  const done = (
-    call: Call,
-    summary: string,
-    repeatable: boolean,
-    bindings: object[] = [],
-    notebooks: Notebook[] = [],
-  ) => ({
-    ...{ summary, repeatable, notebooks },
-    code: renderTemplate("steps/stage.py.njk", { bindings, call }),
-  });
-  const step = new Code("step");
-  if (stage.form === "none") return done(new Call("stage_source", {}, [step, source]), `Reads \`${source}\``, true);
-  if (stage.form === "notebook") {
-    const own = "cells" in stage;
-    const path = own ? `stages/stage_${name}` : stage.workspacePath;
-    const call = new Call("stage_notebook", { source, target: load.table, file: own ? stage.file : undefined }, [
-      step,
-      path,
-    ]);
-    const notebooks = own ? [stageNotebook(path, name, stage.file, stage.cells)] : [];
-    return done(
-      call,
-      `Runs the notebook ${markdownText(own ? stage.file : path)}, which writes \`${source}\``,
-      false,
-      [],
-      notebooks,
-    );
-  }
+const STEP = new Code("step");
+const stageCode = (call: Call, bindings: object[] = []) => renderTemplate("steps/stage.py.njk", { bindings, call });
+
+export function stageSource(entity: StagedEntity): StageSource {
+  const { stage, source } = entity;
+  if (stage.form === "notebook") return notebookStage(entity, stage);
+  if (stage.form !== "none") return sqlStage(entity, stage);
+  const code = stageCode(new Call("stage_source", {}, [STEP, source]));
+  return { summary: `Reads \`${source}\``, repeatable: true, notebooks: [], code };
+}
+
+function notebookStage({ name, source, load }: StagedEntity, stage: Extract<Stage, { form: "notebook" }>): StageSource {
+  const own = "cells" in stage;
+  const path = own ? `stages/stage_${name}` : stage.workspacePath;
+  const file = own ? stage.file : undefined;
+  return {
+    summary: `Runs the notebook ${markdownText(file ?? path)}, which writes \`${source}\``,
+    repeatable: false,
+    notebooks: own ? [stageNotebook(path, name, stage.file, stage.cells)] : [],
+    code: stageCode(new Call("stage_notebook", { source, target: load.table, file }, [STEP, path])),
+  };
+}
+
+function sqlStage({ source, load }: StagedEntity, stage: Extract<Stage, { query: unknown }>): StageSource {
   const { bindings, sql } = sqlToPython(stage.query.parts, { source, target: load.table }, 8);
   const kept =
     stage.form === "query" ? {} : { source, clauses: stage.clauses || undefined, adopt: load.adopt || undefined };
-  const call = new Call(
-    `stage_${stage.form}`,
-    { ...kept, file: stage.file, line: stage.line > 1 ? stage.line : undefined },
-    [step, sql],
-  );
+  const keywords = { ...kept, file: stage.file, line: stage.line > 1 ? stage.line : undefined };
   const from = `the query in ${markdownText(stage.file)}`;
-  const summary = stage.form === "query" ? `Runs ${from}` : `Makes the ${stage.form} \`${source}\` from ${from}`;
-  return done(call, summary, stage.query.repeatable, bindings);
+  return {
+    summary: stage.form === "query" ? `Runs ${from}` : `Makes the ${stage.form} \`${source}\` from ${from}`,
+    repeatable: stage.query.repeatable,
+    notebooks: [],
+    code: stageCode(new Call(`stage_${stage.form}`, keywords, [STEP, sql]), bindings),
+  };
 }
 
 function stageNotebook(path: string, entity: string, file: string, cells: StageCell[]): Notebook {

@@ -28,7 +28,10 @@ export function tableStep(entity: StagedEntity, variant: Variant = {}): StepSour
   return withPublish(entity, {
     summary: `${stage.summary}${checking}, then ${variant.does ?? describeLoad(load)}.`,
     body: renderTemplate(variant.template ?? "steps/table.py.njk", {
-      ...{ stage: stage.code, target: caredTarget(entity), checks: checks.map(checkCall), checked },
+      stage: stage.code,
+      target: targetWithProperties(entity),
+      checks: checks.map(checkCall),
+      checked,
       ...variant.context,
     }),
     runtimes: checked || variant.stage || variant.template ? ["model"] : [],
@@ -49,14 +52,14 @@ function conditionsRepeat({ checks, load }: StagedEntity): boolean {
   );
 }
 
-function caredTarget({ load, care, description }: StagedEntity): Call {
+function targetWithProperties({ load, tableProperties, description }: StagedEntity): Call {
   const unlessBare = (record: object) => (Object.keys(record).length > 0 ? record : undefined);
   return targetCall(load, {
     description,
-    comments: unlessBare(care.comments),
-    cluster_by: unlessEmpty(care.clusterBy),
-    partition_by: unlessEmpty(care.partitionBy),
-    properties: unlessBare(care.properties),
+    comments: unlessBare(tableProperties.comments),
+    cluster_by: unlessEmpty(tableProperties.clusterBy),
+    partition_by: unlessEmpty(tableProperties.partitionBy),
+    properties: unlessBare(tableProperties.properties),
   });
 }
 

@@ -4,7 +4,7 @@ import type { Definition } from "../entity.ts";
 import type { ColumnInput, FormatInput } from "./schema.ts";
 import { type Family, familyOf, parseType, TYPE_NAMES } from "./types.ts";
 
-const MOST_COLUMNS = 2000;
+const MAX_COLUMNS = 2000;
 
 /** Beside a format's own columns in bronze; see templates/runtime/intake/delivery/staged_files.py. */
 const RESERVED = /^_(source_(file|line|sequence|identity)|lakewright_.*)$/i;
@@ -29,8 +29,8 @@ export function readColumns(input: FormatInput, definition: Definition): FormatC
   const written = Object.entries(input.columns);
   const atName = (name: string, message: string, hint: string) =>
     definition.report(definition.source.locate(["columns", name], "key"), message, hint);
-  if (written.length > MOST_COLUMNS) {
-    definition.fault(["columns"], `a format may have ${MOST_COLUMNS} columns at most`, "Split the file.");
+  if (written.length > MAX_COLUMNS) {
+    definition.fault(["columns"], `a format may have ${MAX_COLUMNS} columns at most`, "Split the file.");
   }
   const [names, headers] = [new Set<string>(), new Set<string>()];
   const columns = written.map(([name, details]): FormatColumn => {
@@ -70,9 +70,10 @@ export function readColumns(input: FormatInput, definition: Definition): FormatC
     return column;
   });
   // A map puts keys such as 2024 first, whatever was written, and a file without a header is read by position.
-  const places = new Map(written.map(([name]) => [name, definition.source.locate(["columns", name], "key")]));
-  const place = ({ name }: FormatColumn) => (places.get(name)?.line ?? 0) * 1e6 + (places.get(name)?.column ?? 0);
-  return columns.sort((a, b) => place(a) - place(b));
+  const locations = new Map(written.map(([name]) => [name, definition.source.locate(["columns", name], "key")]));
+  const position = ({ name }: FormatColumn) =>
+    (locations.get(name)?.line ?? 0) * 1e6 + (locations.get(name)?.column ?? 0);
+  return columns.sort((a, b) => position(a) - position(b));
 }
 
 function checkRules(column: FormatColumn, fault: Fault): void {

@@ -27,7 +27,7 @@ export function readMetadataCsv(file: string, text: string, report: Report): { n
     const keys = rows.filter(({ iskeyfield }) => /^(1|true)/i.test(iskeyfield));
     const value = {
       columns: Object.fromEntries(rows.map(({ columname, datatype }) => [columname, datatype])),
-      ...(keys.length > 0 && { keys: keys.map(({ columname }) => columname) }),
+      keys: keys.length > 0 ? keys.map(({ columname }) => columname) : undefined,
     };
     const locate: Source["locate"] = ([key, inner], part) => {
       if (key === "keys") return (keys[Number(inner)] ?? first).at("iskeyfield");
@@ -48,7 +48,10 @@ function readRows(file: string, text: string, report: Report): Row[] {
   const records: { cells: string[]; line: number }[] = [];
   try {
     parse(lines.slice(top).join("\n"), {
-      ...{ delimiter, bom: true, trim: true, relax_column_count: true },
+      delimiter,
+      bom: true,
+      trim: true,
+      relax_column_count: true,
       on_record: (cells, context) => void records.push({ cells, line: top + context.lines }),
     });
   } catch (error) {

@@ -4,9 +4,23 @@ const PLAIN = "string boolean tinyint smallint int bigint float double date time
 
 const ALIASES = new Map(
   Object.entries({
-    ...{ integer: "int", long: "bigint", short: "smallint", byte: "tinyint", real: "float", varchar: "string" },
-    ...{ timestamp_ltz: "timestamp", object: "string", str: "string", category: "string", bool: "boolean" },
-    ...{ int8: "tinyint", int16: "smallint", int32: "int", int64: "bigint", float32: "float", float64: "double" },
+    integer: "int",
+    long: "bigint",
+    short: "smallint",
+    byte: "tinyint",
+    real: "float",
+    varchar: "string",
+    timestamp_ltz: "timestamp",
+    object: "string",
+    str: "string",
+    category: "string",
+    bool: "boolean",
+    int8: "tinyint",
+    int16: "smallint",
+    int32: "int",
+    int64: "bigint",
+    float32: "float",
+    float64: "double",
   }),
 );
 

@@ -111,11 +111,22 @@ function defineFormat(input: FormatInput, definition: Definition): FormatEntity 
   base.writes.push({ name: load.table, at: source.locate(["table"]) });
   if (quarantine) base.writes.push({ name: quarantine.table, at: source.locate(["bad_rows"]) });
   return {
-    ...{ ...base, kind: "format", files, filesAt: source.locate(["files"]), load, columns, fileOrder, quarantine },
-    ...{ type: input.type, dialect: readDialect(input, definition), timezone: input.timezone },
+    ...base,
+    kind: "format",
+    files,
+    filesAt: source.locate(["files"]),
+    load,
+    columns,
+    fileOrder,
+    quarantine,
+    type: input.type,
+    dialect: readDialect(input, definition),
+    timezone: input.timezone,
     settleSeconds: input.settle === undefined ? undefined : secondsOf(input.settle || "0s"),
     replacesResent: input.resend === "replace",
-    ...{ extraColumns: input.extra_columns, notify: input.notify, shortcut: input.shortcut },
+    extraColumns: input.extra_columns,
+    notify: input.notify,
+    shortcut: input.shortcut,
   };
 }
 

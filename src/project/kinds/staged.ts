@@ -3,8 +3,8 @@ import type { z } from "zod";
 import { type Definition, type EntityBase, entityBase } from "../entity.ts";
 import { commonFields, loadFields, tableName } from "../fields.ts";
 import { type Load, resolveLoad } from "../load-rules.ts";
-import { type Care, careFields, readCare } from "../models/care.ts";
 import { type Check, checksField, readChecks } from "../models/checks.ts";
+import { readTableProperties, type TableProperties, tablePropertyFields } from "../models/table-properties.ts";
 import { type Publish, publishField } from "../publish.ts";
 import { readStage, type Stage, stageField } from "../stage.ts";
 
@@ -14,7 +14,7 @@ export const stagedFields = {
   stage: stageField.optional(),
   source: tableName.optional().describe("The stage's table, {{ source_table }}. Default: stage.<name>."),
   checks: checksField,
-  ...careFields,
+  ...tablePropertyFields,
   publish: publishField.optional(),
 };
 
@@ -23,7 +23,7 @@ export interface StagedEntity extends EntityBase {
   source: string;
   stage: Stage;
   checks: Check[];
-  care: Care;
+  tableProperties: TableProperties;
   publish: Publish | undefined;
 }
 
@@ -39,7 +39,7 @@ export function defineStaged(input: z.output<z.ZodObject<typeof stagedFields>>, 
     source,
     stage,
     checks,
-    care: readCare(input, definition),
+    tableProperties: readTableProperties(input, definition),
     publish: input.publish,
   };
 

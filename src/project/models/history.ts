@@ -66,7 +66,12 @@ export function readHistory(
       fault(["history", index], `"${name}" identifies or dates a version, so it cannot be tracked`, "Remove it.");
   }
   return {
-    ...{ tracked: input.history, effectiveFrom: input.effective_from, from, to },
-    ...{ current: current || undefined, currentValues: current_values, openEnd: open_end ?? undefined },
+    tracked: input.history,
+    effectiveFrom: input.effective_from,
+    from,
+    to,
+    current: current || undefined,
+    currentValues: current_values,
+    openEnd: open_end ?? undefined,
   };
 }

@@ -41,7 +41,7 @@ export function readLookups(
 ): Lookup[] {
   const inputs = Object.values(written).flatMap(({ match, as_of }) => [...Object.values(match), as_of ?? ""]);
   return Object.entries(written).map(([column, { dimension, match, as_of, missing }], index) => {
-    const place = (key: string) => source.locate(["lookups", column, key]);
+    const locate = (key: string) => source.locate(["lookups", column, key]);
     if (hasName([...inputs, ...Object.keys(written).slice(0, index)], column)) {
       const hint = "The fact keeps the columns that it matches on, so give the surrogate key another name.";
       fault(["lookups", column], `"${column}" is already a column of a lookup`, hint);
@@ -50,10 +50,10 @@ export function readLookups(
       fault(["lookups", column], `"${column}" is looked up, so it cannot identify a row`, hint);
     }
     const at = {
-      dimension: place("dimension"),
-      match: place("match"),
-      as_of: place("as_of"),
-      missing: place("missing"),
+      dimension: locate("dimension"),
+      match: locate("match"),
+      as_of: locate("as_of"),
+      missing: locate("missing"),
     };
     return { column, dimension, match, asOf: as_of, missing, at };
   });

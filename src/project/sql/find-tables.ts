@@ -48,8 +48,13 @@ interface Scope {
 }
 
 const newScope = (opened: number, clause: Scope["clause"], expectTable: boolean): Scope => ({
-  ...{ opened, clause, expectTable },
-  ...{ fromFirst: false, recursive: false, ctes: new Set(), defining: undefined },
+  opened,
+  clause,
+  expectTable,
+  fromFirst: false,
+  recursive: false,
+  ctes: new Set(),
+  defining: undefined,
 });
 
 /** `code` is a query or an expression, without its spaces and comments. */

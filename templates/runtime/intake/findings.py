@@ -55,7 +55,7 @@ class MisshapenRow:
 
 @dataclass
 class Findings:
-    most_samples: int
+    max_samples: int
     problems: list[dict[str, Any]] = field(default_factory=list)
     counts: Counter[tuple[str, str | None]] = field(default_factory=Counter)
     """By outcome and column."""
@@ -67,7 +67,7 @@ class Findings:
     def of_row(self, outcome: str, line: int | None, column: str | None, value: str | None, message: str) -> None:
         self.counts[outcome, column] += 1
         # Past the cap, a fault of a new sort still gets a few samples.
-        if len(self.problems) < self.most_samples or self.counts[outcome, column] <= 3:
+        if len(self.problems) < self.max_samples or self.counts[outcome, column] <= 3:
             self.problems.append(file_problem(outcome, line, column, value, message))
 
     def of_file(self, outcome: str, line: int | None, column: str | None, value: str | None, message: str) -> None:

@@ -41,7 +41,7 @@ def check_given_files(step: Step, file_format: FileFormat, target: Target) -> No
         if file_format.path_columns and not file.from_path:
             file.verdict["notes"].append(f"Its path is not like {file_format.pattern}, so that was not checked.")
     find_duplicate_keys(staged, files, file_format, target)
-    step.result.files = [file_result(file, most_problems=None) for file in files]
+    step.result.files = [file_result(file, max_problems=None) for file in files]
 
 
 def _given_file(path: str, file_format: FileFormat) -> LandedFile:

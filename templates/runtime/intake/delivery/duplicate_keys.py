@@ -48,18 +48,18 @@ def find_duplicate_keys(staged: StagedFiles, files: list[LandedFile], file_forma
         F.array(*(column_of(key).cast("string") for key in target.keys)),
         *("_lakewright_rows", "_lakewright_first", "_lakewright_last"),
         F.count("*").over(in_file),
-        F.row_number().over(in_file.orderBy("_lakewright_first")).alias("_lakewright_place"),
+        F.row_number().over(in_file.orderBy("_lakewright_first")).alias("_lakewright_position"),
     )
-    samples = found.where(F.col("_lakewright_place") <= samples_per_file(files)).collect()
+    samples = found.where(F.col("_lakewright_position") <= samples_per_file(files)).collect()
 
     heading = ", ".join(target.keys)
     advice = "they differ but tie on order_by" if target.order_by else "a key may occur once in a file"
-    for number, key, count, first, last, total, place in sorted(samples, key=lambda sample: sample[-1]):
+    for number, key, count, first, last, total, position in sorted(samples, key=lambda sample: sample[-1]):
         if file := suspects.get(number):
             message = f"duplicate key: {count} rows have it, the first on line {first}; {advice}"
             value = ", ".join(part or "" for part in key)
             file.verdict["problems"].append(file_problem(ERROR_DUPLICATES, last, heading, value, message))
             file.duplicates.append([*key, count])
-            if place == 1:
+            if position == 1:
                 file.verdict["counts"].append([ERROR_DUPLICATES, heading, total])
                 file.verdict["is_refused"] = True

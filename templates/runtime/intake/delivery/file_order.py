@@ -9,7 +9,7 @@ from ...load.target import Target
 from ..definition import FileFormat
 from .staged_files import SOURCE_FILE, SOURCE_IDENTITY, SOURCE_SEQUENCE
 
-_FILE_RANK, _ROW_PLACE = "_lakewright_rank", "_lakewright_place"
+_FILE_RANK, _ROW_NUMBER = "_lakewright_rank", "_lakewright_position"
 
 
 def _file_rank(file_format: FileFormat) -> Column:
@@ -28,8 +28,8 @@ def fold_files(rows: DataFrame, file_format: FileFormat, target: Target, *, is_o
         # Appending leaves earlier files' rows alone, so there a key's rows compete only within a file.
         scope = [*target.keys, *([] if target.load == "merge" else [SOURCE_SEQUENCE])]
         newest_first = [*(column_of(name).desc() for name in target.order_by), rank.desc()]
-        place = F.row_number().over(Window.partitionBy(*map(column_of, scope)).orderBy(*newest_first))
-        rows = rows.withColumn(_ROW_PLACE, place).where(F.col(_ROW_PLACE) == 1)
+        position = F.row_number().over(Window.partitionBy(*map(column_of, scope)).orderBy(*newest_first))
+        rows = rows.withColumn(_ROW_NUMBER, position).where(F.col(_ROW_NUMBER) == 1)
     return rows.select(*(column_of(column.name) for column in file_format.columns))
 
 
@@ -55,7 +55,7 @@ def without_reloaded_files(rows: DataFrame) -> DataFrame:
     """For an append: a file that was loaded again after its table was dropped is in bronze twice, and counts once."""
     files = rows.select(SOURCE_FILE, SOURCE_IDENTITY, SOURCE_SEQUENCE).distinct()
     before = F.lag(SOURCE_IDENTITY).over(Window.partitionBy(SOURCE_FILE).orderBy(SOURCE_SEQUENCE))
-    firsts = files.withColumn(_ROW_PLACE, before).where(~F.col(_ROW_PLACE).eqNullSafe(F.col(SOURCE_IDENTITY)))
+    firsts = files.withColumn(_ROW_NUMBER, before).where(~F.col(_ROW_NUMBER).eqNullSafe(F.col(SOURCE_IDENTITY)))
     return _rows_like(rows, firsts, [SOURCE_SEQUENCE])
 
 

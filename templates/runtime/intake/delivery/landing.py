@@ -22,13 +22,13 @@ class LandedFile:
     """Its path under the format's landing folder."""
     from_path: dict[str, str]
     number: int = 0
-    """Its place among the files that are read together."""
+    """Its position among the files that are read together."""
     verdict: dict[str, Any] = field(default_factory=dict)
     """What `read_landed_file` and the check for duplicate keys found."""
     duplicates: list[list[Any]] = field(default_factory=list)
     is_repeat: bool = False
     sequence: int = 0
-    """Its place among all the files that the format has ever loaded."""
+    """Its position among all the files that the format has ever loaded."""
 
     @property
     def outcome(self) -> str:
@@ -48,8 +48,8 @@ def landing_folder(pattern: str) -> str:
 def landing_shape(pattern: str) -> re.Pattern[str]:
     """It has a group for each column from the path."""
     parts = [
-        _FILE_WILDCARD_SHAPES.get(part, "([^/]+?)") if place % 2 else re.escape(part)
-        for place, part in enumerate(_FILE_WILDCARD.split(pattern))
+        _FILE_WILDCARD_SHAPES.get(part, "([^/]+?)") if position % 2 else re.escape(part)
+        for position, part in enumerate(_FILE_WILDCARD.split(pattern))
     ]
     return re.compile("".join(parts) + r"(?:\.gz)?", re.IGNORECASE | re.DOTALL)
 

@@ -38,7 +38,7 @@ from .loaded_files import FileLoad, LoadedFiles
 from .outcomes import carry_out_moves, plan_moves
 from .settle import settled_files
 from .staged_files import SOURCE_SEQUENCE, StagedFiles, mounted_path
-from .table_drift import TableWatch
+from .table_drift import TableDrift
 
 
 def load_files(step: Step, file_format: FileFormat, target: Target) -> None:
@@ -63,7 +63,7 @@ class _Intake:
         migrate_ledger(step, ledger, self._bronze, target, self._format.quarantine_table)
         if ledger.pending:
             self._recover(ledger.pending)
-        self._rebuilds = TableWatch(step, ledger, self._bronze, target).needs_rebuild()
+        self._rebuilds = TableDrift(step, ledger, self._bronze, target).needs_rebuild()
         waiting = settled_files(step, self._format, waiting_files(self._files, self._format))
         if len(waiting) > MAX_FILES_PER_RUN:
             step.note(f"A run takes {MAX_FILES_PER_RUN} files; {len(waiting) - MAX_FILES_PER_RUN} wait for the next.")

@@ -34,21 +34,21 @@ class LoadedFiles:
 
     def loads_of(self, name: str) -> list[FileLoad]:
         """Oldest first."""
-        return self._page(self._place_of(name)).get(name, [])
+        return self._page(self._position_of(name)).get(name, [])
 
     def with_loads(self, loads: Iterable[FileLoad]) -> "LoadedFiles":
         """Writes the pages that differ. Nothing counts until the new index is saved."""
         changed: dict[int, dict[str, list[FileLoad]]] = {}
         for load in loads:
-            place = self._place_of(load.name)
-            if place not in changed:
-                changed[place] = dict(self._page(place))
-            changed[place][load.name] = [*changed[place].get(load.name, []), load][-_MAX_LOADS_PER_NAME:]
+            position = self._position_of(load.name)
+            if position not in changed:
+                changed[position] = dict(self._page(position))
+            changed[position][load.name] = [*changed[position].get(load.name, []), load][-_MAX_LOADS_PER_NAME:]
         index = list(self.index)
-        for place in sorted(changed, reverse=True):
-            pages = [[part[0].name, self._write_page(part)] for part in _split_page(changed[place])]
-            pages[0][0] = self._firsts[place] if self.index else ""
-            index[place : place + 1] = pages
+        for position in sorted(changed, reverse=True):
+            pages = [[part[0].name, self._write_page(part)] for part in _split_page(changed[position])]
+            pages[0][0] = self._firsts[position] if self.index else ""
+            index[position : position + 1] = pages
         return LoadedFiles(self._files, self._folder, index)
 
     def remove_other_pages(self) -> None:
@@ -57,22 +57,22 @@ class LoadedFiles:
             if entry.name not in kept:
                 self._files.remove(entry.path)
 
-    def _place_of(self, name: str) -> int:
+    def _position_of(self, name: str) -> int:
         return max(0, bisect_right(self._firsts, name) - 1)
 
-    def _page(self, place: int) -> dict[str, list[FileLoad]]:
-        if self.index and place not in self._pages:
-            path = f"{self._folder}/{self.index[place][1]}"
+    def _page(self, position: int) -> dict[str, list[FileLoad]]:
+        if self.index and position not in self._pages:
+            path = f"{self._folder}/{self.index[position][1]}"
             saved: LoadedFilesPage | None = self._files.read_json(path)
             if saved is None:
                 raise StepError(
                     f"{path} is missing or damaged, so it is not known which files were loaded. Bring it back, or "
                     "rebuild the table with --full-refresh."
                 )
-            self._pages[place] = {}
+            self._pages[position] = {}
             for load in map(FileLoad._make, saved):
-                self._pages[place].setdefault(load.name, []).append(load)
-        return self._pages.get(place, {})
+                self._pages[position].setdefault(load.name, []).append(load)
+        return self._pages.get(position, {})
 
     def _write_page(self, loads: list[FileLoad]) -> str:
         text = json.dumps(loads)

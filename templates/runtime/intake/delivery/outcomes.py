@@ -18,15 +18,15 @@ _MAX_STEM_BYTES = 200
 _PARALLEL_MOVES = 8
 
 
-def file_result(file: LandedFile, most_problems: int | None = _PROBLEMS_IN_RESULT) -> FileResult:
+def file_result(file: LandedFile, max_problems: int | None = _PROBLEMS_IN_RESULT) -> FileResult:
     verdict, is_loaded = file.verdict, file.outcome == "loaded"
     problems = [] if file.is_repeat else _problems_by_line(file)
     # The samples that are kept show every sort of fault, however many of one sort come first.
     seen: Counter[tuple[str, str | None]] = Counter()
     shown: list[ReportedProblem] = []
-    for place, problem in enumerate(problems):
+    for position, problem in enumerate(problems):
         seen[problem["kind"], problem["column"]] += 1
-        if most_problems is None or place < most_problems or seen[problem["kind"], problem["column"]] == 1:
+        if max_problems is None or position < max_problems or seen[problem["kind"], problem["column"]] == 1:
             shown.append(
                 {
                     "line": problem["line"],

@@ -76,9 +76,12 @@ class StagedFiles:
             return {}
         size = sum(files[part.number].entry.size // part.among for part in parts)
         tasks = 1 + max(size // _BYTES_PER_READ_TASK, len(parts) // _FILES_PER_READ_TASK)
-        places = self._step.spark.range(len(parts), numPartitions=min(tasks, len(parts), 256))
-        read = F.udf(lambda place: read_landed_file(order, parts[place]), "string", useArrow=False)
-        return {parts[place]: json.loads(verdict) or {} for place, verdict in places.select("id", read("id")).collect()}
+        positions = self._step.spark.range(len(parts), numPartitions=min(tasks, len(parts), 256))
+        read = F.udf(lambda position: read_landed_file(order, parts[position]), "string", useArrow=False)
+        return {
+            parts[position]: json.loads(verdict) or {}
+            for position, verdict in positions.select("id", read("id")).collect()
+        }
 
     def _refuse_unusable_settings(self) -> None:
         for column in self._format.columns:

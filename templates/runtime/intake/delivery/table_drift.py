@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .bronze import Bronze
 
 
-class TableWatch:
+class TableDrift:
     def __init__(self, step: Step, ledger: IntakeLedger, bronze: "Bronze", target: "Target") -> None:
         self._step, self._ledger, self._bronze, self._target = step, ledger, bronze, target
         self._table = step.table(target.table)

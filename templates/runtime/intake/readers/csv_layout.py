@@ -19,7 +19,7 @@ class CsvLayout:
     delimiter: str
     header: list[str]
     """As written; for a file without one, the format's own names."""
-    places: dict[str, int]
+    positions: dict[str, int]
     """Where each column is in a row, by its name."""
     lines_before_rows: int = 0
     is_padded: bool = False
@@ -70,7 +70,7 @@ def _by_width(head: list[str], delimiters: str, file_format: FileFormat, finding
         delimiter: [len(cells) for cells, _ in _leading_records(head, delimiter, file_format.dialect, 100) if cells]
         for delimiter in delimiters
     }
-    least = max((place + 1 for place, column in enumerate(columns) if not column.optional), default=1)
+    least = max((position + 1 for position, column in enumerate(columns) if not column.optional), default=1)
     most = MAX_FILE_COLUMNS if file_format.ignore_extra_columns else len(columns)
     fitting = {mark: [width for width in found if least <= width <= most] for mark, found in widths.items()}
     # Any separator fits a single column, so one that does divide the rows comes first.
@@ -82,7 +82,7 @@ def _by_width(head: list[str], delimiters: str, file_format: FileFormat, finding
     delimiter = max(best, key=lambda candidate: sum(widths[candidate]))
     width = max(fitting[delimiter], key=fitting[delimiter].count, default=len(columns))
     header = [column.heading for column in columns[:width]] + ["(ignored)"] * (width - len(columns))
-    return CsvLayout(delimiter, header, {column.name: place for place, column in enumerate(columns[:width])})
+    return CsvLayout(delimiter, header, {column.name: position for position, column in enumerate(columns[:width])})
 
 
 def _by_header(head: list[str], delimiters: str, file_format: FileFormat, findings: Findings) -> CsvLayout:
@@ -97,19 +97,19 @@ def _by_header(head: list[str], delimiters: str, file_format: FileFormat, findin
         message = f"the header has {len(header):,} columns, and the limit is {MAX_FILE_COLUMNS:,}"
         raise UnreadableFile(message, line, ERROR_COLUMNS)
 
-    places: dict[str, int] = {}
+    positions: dict[str, int] = {}
     new = []
-    for place, cell in enumerate(header):
+    for position, cell in enumerate(header):
         column = wanted.get(heading_key(cell))
-        if column and column.name in places:
+        if column and column.name in positions:
             findings.of_file(ERROR_COLUMNS, line, column.heading, None, "the header has this column twice; keep one")
         elif column:
-            places[column.name] = place
+            positions[column.name] = position
         elif heading_key(cell):
             new.append(without_guard(cell).strip())
-    missing = [column.heading for column in columns if column.name not in places and not column.optional]
+    missing = [column.heading for column in columns if column.name not in positions and not column.optional]
     findings.compare_columns(line, missing, new, file_format.ignore_extra_columns)
-    if not places:
+    if not positions:
         hint = f"is the separator {dialect.delimiter!r}, as csv.delimiter says" if dialect.delimiter else "is it there"
         raise UnreadableFile(
             f"no header was found: {hint}? Without one, set csv.header: false; for a separator other than , ; tab "
@@ -120,7 +120,7 @@ def _by_header(head: list[str], delimiters: str, file_format: FileFormat, findin
     if any(without_guard(cell) != cell for cell in header):
         findings.notes.append('The header was read without Excel\'s guard, ="…".')
     is_padded = len(header) > 1 and head[start].count(f"{delimiter} ") >= len(header) - 1
-    layout = CsvLayout(delimiter, header, places, end, is_padded)
+    layout = CsvLayout(delimiter, header, positions, end, is_padded)
     _pass_over_titles(head[:start], layout, file_format, findings)
     return layout
 
@@ -161,15 +161,18 @@ def _pass_over_titles(lines: list[str], layout: CsvLayout, file_format: FileForm
 def _could_be_row(cells: list[str], layout: CsvLayout, file_format: FileFormat) -> bool:
     """By the types of its values; or, where only texts are filled, by how full it is."""
     filled = [
-        column for column in file_format.columns if column.name in layout.places and cells[layout.places[column.name]]
+        column
+        for column in file_format.columns
+        if column.name in layout.positions and cells[layout.positions[column.name]]
     ]
     fits = [
         any(
-            way.read(cells[layout.places[column.name]]) for way in value_type(column, file_format, None, True).spellings
+            way.read(cells[layout.positions[column.name]])
+            for way in value_type(column, file_format, None, True).spellings
         )
         for column in filled
         if column.type != "string"
     ]
     if fits:
-        return all(fits) and 2 * len(filled) > len(layout.places)
-    return len(filled) > max(2, len(layout.places) // 2)
+        return all(fits) and 2 * len(filled) > len(layout.positions)
+    return len(filled) > max(2, len(layout.positions) // 2)

@@ -5,7 +5,7 @@ import re
 from ..definition import FileDialect
 
 
-class QuoteWatch:
+class StrayQuotes:
     """Sees rows beside the lines that they were read from, as only those tell which fields were quoted."""
 
     def __init__(self, delimiter: str, dialect: FileDialect, is_padded: bool) -> None:

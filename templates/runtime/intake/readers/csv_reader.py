@@ -20,7 +20,7 @@ from ..findings import (
 )
 from ..headings import heading_key, without_guard
 from .csv_layout import HEADER_SEARCH_LINES, CsvLayout, csv_reader, find_csv_layout
-from .csv_quotes import QuoteWatch
+from .csv_quotes import StrayQuotes
 from .text_file import FileText, count_line_ends, whole_lines
 
 _CsvRecords = tuple[list[int], list[list[str]]]
@@ -44,7 +44,7 @@ def csv_blocks(text: FileText, file_format: FileFormat, findings: Findings) -> I
     if top:
         groups = _csv_lines(text, dialect)
         first, skipped = next(groups, []), text.lines_before
-    quotes = QuoteWatch(layout.delimiter, dialect, _trims_values(layout, dialect))
+    quotes = StrayQuotes(layout.delimiter, dialect, _trims_values(layout, dialect))
     records = _csv_records(itertools.chain([first], groups), skipped, layout, dialect, quotes, findings)
     if dialect.skip_footer and text.part.is_last:
         records = _without_footer(records, dialect.skip_footer, len(layout.header), findings)
@@ -83,7 +83,7 @@ def _csv_records(
     skipped: int,
     layout: CsvLayout,
     dialect: FileDialect,
-    quotes: QuoteWatch,
+    quotes: StrayQuotes,
     findings: Findings,
 ) -> Iterator[_CsvRecords]:
     lines_given = lines_seen = 0
@@ -170,14 +170,14 @@ def _refusing_totals(records: Iterator[_CsvRecords], findings: Findings) -> Iter
 class _RowShaper:
     """Drops empty rows and repeated headers, sets apart rows of the wrong shape, and turns the rest into columns."""
 
-    def __init__(self, layout: CsvLayout, file_format: FileFormat, quotes: QuoteWatch) -> None:
+    def __init__(self, layout: CsvLayout, file_format: FileFormat, quotes: StrayQuotes) -> None:
         self._layout, self._quotes = layout, quotes
         self._names = [heading_key(cell) for cell in layout.header]
         self._sorted_names = sorted(self._names)
         self._first_words = {name.split()[0] for name in self._names if name}
         self._width = len(self._names)
-        self._least_width = max(place for place, name in enumerate(self._names) if name) + 1
-        unnamed = [place for place, name in enumerate(self._names) if not name]
+        self._min_width = max(position for position, name in enumerate(self._names) if name) + 1
+        unnamed = [position for position, name in enumerate(self._names) if not name]
         self._unnamed = [] if file_format.ignore_extra_columns else unnamed
         self._trims = _trims_values(layout, file_format.dialect)
         self._expecting = "the header" if file_format.dialect.header else "the format"
@@ -192,30 +192,30 @@ class _RowShaper:
             kept = [self._is_row(line, row, misshapen) for line, row in zip(lines, rows, strict=True)]
             lines, rows = list(itertools.compress(lines, kept)), list(itertools.compress(rows, kept))
             columns, guarded = self._columns(rows)
-        self.guarded.update(name for name, place in self._layout.places.items() if place in guarded)
-        values = {name: columns[place] if rows else () for name, place in self._layout.places.items()}
+        self.guarded.update(name for name, position in self._layout.positions.items() if position in guarded)
+        values = {name: columns[position] if rows else () for name, position in self._layout.positions.items()}
         if self._trims:
             values = {name: list(map(str.strip, texts)) for name, texts in values.items()}
         return RowBlock(lines, values, lambda index: self._text(rows[index]), misshapen)
 
     def _columns(self, rows: list[list[str]]) -> tuple[list[Sequence[str]], set[int]]:
-        """Without Excel's guard, and the places of those that had it."""
+        """Without Excel's guard, and the positions of those that had it."""
         columns: list[Sequence[str]] = list(zip(*rows, strict=False))
         guarded = set()
-        for place, texts in enumerate(columns if self._quotes.may_have_guards else []):
+        for position, texts in enumerate(columns if self._quotes.may_have_guards else []):
             if '="' in "".join(texts) and (bare := tuple(map(without_guard, texts))) != texts:
-                columns[place] = bare
-                guarded.add(place)
+                columns[position] = bare
+                guarded.add(position)
         return columns, guarded
 
     def _is_ordinary(self, columns: list[Sequence[str]]) -> bool:
         """Whether one column shows that no row is empty or a header."""
-        telling = columns[self._layout.places[next(iter(self._layout.places))]]
+        telling = columns[self._layout.positions[next(iter(self._layout.positions))]]
         words = heading_key(" ".join(telling)).split()
         return (
             all(map(str.strip, telling))
             and self._first_words.isdisjoint(words)
-            and not any("".join(columns[place]).strip() for place in self._unnamed)
+            and not any("".join(columns[position]).strip() for position in self._unnamed)
         )
 
     def _is_row(self, line: int, written: list[str], misshapen: list[MisshapenRow]) -> bool:
@@ -226,7 +226,7 @@ class _RowShaper:
         if len(row) > MAX_FILE_COLUMNS:
             message = f"the row has {len(row):,} fields, and the limit is {MAX_FILE_COLUMNS:,} columns"
             raise UnreadableFile(message, line, ERROR_COLUMNS)
-        if len(row) not in (self._width, self._least_width):
+        if len(row) not in (self._width, self._min_width):
             hint = "; quote a value that holds the separator" if len(row) > self._width else ""
             found = "1 field" if len(row) == 1 else f"{len(row)} fields"
             message = f"the row has {found} and {self._expecting} has {self._width}{hint}"
@@ -235,7 +235,7 @@ class _RowShaper:
                 "a quote opens in the middle of a field and closes in a later one; put a separator before it, "
                 "or quote each of those fields and write its own quotes twice"
             )
-        elif stray := [place + 1 for place in self._unnamed if place < len(row) and row[place].strip()]:
+        elif stray := [position + 1 for position in self._unnamed if position < len(row) and row[position].strip()]:
             message = f"field {stray[0]} has a value but no name in the header"
         elif self._width > 1 and heading_key(row[0]) in self._names and self._is_header(row):
             if list(map(heading_key, row)) != self._names:

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 from ..definition import FileFormat
 
-_LEAST_PART_BYTES = 16_000_000
+_MIN_PART_BYTES = 16_000_000
 _MAX_FILE_PARTS = 8
 _SCAN_BYTES = 1024 * 1024
 
@@ -19,7 +19,7 @@ _SCAN_BYTES = 1024 * 1024
 @dataclass(frozen=True)
 class FilePart:
     number: int
-    """The file's place among those that are read together."""
+    """The file's position among those that are read together."""
     index: int = 0
     among: int = 1
 
@@ -44,7 +44,7 @@ class FilePart:
 def parts_of_file(number: int, name: str, size: int, file_format: FileFormat) -> list[FilePart]:
     has_other_line_ends = re.match(r"utf-?(16|32)|cp(037|500)", file_format.dialect.encoding, re.IGNORECASE)
     is_divisible = file_format.type == "csv" and not has_other_line_ends and not name.lower().endswith(".gz")
-    count = max(1, min(_MAX_FILE_PARTS, size // _LEAST_PART_BYTES)) if is_divisible else 1
+    count = max(1, min(_MAX_FILE_PARTS, size // _MIN_PART_BYTES)) if is_divisible else 1
     return [FilePart(number, index, count) for index in range(count)]
 
 

@@ -17,7 +17,7 @@ from ..readers.json_reader import json_blocks
 from ..readers.splits import FilePart
 from ..readers.text_file import FileText
 from ..values.column_check import ColumnCheck, value_type
-from .distinct_keys import KeyWatch
+from .distinct_keys import DistinctKeys
 
 STAGED_ESCAPES = [("\x01", "\x01e"), ("\n", "\x01n"), (EMPTY_JSON_TEXT, "\x01z")]
 """A work file has a line per row, with NUL between its fields: file number, line, 1 if the row is bad, then values."""
@@ -32,7 +32,7 @@ class ReadOrder:
     paths: list[str]
     from_paths: list[dict[str, str]]
     work_folder: str
-    most_samples: int
+    max_samples: int
     takes_old_dates: bool
 
 
@@ -59,11 +59,11 @@ class _FileReading:
     def __init__(self, order: ReadOrder, part: FilePart, spellings: dict[str, int]) -> None:
         self._order, self._part, self._number, self._spellings = order, part, part.number, spellings
         self._format = order.format
-        self._findings = Findings(order.most_samples)
+        self._findings = Findings(order.max_samples)
         self._rows = self._bad_rows = 0
         self._from_path: dict[str, str] = {}
         self._has_escapes = False
-        self._keys = KeyWatch(order.format, order.keys, is_whole=part.among == 1)
+        self._keys = DistinctKeys(order.format, order.keys, is_whole=part.among == 1)
         self.checks: dict[str, ColumnCheck] = {}
 
     def read(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from ..definition import FileColumn, FileFormat
 from ..findings import EMPTY_JSON_TEXT, ERROR_RULES, ERROR_TYPES, Findings, shortened
 from .numbers import NumberValues, holds_shortened_number
 from .spelling import BadValue, BooleanValues, SpellingEvidence, SpellingFit, ValueType
-from .timestamps import MomentValues
+from .timestamps import TimestampValues
 
 ValueFaults = dict[str, tuple[str, str]]
 """By a value's text: the outcome that it leads to, and why."""
@@ -23,7 +23,7 @@ def value_type(column: FileColumn, file_format: FileFormat, delimiter: str | Non
     if column.type == "boolean":
         return BooleanValues(column)
     if column.type.startswith(("date", "timestamp")):
-        return MomentValues(column, takes_old_dates)
+        return TimestampValues(column, takes_old_dates)
     return NumberValues(column, file_format, delimiter)
 
 
@@ -31,8 +31,8 @@ class ColumnRules:
     def __init__(self, column: FileColumn, kind: ValueType) -> None:
         self._column, self._kind = column, kind
         self._accepted = column.accepted and {kind.rule_value(text) for text in column.accepted}
-        self._least = None if column.min is None else kind.rule_value(column.min)
-        self._most = None if column.max is None else kind.rule_value(column.max)
+        self._min = None if column.min is None else kind.rule_value(column.min)
+        self._max = None if column.max is None else kind.rule_value(column.max)
         self._pattern = None if column.pattern is None else re.compile(column.pattern)
         self.exist = bool(column.accepted or column.min or column.max or self._pattern or column.max_length)
 
@@ -41,9 +41,9 @@ class ColumnRules:
         column, value, broken = self._column, self._kind.comparable(text), []
         if self._accepted and value not in self._accepted:
             broken.append(f"not one of the accepted values: {shortened(', '.join(column.accepted or []))}")
-        if self._least is not None and value < self._least:
+        if self._min is not None and value < self._min:
             broken.append(f"below the min of {column.min}")
-        if self._most is not None and value > self._most:
+        if self._max is not None and value > self._max:
             broken.append(f"above the max of {column.max}")
         if self._pattern and not self._pattern.fullmatch(text):
             broken.append(f"does not match the pattern {column.pattern}")
@@ -147,7 +147,7 @@ class ColumnCheck:
                 f"{message} as the column has them, with {chosen.name}; if {other.name} is right, set {other.setting}"
             )
         if not isinstance(kind, NumberValues):
-            unknown = isinstance(kind, MomentValues) and not self.column.format
+            unknown = isinstance(kind, TimestampValues) and not self.column.format
             return f"{message} written as {chosen.name}" + ("; for another spelling, set format:" if unknown else "")
         return message if len(kind.spellings) > 1 else f"{message} written with {chosen.name}, as the format has it"
 

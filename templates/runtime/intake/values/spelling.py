@@ -95,8 +95,8 @@ class SpellingEvidence:
 
     def _misfits(self) -> list[int]:
         telling = [(agreeing, count) for (_, agreeing), count in self._counts.items() if set(agreeing) != {None}]
-        places = range(len(self._kind.spellings))
-        return [sum(count for agreeing, count in telling if agreeing[place] is None) for place in places]
+        positions = range(len(self._kind.spellings))
+        return [sum(count for agreeing, count in telling if agreeing[position] is None) for position in positions]
 
     def best(self) -> int:
         misfits = self._misfits()

@@ -63,12 +63,12 @@ def _date_spelling(pattern: str, then: str, century_from: int) -> Spelling:
 
     def read(text: str) -> str | None:
         found = shape.fullmatch(text)
-        return _read_moment(found.groupdict(), century_from) if found else None
+        return _read_timestamp(found.groupdict(), century_from) if found else None
 
     return Spelling(pattern, f"format: {pattern}", read)
 
 
-def _read_moment(parts: dict[str, str], century_from: int) -> str | None:
+def _read_timestamp(parts: dict[str, str], century_from: int) -> str | None:
     """ISO 8601, with every digit of the fraction; None for a day or time that does not exist."""
     hour, minute, second = (int(parts.get(name) or 0) for name in ("H", "minute", "second"))
     if half := parts.get("half"):
@@ -78,16 +78,16 @@ def _read_moment(parts: dict[str, str], century_from: int) -> str | None:
     year = int(parts["y"]) if "y" in parts else century_from + (int(parts["yy"]) - century_from) % 100
     month = int(parts.get("month") or _MONTH_NUMBERS.get(parts["name"].lower(), 0))
     try:
-        moment = datetime(year, month, int(parts.get("d") or 1), hour, minute, second)
+        timestamp = datetime(year, month, int(parts.get("d") or 1), hour, minute, second)
     except ValueError:
         return None
     zone = (parts.get("zone") or "").replace(":", "")
     if zone:
         zone = "+00:00" if zone.isalpha() else f"{zone[:3]}:{zone[3:] or '00'}"
-    return moment.isoformat() + f".{parts.get('part') or ''}".rstrip("0").rstrip(".") + zone
+    return timestamp.isoformat() + f".{parts.get('part') or ''}".rstrip("0").rstrip(".") + zone
 
 
-class MomentValues(ValueType):
+class TimestampValues(ValueType):
     def __init__(self, column: FileColumn, takes_old_dates: bool) -> None:
         self._type = column.type
         self._zone = ZoneInfo(column.timezone) if column.timezone and column.timezone != "UTC" else None
@@ -120,20 +120,20 @@ class MomentValues(ValueType):
 
     def stored(self, value: str) -> str:
         """A timestamp is given in UTC."""
-        moment, is_exact = _split_moment(value)
+        timestamp, is_exact = _split_timestamp(value)
         if self._type == "date":
-            if value[10:19] != "T00:00:00" or moment.microsecond or not is_exact:
+            if value[10:19] != "T00:00:00" or timestamp.microsecond or not is_exact:
                 raise BadValue("has a time of day, which a date would lose; make the column a timestamp")
         elif not is_exact:
             raise BadValue("is finer than the microsecond that a timestamp keeps; nothing is rounded")
-        elif self._type == "timestamp_ntz" and moment.tzinfo:
+        elif self._type == "timestamp_ntz" and timestamp.tzinfo:
             raise BadValue("has a time zone, which timestamp_ntz would lose; make the column a timestamp")
-        elif self._zone and not moment.tzinfo:
-            moment = moment.replace(tzinfo=self._zone)
-            if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+        elif self._zone and not timestamp.tzinfo:
+            timestamp = timestamp.replace(tzinfo=self._zone)
+            if timestamp.utcoffset() != timestamp.replace(fold=1).utcoffset():
                 raise BadValue(f"clocks in {self._zone} skip or repeat this time; write it with its offset from UTC")
         try:
-            text = value[:10] if self._type == "date" else _in_utc(moment).isoformat()
+            text = value[:10] if self._type == "date" else _in_utc(timestamp).isoformat()
         except OverflowError:
             raise BadValue("outside the years 1 to 9999 in UTC") from None
         if text < self._earliest:
@@ -145,20 +145,20 @@ class MomentValues(ValueType):
         return None if chosen == self.spellings[0] else f"as {chosen.name}"
 
     def comparable(self, value: str) -> object:
-        return _in_utc(_split_moment(value)[0])
+        return _in_utc(_split_timestamp(value)[0])
 
     def rule_value(self, text: str) -> object:
-        moment = _split_moment(text)[0]
-        return _in_utc(moment if moment.tzinfo else moment.replace(tzinfo=self._zone))
+        timestamp = _split_timestamp(text)[0]
+        return _in_utc(timestamp if timestamp.tzinfo else timestamp.replace(tzinfo=self._zone))
 
 
-def _split_moment(value: str) -> tuple[datetime, bool]:
+def _split_timestamp(value: str) -> tuple[datetime, bool]:
     """Also whether microseconds hold all of it. Python 3.10 reads neither Z nor a fraction of any length."""
     part = re.search(r"\.(\d+)", value)
     digits = part[1] if part else ""
-    moment = datetime.fromisoformat(value.replace(f".{digits}", "").replace("Z", "+00:00"))
-    return moment + timedelta(microseconds=int(digits[:6].ljust(6, "0"))), len(digits) <= 6
+    timestamp = datetime.fromisoformat(value.replace(f".{digits}", "").replace("Z", "+00:00"))
+    return timestamp + timedelta(microseconds=int(digits[:6].ljust(6, "0"))), len(digits) <= 6
 
 
-def _in_utc(moment: datetime) -> datetime:
-    return moment.astimezone(timezone.utc).replace(tzinfo=None) if moment.tzinfo else moment
+def _in_utc(timestamp: datetime) -> datetime:
+    return timestamp.astimezone(timezone.utc).replace(tzinfo=None) if timestamp.tzinfo else timestamp

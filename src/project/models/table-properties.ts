@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Definition } from "../entity.ts";
 import { columnNames } from "../fields.ts";
 
-export const careFields = {
+export const tablePropertyFields = {
   columns: z
     .record(
       z.string().min(1),
@@ -19,7 +19,7 @@ export const careFields = {
     .describe("Delta table properties, such as delta.enableChangeDataFeed."),
 };
 
-export interface Care {
+export interface TableProperties {
   /** Descriptions by column. */
   comments: Record<string, string>;
   clusterBy: string[];
@@ -27,7 +27,10 @@ export interface Care {
   properties: Record<string, string>;
 }
 
-export function readCare(input: z.output<z.ZodObject<typeof careFields>>, { fault }: Definition): Care {
+export function readTableProperties(
+  input: z.output<z.ZodObject<typeof tablePropertyFields>>,
+  { fault }: Definition,
+): TableProperties {
   if (input.cluster_by && input.partition_by)
     fault(["partition_by"], "a table is either clustered or partitioned", "Remove cluster_by or partition_by.");
   for (const key of Object.keys(input.properties).filter((key) => /^lakewright\./i.test(key)))
