@@ -34,7 +34,9 @@ class PythonModule {
 
   text() {
     for (const [name, value] of this.module.exported) {
-      if (typeof value === "number") this.#blocks.push([`${name} = ${value}`]);
+      if (["number", "string"].includes(typeof value)) this.#blocks.push([`${name} = ${JSON.stringify(value)}`]);
+      else if (Array.isArray(value))
+        this.#blocks.push([`${name} = [`, ...value.map((item) => `    ${JSON.stringify(item)},`), "]"]);
       else if (isSchema(value)) this.#define(this.named.get(value.def).name, value, value.description);
     }
     const isClass = (block) => block[0].startsWith("class ");

@@ -1,6 +1,6 @@
-import type { FormatColumn } from "../../project/formats/columns.ts";
-import { strongerPatterns } from "../../project/formats/landing.ts";
-import type { Dialect } from "../../project/formats/schema.ts";
+import { columnOptionsOf, type FormatColumn } from "../../project/formats/columns.ts";
+import { FILE_TYPES } from "../../project/formats/file-types/index.ts";
+import { compilePattern, strongerPatterns } from "../../project/formats/landing.ts";
 import type { FormatEntity } from "../../project/kinds/format.ts";
 import type { Project } from "../../project/load.ts";
 import { Call, Code, unlessEmpty } from "../python.ts";
@@ -12,9 +12,9 @@ export function formatStep(entity: FormatEntity, project: Project): StepSource {
   const files = new Call(
     "FileFormat",
     {
-      leave_to_others: unlessEmpty(strongerPatterns(project.entities, entity)),
       type: entity.type,
-      dialect: dialectCall(entity.dialect),
+      dialect: dialectCall(entity),
+      leave_to_others: unlessEmpty(strongerPatterns(project.entities, entity).map(patternCall)),
       ignore_extra_columns: entity.extraColumns === "ignore" || undefined,
       file_order: unlessEmpty(entity.fileOrder),
       settle_seconds: entity.settleSeconds,
@@ -22,7 +22,7 @@ export function formatStep(entity: FormatEntity, project: Project): StepSource {
       quarantine_percent: quarantine?.percent,
       quarantine_table: quarantine?.table,
     },
-    [entity.files, new Code("columns")],
+    [patternCall(entity.files), new Code("columns")],
   );
   const columns = entity.columns.map((column) => columnCall(column, entity));
   const setAside = quarantine
@@ -40,7 +40,8 @@ export function formatStep(entity: FormatEntity, project: Project): StepSource {
   };
 }
 
-function columnCall(column: FormatColumn, { load, timezone }: FormatEntity): Call {
+function columnCall(column: FormatColumn, { load, timezone, type }: FormatEntity): Call {
+  const options = columnOptionsOf(column, type);
   const isRequired = !column.nullable || load.keys.includes(column.name) || load.orderBy.includes(column.name);
   return new Call(
     "FileColumn",
@@ -56,12 +57,18 @@ function columnCall(column: FormatColumn, { load, timezone }: FormatEntity): Cal
       max: column.max?.toString(),
       pattern: column.pattern,
       max_length: column.max_length,
+      options: options.length > 0 ? Object.fromEntries(options) : undefined,
     },
     [column.name, column.type],
   );
 }
 
-function dialectCall(dialect: Dialect): Call | undefined {
-  if (Object.keys(dialect).length === 0) return undefined;
-  return new Call("FileDialect", { ...dialect, null_values: dialect.null_values?.map(String) });
+function dialectCall({ type, dialect }: FormatEntity): Call {
+  return new Call(FILE_TYPES[type].dialectClass, { ...dialect, null_values: dialect.null_values?.map(String) });
+}
+
+function patternCall(files: string): Call {
+  const { folder, regex, depth, columns } = compilePattern(files);
+  const keywords = { folder, regex, depth: depth > 1 ? depth : undefined, columns: unlessEmpty(columns) };
+  return new Call("LandingPattern", keywords, [files]);
 }

@@ -1,6 +1,7 @@
 /** Checks each column of a format: its name, its type, and that its rules suit the type. */
 import { suggest } from "../diagnostics.ts";
 import type { Definition } from "../entity.ts";
+import { FILE_TYPE_NAMES, FILE_TYPES, type FileTypeName } from "./file-types/index.ts";
 import type { ColumnInput, FormatInput } from "./schema.ts";
 import { type Family, familyOf, parseType, TYPE_NAMES } from "./types.ts";
 
@@ -23,7 +24,7 @@ export interface FormatColumn extends ColumnInput {
   name: string;
 }
 
-type Fault = (key: keyof ColumnInput, message: string, hint: string) => void;
+type Fault = (key: string, message: string, hint: string) => void;
 
 export function readColumns(input: FormatInput, definition: Definition): FormatColumn[] {
   const written = Object.entries(input.columns);
@@ -49,7 +50,7 @@ export function readColumns(input: FormatInput, definition: Definition): FormatC
     }
     names.add(name.toLowerCase());
     headers.add(header.toLowerCase());
-    if (column.path && input.type !== "json") fault("path", "path is for JSON", "Use header:, or set type: json.");
+    checkKeysOfFileType(column, input.type, fault);
 
     const parsed = parseType(column.type);
     if (!parsed) {
@@ -74,6 +75,25 @@ export function readColumns(input: FormatInput, definition: Definition): FormatC
   const position = ({ name }: FormatColumn) =>
     (locations.get(name)?.line ?? 0) * 1e6 + (locations.get(name)?.column ?? 0);
   return columns.sort((a, b) => position(a) - position(b));
+}
+
+/** The values of the keys that a file type adds to a column. */
+export function columnOptionsOf(column: FormatColumn, type: FileTypeName): [string, unknown][] {
+  return Object.entries(column).filter(([key]) => key in (FILE_TYPES[type].columnOptions ?? {}));
+}
+
+function checkKeysOfFileType(column: FormatColumn, type: FileTypeName, fault: Fault): void {
+  const labels = (types: FileTypeName[]) => types.map((name) => FILE_TYPES[name].label).join(" and ");
+  if (column.path && !FILE_TYPES[type].isNested) {
+    const nested = FILE_TYPE_NAMES.filter((name) => FILE_TYPES[name].isNested);
+    fault("path", `path is for ${labels(nested)}`, `Use header:, or set type: ${nested.join(" or ")}.`);
+  }
+  for (const key of Object.keys(column)) {
+    const owners = FILE_TYPE_NAMES.filter((name) => FILE_TYPES[name].columnOptions?.[key]);
+    if (owners.length > 0 && !owners.includes(type)) {
+      fault(key, `${key} is for ${labels(owners)}`, `Remove it, or set type: ${owners.join(" or ")}.`);
+    }
+  }
 }
 
 function checkRules(column: FormatColumn, fault: Fault): void {
@@ -119,7 +139,7 @@ function hasShortYear({ type, format = "" }: FormatColumn): boolean {
   return familyOf(type) === "time" && (withoutLiterals(format).match(DATE_FIELDS)?.includes("yy") ?? false);
 }
 
-function checkSpelling(format: string, type: string, fileType: string, fault: Fault): void {
+function checkSpelling(format: string, type: string, fileType: FileTypeName, fault: Fault): void {
   const family = familyOf(type);
   if (family === "time") {
     const bare = withoutLiterals(format);
@@ -135,7 +155,7 @@ function checkSpelling(format: string, type: string, fileType: string, fault: Fa
     if (!yes || !no || more || yes === no) fault("format", "this must spell true and false", "Write it like Y/N.");
   } else if (family === "number") {
     fault("format", "a number has no format", `Set decimal: and thousands: under ${fileType}:.`);
-  } else if (format !== "json" || fileType !== "json") {
+  } else if (format !== "json" || !FILE_TYPES[fileType].isNested) {
     fault("format", "a text has no format, except json in a JSON file", "Use pattern: to constrain it.");
   }
 }

@@ -1,10 +1,12 @@
-/** Which landed files belong to which format. templates/runtime/intake/landing.py matches in the same way. */
+/** Which landed files belong to which format. A notebook gets its patterns compiled. */
+import { UNFINISHED_FILE } from "../../contract/patterns.ts";
 import type { FormatEntity } from "../kinds/format.ts";
 import type { Entity } from "../kinds/index.ts";
 
 const WILDCARD = /(\*\*\/|\*|\?|\{[^{}/]+\})/;
 const WILDCARD_PATTERNS: Record<string, string> = { "**/": "(?:[^/]+/)*", "*": "[^/]*", "?": "[^/]" };
-const STILL_ARRIVING = /\.(tmp|part|partial|filepart|crdownload)$/i;
+const STILL_ARRIVING = new RegExp(UNFINISHED_FILE, "i");
+const MAX_FOLDER_DEPTH = 100;
 const OWN_FOLDERS = /^(processed|bronze|_lakewright)\//i;
 
 const fixedStart = (files: string) => (files.split(WILDCARD)[0] ?? "").toLowerCase();
@@ -29,11 +31,31 @@ export function patternFault(files: string): [string, string] | undefined {
   return undefined;
 }
 
-function matches(files: string, path: string): boolean {
+export interface LandingPattern {
+  folder: string;
+  /** For a whole path in any letter case, with a group for each of `columns`. JavaScript and Python read it alike. */
+  regex: string;
+  /** How many folders deep a file may lie. */
+  depth: number;
+  columns: string[];
+}
+
+export function compilePattern(files: string): LandingPattern {
+  const fixed = (text: string) => text.replace(/[\\^$()[\]{}|+]/g, "\\$&").replaceAll(".", "[.]");
   const parts = files
     .split(WILDCARD)
-    .map((part, index) => (index % 2 ? (WILDCARD_PATTERNS[part] ?? "[^/]+?") : part.replace(/[^\w/]/g, "\\$&")));
-  return path.startsWith(`${landingFolder({ files })}/`) && new RegExp(`^${parts.join("")}(\\.gz)?$`, "is").test(path);
+    .map((part, index) => (index % 2 ? (WILDCARD_PATTERNS[part] ?? "([^/]+?)") : fixed(part)));
+  return {
+    folder: landingFolder({ files }),
+    regex: `${parts.join("")}(?:[.]gz)?`,
+    depth: files.includes("**") ? MAX_FOLDER_DEPTH : files.split("/").length - 1,
+    columns: pathColumns(files),
+  };
+}
+
+function matches(files: string, path: string): boolean {
+  const { folder, regex } = compilePattern(files);
+  return path.startsWith(`${folder}/`) && new RegExp(`^${regex}$`, "isu").test(path);
 }
 
 /** The formats, first the one that wins a file which several match: the longest fixed start, then the most fixed text. */

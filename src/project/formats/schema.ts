@@ -4,16 +4,11 @@ import { z } from "zod";
 import { commonFields, loadFields, tableName } from "../fields.ts";
 import { address } from "../notify.ts";
 import { knownZone } from "../time-zone.ts";
+import { type Dialect, scalar } from "./file-types/file-type.ts";
+import { DEFAULT_FILE_TYPE, FILE_TYPE_NAMES, FILE_TYPES, type FileTypeName } from "./file-types/index.ts";
 
-const ENCODINGS =
-  /^(utf-?8(-sig)?|utf-?(16|32)(-?[lb]e)?|(us-)?ascii|latin-?[1-9]|iso-?8859-([1-9]|1[013-6])|(windows-|cp)125[0-8]|cp(037|437|500|850|852|866|874|932|936|949|950)|mac-?roman|koi8-[ru]|shift[-_]jis|euc-(jp|kr)|gbk|gb2312|gb18030|big5)$/i;
-
-const scalar = z.union([z.string(), z.number(), z.boolean()]);
+const fileTypes = Object.values(FILE_TYPES);
 const bound = z.union([z.string(), z.number()]);
-const character = z
-  .string()
-  .transform((text) => (text === "\\t" || text.toLowerCase() === "tab" ? "\t" : text))
-  .refine((text) => /^[^\r\n\0]$/u.test(text), 'this must be one character\nWrite it in quotes, such as ";" or "\\t".');
 
 const timezone = z.string().refine((timeZone) => {
   const known = knownZone(timeZone);
@@ -50,36 +45,16 @@ const columnDetails = z.strictObject({
   max_length: z.number().int().positive().optional().describe("The most characters that a text may have."),
 });
 
-const spellingFields = {
-  encoding: z
-    .string()
-    .regex(ENCODINGS, "this is not a known encoding\nUse one such as utf-8, utf-16, windows-1252 or iso-8859-1.")
-    .optional()
-    .describe("How bytes become text. Default: utf-8. It is never guessed."),
-  decimal: z.enum([".", ","]).optional().describe("The decimal mark. Default: the one that fits the column."),
-  thousands: z.enum([",", ".", " ", "'", ""]).optional().describe('The mark between thousands; "" allows none.'),
-  null_values: z.array(scalar).optional().describe("Texts that mean null, beside the empty field."),
-};
+/** The keys that some file type adds to a column. */
+const columnOptions: Record<never, never> = Object.assign({}, ...fileTypes.map((type) => type.columnOptions));
 
-const count = z.number().int().min(0).max(10_000);
-
-const csv = z.strictObject({
-  ...spellingFields,
-  delimiter: character.optional().describe("The separator. Default: whichever of , ; tab and | fits the file."),
-  quote: z
-    .union([z.literal(""), character])
-    .optional()
-    .describe('The quote character, or "" for none. Default: the double quote.'),
-  escape: character.optional().describe("The character that escapes a quote. Default: a quote is doubled."),
-  header: z.boolean().optional().describe("false: the file has no header, and its columns are in the format's order."),
-  skip_rows: count.optional().describe("Lines to pass over at the top. Titles above a header need no setting."),
-  skip_footer: count
-    .optional()
-    .describe(
-      "Rows to pass over at the end, not counting empty ones. Unless it is set, a last row of totals rejects the file.",
-    ),
-  trim: z.boolean().optional().describe("Removes the spaces around texts. Default: only where the header is padded."),
-});
+/** A section for each file type, under its name. */
+const dialects = Object.fromEntries(
+  FILE_TYPE_NAMES.map((name) => {
+    const { dialect } = FILE_TYPES[name];
+    return [name, dialect.optional().describe(dialect.description ?? "")];
+  }),
+) as Record<FileTypeName, z.ZodOptional<z.ZodType<Dialect>>>;
 
 const share = z
   .string()
@@ -92,12 +67,14 @@ export const formatSchema = z.strictObject({
     .string()
     .optional()
     .describe("Which files, under the files root: * ? ** and {column}. Default: landing/<name>*."),
-  type: z.enum(["csv", "json"]).default("csv").describe("csv, or json for an array or JSON Lines."),
+  type: z
+    .enum(FILE_TYPE_NAMES)
+    .default(DEFAULT_FILE_TYPE)
+    .describe(`${fileTypes.map(({ summary }) => summary).join(", or ")}.`),
   columns: z
-    .record(z.string(), z.union([z.string(), columnDetails]))
+    .record(z.string(), z.union([z.string(), columnDetails.extend(columnOptions)]))
     .describe("Each column's type, or a map with its type and rules."),
-  csv: csv.optional().describe("How a CSV file is written, where that cannot be told from the file."),
-  json: z.strictObject(spellingFields).optional().describe("How the texts in a JSON file are written."),
+  ...dialects,
   timezone: timezone.optional().describe("The zone of timestamps that name none. Default: UTC."),
   file_order: z.array(z.string()).min(1).optional().describe("Columns from the path that put the files in order."),
   settle: z
@@ -137,4 +114,3 @@ export const formatSchema = z.strictObject({
 
 export type FormatInput = z.output<typeof formatSchema>;
 export type ColumnInput = z.output<typeof columnDetails>;
-export type Dialect = z.output<typeof csv>;

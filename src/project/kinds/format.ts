@@ -4,9 +4,11 @@ import { type Location, suggest } from "../diagnostics.ts";
 import { type Definition, type EntityBase, entityBase, type Kind } from "../entity.ts";
 import { secondsOf } from "../fields.ts";
 import { type FormatColumn, readColumns } from "../formats/columns.ts";
+import type { Dialect } from "../formats/file-types/file-type.ts";
+import { FILE_TYPE_NAMES, FILE_TYPES, type FileTypeName } from "../formats/file-types/index.ts";
 import { pathColumns, patternFault } from "../formats/landing.ts";
 import { readMetadataCsv } from "../formats/metadata-csv.ts";
-import { type Dialect, type FormatInput, formatSchema } from "../formats/schema.ts";
+import { type FormatInput, formatSchema } from "../formats/schema.ts";
 import { type Load, resolveLoad } from "../load-rules.ts";
 import type { KeyPath } from "../yaml-source.ts";
 
@@ -15,7 +17,7 @@ export interface FormatEntity extends EntityBase {
   /** A pattern under the target's files root. */
   files: string;
   filesAt: Location;
-  type: "csv" | "json";
+  type: FileTypeName;
   load: Load;
   /** In the table's order, with those that come from the path. */
   columns: FormatColumn[];
@@ -131,14 +133,13 @@ function defineFormat(input: FormatInput, definition: Definition): FormatEntity 
 }
 
 function readDialect(input: FormatInput, { fault }: Definition): Dialect {
-  const other = input.type === "csv" ? "json" : "csv";
-  if (input[other]) fault([other], `${other}: does not apply to a ${input.type} format`, `Set type: ${other}.`);
+  for (const other of FILE_TYPE_NAMES.filter((name) => name !== input.type && input[name])) {
+    fault([other], `${other}: does not apply to a ${input.type} format`, `Set type: ${other}.`);
+  }
   const dialect: Dialect = input[input.type] ?? {};
   if (dialect.decimal && dialect.decimal === dialect.thousands) {
     fault([input.type, "thousands"], "thousands and decimal are the same mark", "Change one of them.");
   }
-  if (dialect.delimiter && [dialect.quote ?? '"', dialect.escape].includes(dialect.delimiter)) {
-    fault(["csv", "delimiter"], "the delimiter is also the quote or the escape", "Change one of them.");
-  }
+  FILE_TYPES[input.type].checkDialect?.(dialect, (key, message, hint) => fault([input.type, key], message, hint));
   return dialect;
 }

@@ -1,4 +1,5 @@
 /** Turns users' SQL into text and holes that the notebook fills at run time. */
+import { VOLATILE_FUNCTIONS, VOLATILE_TEXTS, VOLATILE_WORDS } from "../../contract/patterns.ts";
 import { type Location, type Report, suggest } from "../diagnostics.ts";
 import type { Read, Variables } from "../entity.ts";
 import { findTables, type TableReference } from "./find-tables.ts";
@@ -40,9 +41,9 @@ export interface QueryContext {
 }
 
 const FILE_SOURCES = /^(delta|parquet|csv|json|text|orc|avro|binaryfile|xml)$/;
-const VOLATILE_WORDS = /^(current_\w+|localtimestamp|session_user|tablesample)$/i;
-const VOLATILE_CALLS =
-  /^(now|getdate|curdate|unix_timestamp|rand|randn|random|randstr|uniform|uuid|shuffle|user|reflect|try_reflect|java_method|monotonically_increasing_id|spark_partition_id|input_file_\w+|identifier|secret|try_secret|is_\w*member|http_request|ai_\w+|aes_encrypt)$/i;
+const VOLATILE_WORD = new RegExp(`^(${VOLATILE_WORDS})$`, "i");
+const VOLATILE_TEXT = new RegExp(`^.(${VOLATILE_TEXTS}).$`, "i");
+const VOLATILE_CALL = new RegExp(`^(${VOLATILE_FUNCTIONS.join("|")})$`, "i");
 
 export function parseQuery(tokens: Token[], context: QueryContext): Query {
   const code = tokens.filter(isCode);
@@ -124,10 +125,10 @@ function tokenParts(tokens: Token[], index: number, query: Query, context: Query
 
 function isVolatile(code: Token[]): boolean {
   return code.some((token, index) => {
-    if (token.type === "string") return /^.(now|today|yesterday|tomorrow).$/i.test(token.text);
+    if (token.type === "string") return VOLATILE_TEXT.test(token.text);
     const called = code[index + 1]?.text === "(" && token.type !== "symbol";
     const ownFunction = called && code[index - 1]?.text === ".";
-    return ownFunction || VOLATILE_WORDS.test(token.text) || (called && VOLATILE_CALLS.test(token.text));
+    return ownFunction || VOLATILE_WORD.test(token.text) || (called && VOLATILE_CALL.test(token.text));
   });
 }
 

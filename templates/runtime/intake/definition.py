@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class FileColumn:
     max_length: int | None = None
     century_from: int | None = None
     """The first of the hundred years that a year of two digits may mean."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """The keys that only the format's file type has, for its reader."""
 
     @property
     def heading(self) -> str:
@@ -29,29 +32,41 @@ class FileColumn:
 
 @dataclass(frozen=True)
 class FileDialect:
-    """None leaves a setting to what each file shows."""
+    """The settings that every file type has. A reader adds its own in a subclass. None leaves one to each file."""
 
-    encoding: str = "utf-8"
-    delimiter: str | None = None
-    quote: str = '"'
-    escape: str | None = None
-    header: bool = True
-    skip_rows: int = 0
-    skip_footer: int | None = None
-    trim: bool | None = None
     decimal: str | None = None
     thousands: str | None = None
     null_values: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
+class LandingPattern:
+    """A format's `files`, compiled by src/project/formats/landing.ts."""
+
+    glob: str
+    folder: str
+    """It holds all the files."""
+    regex: str
+    """For a whole path under the files root, with a group for each of `columns`."""
+    depth: int = 1
+    """How many folders deep a file may lie."""
+    columns: list[str] = field(default_factory=list)
+
+    def match(self, path: str) -> dict[str, str] | None:
+        """The columns that the path fills; None if it is another format's file."""
+        found = path.startswith(f"{self.folder}/") and re.fullmatch(self.regex, path, re.IGNORECASE | re.DOTALL)
+        return dict(zip(self.columns, found.groups(), strict=True)) if found else None
+
+
+@dataclass(frozen=True)
 class FileFormat:
-    pattern: str
+    pattern: LandingPattern
     columns: list[FileColumn]
-    leave_to_others: list[str] = field(default_factory=list)
-    """The patterns of formats with a better claim to a file."""
-    type: str = "csv"
-    dialect: FileDialect = field(default_factory=FileDialect)
+    type: str
+    dialect: FileDialect
+    """Of the class that the type's reader names."""
+    leave_to_others: list[LandingPattern] = field(default_factory=list)
+    """The patterns of formats that take precedence."""
     ignore_extra_columns: bool = False
     file_order: list[str] = field(default_factory=list)
     settle_seconds: float | None = None
@@ -63,9 +78,8 @@ class FileFormat:
 
     @property
     def path_columns(self) -> list[str]:
-        return re.findall(r"\{([^{}/]+)\}", self.pattern)
+        return self.pattern.columns
 
     @property
     def content_columns(self) -> list[FileColumn]:
-        from_path = self.path_columns
-        return [column for column in self.columns if column.name not in from_path]
+        return [column for column in self.columns if column.name not in self.path_columns]

@@ -2,9 +2,8 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict
 
 from .headings import heading_key
 
@@ -30,39 +29,24 @@ class UnreadableFile(Exception):
         self.line, self.outcome = line, outcome
 
 
-@dataclass
-class RowBlock:
-    """Some thousands of records, column by column, so that a column can be checked in one go."""
-
-    lines: Sequence[int]
-    values: dict[str, Sequence[str]]
-    """By column name. A column that the file lacks is left out."""
-    record: Callable[[int], str]
-    """A row as text, for the quarantine."""
-    misshapen: list["MisshapenRow"] = field(default_factory=list)
-
-
-@dataclass
-class MisshapenRow:
-    """A record that cannot be divided into the columns."""
-
-    line: int
-    record: str
-    outcome: str
+class FoundProblem(TypedDict):
+    line: int | None
+    column: str | None
+    value: str | None
     message: str
-    column: str | None = None
+    kind: str
+    """The outcome that it leads to."""
 
 
 @dataclass
 class Findings:
     max_samples: int
-    problems: list[dict[str, Any]] = field(default_factory=list)
+    problems: list[FoundProblem] = field(default_factory=list)
     counts: Counter[tuple[str, str | None]] = field(default_factory=Counter)
     """By outcome and column."""
     is_fatal: bool = False
     """There is a fault of the whole file, which setting rows aside cannot mend."""
     notes: list[str] = field(default_factory=list)
-    delimiter: str | None = None
 
     def of_row(self, outcome: str, line: int | None, column: str | None, value: str | None, message: str) -> None:
         self.counts[outcome, column] += 1
@@ -88,7 +72,7 @@ class Findings:
             self.of_file(ERROR_COLUMNS, line, name, None, message)
 
 
-def file_problem(outcome: str, line: int | None, column: str | None, value: str | None, message: str) -> dict[str, Any]:
+def file_problem(outcome: str, line: int | None, column: str | None, value: str | None, message: str) -> FoundProblem:
     return {"line": line, "column": column, "value": value and shortened(value), "message": message, "kind": outcome}
 
 

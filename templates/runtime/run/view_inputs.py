@@ -4,13 +4,11 @@ import math
 import re
 
 from ..base.sql import sql_name
+from ..contract.patterns import VOLATILE_FUNCTIONS, VOLATILE_TEXTS, VOLATILE_WORDS
 from .context import Run
 
 _VOLATILE_SQL = re.compile(
-    r"""\b(current_\w+|localtimestamp|session_user|tablesample)\b | ['"](now|today|yesterday|tomorrow)['"]
-    | \b(now|getdate|curdate|unix_timestamp|rand\w*|uniform|uuid|shuffle|user|(try_)?reflect|java_method|(try_)?secret
-        |monotonically_increasing_id|spark_partition_id|input_file_\w+|is_\w*member|http_request|ai_\w+|aes_encrypt
-        |table_changes|read_\w+)\s*\(
+    rf"""\b({VOLATILE_WORDS})\b | ['"]({VOLATILE_TEXTS})['"] | \b({"|".join(VOLATILE_FUNCTIONS)})\s*\(
     | \.\s*(\w+|`[^`]*`)\s*\(""",
     re.IGNORECASE | re.VERBOSE,
 )

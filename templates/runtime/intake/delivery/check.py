@@ -13,7 +13,7 @@ from ...run.context import Run
 from ...run.step import STEPS, Step
 from ..definition import FileFormat
 from .duplicate_keys import find_duplicate_keys
-from .landing import LandedFile, landing_folder, landing_shape
+from .landing import LandedFile
 from .outcomes import file_result
 from .staged_files import StagedFiles
 
@@ -36,18 +36,17 @@ def check_given_files(step: Step, file_format: FileFormat, target: Target) -> No
     staged = StagedFiles(step, file_format, "work")
     staged.read(files, paths, target.keys)
     for file in files:
-        if not file.verdict:
+        if not file.was_read:
             raise StepError(f"{file.entry.path} changed while it was read. Check it again.")
         if file_format.path_columns and not file.from_path:
-            file.verdict["notes"].append(f"Its path is not like {file_format.pattern}, so that was not checked.")
+            file.verdict["notes"].append(f"Its path is not like {file_format.pattern.glob}, so that was not checked.")
     find_duplicate_keys(staged, files, file_format, target)
     step.result.files = [file_result(file, max_problems=None) for file in files]
 
 
 def _given_file(path: str, file_format: FileFormat) -> LandedFile:
     """Its columns from the path are taken from as many of its last folders as the pattern has."""
-    top, parts = landing_folder(file_format.pattern), path.split(os.sep)
+    top, parts = file_format.pattern.folder, path.split(os.sep)
     tails = (f"{top}/{'/'.join(parts[start:])}" for start in reversed(range(len(parts))))
-    match = next(filter(None, map(landing_shape(file_format.pattern).fullmatch, tails)), None)
-    from_path = dict(zip(file_format.path_columns, match.groups(), strict=True)) if match else {}
+    from_path = next(filter(None, map(file_format.pattern.match, tails)), {})
     return LandedFile(FileEntry(path, parts[-1], False, os.path.getsize(path), 0), parts[-1], from_path)

@@ -61,5 +61,5 @@ def find_duplicate_keys(staged: StagedFiles, files: list[LandedFile], file_forma
             file.verdict["problems"].append(file_problem(ERROR_DUPLICATES, last, heading, value, message))
             file.duplicates.append([*key, count])
             if position == 1:
-                file.verdict["counts"].append([ERROR_DUPLICATES, heading, total])
+                file.verdict["counts"].append((ERROR_DUPLICATES, heading, total))
                 file.verdict["is_refused"] = True

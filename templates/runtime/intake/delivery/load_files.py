@@ -79,13 +79,13 @@ class _Intake:
             return []
         self._files.remove(self._work_folder)
         self._staged.read(waiting, [self._files.url(file.entry.path) for file in waiting], self._target.keys)
-        find_duplicate_keys(self._staged, [file for file in waiting if file.verdict], self._format, self._target)
+        find_duplicate_keys(self._staged, [file for file in waiting if file.was_read], self._format, self._target)
         now, steady = listed_now(self._files, [file.entry.path for file in waiting]), []
         for file in waiting:
             # A mount may serve an earlier file of that name from its cache.
-            if now.get(file.entry.path) != file.entry or file.verdict.get("size", file.entry.size) != file.entry.size:
+            if now.get(file.entry.path) != file.entry or (file.was_read and file.verdict["size"] != file.entry.size):
                 self._step.note(f"{file.name} changed while it was read, and waits for the next run.")
-            elif file.verdict:
+            elif file.was_read:
                 steady.append(file)
             else:
                 path = mounted_path(self._files.url(file.entry.path))

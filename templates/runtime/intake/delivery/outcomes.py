@@ -11,6 +11,7 @@ from typing import Any, cast
 from ...base.files import Files
 from ...contract.ledger import FileMove
 from ...contract.results import FileResult, ReportedProblem
+from ..findings import FoundProblem
 from .landing import LandedFile, listed_now
 
 _PROBLEMS_IN_RESULT = 100
@@ -47,7 +48,7 @@ def file_result(file: LandedFile, max_problems: int | None = _PROBLEMS_IN_RESULT
     }
 
 
-def _problems_by_line(file: LandedFile) -> list[dict[str, Any]]:
+def _problems_by_line(file: LandedFile) -> list[FoundProblem]:
     return sorted(file.verdict["problems"], key=lambda problem: problem["line"] or 0)
 
 

@@ -4,7 +4,6 @@ import contextlib
 import json
 import re
 import zoneinfo
-from typing import Any
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -14,8 +13,10 @@ from ...base.files import without_globbing
 from ...base.frames import small_frame
 from ...run.step import Step
 from ..definition import FileColumn, FileFormat
-from ..readers.splits import FilePart, joined_verdict, parts_of_file
-from ..validation.validate_file import STAGED_ESCAPES, ReadOrder, read_landed_file
+from ..readers.file_types import READERS
+from ..readers.source_file import FileSplit
+from ..validation.validate_file import STAGED_ESCAPES, ReadRequest, validate_file
+from ..validation.verdict import Verdict, joined_verdict
 from .landing import LandedFile
 
 FILE_NUMBER, IS_BAD_ROW = "_lakewright_file", "_lakewright_bad"
@@ -47,7 +48,7 @@ class StagedFiles:
     def read(self, files: list[LandedFile], urls: list[str], keys: list[str]) -> None:
         """Gives each file its number and verdict. One that changed meanwhile gets no verdict."""
         self._refuse_unusable_settings()
-        order = ReadOrder(
+        request = ReadRequest(
             self._format,
             keys,
             [mounted_path(url) for url in urls],
@@ -58,30 +59,32 @@ class StagedFiles:
         )
         for number, file in enumerate(files):
             file.number = number
-        divided = [parts_of_file(file.number, file.name, file.entry.size, self._format) for file in files]
-        verdicts = self._read_parts(order, files, [part for parts in divided for part in parts])
+        divided = [self._splits_of(file) for file in files]
+        verdicts = self._read_splits(request, files, [split for splits in divided for split in splits])
         again = []
-        for file, parts in zip(files, divided, strict=True):
-            verdict = joined_verdict([verdicts[part] for part in parts])
-            file.verdict = verdict or {}
-            if verdict is None:
-                again.append(FilePart(file.number))
-                for part in parts:
-                    self._step.run.files.remove(f"{self._work_folder}/rows/{part.work_name}")
-        for part, verdict in self._read_parts(order, files, again).items():
-            files[part.number].verdict = verdict
+        for file, splits in zip(files, divided, strict=True):
+            file.verdict_if_read = joined_verdict([verdicts[split] for split in splits])
+            if not file.was_read and len(splits) > 1:
+                again.append(FileSplit(file.number))
+                for split in splits:
+                    self._step.run.files.remove(f"{self._work_folder}/rows/{split.work_name}")
+        for split, verdict in self._read_splits(request, files, again).items():
+            files[split.number].verdict_if_read = verdict
 
-    def _read_parts(self, order: ReadOrder, files: list[LandedFile], parts: list[FilePart]) -> dict[FilePart, Any]:
-        if not parts:
+    def _splits_of(self, file: LandedFile) -> list[FileSplit]:
+        count = READERS[self._format.type].split_count(file.name, file.entry.size, self._format.dialect)
+        return [FileSplit(file.number, index, count) for index in range(count)]
+
+    def _read_splits(
+        self, request: ReadRequest, files: list[LandedFile], splits: list[FileSplit]
+    ) -> dict[FileSplit, Verdict | None]:
+        if not splits:
             return {}
-        size = sum(files[part.number].entry.size // part.among for part in parts)
-        tasks = 1 + max(size // _BYTES_PER_READ_TASK, len(parts) // _FILES_PER_READ_TASK)
-        positions = self._step.spark.range(len(parts), numPartitions=min(tasks, len(parts), 256))
-        read = F.udf(lambda position: read_landed_file(order, parts[position]), "string", useArrow=False)
-        return {
-            parts[position]: json.loads(verdict) or {}
-            for position, verdict in positions.select("id", read("id")).collect()
-        }
+        size = sum(files[split.number].entry.size // split.among for split in splits)
+        tasks = 1 + max(size // _BYTES_PER_READ_TASK, len(splits) // _FILES_PER_READ_TASK)
+        positions = self._step.spark.range(len(splits), numPartitions=min(tasks, len(splits), 256))
+        read = F.udf(lambda position: json.dumps(validate_file(request, splits[position])), "string", useArrow=False)
+        return {splits[position]: json.loads(text) for position, text in positions.select("id", read("id")).collect()}
 
     def _refuse_unusable_settings(self) -> None:
         for column in self._format.columns:

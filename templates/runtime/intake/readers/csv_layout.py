@@ -1,15 +1,12 @@
 """Finds a CSV file's separator and header by the names of the format's columns."""
 
-import csv
-import itertools
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
-from ..definition import FileDialect, FileFormat
+from ..definition import FileFormat
 from ..findings import ERROR_COLUMNS, MAX_FILE_COLUMNS, Findings, UnreadableFile
 from ..headings import heading_key, without_guard
 from ..values.column_check import value_type
+from .csv_dialect import CSV_NUMBERS, CsvDialect, leading_records
 
 HEADER_SEARCH_LINES = 100
 
@@ -24,71 +21,48 @@ class CsvLayout:
     lines_before_rows: int = 0
     is_padded: bool = False
 
-
-def csv_reader(lines: Iterable[str], delimiter: str, dialect: FileDialect, is_padded: bool = False) -> Any:
-    return csv.reader(
-        lines,
-        delimiter=delimiter,
-        quotechar=dialect.quote or None,
-        quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
-        escapechar=None if dialect.escape == dialect.quote else dialect.escape,
-        skipinitialspace=is_padded and delimiter != " ",
-        strict=True,
-    )
+    def trims(self, dialect: CsvDialect) -> bool:
+        return self.is_padded if dialect.trim is None else dialect.trim
 
 
-def find_csv_layout(head: list[str], file_format: FileFormat, findings: Findings) -> CsvLayout:
+def find_csv_layout(head: list[str], file_format: FileFormat, dialect: CsvDialect, findings: Findings) -> CsvLayout:
     """`head` holds the file's first lines, after those that skip_rows passes over."""
-    dialect = file_format.dialect
-    if not any(line.strip() for line in head):
-        raise UnreadableFile("the file is empty; a delivery without rows still needs its header")
-    usual = ";\t|," if dialect.decimal == "," else ",;\t|"
-    delimiters = dialect.delimiter or usual.replace(dialect.quote, "")
-    layout = (_by_header if dialect.header else _by_width)(head, delimiters, file_format, findings)
-    findings.delimiter = layout.delimiter
+    if dialect.header:
+        layout = _by_header(head, file_format, dialect, findings)
+    else:
+        layout = _by_width(head, file_format, dialect)
     if not dialect.delimiter and layout.delimiter != "," and len(layout.header) > 1:
         findings.notes.append(f"The separator is {layout.delimiter!r}.".replace(r"'\t'", "a tab"))
     return layout
 
 
-def _leading_records(lines: list[str], delimiter: str, dialect: FileDialect, most: int) -> list[tuple[list[str], int]]:
-    """Each with the number of lines read up to its end."""
-    reader, records = csv_reader(lines, delimiter, dialect, is_padded=True), []
-    try:
-        for cells in itertools.islice(reader, most):
-            records.append((cells, reader.line_num))
-    except csv.Error:
-        pass  # the wrong separator, or a fault that reading the rows will report
-    return records
-
-
-def _by_width(head: list[str], delimiters: str, file_format: FileFormat, findings: Findings) -> CsvLayout:
-    columns = file_format.content_columns
+def _by_width(head: list[str], file_format: FileFormat, dialect: CsvDialect) -> CsvLayout:
+    columns, delimiters = file_format.content_columns, dialect.delimiters
     if len(columns) == 1 and not file_format.ignore_extra_columns:
         delimiters = delimiters[0]  # or a file with more columns would pass for one with another separator
     widths = {
-        delimiter: [len(cells) for cells, _ in _leading_records(head, delimiter, file_format.dialect, 100) if cells]
+        delimiter: [len(cells) for cells, _ in leading_records(head, delimiter, dialect, 100) if cells]
         for delimiter in delimiters
     }
-    least = max((position + 1 for position, column in enumerate(columns) if not column.optional), default=1)
-    most = MAX_FILE_COLUMNS if file_format.ignore_extra_columns else len(columns)
-    fitting = {mark: [width for width in found if least <= width <= most] for mark, found in widths.items()}
+    min_width = max((position + 1 for position, column in enumerate(columns) if not column.optional), default=1)
+    max_width = MAX_FILE_COLUMNS if file_format.ignore_extra_columns else len(columns)
+    fitting = {mark: [width for width in found if min_width <= width <= max_width] for mark, found in widths.items()}
     # Any separator fits a single column, so one that does divide the rows comes first.
     scores = {mark: (sum(width > 1 for width in found), len(found)) for mark, found in fitting.items()}
     best = [delimiter for delimiter in delimiters if scores[delimiter] == max(scores.values())]
     if len(best) > 1 and scores[best[0]][0]:
         message = f"both {best[0]!r} and {best[1]!r} divide the rows into the format's columns; set csv.delimiter"
-        raise UnreadableFile(message, file_format.dialect.skip_rows + 1, ERROR_COLUMNS)
+        raise UnreadableFile(message, dialect.skip_rows + 1, ERROR_COLUMNS)
     delimiter = max(best, key=lambda candidate: sum(widths[candidate]))
     width = max(fitting[delimiter], key=fitting[delimiter].count, default=len(columns))
     header = [column.heading for column in columns[:width]] + ["(ignored)"] * (width - len(columns))
     return CsvLayout(delimiter, header, {column.name: position for position, column in enumerate(columns[:width])})
 
 
-def _by_header(head: list[str], delimiters: str, file_format: FileFormat, findings: Findings) -> CsvLayout:
-    dialect, columns = file_format.dialect, file_format.content_columns
+def _by_header(head: list[str], file_format: FileFormat, dialect: CsvDialect, findings: Findings) -> CsvLayout:
+    columns = file_format.content_columns
     wanted = {heading_key(column.heading): column for column in columns}
-    start, end, delimiter, header = _likeliest_header(head, delimiters, file_format)
+    start, end, delimiter, header = _likeliest_header(head, file_format, dialect)
     written = set(map(heading_key, header))
     for key in sorted(wanted.keys() - written):  # a spreadsheet's "Order Date" will do for order_date
         wanted.setdefault(key.replace("_", " "), wanted[key])
@@ -121,19 +95,19 @@ def _by_header(head: list[str], delimiters: str, file_format: FileFormat, findin
         findings.notes.append('The header was read without Excel\'s guard, ="…".')
     is_padded = len(header) > 1 and head[start].count(f"{delimiter} ") >= len(header) - 1
     layout = CsvLayout(delimiter, header, positions, end, is_padded)
-    _pass_over_titles(head[:start], layout, file_format, findings)
+    _pass_over_titles(head[:start], layout, file_format, dialect, findings)
     return layout
 
 
-def _likeliest_header(head: list[str], delimiters: str, file_format: FileFormat) -> tuple[int, int, str, list[str]]:
+def _likeliest_header(head: list[str], file_format: FileFormat, dialect: CsvDialect) -> tuple[int, int, str, list[str]]:
     """Its first line, the line after its last, its separator and its cells."""
     wanted = {heading_key(column.heading) for column in file_format.content_columns}
     spelt = wanted | {key.replace("_", " ") for key in wanted}
-    best: tuple[int, int, str, list[str]] = (0, 1, delimiters[0], [])
+    best: tuple[int, int, str, list[str]] = (0, 1, dialect.delimiters[0], [])
     best_score = (-1, 0)
     for start, line in enumerate(head[:HEADER_SEARCH_LINES]):
-        for delimiter in delimiters if line.strip() else "":
-            for cells, length in _leading_records(head[start : start + 50], delimiter, file_format.dialect, 1):
+        for delimiter in dialect.delimiters if line.strip() else "":
+            for cells, length in leading_records(head[start : start + 50], delimiter, dialect, 1):
                 matched = len(spelt.intersection(map(heading_key, cells[: 10 * MAX_FILE_COLUMNS])))
                 score = (matched, len(cells) if best_score[0] < 0 or start == best[0] else 0)
                 if score > best_score:
@@ -143,11 +117,13 @@ def _likeliest_header(head: list[str], delimiters: str, file_format: FileFormat)
     return best
 
 
-def _pass_over_titles(lines: list[str], layout: CsvLayout, file_format: FileFormat, findings: Findings) -> None:
+def _pass_over_titles(
+    lines: list[str], layout: CsvLayout, file_format: FileFormat, dialect: CsvDialect, findings: Findings
+) -> None:
     """A line above the header that could be a row must not vanish."""
-    dialect, has_titles = file_format.dialect, False
+    has_titles = False
     for number, line in enumerate(lines, dialect.skip_rows + 1):
-        cells = next((cells for cells, _ in _leading_records([line], layout.delimiter, dialect, 1)), [line])
+        cells = next((cells for cells, _ in leading_records([line], layout.delimiter, dialect, 1)), [line])
         has_titles = has_titles or bool("".join(cells).strip())
         values = [without_guard(cell).strip() for cell in cells]
         if len(cells) == len(layout.header) and _could_be_row(values, layout, file_format):
@@ -168,7 +144,7 @@ def _could_be_row(cells: list[str], layout: CsvLayout, file_format: FileFormat) 
     fits = [
         any(
             way.read(cells[layout.positions[column.name]])
-            for way in value_type(column, file_format, None, True).spellings
+            for way in value_type(column, file_format, CSV_NUMBERS, True).spellings
         )
         for column in filled
         if column.type != "string"

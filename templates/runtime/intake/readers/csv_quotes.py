@@ -2,13 +2,13 @@
 
 import re
 
-from ..definition import FileDialect
+from .csv_dialect import CsvDialect
 
 
 class StrayQuotes:
     """Sees rows beside the lines that they were read from, as only those tell which fields were quoted."""
 
-    def __init__(self, delimiter: str, dialect: FileDialect, is_padded: bool) -> None:
+    def __init__(self, delimiter: str, dialect: CsvDialect, is_padded: bool) -> None:
         self._quote = dialect.quote
         quote, separator = re.escape(dialect.quote or '"'), re.escape(delimiter)
         has_escape = dialect.escape not in (None, dialect.quote)
@@ -36,10 +36,7 @@ class StrayQuotes:
                     self.split_records[start] = record
 
     def is_split_between_quotes(self, record: str) -> bool:
-        """Whether a quote inside one unquoted field may be closed by a quote in a later one.
-
-        `add format` has the same rule in src/scaffold/sample/quotes.ts.
-        """
+        """Whether a quote inside one unquoted field may be closed by a quote in a later one."""
         fields = self._unquoted_fields.findall(self._literal.sub("", record))
         unpaired = [field.split(self._quote) for field in fields if field.count(self._quote) % 2]
         return any(map(_may_enclose_value, unpaired, unpaired[1:]))

@@ -1,37 +1,47 @@
-"""A file's text in pieces of bounded size, decoded strictly and hashed on the way."""
+"""For the readers of text: a file in pieces of bounded size, decoded strictly."""
 
 import codecs
-import gzip
-import hashlib
 import io
 import os
-import sys
-import zlib
+import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import BinaryIO
 
-from ..definition import FileFormat
+from ..definition import FileDialect
 from ..findings import MAX_RECORD_CHARACTERS, UnreadableFile
-from .splits import FilePart
+from .source_file import SourceFile
 
-_PIECE_BYTES = 256 * 1024
+_MIN_SPLIT_BYTES = 16_000_000
+_MAX_FILE_SPLITS = 8
+_SCAN_BYTES = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class TextDialect(FileDialect):
+    encoding: str = "utf-8"
+
+
+def count_line_splits(name: str, size: int, encoding: str) -> int:
+    """For a reader whose splits each start after a line end."""
+    has_other_line_ends = re.match(r"utf-?(16|32)|cp(037|500)", encoding, re.IGNORECASE)
+    if has_other_line_ends or name.lower().endswith(".gz"):
+        return 1
+    return max(1, min(_MAX_FILE_SPLITS, size // _MIN_SPLIT_BYTES))
 
 
 class FileText:
-    def __init__(self, path: str, file_format: FileFormat, part: FilePart) -> None:
-        self._path, self._format, self.part = path, file_format, part
-        self._encoding = file_format.dialect.encoding
-        self._advice = f"save the file as {self._encoding}, or set {file_format.type}.encoding to what it is"
-        self.digest = hashlib.sha256()
-        """Of the whole file, once its last part has been read."""
+    def __init__(self, source: SourceFile, encoding: str, type_name: str) -> None:
+        self._source, self._encoding = source, encoding
+        self._advice = f"save the file as {encoding}, or set {type_name}.encoding to what it is"
         self.lines_before = 0
-        """Known once the first piece has been read."""
+        """Those of earlier splits. Known once the first piece has been read."""
 
     def pieces(self) -> Iterator[str]:
         """No piece ends between the two halves of a CRLF."""
         decoder = codecs.getincrementaldecoder(self._encoding)()
         decoder_is_utf8 = codecs.lookup(self._encoding).name.startswith("utf-8")
-        line, held, is_first = 1, "", self.part.index == 0
+        line, held, is_first = 1, "", self._source.split.index == 0
         for data in self._bytes():
             try:
                 text = held + decoder.decode(data, not data)
@@ -54,43 +64,27 @@ class FileText:
             line += count_line_ends(text)
             yield text
 
-    def from_the_top(self) -> "FileText | None":
-        """For a part that lacks the header: the whole file."""
-        return FileText(self._path, self._format, FilePart(self.part.number)) if self.part.index else None
-
     def _bytes(self) -> Iterator[bytes]:
         """Ends with an empty piece."""
-        try:
-            with open(self._path, "rb") as file:
-                is_gzip = file.peek(2)[:2] == b"\x1f\x8b"
-                if is_gzip and self.part.among > 1:
-                    raise UnreadableFile("a gzip file cannot be read in parts")
-                stream = gzip.GzipFile(fileobj=file) if is_gzip else file
-                left = self._seek_part(file) if self.part.among > 1 else sys.maxsize
-                while data := stream.read(min(_PIECE_BYTES, left)):
-                    left -= len(data)
-                    self._hash(data)
-                    yield data
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise UnreadableFile(f"the gzip file is damaged or cut short ({error}); send it again") from None
-        except PermissionError:
-            raise UnreadableFile("there is no permission to read the file") from None
+        yield from self._source.chunks() if self._source.split.among == 1 else self._bytes_of_split()
         yield b""
 
-    def _seek_part(self, file: BinaryIO) -> int:
-        """Counts the lines before the part, and gives its length."""
-        start, end = self.part.byte_range(file, os.fstat(file.fileno()).st_size)
-        file.seek(0)
+    def _bytes_of_split(self) -> Iterator[bytes]:
+        source, split = self._source, self._source.split
+        with source.open() as file:
+            start, end = (_start_of_split(file, index, split.among) for index in (split.index, split.index + 1))
         before = b""
-        while data := file.read(min(_PIECE_BYTES, start - file.tell())):
-            self._hash(data)
+        for data in source.chunks(0, start):
             self.lines_before += count_line_ends(data.decode("latin-1")) - (before + data[:1] == b"\r\n")
             before = data[-1:]
-        return end - start
+        yield from source.chunks(start, end)
 
-    def _hash(self, data: bytes) -> None:
-        if self.part.is_last:
-            self.digest.update(data)
+
+def _start_of_split(file: BinaryIO, index: int, among: int) -> int:
+    file.seek(os.fstat(file.fileno()).st_size * index // among)
+    while index and (data := file.readline(_SCAN_BYTES)) and not data.endswith(b"\n"):
+        pass
+    return file.tell()
 
 
 def count_line_ends(text: str) -> int:

@@ -8,23 +8,23 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, TextIO
+from typing import TextIO
 
 from ..definition import FileColumn, FileFormat
-from ..findings import EMPTY_JSON_TEXT, Findings, RowBlock, UnreadableFile
-from ..readers.csv_reader import csv_blocks
-from ..readers.json_reader import json_blocks
-from ..readers.splits import FilePart
-from ..readers.text_file import FileText
+from ..findings import EMPTY_JSON_TEXT, Findings, UnreadableFile
+from ..readers.file_types import READERS
+from ..readers.reader import RowBlock
+from ..readers.source_file import FileSplit, SourceFile
 from ..values.column_check import ColumnCheck, value_type
 from .distinct_keys import DistinctKeys
+from .verdict import Verdict
 
 STAGED_ESCAPES = [("\x01", "\x01e"), ("\n", "\x01n"), (EMPTY_JSON_TEXT, "\x01z")]
 """A work file has a line per row, with NUL between its fields: file number, line, 1 if the row is bad, then values."""
 
 
 @dataclass(frozen=True)
-class ReadOrder:
+class ReadRequest:
     """All that an executor needs to read any of a run's files."""
 
     format: FileFormat
@@ -36,47 +36,48 @@ class ReadOrder:
     takes_old_dates: bool
 
 
-def read_landed_file(order: ReadOrder, part: FilePart) -> str:
-    """The verdict as JSON: null for a file that changed or went while it was read."""
-    path = order.paths[part.number]
+def validate_file(request: ReadRequest, split: FileSplit) -> Verdict | None:
+    """None for a file that changed or went while it was read."""
+    path = request.paths[split.number]
     gc.disable()  # millions of short-lived rows, and no cycles among them
     try:
         before = os.stat(path)
-        reading = _FileReading(order, part, {})
-        verdict = reading.read()
+        reading = _FileReading(request, split, {})
+        verdict = reading.read(before.st_size)
         if any(check.was_overturned for check in reading.checks.values()):
-            verdict = _FileReading(order, part, verdict["spellings"]).read()
+            verdict = _FileReading(request, split, verdict["spellings"]).read(before.st_size)
         after = os.stat(path)
-        is_steady = (before.st_size, before.st_mtime_ns) == (after.st_size, after.st_mtime_ns)
-        return json.dumps({**verdict, "size": after.st_size} if is_steady else None)
+        return verdict if (before.st_size, before.st_mtime_ns) == (after.st_size, after.st_mtime_ns) else None
     except FileNotFoundError:
-        return "null"
+        return None
     finally:
         gc.enable()
 
 
 class _FileReading:
-    def __init__(self, order: ReadOrder, part: FilePart, spellings: dict[str, int]) -> None:
-        self._order, self._part, self._number, self._spellings = order, part, part.number, spellings
-        self._format = order.format
-        self._findings = Findings(order.max_samples)
+    def __init__(self, request: ReadRequest, split: FileSplit, spellings: dict[str, int]) -> None:
+        self._request, self._split, self._number, self._spellings = request, split, split.number, spellings
+        self._format = request.format
+        self._findings = Findings(request.max_samples)
+        self._reader = READERS[request.format.type](
+            SourceFile(request.paths[split.number], split), request.format, self._findings
+        )
         self._rows = self._bad_rows = 0
         self._from_path: dict[str, str] = {}
         self._has_escapes = False
-        self._keys = DistinctKeys(order.format, order.keys, is_whole=part.among == 1)
+        self._keys = DistinctKeys(request.format, request.keys, is_whole=split.among == 1)
         self.checks: dict[str, ColumnCheck] = {}
 
-    def read(self) -> dict[str, Any]:
-        findings, file_format = self._findings, self._format
-        text = FileText(self._order.paths[self._number], file_format, self._part)
-        blocks = json_blocks if file_format.type == "json" else csv_blocks
+    def read(self, size: int) -> Verdict:
+        findings, file_format, source = self._findings, self._format, self._reader.source
         self._read_path()
         with contextlib.ExitStack() as files:
             rows = files.enter_context(self._work_file("rows"))
             set_aside = files.enter_context(self._work_file("set_aside")) if file_format.quarantine_table else None
             try:
-                for block in blocks(text, file_format, findings):
+                for block in self._reader.blocks():
                     self._take(block, rows, set_aside)
+                source.finish_digest()
             except UnreadableFile as fault:
                 findings.of_file(fault.outcome, fault.line, None, None, str(fault))
         has_decimal_comma = any(check.has_decimal_comma for check in self.checks.values())
@@ -86,34 +87,35 @@ class _FileReading:
         if is_too_bad and file_format.quarantine_table:
             share = f"{self._bad_rows} of {self._rows} rows are bad"
             findings.notes.append(f"{share}, more than the {file_format.quarantine_percent:g}% that may be set aside.")
-        text.digest.update(json.dumps(self._from_path, sort_keys=True).encode())
+        source.digest.update(json.dumps(self._from_path, sort_keys=True).encode())
         return {
+            "size": size,
             "rows": self._rows,
             "bad_rows": self._bad_rows,
             "is_refused": findings.is_fatal or is_too_bad,
             "problems": findings.problems,
-            "counts": [[*sort, count] for sort, count in findings.counts.items()],
+            "counts": [(*sort, count) for sort, count in findings.counts.items()],
             "notes": findings.notes,
-            "identity": text.digest.hexdigest()[:32],
+            "identity": source.digest.hexdigest()[:32],
             "from_path": self._from_path,
             "has_escapes": self._has_escapes,
             "has_distinct_keys": self._keys.are_distinct,
-            "key_ends": self._keys.ends if self._part.among > 1 else [],
+            "key_ends": self._keys.ends if self._split.among > 1 else [],
             "spellings": {name: check.spelling for name, check in self.checks.items()},
         }
 
     def _work_file(self, folder: str) -> TextIO:
-        os.makedirs(f"{self._order.work_folder}/{folder}", exist_ok=True)
-        return open(f"{self._order.work_folder}/{folder}/{self._part.work_name}", "w", encoding="utf-8", newline="")
+        os.makedirs(f"{self._request.work_folder}/{folder}", exist_ok=True)
+        return open(f"{self._request.work_folder}/{folder}/{self._split.work_name}", "w", encoding="utf-8", newline="")
 
     def _check_of(self, column: FileColumn) -> ColumnCheck:
         if column.name not in self.checks:
-            kind = value_type(column, self._format, self._findings.delimiter, self._order.takes_old_dates)
+            kind = value_type(column, self._format, self._reader.number_style, self._request.takes_old_dates)
             self.checks[column.name] = ColumnCheck(column, kind, self._format, self._spellings.get(column.name))
         return self.checks[column.name]
 
     def _read_path(self) -> None:
-        given = self._order.from_paths[self._number]
+        given = self._request.from_paths[self._number]
         for column in [column for column in self._format.columns if column.name in given]:
             values, faults = self._check_of(column).convert([given[column.name]], [0])
             self._from_path[column.name] = values[0]
@@ -121,12 +123,12 @@ class _FileReading:
                 self._findings.of_file(outcome, None, column.name, text, f"in the file's path: {message}")
 
     def _take(self, block: RowBlock, rows: TextIO, set_aside: TextIO | None) -> None:
-        count, columns = len(block.lines), []
+        count, columns = len(block.lines), list[Sequence[str]]()
         faults: list[tuple[int, str, str, str, str]] = []
         for column in self._format.columns:
             texts = block.values.get(column.name)
             if texts is None:
-                columns.append(self._escaped([self._from_path.get(column.name, "")]) * count)
+                columns.append([*self._escaped([self._from_path.get(column.name, "")])] * count)
                 continue
             values, bad = self._check_of(column).convert(texts, block.lines)
             columns.append(self._escaped(values) if column.type == "string" else values)
@@ -154,7 +156,7 @@ class _FileReading:
                 set_aside.write(json.dumps({"file": self._number, "line": line, "reason": reason, "record": record}))
                 set_aside.write("\n")
 
-    def _escaped(self, values: Sequence[str]) -> Any:
+    def _escaped(self, values: Sequence[str]) -> Sequence[str]:
         joined = "".join(values)
         for special, escape in STAGED_ESCAPES:
             if special in joined:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..definition import FileColumn, FileFormat
 from ..findings import EMPTY_JSON_TEXT, ERROR_RULES, ERROR_TYPES, Findings, shortened
-from .numbers import NumberValues, holds_shortened_number
+from .numbers import NumberStyle, NumberValues, holds_shortened_number
 from .spelling import BadValue, BooleanValues, SpellingEvidence, SpellingFit, ValueType
 from .timestamps import TimestampValues
 
@@ -17,14 +17,14 @@ _MAX_REMEMBERED_TEXTS = 100_000
 """Shared among a file's columns."""
 
 
-def value_type(column: FileColumn, file_format: FileFormat, delimiter: str | None, takes_old_dates: bool) -> ValueType:
+def value_type(column: FileColumn, file_format: FileFormat, style: NumberStyle, takes_old_dates: bool) -> ValueType:
     if column.type == "string":
         return ValueType()
     if column.type == "boolean":
         return BooleanValues(column)
     if column.type.startswith(("date", "timestamp")):
         return TimestampValues(column, takes_old_dates)
-    return NumberValues(column, file_format, delimiter)
+    return NumberValues(column, file_format, style)
 
 
 class ColumnRules:

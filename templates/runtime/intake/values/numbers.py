@@ -4,6 +4,7 @@ import math
 import re
 import struct
 from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 
 from ..definition import FileColumn, FileFormat
@@ -42,15 +43,23 @@ def holds_shortened_number(texts: Sequence[str]) -> bool:
     return may_hold and any(map(has_lost_digits, _SHOWN_BY_SPREADSHEET.findall(joined)))
 
 
+@dataclass(frozen=True)
+class NumberStyle:
+    """What a reader can tell of its file, which decides whether 1.500 is in doubt."""
+
+    may_group_integers: bool = False
+    """In a column of whole numbers, 1.000 may be a thousand: the file is of a kind that people type."""
+    suggests_decimal_comma: bool = False
+    """In any column, 1.500 may well be 1500."""
+
+
 class NumberValues(ValueType):
-    def __init__(self, column: FileColumn, file_format: FileFormat, delimiter: str | None) -> None:
+    def __init__(self, column: FileColumn, file_format: FileFormat, style: NumberStyle) -> None:
         self._type = column.type
         self._bits = _WHOLE_NUMBER_BITS.get(column.type)
         self._digits = [int(part) for part in re.findall(r"\d+", column.type)]
-        # Semicolons separate fields where the comma is the decimal mark. Only there may 1.500 well be 1500.
-        self._trusts_point = delimiter != ";"
-        self._counts_things = bool(self._bits) and file_format.type == "csv"
-        """Nobody writes one as 1.000."""
+        self._trusts_point = not style.suggests_decimal_comma
+        self._counts_things = bool(self._bits) and style.may_group_integers
         dialect = file_format.dialect
         marks = [dialect.decimal] if dialect.decimal else [mark for mark in ".," if mark != dialect.thousands]
         self.spellings = [self._spelling(mark, dialect.thousands, file_format.type) for mark in marks]

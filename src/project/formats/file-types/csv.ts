@@ -1,0 +1,40 @@
+import { z } from "zod";
+import { type FileType, textFields } from "./file-type.ts";
+
+const character = z
+  .string()
+  .transform((text) => (text === "\\t" || text.toLowerCase() === "tab" ? "\t" : text))
+  .refine((text) => /^[^\r\n\0]$/u.test(text), 'this must be one character\nWrite it in quotes, such as ";" or "\\t".');
+
+const count = z.number().int().min(0).max(10_000);
+
+const dialect = z.strictObject({
+  ...textFields,
+  delimiter: character.optional().describe("The separator. Default: whichever of , ; tab and | fits the file."),
+  quote: z
+    .union([z.literal(""), character])
+    .optional()
+    .describe('The quote character, or "" for none. Default: the double quote.'),
+  escape: character.optional().describe("The character that escapes a quote. Default: a quote is doubled."),
+  header: z.boolean().optional().describe("false: the file has no header, and its columns are in the format's order."),
+  skip_rows: count.optional().describe("Lines to pass over at the top. Titles above a header need no setting."),
+  skip_footer: count
+    .optional()
+    .describe(
+      "Rows to pass over at the end, not counting empty ones. Unless it is set, a last row of totals rejects the file.",
+    ),
+  trim: z.boolean().optional().describe("Removes the spaces around texts. Default: only where the header is padded."),
+});
+
+export const csv: FileType<typeof dialect> = {
+  label: "CSV",
+  summary: "csv",
+  extensions: [".csv"],
+  dialect: dialect.describe("How a CSV file is written, where that cannot be told from the file."),
+  dialectClass: "CsvDialect",
+  checkDialect({ delimiter, quote = '"', escape: escapeMark }, fault) {
+    if (delimiter && [quote, escapeMark].includes(delimiter)) {
+      fault("delimiter", "the delimiter is also the quote or the escape", "Change one of them.");
+    }
+  },
+};

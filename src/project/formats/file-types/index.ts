@@ -1,0 +1,12 @@
+/** The file types, by their name in `type:`. templates/runtime/intake/readers/file_types.py lists their readers. */
+import { csv } from "./csv.ts";
+import type { FileType } from "./file-type.ts";
+import { json } from "./json.ts";
+
+const LISTED = { csv, json };
+
+export type FileTypeName = keyof typeof LISTED;
+
+export const FILE_TYPES: Record<FileTypeName, FileType> = LISTED;
+export const FILE_TYPE_NAMES = Object.keys(LISTED) as FileTypeName[];
+export const DEFAULT_FILE_TYPE: FileTypeName = "csv";

@@ -1,0 +1,11 @@
+import { z } from "zod";
+import { type FileType, textFields } from "./file-type.ts";
+
+export const json: FileType = {
+  label: "JSON",
+  summary: "json for an array or JSON Lines",
+  extensions: [".json", ".jsonl", ".ndjson"],
+  dialect: z.strictObject(textFields).describe("How the texts in a JSON file are written."),
+  dialectClass: "TextDialect",
+  isNested: true,
+};

@@ -1,0 +1,83 @@
+"""The interface of a file type. A reader finds records and their fields; their values are checked elsewhere."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Generic, TypeVar, cast
+
+from ..definition import FileColumn, FileDialect, FileFormat
+from ..findings import Findings
+from ..values.numbers import NumberStyle
+from .source_file import SourceFile
+
+DialectOfReader = TypeVar("DialectOfReader", bound=FileDialect)
+
+
+@dataclass
+class MisshapenRow:
+    """A record that cannot be divided into the columns."""
+
+    line: int
+    record: str
+    outcome: str
+    message: str
+    column: str | None = None
+    fits_by_chance: bool = False
+    """It has a field for each column, but perhaps not the right one."""
+
+
+@dataclass
+class RowBlock:
+    """Some thousands of records, column by column, so that a column can be checked in one go."""
+
+    lines: Sequence[int]
+    """Where a person finds each record, from 1: its line, or its row in a file that has no lines."""
+    values: dict[str, Sequence[str]]
+    """By column name, as text; "" is null. A column that the file lacks is left out."""
+    record: Callable[[int], str]
+    """A row as text, for the quarantine."""
+    misshapen: list[MisshapenRow] = field(default_factory=list)
+
+
+@dataclass
+class FileOutline:
+    """What a file shows of itself without a format."""
+
+    columns: list[FileColumn]
+    """Each of type string, with what the reader needs to find it again."""
+    settings: dict[str, object] = field(default_factory=dict)
+    """Those of the dialect that a format should state; None for one that it need not."""
+    marked_as_text: set[str] = field(default_factory=set)
+    """The columns whose digits the file says are not numbers."""
+    has_unnamed_values: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+class Reader(ABC, Generic[DialectOfReader]):
+    """Reads one split of one file, on an executor, in bounded memory.
+
+    Every reader is sent to the executors with every format. So one that needs a library imports it in its methods.
+    """
+
+    type_name: ClassVar[str]
+    """As in a format's `type:`."""
+    dialect_class: ClassVar[type[FileDialect]]
+    number_style = NumberStyle()
+    """`blocks` may set it, before it gives the first."""
+
+    def __init__(self, source: SourceFile, file_format: FileFormat, findings: Findings) -> None:
+        self.source, self.format, self.findings = source, file_format, findings
+        self.dialect = cast(DialectOfReader, file_format.dialect)
+
+    @abstractmethod
+    def blocks(self) -> Iterator[RowBlock]:
+        """Faults and notes go to `findings`. It raises UnreadableFile where it cannot go on."""
+
+    @abstractmethod
+    def outline(self, max_bytes: int) -> FileOutline:
+        """For `add format`, from the start of the file. The format has no columns yet."""
+
+    @classmethod
+    def split_count(cls, name: str, size: int, dialect: DialectOfReader) -> int:
+        """If any split has a problem the file is read again whole, so a reader may guess where splits start."""
+        return 1

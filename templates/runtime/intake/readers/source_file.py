@@ -1,0 +1,71 @@
+"""A landed file's bytes, as a stream or with random access. Gzip is undone, and the content is hashed on the way."""
+
+import contextlib
+import gzip
+import hashlib
+import sys
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO, cast
+
+from ..findings import UnreadableFile
+
+
+@dataclass(frozen=True)
+class FileSplit:
+    """One of the stretches of a file that are read side by side. Its reader decides where each starts."""
+
+    number: int
+    """The file's position among those that are read together."""
+    index: int = 0
+    among: int = 1
+
+    @property
+    def is_last(self) -> bool:
+        return self.index == self.among - 1
+
+    @property
+    def work_name(self) -> str:
+        return f"{self.number}_{self.index}.txt"
+
+
+class SourceFile:
+    def __init__(self, path: str, split: FileSplit, chunk_bytes: int = 256 * 1024) -> None:
+        self.path, self.split, self._chunk_bytes = path, split, chunk_bytes
+        self.bytes_read = 0
+        self.digest = hashlib.sha256()
+        """Of the whole file, once `finish_digest` has been called on its last split."""
+        self._is_hashed = False
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """For a reader that must seek."""
+        try:
+            with open(self.path, "rb") as file:
+                is_gzip = file.peek(2)[:2] == b"\x1f\x8b"
+                if is_gzip and self.split.among > 1:
+                    raise UnreadableFile("a gzip file cannot be read in parts")
+                yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if is_gzip else file
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise UnreadableFile(f"the gzip file is damaged or cut short ({error}); send it again") from None
+        except PermissionError:
+            raise UnreadableFile("there is no permission to read the file") from None
+
+    def chunks(self, start: int = 0, end: int = sys.maxsize) -> Iterator[bytes]:
+        """A file that is read once through in this way, in one call or several, needs no second pass for its hash."""
+        with self.open() as file:
+            file.seek(start)
+            while data := file.read(min(self._chunk_bytes, end - start)):
+                start += len(data)
+                self.bytes_read += len(data)
+                if self.split.is_last:
+                    self.digest.update(data)
+                yield data
+            self._is_hashed = self.bytes_read == start and not file.read(1)
+
+    def finish_digest(self) -> None:
+        if self.split.is_last and not self._is_hashed:
+            self.digest, self.bytes_read = hashlib.sha256(), 0
+            for _ in self.chunks():
+                pass
