@@ -1,8 +1,10 @@
 """A file that changed lately may still be being written."""
 
+from dataclasses import replace
+
 import pytest
+import reading
 from runtime.base.errors import StepError
-from runtime.intake.definition import FileFormat
 from runtime.intake.delivery import settle
 from runtime.intake.delivery.landing import waiting_files
 
@@ -17,7 +19,7 @@ def settled(workspace, monkeypatch):
             workspace.fs.store(f"landing/{name}", "id\n", age)
         step, waits = workspace.step(platform=platform), []
         step.run.cancelled.wait = lambda seconds: (waits.append(seconds), meanwhile(step))
-        file_format = FileFormat("landing/*", [], settle_seconds=seconds)
+        file_format = replace(reading.file_format({}), settle_seconds=seconds)
         taken = settle.settled_files(step, file_format, waiting_files(step.run.files, file_format))
         return [file.name for file in taken], waits, step.result.notes
 

@@ -6,7 +6,7 @@ import pytest
 from runtime.base.errors import StepError
 from runtime.catalog.commits import WRITE_ID_PREFIX
 from runtime.intake.delivery.ledger import IntakeLedger
-from runtime.intake.delivery.table_drift import TableWatch
+from runtime.intake.delivery.table_drift import TableDrift
 from stand_ins import DeltaTable
 
 NAME = "`lake`.`silver`.`stock`"
@@ -29,7 +29,7 @@ class Format:
         self.step = self._workspace.step(**settings)
         self.ledger = IntakeLedger(self.step, self.target.table)
         bronze = SimpleNamespace(count_missing_files=lambda _: self.missing_from_bronze)
-        return TableWatch(self.step, self.ledger, bronze, self.target).needs_rebuild()
+        return TableDrift(self.step, self.ledger, bronze, self.target).needs_rebuild()
 
     def deliver(self, name, **settings):
         rebuilds = self.look(run_id=name, **settings)
