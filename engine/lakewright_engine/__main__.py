@@ -50,10 +50,11 @@ def main() -> None:
         time.sleep(0.05)
     archive.abandon()
     address_file.unlink(missing_ok=True)
-    clean = server.executing == 0 and sessions.is_alive()
-    sessions.stop(clean)
-    if clean:
+    if server.executing == 0 and sessions.is_alive():
+        sessions.stop()
         busy_mark.unlink(missing_ok=True)
+    else:
+        sessions.kill()
     os._exit(0)
 
 

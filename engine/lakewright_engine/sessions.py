@@ -106,15 +106,16 @@ class Sessions:
     def is_alive(self) -> bool:
         return self._gateway.proc.poll() is None
 
-    def stop(self, gently: bool) -> None:
-        java: subprocess.Popen[bytes] = self._gateway.proc
-        if gently:
-            java.terminate()
+    def stop(self) -> None:
+        self._gateway.proc.terminate()
         try:
-            java.wait(10 if gently else 0)
+            self._gateway.proc.wait(10)
         except subprocess.TimeoutExpired:
-            java.kill()
-            java.wait()
+            self.kill()
+
+    def kill(self) -> None:
+        self._gateway.proc.kill()
+        self._gateway.proc.wait()
 
 
 def _register_stray_tables(spark: SparkSession, warehouse: Path) -> None:
@@ -141,6 +142,6 @@ def _register(spark: SparkSession, schema: str, folder: Path) -> None:
     spark.sql(f"CREATE TABLE {name} USING delta LOCATION '{location}'")
     entry = state.catalog().getTableRawMetadata(state.sqlParser().parseTableIdentifier(name))
     count = max(method.getParameterCount() for method in entry.getClass().getMethods() if method.getName() == "copy")
-    fields = [getattr(entry, f"copy$default${place}")() for place in range(1, count + 1)]
+    fields = [getattr(entry, f"copy$default${position}")() for position in range(1, count + 1)]
     fields[1] = jvm.org.apache.spark.sql.catalyst.catalog.CatalogTableType.MANAGED()
     state.catalog().alterTable(entry.copy(*fields))

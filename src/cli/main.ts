@@ -2,9 +2,10 @@
 /** The bin. Each file in commands/ is the command of its name, and only the one that is asked for is loaded. */
 import { readdirSync } from "node:fs";
 import { Command, CommanderError } from "commander";
+import { LakewrightError } from "../errors.ts";
 import { packageVersion } from "../package.ts";
 import { addCommand, type CommandSpec, GROUPS, sharedOptions } from "./command.ts";
-import { printFailure } from "./output.ts";
+import { printFailureJson, sayFailure } from "./output.ts";
 
 const program = sharedOptions(new Command("lakewright"))
   .description(
@@ -33,8 +34,11 @@ try {
   await program.parseAsync();
 } catch (error) {
   const json = process.argv.includes("--json");
-  if (!(error instanceof CommanderError)) process.exitCode = printFailure(error, json);
-  else if (error.exitCode !== 0) {
+  if (!(error instanceof CommanderError)) {
+    sayFailure(error);
+    if (json) printFailureJson(error);
+    process.exitCode = error instanceof LakewrightError ? error.exitCode : 1;
+  } else if (error.exitCode !== 0) {
     if (json) process.stdout.write(`${JSON.stringify({ error: error.message.replace(/^error: /, ""), hint: null })}\n`);
     process.exitCode = 2;
   }

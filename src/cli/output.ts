@@ -37,18 +37,17 @@ export function alignColumns(rows: string[][], alignRight: number[] = []): strin
   return rows.map((row) => row.map(pad).join("  ").trimEnd());
 }
 
-/** Returns the exit code. Only our own bugs get a stack. */
-export function printFailure(error: unknown, json: boolean): number {
+/** Only our own bugs get a stack. */
+export function sayFailure(error: unknown): void {
   const known = error instanceof LakewrightError ? error : undefined;
   const fromSystem = error instanceof Error && "syscall" in error;
   const message = messageOf(error);
   say(`${colors.red("error:")} ${printable(known || fromSystem ? message : ((error as Error).stack ?? message))}`);
   if (known?.hint) say(`  hint: ${printable(known.hint)}`);
-  if (json)
-    printJson({
-      error: message,
-      hint: known?.hint ?? null,
-      ...(known && "diagnostics" in known && { diagnostics: known.diagnostics }),
-    });
-  return known?.exitCode ?? 1;
+}
+
+export function printFailureJson(error: unknown): void {
+  const known = error instanceof LakewrightError ? error : undefined;
+  const diagnostics = known && "diagnostics" in known ? known.diagnostics : undefined;
+  printJson({ error: messageOf(error), hint: known?.hint ?? null, diagnostics });
 }

@@ -42,9 +42,9 @@ function liveList(): Progress {
   };
   return {
     update({ steps }) {
-      const place = (step: StepResult) =>
+      const sortKey = (step: StepResult) =>
         hasEnded(step) ? `0${step.ended_at}` : step.status === "running" ? `1${step.started_at}` : "2";
-      const ordered = [...steps].sort((a, b) => place(a).localeCompare(place(b), "en"));
+      const ordered = [...steps].sort((a, b) => sortKey(a).localeCompare(sortKey(b), "en"));
       const room = Math.max(3, (out.rows || 24) - 3);
       const start = Math.max(0, ordered.findLastIndex(({ status }) => status !== "waiting") + 1 - room);
       const visible = ordered.slice(start, start + room);

@@ -11,8 +11,8 @@ const ACTIONS: Record<Change["action"], { sign: string; label: string; color: (t
 };
 
 /** GitHub takes 65,536 characters in a comment. */
-const MOST_MARKDOWN_CHARACTERS = 60_000;
-const MOST_MARKDOWN_ROWS = 200;
+const MAX_MARKDOWN_CHARACTERS = 60_000;
+const MAX_MARKDOWN_ROWS = 200;
 
 /** The steps notebooks repeat the entities' code, so their diff is worth showing only for a hand edit. */
 const shownDiff = ({ action, name, diff }: Change) =>
@@ -61,7 +61,7 @@ const entity = (character: string) => `&#${character.charCodeAt(0)};`;
 
 export function planMarkdown(plan: Plan): string {
   const rows = plan.changes
-    .slice(0, MOST_MARKDOWN_ROWS)
+    .slice(0, MAX_MARKDOWN_ROWS)
     .map(
       ({ action, kind, name, note }) =>
         `| ${ACTIONS[action].label} | ${kind} | ${inline(name)} | ${inline(note ?? "")} |`,
@@ -70,12 +70,12 @@ export function planMarkdown(plan: Plan): string {
   if (rows.length > 0) blocks.push(["| Change | Kind | Name | Note |", "|---|---|---|---|", ...rows].join("\n"));
   blocks.push(...advice(plan));
 
-  let room = MOST_MARKDOWN_CHARACTERS - blocks.join("\n\n").length;
+  let room = MAX_MARKDOWN_CHARACTERS - blocks.join("\n\n").length;
   let isCut = plan.changes.length > rows.length;
   for (const change of plan.changes) {
     const diff = shownDiff(change);
     if (!diff) continue;
-    const fence = "`".repeat((diff.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), 3));
+    const fence = "`".repeat((diff.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), 3));
     const block = `<details><summary>${inline(change.name)}</summary>\n\n${fence}diff\n${printable(diff)}\n${fence}\n\n</details>`;
     if (block.length > room) isCut = true;
     else {

@@ -30,12 +30,12 @@ export function countsOf(step: StepResult): string {
   return step.kind === "rollback" ? `${plural(step.writes.length, "table")} restored` : "no rows changed";
 }
 
-export function fileLines(file: FileResult, most = PROBLEMS_SHOWN): string[] {
-  const problems = file.problems.slice(0, most).map(({ line, column, value, message }) => {
-    const place = [line && `line ${line}`, column, value !== null && JSON.stringify(value)].filter(Boolean).join(", ");
-    return `  ${place ? `${place}: ` : ""}${message}`;
+export function fileLines(file: FileResult, limit = PROBLEMS_SHOWN): string[] {
+  const problems = file.problems.slice(0, limit).map(({ line, column, value, message }) => {
+    const where = [line && `line ${line}`, column, value !== null && JSON.stringify(value)].filter(Boolean).join(", ");
+    return `  ${where ? `${where}: ` : ""}${message}`;
   });
-  const more = file.problems.length > most ? ["  and more, listed in its .problems.csv"] : [];
+  const more = file.problems.length > limit ? ["  and more, listed in its .problems.csv"] : [];
   return [`${file.name}: ${file.outcome}, ${plural(file.rows, "row")}`, ...problems, ...more].map(printable);
 }
 

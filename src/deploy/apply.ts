@@ -1,20 +1,20 @@
-/** Writes what a survey found wanting, in an order that a kill at any point cannot harm. */
+/** Writes what a comparison found wanting, in an order that a kill at any point cannot harm. */
 
 import pLimit from "p-limit";
 import { CONTRACT_VERSION } from "../contract/constants.ts";
 import { LakewrightError, messageOf } from "../errors.ts";
 import { shortHash } from "../generator/short-hash.ts";
 import type { Revision } from "../git/revision.ts";
-import { type Lease, LeaseLost, whoAmI } from "../lock/acquire.ts";
+import { type DeployLock, LockLost, whoAmI } from "../lock/acquire.ts";
 import type { Item, Workspace } from "../platforms/workspace.ts";
 import type { Say } from "../say.ts";
-import type { Comparison, Survey } from "./compare.ts";
+import type { Comparison, ReleaseComparison } from "./compare.ts";
 import { isSettings, itemsOf } from "./desired.ts";
 import { itemKey, RECORD_FORMAT, writeLive } from "./record.ts";
 
 const WRITES_AT_ONCE = 6;
 /** Past this, the fault is not one item's. */
-const MOST_FAILURES = 5;
+const MAX_FAILURES = 5;
 
 export interface ApplyOptions {
   prune?: boolean | undefined;
@@ -26,22 +26,22 @@ type Write = Comparison & { wanted: Item };
 
 export const isWrite = (it: Comparison): it is Write => it.wanted !== undefined && it.action !== "unchanged";
 
-export class Application {
+export class PlanApplier {
   readonly #workspace: Workspace;
-  readonly #survey: Survey;
-  readonly #lease: Lease;
+  readonly #comparison: ReleaseComparison;
+  readonly #lock: DeployLock;
   readonly #options: ApplyOptions;
   readonly #failures: { item: Comparison; error: unknown }[] = [];
 
-  constructor(workspace: Workspace, survey: Survey, lease: Lease, options: ApplyOptions) {
+  constructor(workspace: Workspace, comparison: ReleaseComparison, lock: DeployLock, options: ApplyOptions) {
     this.#workspace = workspace;
-    this.#survey = survey;
-    this.#lease = lease;
+    this.#comparison = comparison;
+    this.#lock = lock;
     this.#options = options;
   }
 
   async apply(revision: Revision): Promise<void> {
-    const { comparisons } = this.#survey;
+    const { comparisons } = this.#comparison;
     const writes = comparisons.filter(isWrite);
     const notebooks = writes.filter((it) => it.kind === "notebook" && !isSettings(it));
     const others = writes.filter((it) => it.kind !== "notebook");
@@ -55,7 +55,7 @@ export class Application {
     if (writes.length > 0) await this.#mark("deploying", revision);
     await this.#each(notebooks, WRITES_AT_ONCE, write);
     await this.#each(others, 1, write);
-    if (this.#lease.tookOver) await this.#verify();
+    if (this.#lock.tookOver) await this.#verify();
     // A run pulls in the settings first, so once they are new, all else that it pulls in is too.
     await this.#each(writes.filter(isSettings), 1, write);
     await this.#save();
@@ -66,29 +66,30 @@ export class Application {
 
   /** Before any write, so that what a killed deploy made is known as ours. */
   async #recordIntent(): Promise<void> {
-    const { record, comparisons } = this.#survey;
+    const { record, comparisons } = this.#comparison;
     for (const it of comparisons) {
       if (it.action === "forget") record.items.delete(itemKey(it));
       else if (it.action === "unchanged") this.#remember(it as Write, it.live?.id);
       else if (it.wanted) {
         const intended = [...new Set([...(it.recorded?.intended ?? []), shortHash(it.wanted.content)])];
-        record.items.set(itemKey(it), { kind: it.kind, name: it.name, ...(it.live && it.recorded), intended });
+        const known = it.live && it.recorded ? it.recorded : { kind: it.kind, name: it.name };
+        record.items.set(itemKey(it), { ...known, intended });
       }
     }
     await this.#save();
   }
 
   #remember({ kind, name, wanted }: Write, id: string | undefined): void {
-    this.#survey.record.items.set(itemKey(wanted), { kind, name, id, hash: shortHash(wanted.content) });
+    this.#comparison.record.items.set(itemKey(wanted), { kind, name, id, hash: shortHash(wanted.content) });
   }
 
   /** Jobs and schedules go before the notebooks that they start. */
   async #prune(): Promise<void> {
-    const stale = this.#survey.comparisons.filter(({ action }) => action === "remove");
+    const stale = this.#comparison.comparisons.filter(({ action }) => action === "remove");
     if (stale.length === 0) return;
     const remove = async (it: Comparison) => {
       if (it.live) await itemsOf(this.#workspace).remove(it.live);
-      this.#survey.record.items.delete(itemKey(it));
+      this.#comparison.record.items.delete(itemKey(it));
       this.#options.say?.(`removed ${it.kind} ${it.name}`);
     };
     const isNotebook = ({ kind }: Comparison) => kind === "notebook";
@@ -105,7 +106,7 @@ export class Application {
   /** The deploy whose hold was cleared may not have been dead, and its last write may have landed after ours. */
   async #verify(): Promise<void> {
     if (this.#failures.length > 0 || this.#options.signal?.aborted) return;
-    const { record, comparisons } = this.#survey;
+    const { record, comparisons } = this.#comparison;
     const ours = comparisons.filter((it) => it.wanted && !isSettings(it));
     const found = await itemsOf(this.#workspace).read(ours.map((it) => record.items.get(itemKey(it)) ?? it));
     for (const [index, item] of ours.entries())
@@ -117,9 +118,9 @@ export class Application {
   async #each<T extends Comparison>(items: T[], atOnce: number, work: (item: T) => Promise<void>): Promise<void> {
     if (this.#failures.length > 0) return;
     await pLimit(atOnce).map(items, async (item) => {
-      if (this.#options.signal?.aborted || this.#failures.length >= MOST_FAILURES) return;
+      if (this.#options.signal?.aborted || this.#failures.length >= MAX_FAILURES) return;
       try {
-        await this.#lease.check();
+        await this.#lock.check();
         await work(item);
       } catch (error) {
         this.#failures.push({ item, error });
@@ -129,18 +130,18 @@ export class Application {
 
   async #save(): Promise<void> {
     try {
-      await this.#lease.check();
-      await this.#survey.record.save();
+      await this.#lock.check();
+      await this.#comparison.record.save();
     } catch (error) {
       // The intent is on record already, and an item's own failure says more.
-      if (error instanceof LeaseLost || this.#failures.length === 0) throw error;
+      if (error instanceof LockLost || this.#failures.length === 0) throw error;
     }
   }
 
   async #mark(state: "deploying" | "complete", { commit, uncommitted }: Revision): Promise<void> {
-    const { deployment, fingerprint, rendering } = this.#survey.desired;
-    await this.#lease.check();
-    await writeLive(this.#workspace, this.#survey.state, {
+    const { deployment, fingerprint, rendering } = this.#comparison.desired;
+    await this.#lock.check();
+    await writeLive(this.#workspace, this.#comparison.state, {
       format: RECORD_FORMAT,
       contract: CONTRACT_VERSION,
       state,

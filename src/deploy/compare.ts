@@ -27,7 +27,7 @@ export interface Comparison extends ItemRef {
   edited: boolean;
 }
 
-export interface Survey {
+export interface ReleaseComparison {
   state: string;
   desired: Desired;
   record: DeploymentRecord;
@@ -35,8 +35,12 @@ export interface Survey {
   comparisons: Comparison[];
 }
 
-/** Reads only. Where no deploy has come between, items that an `earlier` survey found unchanged are not read again. */
-export async function survey({ project, revision }: Release, workspace: Workspace, earlier?: Survey): Promise<Survey> {
+/** Reads only. Where no deploy has come between, items that were unchanged `earlier` are not read again. */
+export async function compareRelease(
+  { project, revision }: Release,
+  workspace: Workspace,
+  earlier?: ReleaseComparison,
+): Promise<ReleaseComparison> {
   const state = stateFolder(project, workspace.target);
   const desired = await desiredItems(project, workspace, revisionLabel(revision));
   const [record, live] = await Promise.all([DeploymentRecord.read(workspace, state), readLive(workspace, state)]);
@@ -62,7 +66,7 @@ export async function survey({ project, revision }: Release, workspace: Workspac
     const item = wanted.get(key);
     const recorded = record.items.get(key) ?? leftBehind.get(identity(key));
     const live = item || !inUse.has(identity(key)) ? found.get(key) : undefined;
-    return { kind, name, wanted: item, recorded, live, ...judge(item, recorded, live) };
+    return { kind, name, wanted: item, recorded, live, ...actionFor(item, recorded, live) };
   });
   return { state, desired, record, live, comparisons };
 }
@@ -74,7 +78,7 @@ const isAsWritten = (live: LiveItem, recorded?: RecordedItem): boolean =>
 export const isOurs = (live: LiveItem, recorded?: RecordedItem): boolean =>
   live.id === recorded?.id || isAsWritten(live, recorded);
 
-function judge(wanted?: Item, recorded?: RecordedItem, live?: LiveItem): Pick<Comparison, "action" | "edited"> {
+function actionFor(wanted?: Item, recorded?: RecordedItem, live?: LiveItem): Pick<Comparison, "action" | "edited"> {
   if (!live) return { action: wanted ? "create" : "forget", edited: false };
   const edited = !isAsWritten(live, recorded);
   if (!wanted) return { action: isOurs(live, recorded) ? "remove" : "forget", edited };

@@ -4,18 +4,18 @@ import { isDeepStrictEqual } from "node:util";
 import { LakewrightError } from "../errors.ts";
 import { shortHash } from "../generator/short-hash.ts";
 import { requireBranch } from "../git/revision.ts";
-import { Lease, type LeaseOptions } from "../lock/acquire.ts";
+import { DeployLock, type LockOptions } from "../lock/acquire.ts";
 import { withWorkspace } from "../platforms/open-workspace.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import { firstFew } from "../wording.ts";
-import { Application, type ApplyOptions, isWrite } from "./apply.ts";
-import { type Comparison, type Release, type Survey, survey } from "./compare.ts";
+import { type ApplyOptions, isWrite, PlanApplier } from "./apply.ts";
+import { type Comparison, compareRelease, type Release, type ReleaseComparison } from "./compare.ts";
 import { itemsOf } from "./desired.ts";
 import { type Change, type Plan, type PlanOptions, planOf } from "./plan.ts";
 import { readRelease } from "./read-release.ts";
 
-export interface DeployOptions extends PlanOptions, LeaseOptions, ApplyOptions {
+export interface DeployOptions extends PlanOptions, LockOptions, ApplyOptions {
   /** Also overwrites, or with `prune` removes, items of ours that were edited in the workspace. */
   force?: boolean | undefined;
   /** Sees the plan before anything is written, and throws to stop. Only that plan is then applied. */
@@ -45,7 +45,7 @@ export function deployRelease(project: Project, release: Release, options: Deplo
 /** Deploys to a workspace that is open, whatever its `branch`. */
 export async function deployTo(workspace: Workspace, release: Release, options: DeployOptions): Promise<DeployResult> {
   const { name } = workspace.target;
-  const first = await survey(release, workspace);
+  const first = await compareRelease(release, workspace);
   const shown = planOf(first, release, name);
   refuseLosses(shown, options);
   await options.approve?.(shown);
@@ -53,28 +53,28 @@ export async function deployTo(workspace: Workspace, release: Release, options: 
   if (isSettled(first, options) && !options.unlock) return { ...shown, written: 0, removed: 0 };
 
   await itemsOf(workspace).prepare();
-  const lease = new Lease(workspace, first.state, shown.commit ?? shown.deployment);
+  const lock = new DeployLock(workspace, first.state, shown.commit ?? shown.deployment);
   try {
-    await lease.acquire(options);
-    const held = await survey(release, workspace, first);
+    await lock.acquire(options);
+    const held = await compareRelease(release, workspace, first);
     const plan = planOf(held, release, name);
     refuseLosses(plan, options);
     if (options.approve && !isDeepStrictEqual(outline(first), outline(held)))
       throw new LakewrightError(`${name} has changed since the plan was made, so nothing was deployed`, "Try again.");
-    if (!isSettled(held, options)) await new Application(workspace, held, lease, options).apply(release.revision);
+    if (!isSettled(held, options)) await new PlanApplier(workspace, held, lock, options).apply(release.revision);
     const removed = options.prune ? plan.changes.filter(({ action }) => action === "remove").length : 0;
     return { ...plan, written: held.comparisons.filter(isWrite).length, removed };
   } finally {
-    await lease.release();
+    await lock.release();
   }
 }
 
 /** Without what is to be written, since that gains ids when `prepare` creates a lakehouse. */
-const outline = ({ comparisons }: Survey) =>
+const outline = ({ comparisons }: ReleaseComparison) =>
   comparisons.map(({ action, kind, name, live }) => [action, kind, name, live?.content]);
 
 /** Whether the items, the record and live.json are all as they should be. */
-function isSettled({ comparisons, live, desired }: Survey, { prune }: DeployOptions): boolean {
+function isSettled({ comparisons, live, desired }: ReleaseComparison, { prune }: DeployOptions): boolean {
   const isRecorded = ({ recorded, live }: Comparison) =>
     live !== undefined && recorded?.id === live.id && recorded.hash === shortHash(live.content);
   return (

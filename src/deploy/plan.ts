@@ -5,12 +5,12 @@ import { revisionLabel } from "../git/revision.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Item } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
-import { type Action, type Comparison, type Release, type Survey, survey } from "./compare.ts";
+import { type Action, type Comparison, compareRelease, type Release, type ReleaseComparison } from "./compare.ts";
 import { isSettings } from "./desired.ts";
 import { readRelease } from "./read-release.ts";
 
 /** A diff's cost grows with the square of the lines that differ. */
-const MOST_DIFFERING_LINES = 2000;
+const MAX_DIFFERING_LINES = 2000;
 
 export interface PlanOptions extends TargetOptions {
   /** Takes the project from this git commit, branch or tag instead of the working tree. */
@@ -44,14 +44,14 @@ export interface Plan {
 export async function plan(project: Project, options: PlanOptions = {}): Promise<Plan> {
   const release = await readRelease(project, options.ref);
   return withWorkspace(release.project, options, async (workspace) =>
-    planOf(await survey(release, workspace), release, workspace.target.name),
+    planOf(await compareRelease(release, workspace), release, workspace.target.name),
   );
 }
 
-export function planOf({ comparisons, desired, live }: Survey, { revision }: Release, target: string): Plan {
+export function planOf({ comparisons, desired, live }: ReleaseComparison, { revision }: Release, target: string): Plan {
   const complete = live?.state === "complete";
   const sameItems = complete && live.fingerprint === desired.fingerprint;
-  const isStamp = (it: Comparison) => sameItems && isSettings(it) && it.action === "update";
+  const onlyRecordsCommit = (it: Comparison) => sameItems && isSettings(it) && it.action === "update";
   const changed = comparisons.filter(({ action }) => action !== "unchanged" && action !== "forget");
   return {
     target,
@@ -60,15 +60,21 @@ export function planOf({ comparisons, desired, live }: Survey, { revision }: Rel
     live: live
       ? {
           commit: live.commit && `${shortCommit(live.commit)}${live.dirty ? "-dirty" : ""}`,
-          ...{ complete, by: live.by, at: live.at },
+          complete,
+          by: live.by,
+          at: live.at,
         }
       : null,
     changes: changed.map((it) => ({
-      ...{ action: it.action as Action, kind: it.kind, name: it.name, diff: diffOf(it), edited: it.edited },
-      note: isStamp(it) ? "only records the commit" : noteOf(it),
+      action: it.action as Action,
+      kind: it.kind,
+      name: it.name,
+      diff: diffOf(it),
+      edited: it.edited,
+      note: onlyRecordsCommit(it) ? "only records the commit" : noteOf(it),
     })),
     unchanged: comparisons.filter(({ action }) => action === "unchanged").length,
-    differs: !complete || !changed.every(isStamp),
+    differs: !complete || !changed.every(onlyRecordsCommit),
   };
 }
 
@@ -83,9 +89,9 @@ function diffOf({ wanted, live }: Comparison): string | null {
   if (!wanted || !live || wanted.content === live.content) return null;
   const patch = structuredPatch("", "", live.content, wanted.content, "", "", {
     context: 2,
-    maxEditLength: MOST_DIFFERING_LINES,
+    maxEditLength: MAX_DIFFERING_LINES,
   });
-  if (!patch) return `@@ more than ${MOST_DIFFERING_LINES} lines differ @@`;
+  if (!patch) return `@@ more than ${MAX_DIFFERING_LINES} lines differ @@`;
   return patch.hunks
     .flatMap((hunk) => [`@@ -${hunk.oldStart},${hunk.oldLines} +${hunk.newStart},${hunk.newLines} @@`, ...hunk.lines])
     .join("\n");

@@ -1,36 +1,40 @@
-import { Lease } from "../lock/acquire.ts";
+import { DeployLock } from "../lock/acquire.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { ItemStore, LiveItem, Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
 import { isOurs } from "./compare.ts";
 import { DeploymentRecord } from "./record.ts";
 
+const names = (items: LiveItem[]) => items.map(({ kind, name }) => `${kind} ${name}`);
+
+/** The names of the items that `undeploy` would remove. */
+export async function deployedItems(project: Project, workspace: Workspace): Promise<string[]> {
+  if (!workspace.items) return [];
+  const record = await DeploymentRecord.read(workspace, stateFolder(project, workspace.target));
+  return names(await ourItems(workspace.items, record));
+}
+
 /** Removes every item that this target's deploys made, then their record, and gives the items' names. No table goes. */
-export async function undeploy(
-  project: Project,
-  workspace: Workspace,
-  { preview }: { preview?: boolean | undefined } = {},
-): Promise<string[]> {
+export async function undeploy(project: Project, workspace: Workspace): Promise<string[]> {
   const store = workspace.items;
   if (!store) return [];
   const state = stateFolder(project, workspace.target);
-  const names = (items: LiveItem[]) => items.map(({ kind, name }) => `${kind} ${name}`);
   const record = await DeploymentRecord.read(workspace, state);
-  if (preview || record.sequence === 0) return names(await ourItems(store, record));
+  if (record.sequence === 0) return names(await ourItems(store, record));
 
-  const lease = new Lease(workspace, state, "clean");
+  const lock = new DeployLock(workspace, state, "clean");
   try {
-    await lease.acquire({});
+    await lock.acquire({});
     const items = await ourItems(store, await DeploymentRecord.read(workspace, state));
     await workspace.files.remove(`${state}/live.json`);
     for (const item of items) {
-      await lease.check();
+      await lock.check();
       await store.remove(item);
     }
     for (const slot of [0, 1]) await workspace.files.remove(`${state}/record.${slot}.json`);
     return names(items);
   } finally {
-    await lease.release();
+    await lock.release();
   }
 }
 

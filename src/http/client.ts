@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { LakewrightError, UsageError } from "../errors.ts";
 import type { Say } from "../say.ts";
 import { HttpError, LostReply, type Refusal, readRefusal, safeLine } from "./errors.ts";
-import { isLoopback, type NoReply, type Reply, type Request, send } from "./send.ts";
+import { type Fields, isLoopback, type NoReply, type Reply, type Request, send } from "./send.ts";
 import type { Tokens } from "./tokens.ts";
 import { backoffMs, retryAfterMs, retryBudgetMs } from "./waiting.ts";
 
@@ -15,7 +15,7 @@ export interface Service {
   /** The only origin that this client talks to. It may have a path. */
   baseUrl: string;
   tokens?: Tokens | undefined;
-  headers?: Record<string, string> | undefined;
+  headers?: Fields | undefined;
   /** Further values to keep out of messages, such as a client secret. */
   secrets?: string[] | undefined;
   say?: Say | undefined;
@@ -28,8 +28,8 @@ export interface Service {
 }
 
 /** A service that has never answered is more likely misnamed than down, so it is not tried for long. */
-const MOST_FIRST_CONTACT_ATTEMPTS = 4;
-const MOST_SERVER_ERROR_ATTEMPTS = 4;
+const MAX_FIRST_CONTACT_ATTEMPTS = 4;
+const MAX_SERVER_ERROR_ATTEMPTS = 4;
 const WORTH_SAYING_MS = 3000;
 
 export class HttpClient {
@@ -66,16 +66,13 @@ export class HttpClient {
       while (Date.now() < this.#quietUntil) await sleep(this.#quietUntil - Date.now());
       const token = await tokens?.get();
       if (token) this.#secrets.add(token);
-      const signed = {
-        ...this.#service.headers,
-        ...request.headers,
-        ...(token && { authorization: `Bearer ${token}` }),
-      };
+      const signed = { ...this.#service.headers, ...request.headers };
+      if (token) signed.authorization = `Bearer ${token}`;
       const reply = await send(url, request, signed);
 
       if (!("status" in reply)) {
         if (reply.mayHaveArrived && !repeatable) throw this.#lost(what, reply.code);
-        const hopeless = !this.#hasAnswered && attempt + 1 >= MOST_FIRST_CONTACT_ATTEMPTS;
+        const hopeless = !this.#hasAnswered && attempt + 1 >= MAX_FIRST_CONTACT_ATTEMPTS;
         if (hopeless || Date.now() >= end) throw this.#unreachable(reply);
         await sleep(backoffMs(attempt));
         continue;
@@ -97,7 +94,7 @@ export class HttpClient {
       if (faulty && !repeatable) throw this.#lost(what, `${status} ${refusal.detail}`.trim());
       const asked = retryAfterMs(reply.headers);
       const wait = asked ?? backoffMs(attempt);
-      const persists = status === 500 && ++serverErrors >= MOST_SERVER_ERROR_ATTEMPTS;
+      const persists = status === 500 && ++serverErrors >= MAX_SERVER_ERROR_ATTEMPTS;
       if (!(busy || faulty) || persists || Date.now() + wait > end) throw this.#refused(what, refusal, request);
       if (wait >= WORTH_SAYING_MS && Date.now() >= this.#quietUntil)
         say?.(`${name} is busy (${refusal.code || status}); trying again in ${Math.round(wait / 1000)} s`);
@@ -122,8 +119,8 @@ export class HttpClient {
   #refusal(reply: Reply): Refusal {
     const { status, body, text, headers } = reply;
     if (status < 400) {
-      const place = safeLine(headers.location ?? "", this.#secrets);
-      const detail = place ? `it redirects to ${place}` : "it answered with a web page";
+      const location = safeLine(headers.location ?? "", this.#secrets);
+      const detail = location ? `it redirects to ${location}` : "it answered with a web page";
       return { status, code: "", detail };
     }
     const { code, detail } = this.#service.parseError?.(reply) ?? readRefusal(body, text);

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { LostReply } from "./errors.ts";
 import { backoffMs } from "./waiting.ts";
 
-const MOST_ATTEMPTS = 3;
+const MAX_ATTEMPTS = 3;
 const LOOKS = 6;
 
 /** Makes something whose creation is not safe to repeat. After a lost reply it looks, allowing for lag, before it tries again. */
@@ -17,7 +17,7 @@ export async function createOnce<T>(create: () => Promise<T>, find: () => Promis
         const found = await find();
         if (found !== undefined) return found;
       }
-      if (attempt === MOST_ATTEMPTS) throw error;
+      if (attempt === MAX_ATTEMPTS) throw error;
     }
   }
 }

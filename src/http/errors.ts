@@ -29,7 +29,7 @@ export class LostReply extends LakewrightError {}
 export const hasStatus = (error: unknown, ...statuses: number[]): error is HttpError =>
   error instanceof HttpError && statuses.includes(error.status);
 
-const MOST_DETAIL_CHARACTERS = 600;
+const MAX_DETAIL_CHARACTERS = 600;
 
 const asText = (value: unknown) => (typeof value === "string" || typeof value === "number" ? String(value) : "");
 
@@ -52,5 +52,5 @@ export function safeLine(text: string, secrets: Iterable<string>): string {
   let safe = text;
   for (const secret of secrets) if (secret) safe = safe.replaceAll(secret, "[hidden]");
   const line = safe.replace(/[\s\p{Cc}]+/gu, " ").trim();
-  return line.length > MOST_DETAIL_CHARACTERS ? `${line.slice(0, MOST_DETAIL_CHARACTERS)}…` : line;
+  return line.length > MAX_DETAIL_CHARACTERS ? `${line.slice(0, MAX_DETAIL_CHARACTERS)}…` : line;
 }

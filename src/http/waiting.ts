@@ -8,9 +8,9 @@ export function retryBudgetMs(): number {
   return (seconds >= 0 ? seconds : 300) * 1000;
 }
 
-/** From 50 ms, doubling up to `mostMs`, with jitter so that parallel callers spread out. */
-export const backoffMs = (attempt: number, mostMs = 10_000): number =>
-  Math.min(mostMs, 50 * 2 ** attempt) * (0.75 + Math.random() / 4);
+/** From 50 ms, doubling up to `maxMs`, with jitter so that parallel callers spread out. */
+export const backoffMs = (attempt: number, maxMs = 10_000): number =>
+  Math.min(maxMs, 50 * 2 ** attempt) * (0.75 + Math.random() / 4);
 
 /** Retry-After holds seconds or a date. */
 export function retryAfterMs(headers: Record<string, string | undefined>): number | undefined {

@@ -8,14 +8,14 @@ import type { LockFile } from "../contract/state.ts";
 import { LakewrightError } from "../errors.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Say } from "../say.ts";
-import { liveClaims } from "./holders.ts";
+import { lockHolders } from "./holders.ts";
 
-export class LeaseLost extends LakewrightError {}
+export class LockLost extends LakewrightError {}
 
-export interface LeaseOptions {
+export interface LockOptions {
   /** Seconds to wait for a target that is held. Default: none. */
   wait?: number | undefined;
-  /** Clears the claim of another deploy, which the user knows to be dead. */
+  /** Clears the lock of another deploy, which the user knows to be dead. */
   unlock?: boolean | undefined;
   signal?: AbortSignal | undefined;
   say?: Say | undefined;
@@ -35,13 +35,13 @@ export function whoAmI(): string {
   }
 }
 
-export class Lease {
-  /** Whether another deploy's claim was cleared to get this one. That deploy may have had a write under way. */
+export class DeployLock {
+  /** Whether another deploy's lock was cleared to get this one. That deploy may have had a write under way. */
   tookOver = false;
   readonly #workspace: Workspace;
   readonly #state: string;
   readonly #path: string;
-  readonly #claim: LockFile;
+  readonly #lockFile: LockFile;
   #timer: NodeJS.Timeout | undefined;
   #renewal: Promise<void> = Promise.resolve();
 
@@ -49,16 +49,16 @@ export class Lease {
     this.#workspace = workspace;
     this.#state = state;
     this.#path = `${state}/lease/${id}-${randomBytes(4).toString("hex")}.json`;
-    this.#claim = { kind: "deploy", id, by: whoAmI(), since: now(), expires: 0 };
+    this.#lockFile = { kind: "deploy", id, by: whoAmI(), since: now(), expires: 0 };
   }
 
-  async acquire({ wait = 0, unlock, signal, say }: LeaseOptions): Promise<void> {
+  async acquire({ wait = 0, unlock, signal, say }: LockOptions): Promise<void> {
     if (unlock) await this.#clearDeploys(say);
     const giveUp = now() + wait;
     let announced: string | undefined;
     for (let attempt = 0; ; attempt++) {
       await this.#write();
-      const rival = (await liveClaims(this.#workspace, this.#state)).find(({ path }) => path !== this.#path);
+      const rival = (await lockHolders(this.#workspace, this.#state)).find(({ path }) => path !== this.#path);
       if (!rival) break;
       await this.#workspace.files.remove(this.#path);
       const justArrived = now() - rival.since < 2 && attempt < 5; // it may be withdrawing too
@@ -72,17 +72,17 @@ export class Lease {
     this.#timer = setInterval(() => this.#renew(), (LOCK_SECONDS / 9) * 1000).unref();
   }
 
-  /** Called before each write: a holder whose claim has lapsed, or was cleared, must not go on. */
+  /** Called before each write: a holder whose lock has lapsed, or was cleared, must not go on. */
   async check(): Promise<void> {
     const hint = "Run `lakewright plan` to see where it stands, then deploy again.";
     const { name } = this.#workspace.target;
-    if (now() > this.#claim.expires - LOCK_SECONDS / 6)
-      throw new LeaseLost(`this deploy could not renew its hold on ${name}, so it stopped`, hint);
+    if (now() > this.#lockFile.expires - LOCK_SECONDS / 6)
+      throw new LockLost(`this deploy could not renew its hold on ${name}, so it stopped`, hint);
     if ((await this.#workspace.files.read(this.#path)) === undefined)
-      throw new LeaseLost(`someone cleared this deploy's hold on ${name}, so it stopped`, hint);
+      throw new LockLost(`someone cleared this deploy's hold on ${name}, so it stopped`, hint);
   }
 
-  /** Never fails: a claim that stays behind expires by itself. */
+  /** Never fails: a lock that stays behind expires by itself. */
   async release(): Promise<void> {
     clearInterval(this.#timer);
     await this.#renewal;
@@ -98,16 +98,16 @@ export class Lease {
 
   async #write(): Promise<void> {
     const expires = now() + LOCK_SECONDS;
-    await this.#workspace.files.write(this.#path, JSON.stringify({ ...this.#claim, expires }));
-    this.#claim.expires = expires;
+    await this.#workspace.files.write(this.#path, JSON.stringify({ ...this.#lockFile, expires }));
+    this.#lockFile.expires = expires;
   }
 
   async #clearDeploys(say: Say | undefined): Promise<void> {
-    for (const claim of await liveClaims(this.#workspace, this.#state)) {
-      if (claim.kind !== "deploy") continue;
-      await this.#workspace.files.remove(claim.path);
+    for (const holder of await lockHolders(this.#workspace, this.#state)) {
+      if (holder.kind !== "deploy") continue;
+      await this.#workspace.files.remove(holder.path);
       this.tookOver = true;
-      say?.(`Cleared the hold of ${holderText(claim)}.`);
+      say?.(`Cleared the hold of ${holderText(holder)}.`);
     }
   }
 

@@ -13,17 +13,20 @@ export async function readJson<T>({ files }: Pick<Workspace, "files">, path: str
   }
 }
 
-/** The claims that have not expired, each with its path. One that cannot be read is judged by its age. */
-export async function liveClaims(workspace: Workspace, state: string): Promise<(LockFile & { path: string })[]> {
+/** The lock files that have not expired, each with its path. One that cannot be read is judged by its age. */
+export async function lockHolders(workspace: Workspace, state: string): Promise<(LockFile & { path: string })[]> {
   const live = [];
   for (const { name, modifiedMs } of await workspace.files.list(`${state}/lease`)) {
     const path = `${state}/lease/${name}`;
     const since = modifiedMs / 1000;
-    const claim = (await readJson<LockFile>(workspace, path)) ?? {
-      ...{ kind: "run" as const, id: name.replace(/-[^-]*$/, ""), by: "someone" },
-      ...{ since, expires: since + LOCK_SECONDS },
+    const holder = (await readJson<LockFile>(workspace, path)) ?? {
+      kind: "run" as const,
+      id: name.replace(/-[^-]*$/, ""),
+      by: "someone",
+      since,
+      expires: since + LOCK_SECONDS,
     };
-    if (claim.expires * 1000 > Date.now() && !(await workspace.isDead?.(claim))) live.push({ ...claim, path });
+    if (holder.expires * 1000 > Date.now() && !(await workspace.isDead?.(holder))) live.push({ ...holder, path });
   }
   return live;
 }

@@ -3,10 +3,10 @@ import { LakewrightError, messageOf } from "../errors.ts";
 import type { Finding } from "./workspace.ts";
 
 /** Text is good news. */
-export type Verdict = string | Omit<Finding, "check">;
+export type Diagnosis = string | Omit<Finding, "check">;
 
-export function findingOf(check: string, verdict: Verdict): Finding {
-  return typeof verdict === "string" ? { check, status: "ok", message: verdict } : { check, ...verdict };
+export function findingOf(check: string, diagnosis: Diagnosis): Finding {
+  return typeof diagnosis === "string" ? { check, status: "ok", message: diagnosis } : { check, ...diagnosis };
 }
 
 export function failedFinding(check: string, error: unknown): Finding {
@@ -15,7 +15,7 @@ export function failedFinding(check: string, error: unknown): Finding {
 }
 
 /** A check that throws has failed. */
-export async function runCheck(check: string, look: () => Verdict | Promise<Verdict>): Promise<Finding> {
+export async function runCheck(check: string, look: () => Diagnosis | Promise<Diagnosis>): Promise<Finding> {
   try {
     return findingOf(check, await look());
   } catch (error) {

@@ -2,7 +2,7 @@ import type { Project } from "../project/load.ts";
 import { resolveTarget } from "../project/resolve-target.ts";
 import type { Say } from "../say.ts";
 import { platformOf } from "./index.ts";
-import { placeSandbox } from "./sandbox.ts";
+import { resolveSandbox } from "./sandbox.ts";
 import type { Workspace } from "./workspace.ts";
 
 export interface TargetOptions {
@@ -16,7 +16,7 @@ export async function openWorkspace(
   project: Project,
   { target: name, say = () => {} }: TargetOptions,
 ): Promise<Workspace> {
-  const target = await placeSandbox(project.root, resolveTarget(project, name));
+  const target = await resolveSandbox(project.root, resolveTarget(project, name));
   return platformOf(target).open(project, target, say);
 }
 

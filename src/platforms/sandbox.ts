@@ -6,7 +6,7 @@ import { platformOf } from "./index.ts";
 import { sandboxFolder } from "./sandbox-folder.ts";
 
 /** Fills {{ branch }} and {{ user }} into the prefix, and moves the target's folders. */
-export async function placeSandbox(root: string, target: Target): Promise<Target> {
+export async function resolveSandbox(root: string, target: Target): Promise<Target> {
   const written = target.schema_prefix;
   if (!written) return target;
   const values: Record<string, string> = {

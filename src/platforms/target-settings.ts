@@ -7,7 +7,7 @@ import { selectEntities } from "../project/select.ts";
 import { platformOf } from "./index.ts";
 import type { Workspace } from "./workspace.ts";
 
-/** Where a target keeps its lease, results and deployment record. Projects and catalogs may share a files root. */
+/** Where a target keeps its lock, results and deployment record. Projects and catalogs may share a files root. */
 export function stateFolder(project: Project, target: Target): string {
   const key = platformOf(target).stateKey(target);
   const parts = [project.config.name, [key, target.schema_prefix].filter(Boolean).join(".")];
@@ -17,7 +17,7 @@ export function stateFolder(project: Project, target: Target): string {
 /** The content of a target's settings notebook, apart from what a deploy adds. */
 export async function targetSettings(
   project: Project,
-  workspace: Pick<Workspace, "target" | "placement">,
+  workspace: Pick<Workspace, "target" | "workspaceSettings">,
 ): Promise<DeployedSettings> {
   const { config } = project;
   const { target } = workspace;
@@ -26,7 +26,7 @@ export async function targetSettings(
     project: config.name,
     target: target.name,
     platform: target.platform,
-    ...(await workspace.placement()),
+    ...(await workspace.workspaceSettings()),
     state_folder: stateFolder(project, target),
     schema_prefix: target.schema_prefix ?? "",
     vars: fillEnvironment(project, { ...config.vars, ...target.vars }, ["vars"]),

@@ -26,7 +26,7 @@ export interface FileStore {
 }
 
 /** The settings that only the workspace can tell. */
-export type Placement = Pick<
+export type WorkspaceSettings = Pick<
   DeployedSettings,
   "catalog_name" | "files_root" | "notebook_folder" | "secrets" | "platform_details"
 >;
@@ -90,10 +90,10 @@ export interface LiveItem extends Item {
 }
 
 export interface ItemStore {
-  /** Creates what the other items stand on, such as a lakehouse. Only a deploy calls it, before it takes the lease. */
+  /** Creates what the other items stand on, such as a lakehouse. Only a deploy calls it, before it takes the lock. */
   prepare(): Promise<void>;
   /**
-   * All that should exist: the notebooks, then jobs, schedules and shortcuts. It writes nothing, and like `placement`,
+   * All that should exist: the notebooks, then jobs, schedules and shortcuts. It writes nothing, and like `workspaceSettings`,
    * `read` and the file store's `read` and `list`, it works before `prepare` has ever been called.
    */
   desired(project: Project, notebooks: RenderedNotebook[]): Promise<Item[]>;
@@ -113,13 +113,13 @@ export interface Workspace {
   readonly filesOnDisk?: string;
   /** Absent on a target that runs the checkout without a deployment. */
   readonly items?: ItemStore;
-  placement(): Promise<Placement>;
+  workspaceSettings(): Promise<WorkspaceSettings>;
   start(run: RunStart): Promise<StartedJob>;
   query(sql: string, limit: number): Promise<QueryResult>;
   /** A query with `:name` parameters that needs no Spark session of ours, where the target has such a thing. */
   readonly queryLog?: ((sql: string, parameters: Record<string, string>) => Promise<QueryResult>) | undefined;
-  /** Whether a lease's holder is known to be dead before its claim expires. */
-  isDead?(claim: { engine?: string | null | undefined }): Promise<boolean>;
+  /** Whether a lock's holder is known to be dead before its lock expires. */
+  isDead?(holder: { engine?: string | null | undefined }): Promise<boolean>;
   doctor(): Promise<Finding[]>;
   close(): Promise<void>;
 }

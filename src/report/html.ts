@@ -26,7 +26,9 @@ export function reportHtml(data: PageData): string {
     policy: `default-src 'none'; img-src data:; style-src ${allowed(style)}; script-src ${allowed(layout)} ${allowed(script)}`,
     // Without a <, no text of the user's can close the element that holds it.
     json: JSON.stringify(data).replaceAll("<", "\\u003c"),
-    ...{ style, layout, script },
+    style,
+    layout,
+    script,
   });
   return `${page}\n`;
 }

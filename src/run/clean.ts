@@ -1,5 +1,5 @@
 import type { CleanedTables } from "../contract/actions.ts";
-import { undeploy } from "../deploy/undeploy.ts";
+import { deployedItems, undeploy } from "../deploy/undeploy.ts";
 import { UsageError } from "../errors.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Project } from "../project/load.ts";
@@ -27,16 +27,14 @@ export function clean(project: Project, options: CleanOptions): Promise<Cleaning
     }
     const written = project.entities.flatMap(({ writes }) => writes.map(({ name }) => name.replace(/\..*/s, "")));
     const schemas = [...new Set([...written, "lakewright"])];
-    const sweep = async (preview: boolean): Promise<Cleaning> => {
-      const result = await orchestrate(
-        project,
-        workspace,
-        { action: "clean", arguments: { schemas, preview } },
-        { say: options.say },
+    const tables = async (request: { schemas: string[]; preview: boolean }) =>
+      outputOf<"clean">(
+        await orchestrate(project, workspace, { action: "clean", arguments: request }, { say: options.say }),
       );
-      return { ...outputOf<"clean">(result), items: await undeploy(project, workspace, { preview }) };
-    };
-    if (options.approve) await options.approve(await sweep(true));
-    return sweep(false);
+    await options.approve?.({
+      ...(await tables({ schemas, preview: true })),
+      items: await deployedItems(project, workspace),
+    });
+    return { ...(await tables({ schemas, preview: false })), items: await undeploy(project, workspace) };
   });
 }

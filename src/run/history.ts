@@ -1,7 +1,7 @@
 /** Past runs, from the result files that mirror the state log. Reading them starts no Spark session. */
 
 import type { RunResult } from "../contract/results.ts";
-import { liveClaims, readJson } from "../lock/holders.ts";
+import { lockHolders, readJson } from "../lock/holders.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
@@ -30,7 +30,7 @@ export async function readRun(project: Project, workspace: Workspace, id: string
   const state = stateFolder(project, workspace.target);
   const read = () => readJson<RunResult>(workspace, `${state}/runs/${id}.json`);
   const first = (await read()) ?? (await read());
-  if (first?.status !== "running" || (await liveClaims(workspace, state)).some((claim) => claim.id === id))
+  if (first?.status !== "running" || (await lockHolders(workspace, state)).some((holder) => holder.id === id))
     return first;
   const second = (await read()) ?? first;
   return second.status === "running" ? endedEarly(second, "killed", "The run was killed before it ended.") : second;

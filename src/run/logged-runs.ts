@@ -22,15 +22,17 @@ export async function loggedRuns(
   wanted: { run: string } | { count: number },
 ): Promise<RunResult[]> {
   if (!workspace.queryLog) return [];
-  const { catalog_name } = await workspace.placement();
+  const { catalog_name } = await workspace.workspaceSettings();
   const schema = `${quoted(catalog_name)}.${quoted(`${workspace.target.schema_prefix ?? ""}lakewright`)}`;
   const choice = "run" in wanted ? "AND run = :run" : `ORDER BY started_at DESC LIMIT ${Math.trunc(wanted.count)}`;
   const ofChosen = (table: string) =>
     `SELECT '${table}', ${AS_JSON} FROM ${schema}.${table} WHERE run IN (SELECT run FROM chosen)`;
   const sql = `WITH chosen AS (SELECT * FROM ${schema}.runs WHERE project = :project ${choice})
     SELECT 'runs' AS log, ${AS_JSON} AS record FROM chosen UNION ALL ${ofChosen("steps")} UNION ALL ${ofChosen("files")}`;
+  const parameters: Record<string, string> = { project: project.config.name };
+  if ("run" in wanted) parameters.run = wanted.run;
   const { rows } = await workspace
-    .queryLog(sql, { project: project.config.name, ...("run" in wanted && wanted) })
+    .queryLog(sql, parameters)
     .catch((error) =>
       /(TABLE_OR_VIEW|SCHEMA)_NOT_FOUND/.test(messageOf(error)) ? { rows: [] } : Promise.reject(error),
     );

@@ -11,15 +11,15 @@ export interface MaintainOptions extends TargetOptions, Selection, FollowOptions
   retainDays?: number | undefined;
 }
 
-const FEWEST_DAYS = 7;
+const MIN_RETAIN_DAYS = 7;
 const STATE_LOG = ["lakewright.runs", "lakewright.steps", "lakewright.files"];
 
 /** Compacts and vacuums the selected entities' tables; without a selection, the state log too. */
 export async function maintain(project: Project, options: MaintainOptions = {}): Promise<RunResult> {
   const { select, exclude, retainDays = null } = options;
-  if (retainDays !== null && retainDays < FEWEST_DAYS) {
+  if (retainDays !== null && retainDays < MIN_RETAIN_DAYS) {
     const hint = "To keep less, set delta.deletedFileRetentionDuration under the table's properties.";
-    throw new UsageError(`--retain-days must be at least ${FEWEST_DAYS}`, hint);
+    throw new UsageError(`--retain-days must be at least ${MIN_RETAIN_DAYS}`, hint);
   }
   const chosen = selectEntities(project, { select, exclude });
   const entities = project.entities.filter(({ name }) => chosen.includes(name));

@@ -7,7 +7,7 @@ import { requireCompatibleDeployment } from "../deploy/compatibility.ts";
 import { messageOf } from "../errors.ts";
 import { renderWithSettings } from "../generator/render.ts";
 import { whoAmI } from "../lock/acquire.ts";
-import { liveClaims, readJson } from "../lock/holders.ts";
+import { lockHolders, readJson } from "../lock/holders.ts";
 import { stateFolder, targetSettings } from "../platforms/target-settings.ts";
 import type { JobState, StartedJob, Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load.ts";
@@ -15,7 +15,7 @@ import type { Say } from "../say.ts";
 import { endedEarly } from "./result.ts";
 
 /** Databricks limits a run's parameters to 10,000 bytes. */
-const MOST_PARAMETER_BYTES = 4000;
+const MAX_PARAMETER_BYTES = 4000;
 
 export interface FollowOptions {
   say?: Say | undefined;
@@ -31,9 +31,20 @@ export const newRunId = (): string =>
 /** The result of a run that has not written one. */
 export function blankResult(project: Project, workspace: Workspace, run: string, overrides: Overrides = {}): RunResult {
   return {
-    ...{ run, status: "running", target: workspace.target.name, commit: null, project: project.config.name },
-    ...{ action: overrides.action ?? "run", full_refresh: overrides.full_refresh === true, started_by: whoAmI() },
-    ...{ started_at: new Date().toISOString(), ended_at: null, seconds: 0, error: null, notes: [], steps: [] },
+    run,
+    status: "running",
+    target: workspace.target.name,
+    commit: null,
+    project: project.config.name,
+    action: overrides.action ?? "run",
+    full_refresh: overrides.full_refresh === true,
+    started_by: whoAmI(),
+    started_at: new Date().toISOString(),
+    ended_at: null,
+    seconds: 0,
+    error: null,
+    notes: [],
+    steps: [],
   };
 }
 
@@ -45,7 +56,7 @@ export async function orchestrate(
 ): Promise<RunResult> {
   await requireCompatibleDeployment(project, workspace);
   const state = stateFolder(project, workspace.target);
-  const [holder] = await liveClaims(workspace, state);
+  const [holder] = await lockHolders(workspace, state);
   const runId = newRunId();
   const blank = blankResult(project, workspace, runId, overrides);
   if (holder) {
@@ -55,7 +66,7 @@ export async function orchestrate(
   }
 
   const request = asciiJson({ started_by: whoAmI(), wait_seconds: 0, ...overrides });
-  const requestFile = request.length > MOST_PARAMETER_BYTES ? `${state}/requests/${runId}.json` : undefined;
+  const requestFile = request.length > MAX_PARAMETER_BYTES ? `${state}/requests/${runId}.json` : undefined;
   if (requestFile) await workspace.files.write(requestFile, request);
   const job = await workspace.start({
     runId,
@@ -70,8 +81,8 @@ export async function orchestrate(
   const result = await follow(job, blank, () => readJson(workspace, `${state}/runs/${runId}.json`), options);
   if (result.status === "unknown") return result;
   if (requestFile) await workspace.files.remove(requestFile);
-  // The job has ended, so a claim that it left is a dead one's.
-  for (const { id, path } of await liveClaims(workspace, state)) if (id === runId) await workspace.files.remove(path);
+  // The job has ended, so a lock that it left is a dead one's.
+  for (const { id, path } of await lockHolders(workspace, state)) if (id === runId) await workspace.files.remove(path);
   return result;
 }
 

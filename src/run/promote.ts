@@ -1,6 +1,6 @@
 /** Deploys to one target the commit that has run on another. */
 
-import { type Release, survey } from "../deploy/compare.ts";
+import { compareRelease, type Release } from "../deploy/compare.ts";
 import { type DeployOptions, type DeployResult, deployRelease } from "../deploy/deploy.ts";
 import { itemsOf } from "../deploy/desired.ts";
 import type { Plan } from "../deploy/plan.ts";
@@ -17,7 +17,7 @@ import {
   resolveCommit,
   shortCommit,
 } from "../git/repository.ts";
-import { tagRelease } from "../git/tag.ts";
+import { latestReleaseTag, tagRelease } from "../git/tag.ts";
 import { withWorkspace } from "../platforms/open-workspace.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { Workspace } from "../platforms/workspace.ts";
@@ -25,7 +25,7 @@ import type { Project } from "../project/load.ts";
 import { firstFew } from "../wording.ts";
 import { pastRuns } from "./history.ts";
 
-const MOST_RUNS_READ = 200;
+const MAX_RUNS_READ = 200;
 
 export interface Promotion {
   from: string;
@@ -68,7 +68,12 @@ export async function promote(project: Project, options: PromoteOptions): Promis
     await options.approve?.({ from, to, commit, run, ...history, warnings, plan });
   };
   const plan = await deployRelease(project, release, { ...options, target: to, approve });
-  const tag = await tagRelease(repository, [project.config.name, to], commit, plan.written > 0).catch((error) => {
+  const names = [project.config.name, to];
+  const findOrAddTag = async () => {
+    const existing = plan.written === 0 ? await latestReleaseTag(repository, names, commit) : undefined;
+    return existing ?? tagRelease(repository, names, commit);
+  };
+  const tag = await findOrAddTag().catch((error) => {
     const message = `${shortCommit(commit)} is deployed to ${to}, but git could not tag it: ${gitFault(error)}`;
     throw new LakewrightError(message, "Promote again: it will only add the tag.");
   });
@@ -92,7 +97,7 @@ async function testedRelease(project: Project, workspace: Workspace, expected: s
 
   const release = await readRelease(project, commit);
   const evidence = await successfulRun(release, workspace, shortCommit(commit));
-  const { desired, comparisons } = await survey(release, workspace);
+  const { desired, comparisons } = await compareRelease(release, workspace);
   if (desired.rendering !== live.rendering)
     throw new LakewrightError(
       `this Lakewright renders ${shortCommit(commit)} differently from the one that deployed it to ${name}`,
@@ -114,7 +119,7 @@ async function successfulRun({ project }: Release, workspace: Workspace, commit:
   let run: string | undefined;
   let read = 0;
   for await (const result of pastRuns(project, workspace)) {
-    if (++read > MOST_RUNS_READ || (run && (untried.size === 0 || result.commit !== commit))) break;
+    if (++read > MAX_RUNS_READ || (run && (untried.size === 0 || result.commit !== commit))) break;
     if (result.action !== "run" || result.commit !== commit) continue;
     for (const step of result.steps)
       if (step.status === "succeeded" || step.status === "unchanged") untried.delete(step.name.replace(/\..*/s, ""));

@@ -24,8 +24,14 @@ export async function listSourceTables(project: Project, options: SourceOptions)
     throw new UsageError(message, hint);
   };
   const entity = exportKind.define({
-    ...{ name: NAME, file: "", root: project.root, vars: project.config.vars, siblings: [] },
-    ...{ markUsed() {}, report: refuse, fault: refuse },
+    name: NAME,
+    file: "",
+    root: project.root,
+    vars: project.config.vars,
+    siblings: [],
+    markUsed() {},
+    report: refuse,
+    fault: refuse,
     source: {
       value: { url, user, password, driver, seed, retries: 0, tables: ["*.*"] },
       locate: () => project.locate([]),

@@ -46,10 +46,10 @@ export async function check(project: Project, paths: string[], options: CheckOpt
   const results: FileResult[] = [];
   try {
     for (const format of new Set(formats)) {
-      const places = [...paths.keys()].filter((place) => formats[place] === format);
-      const files = places.map((place) => resolve(paths[place] ?? ""));
+      const positions = [...paths.keys()].filter((position) => formats[position] === format);
+      const files = positions.map((position) => resolve(paths[position] ?? ""));
       const found = await checkOn(workspace, project, format, files);
-      for (const [index, place] of places.entries()) results[place] = found[index] as FileResult;
+      for (const [index, position] of positions.entries()) results[position] = found[index] as FileResult;
     }
   } finally {
     await workspace.close();

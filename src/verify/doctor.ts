@@ -4,7 +4,7 @@ import { deploymentNotice } from "../deploy/notice.ts";
 import { LakewrightError } from "../errors.ts";
 import { checkoutRevision, requireBranch } from "../git/revision.ts";
 import { holderText } from "../lock/acquire.ts";
-import { liveClaims } from "../lock/holders.ts";
+import { lockHolders } from "../lock/holders.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { Finding, Workspace } from "../platforms/workspace.ts";
@@ -34,22 +34,22 @@ const finding =
 /** Each gives good news or throws. None is a fault of the set-up, so they only warn. */
 function releaseChecks(project: Project, workspace: Workspace): Record<string, () => Promise<string>> {
   const { name, branch } = workspace.target;
-  return {
+  const checks: Record<string, () => Promise<string>> = {
     async deployment() {
       const notice = await deploymentNotice(project, workspace);
       if (notice) throw new LakewrightError(notice);
       return "it is of this checkout";
     },
     async lease() {
-      const [holder] = await liveClaims(workspace, stateFolder(project, workspace.target));
+      const [holder] = await lockHolders(workspace, stateFolder(project, workspace.target));
       if (holder) throw new LakewrightError(`${name} is held by ${holderText(holder)}`);
       return "no run or deploy holds the target";
     },
-    ...(branch && {
-      async branch() {
-        await requireBranch(project.root, name, branch, await checkoutRevision(project));
-        return `the checkout is a clean commit of ${branch}`;
-      },
-    }),
   };
+  if (branch)
+    checks.branch = async () => {
+      await requireBranch(project.root, name, branch, await checkoutRevision(project));
+      return `the checkout is a clean commit of ${branch}`;
+    };
+  return checks;
 }

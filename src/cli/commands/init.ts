@@ -9,14 +9,14 @@ function describe({ folder, isNew, written, kept, notes }: Started, { empty, ci 
   const rest = [...kept.map((path) => `Kept your ${path}`), ...notes];
   if (!isNew && ci) return [...written.map((path) => `Wrote ${path}`), ...rest];
   if (!isNew) return ["There is a project here already, so only its editor schemas were refreshed.", ...rest];
-  const place = relative(".", folder);
-  const quoted = /^[\w./][\w./-]*$/.test(place) ? place : `'${place.replaceAll("'", "'\\''")}'`;
+  const path = relative(".", folder);
+  const quoted = /^[\w./][\w./-]*$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
   return [
-    `Wrote ${empty ? "an empty" : "the example"} project in ${place || "this folder"} (${plural(written.length, "file")}).`,
+    `Wrote ${empty ? "an empty" : "the example"} project in ${path || "this folder"} (${plural(written.length, "file")}).`,
     ...rest,
     "",
     "Next:",
-    ...(place ? [`  cd ${quoted}`] : []),
+    ...(path ? [`  cd ${quoted}`] : []),
     empty ? "  lakewright add format <sample file>" : "  lakewright run",
   ];
 }

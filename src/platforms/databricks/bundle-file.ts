@@ -4,7 +4,7 @@ import { UsageError } from "../../errors.ts";
 import { ORCHESTRATOR_PATH } from "../../generator/notebook.ts";
 import type { Project } from "../../project/load.ts";
 
-const MOST_TASKS = 1000;
+const MAX_TASKS = 1000;
 
 export interface BundleJob {
   key: string;
@@ -51,9 +51,9 @@ function tasks({ entities, graph }: Project, { key, selection, compute }: Bundle
     const entity = step.replace(/\..*/s, "");
     steps.set(entity, [...(steps.get(entity) ?? []), step]);
   }
-  if (steps.size === 0 || steps.size > MOST_TASKS)
+  if (steps.size === 0 || steps.size > MAX_TASKS)
     throw new UsageError(
-      `the job ${key} would have ${steps.size} tasks, and Databricks takes 1 to ${MOST_TASKS}`,
+      `the job ${key} would have ${steps.size} tasks, and Databricks takes 1 to ${MAX_TASKS}`,
       "Use `lakewright deploy`, whose jobs have one task.",
     );
   /** The nearest upstream entities that are in the job. */
@@ -68,7 +68,7 @@ function tasks({ entities, graph }: Project, { key, selection, compute }: Bundle
     const notebook_task = chosen.includes(name)
       ? { notebook_path: `./${kind}s/${name}.py` }
       : { notebook_path: `./${ORCHESTRATOR_PATH}.py`, base_parameters: { select: chosen.join(",") } };
-    const depends_on = waitsFor(name).map((task_key) => ({ task_key }));
-    return [{ task_key: name, ...(depends_on.length > 0 && { depends_on }), notebook_task, ...compute }];
+    const upstream = waitsFor(name).map((task_key) => ({ task_key }));
+    return [{ task_key: name, depends_on: upstream.length > 0 ? upstream : undefined, notebook_task, ...compute }];
   });
 }

@@ -3,11 +3,11 @@ import { renderWithSettings } from "../../generator/render.ts";
 import type { Project } from "../../project/load.ts";
 import { resolveTarget, targetAsWritten } from "../../project/resolve-target.ts";
 import type { BundleFiles } from "../platform.ts";
-import { placeSandbox } from "../sandbox.ts";
+import { resolveSandbox } from "../sandbox.ts";
 import { targetSettings } from "../target-settings.ts";
 import { type BundleJob, bundleFile } from "./bundle-file.ts";
 import { desiredJobs } from "./job-settings.ts";
-import { placeOf } from "./location.ts";
+import { locationOf } from "./location.ts";
 import { databricksFormat } from "./notebook-format.ts";
 import type { DatabricksTarget } from "./target.ts";
 
@@ -16,21 +16,21 @@ export async function databricksBundle(project: Project, name: string): Promise<
   const written = targetAsWritten(project, name) as DatabricksTarget;
   const { host, profile: _, warehouse_id: __, endpoints: ___, ...needed } = written;
   const offline = { ...project, config: { ...project.config, targets: { [name]: needed } } };
-  const target = (await placeSandbox(project.root, resolveTarget(offline, name))) as DatabricksTarget;
-  const place = placeOf(project, target);
+  const target = (await resolveSandbox(project.root, resolveTarget(offline, name))) as DatabricksTarget;
+  const location = locationOf(project, target);
   // Beside a deploy's folder and not in it: `databricks bundle destroy` removes the whole of its root.
-  const root = `${place.folder}.bundle`;
-  const placement = async () => ({
+  const root = `${location.folder}.bundle`;
+  const workspaceSettings = async () => ({
     catalog_name: target.catalog,
-    files_root: place.files,
+    files_root: location.files,
     notebook_folder: `${root}/files`,
     secrets: target.secrets ?? "",
     platform_details: {},
   });
-  const settings = await targetSettings(project, { target, placement });
+  const settings = await targetSettings(project, { target, workspaceSettings });
 
   const selections = [["", project.entities.map(({ name }) => name)] as const, ...Object.entries(settings.jobs)];
-  const jobs = desiredJobs(project, target, place).map((job, index): BundleJob => {
+  const jobs = desiredJobs(project, target, location).map((job, index): BundleJob => {
     // Without our tag, a deploy never takes this job for its own.
     const { tasks, tags: _tags, description: _description, parameters: _parameters, ...rest } = job;
     const [{ task_key: _key, notebook_task: _notebook, ...compute }] = tasks as [Record<string, unknown>];

@@ -24,11 +24,14 @@ export function connect(target: DatabricksTarget, say: Say, env = process.env): 
   const signIn = new SignIn(profile, target.endpoints?.login, env);
   const tokens = new Tokens(() => signIn.token());
   const http = new HttpClient({
-    ...{ name: "Databricks", baseUrl: profile.host, tokens, say },
+    name: "Databricks",
+    baseUrl: profile.host,
+    tokens,
+    say,
     headers: {
       accept: "application/json",
       "user-agent": `lakewright/${packageVersion()} node/${process.versions.node} os/${process.platform}`,
-      ...(profile.workspace_id && { "x-databricks-workspace-id": profile.workspace_id }),
+      "x-databricks-workspace-id": profile.workspace_id || undefined,
     },
     isBusy: ({ code, detail }) => /REQUEST_LIMIT_EXCEEDED|ClusterNotReady|worker env/i.test(`${code} ${detail}`),
     hint: (refusal, request) => hint(target, refusal, request),

@@ -3,29 +3,29 @@
 import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
 import type { Project } from "../../project/load.ts";
-import { runCheck, type Verdict } from "../finding.ts";
+import { type Diagnosis, runCheck } from "../finding.ts";
 import type { FileStore, Finding } from "../workspace.ts";
 import { type Connection, isMissing } from "./connection.ts";
 import { desiredJobs } from "./job-settings.ts";
 import { JOBS_API } from "./jobs.ts";
-import type { Place } from "./location.ts";
+import type { DatabricksLocation } from "./location.ts";
 import type { DatabricksTarget } from "./target.ts";
 
 export interface Patient extends Connection {
   project: Project;
   target: DatabricksTarget;
-  place: Place;
+  location: DatabricksLocation;
   files: FileStore;
 }
 
-const warning = (message: string, hint: string): Verdict => ({ status: "warning", message, hint });
-const failed = (message: string, hint: string): Verdict => ({ status: "failed", message, hint });
+const warning = (message: string, hint: string): Diagnosis => ({ status: "warning", message, hint });
+const failed = (message: string, hint: string): Diagnosis => ({ status: "failed", message, hint });
 
 const OLDEST_RUNTIME = 15.4;
 const unlessMissing = <T>(reply: Promise<T>) =>
   reply.catch((error) => (isMissing(error) ? undefined : Promise.reject(error)));
 
-export async function examine(patient: Patient): Promise<Finding[]> {
+export async function diagnose(patient: Patient): Promise<Finding[]> {
   const { http, signIn, profile } = patient;
   let me = { userName: "", groups: [] as { display?: string }[] };
   const first = await runCheck("sign-in", async () => {
@@ -42,7 +42,7 @@ export async function examine(patient: Patient): Promise<Finding[]> {
 }
 
 /** `names` are the caller's own, then its groups'. */
-async function catalog({ http, target }: Patient, names: (string | undefined)[]): Promise<Verdict> {
+async function catalog({ http, target }: Patient, names: (string | undefined)[]): Promise<Diagnosis> {
   const [api, name] = ["/api/2.1/unity-catalog", encodeURIComponent(target.catalog)];
   const found = await unlessMissing(http.get<{ owner?: string }>(`${api}/catalogs/${name}`));
   if (!found)
@@ -65,40 +65,40 @@ async function catalog({ http, target }: Patient, names: (string | undefined)[])
   return warning(`no grant of ${rights} on ${target.catalog} was found`, hint);
 }
 
-async function files({ files, place }: Patient): Promise<Verdict> {
+async function files({ files, location }: Patient): Promise<Diagnosis> {
   const probe = `_lakewright/doctor-${randomUUID()}`;
   await files.write(probe, "");
   await files.read(probe).finally(() => files.remove(probe));
-  return `you may read and write ${place.files}`;
+  return `you may read and write ${location.files}`;
 }
 
-async function folder({ http, place }: Patient): Promise<Verdict> {
-  for (let path = place.folder; path !== "/Workspace"; path = posix.dirname(path)) {
+async function folder({ http, location }: Patient): Promise<Diagnosis> {
+  for (let path = location.folder; path !== "/Workspace"; path = posix.dirname(path)) {
     const found = await unlessMissing(http.get<{ object_type?: string }>("/api/2.0/workspace/get-status", { path }));
     if (!found) continue;
     if (found.object_type !== "DIRECTORY" && found.object_type !== "REPO")
       return failed(`${path} is not a folder`, "Choose another folder:.");
-    if (!`${place.folder}/`.startsWith("/Workspace/Shared/"))
-      return path === place.folder ? `${path} exists` : `deploy will make ${place.folder}`;
+    if (!`${location.folder}/`.startsWith("/Workspace/Shared/"))
+      return path === location.folder ? `${path} exists` : `deploy will make ${location.folder}`;
     return warning(
-      `every user of the workspace can edit notebooks in ${place.folder}`,
+      `every user of the workspace can edit notebooks in ${location.folder}`,
       "For production, set folder: to one with narrower rights.",
     );
   }
   return warning(
-    `${place.folder} does not exist, and only an admin can make a folder at the top`,
+    `${location.folder} does not exist, and only an admin can make a folder at the top`,
     "If deploy is refused, have it made and shared with you.",
   );
 }
 
-async function jobs({ http, project, target, place }: Patient): Promise<Verdict> {
-  await http.get(`${JOBS_API}/list`, { name: place.job });
-  return desiredJobs(project, target, place)
+async function jobs({ http, project, target, location }: Patient): Promise<Diagnosis> {
+  await http.get(`${JOBS_API}/list`, { name: location.job });
+  return desiredJobs(project, target, location)
     .map(({ name }) => name)
     .join(", ");
 }
 
-async function compute({ http, target }: Patient): Promise<Verdict> {
+async function compute({ http, target }: Patient): Promise<Diagnosis> {
   if (target.compute === "serverless") return "serverless; whether it is enabled shows at the first deploy";
   const cluster =
     "new_cluster" in target.compute
@@ -118,7 +118,7 @@ async function compute({ http, target }: Patient): Promise<Verdict> {
   return `a cluster with runtime ${version || "by its policy"}`;
 }
 
-async function warehouse({ http, profile }: Patient): Promise<Verdict> {
+async function warehouse({ http, profile }: Patient): Promise<Diagnosis> {
   if (!profile.warehouse_id)
     return warning("no warehouse is set, so `query` will not work", "Set warehouse_id: on the target.");
   const { name, state } = await http.get<Record<string, string>>(
@@ -134,7 +134,7 @@ function secretsIn(value: unknown, seen = new Set<unknown>()): string[] {
   return (value instanceof Map ? [...value.values()] : Object.values(value)).flatMap((inner) => secretsIn(inner, seen));
 }
 
-async function secrets({ http, project, target: { secrets: scope } }: Patient): Promise<Verdict> {
+async function secrets({ http, project, target: { secrets: scope } }: Patient): Promise<Diagnosis> {
   const wanted = [...new Set(secretsIn([project.config.notify, project.entities]))];
   if (wanted.length === 0) return "the project reads none";
   if (!scope)

@@ -7,7 +7,7 @@ import { fillEnvironment } from "../../project/resolve-target.ts";
 import type { Trigger } from "../../project/target-fields.ts";
 import type { KeyPath } from "../../project/yaml-source.ts";
 import { CLUSTER_NOTE, type JobSettings } from "./job-text.ts";
-import type { Place } from "./location.ts";
+import type { DatabricksLocation } from "./location.ts";
 import { toQuartz } from "./quartz.ts";
 import type { DatabricksTarget } from "./target.ts";
 
@@ -16,31 +16,32 @@ export const JOB_TAG = "lakewright";
 /** Not catalog_name: a job's parameter may override one of the same name that a stage notebook is given. */
 const PARAMETERS = ["select", "job", "full_refresh", "force", "run_id", "overrides"];
 
-export function desiredJobs(project: Project, target: DatabricksTarget, place: Place): JobSettings[] {
+export function desiredJobs(project: Project, target: DatabricksTarget, location: DatabricksLocation): JobSettings[] {
   const { config } = project;
   const mail = fillEnvironment(project, config.notify.email?.to ?? [], ["notify", "email", "to"]);
   const compute = target.compute === "serverless" ? {} : target.compute;
   const cluster = "new_cluster" in compute ? compute.new_cluster : undefined;
   const task = {
     task_key: "run",
-    notebook_task: { notebook_path: `${place.folder}/${ORCHESTRATOR_PATH}`, source: "WORKSPACE" },
-    ...("cluster_id" in compute && { existing_cluster_id: compute.cluster_id }),
-    ...(cluster !== undefined && { job_cluster_key: "cluster" }),
+    notebook_task: { notebook_path: `${location.folder}/${ORCHESTRATOR_PATH}`, source: "WORKSPACE" },
+    existing_cluster_id: "cluster_id" in compute ? compute.cluster_id : undefined,
+    job_cluster_key: cluster && "cluster",
     // Serverless compute would otherwise repeat a run that failed for a reason of its own, and mail twice.
-    ...(target.compute === "serverless" && { disable_auto_optimization: true }),
+    disable_auto_optimization: target.compute === "serverless" ? true : undefined,
   };
   const about = `Runs the Lakewright project ${config.name}. Change it in lakewright.yml, then deploy.`;
   const job = (name: string, trigger: Trigger | undefined, at: KeyPath): JobSettings => ({
-    name: name ? `${place.job} ${name}` : place.job,
+    name: name ? `${location.job} ${name}` : location.job,
     description: cluster ? `${about}${CLUSTER_NOTE}${JSON.stringify(cluster)}` : about,
     tags: { [JOB_TAG]: config.name.replace(/[-_]+$/, "") },
     max_concurrent_runs: 1,
     queue: { enabled: true },
     parameters: PARAMETERS.map((key) => ({ name: key, default: key === "job" ? name : "" })),
     tasks: [task],
-    ...(cluster !== undefined && { job_clusters: [{ job_cluster_key: "cluster", new_cluster: cluster }] }),
-    ...(mail.length > 0 && { email_notifications: { on_failure: mail } }),
-    ...(trigger && triggerSettings(project, place, trigger, at)),
+    job_clusters: cluster && [{ job_cluster_key: "cluster", new_cluster: cluster }],
+    email_notifications: mail.length > 0 ? { on_failure: mail } : undefined,
+    schedule: trigger?.cron ? schedule(project, trigger.cron, trigger.timezone ?? "UTC", at) : undefined,
+    trigger: trigger && !trigger.cron ? fileArrival(location) : undefined,
   });
   return [
     job("", target.trigger, ["targets", target.name, "trigger"]),
@@ -48,14 +49,14 @@ export function desiredJobs(project: Project, target: DatabricksTarget, place: P
   ];
 }
 
-function triggerSettings(project: Project, place: Place, { cron, timezone = "UTC" }: Trigger, at: KeyPath): object {
-  if (!cron) {
-    const file_arrival = { url: `${place.files}/landing/`, wait_after_last_change_seconds: 60 };
-    return { trigger: { pause_status: "UNPAUSED", file_arrival } };
-  }
+function fileArrival({ files }: DatabricksLocation): object {
+  return { pause_status: "UNPAUSED", file_arrival: { url: `${files}/landing/`, wait_after_last_change_seconds: 60 } };
+}
+
+function schedule(project: Project, cron: string, timezone: string, at: KeyPath): object {
   try {
     new Intl.DateTimeFormat("en", { timeZone: timezone });
-    return { schedule: { quartz_cron_expression: toQuartz(cron), timezone_id: timezone, pause_status: "UNPAUSED" } };
+    return { quartz_cron_expression: toQuartz(cron), timezone_id: timezone, pause_status: "UNPAUSED" };
   } catch (error) {
     const message = `this schedule cannot be set: ${messageOf(error)}`;
     const hint = 'Write it like { cron: "0 5 * * 1-5", timezone: Europe/Berlin }.';

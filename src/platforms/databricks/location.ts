@@ -4,7 +4,7 @@ import type { Project } from "../../project/load.ts";
 import type { DatabricksTarget } from "./target.ts";
 import { VOLUME_HINT, VOLUME_PATH, WORKSPACE_HINT, WORKSPACE_PATH } from "./target.ts";
 
-export interface Place {
+export interface DatabricksLocation {
   /** Starts with /Workspace/. */
   folder: string;
   files: string;
@@ -16,7 +16,7 @@ export interface Place {
 export const inWorkspace = (path: string): string => `/Workspace${path.replace(/^\/Workspace(?=\/|$)/, "")}`;
 
 /** Like the state folder, these follow the catalog and the schema prefix, so that two sandboxes share nothing. */
-export function placeOf({ config }: Project, target: DatabricksTarget): Place {
+export function locationOf({ config }: Project, target: DatabricksTarget): DatabricksLocation {
   const home = [target.catalog, target.schema_prefix].filter(Boolean).join(".").toLowerCase();
   const folder = target.folder ?? `/Shared/lakewright/${config.name}/${home}`;
   if (!VOLUME_PATH.test(target.files)) throw new UsageError(`files: ${target.files} is not in a volume`, VOLUME_HINT);

@@ -9,7 +9,7 @@ import { inWorkspace } from "./location.ts";
 import { HEADER, SEPARATOR } from "./notebook-format.ts";
 
 const API = "/api/2.0/workspace";
-const MOST_BASE64_BYTES = 10 * 2 ** 20;
+const MAX_BASE64_BYTES = 10 * 2 ** 20;
 
 /** The workspace may rewrite line endings, trailing space and empty cells, so these are no part of a notebook. */
 export function canonicalSource(source: string): string {
@@ -33,7 +33,7 @@ export class Notebooks {
   }
 
   item({ path, text }: RenderedNotebook): Item {
-    if ((Buffer.byteLength(text) * 4) / 3 > MOST_BASE64_BYTES)
+    if ((Buffer.byteLength(text) * 4) / 3 > MAX_BASE64_BYTES)
       throw new LakewrightError(`the notebook ${path} is over Databricks' limit of 10 MB`, "Split its stage.");
     const content = canonicalSource(text);
     this.#rendered.set(content, text);

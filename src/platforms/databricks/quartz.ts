@@ -22,6 +22,6 @@ function spelled(text: string, field: CronField): string {
 
 function values(text: string, field: CronField): number[] {
   const found = cronValues(text, field);
-  if (!found) throw new RangeError(`"${text}" is not a value or range from ${field.least} to ${field.most}`);
+  if (!found) throw new RangeError(`"${text}" is not a value or range from ${field.min} to ${field.max}`);
   return found;
 }

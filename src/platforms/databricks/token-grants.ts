@@ -57,7 +57,7 @@ export async function federated(profile: Profile, identityToken: string): Promis
       subject_token: identityToken,
       subject_token_type: "urn:ietf:params:oauth:token-type:jwt",
       scope: "all-apis",
-      ...(profile.client_id && { client_id: profile.client_id }),
+      client_id: profile.client_id || undefined,
     },
   });
 }

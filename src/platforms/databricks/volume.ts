@@ -9,7 +9,7 @@ import { hasStatus } from "../../http/errors.ts";
 import { allPages } from "../../http/waiting.ts";
 import type { FileInfo, FileStore } from "../workspace.ts";
 
-const MOST_UPLOAD_BYTES = 5 * 2 ** 30;
+const MAX_UPLOAD_BYTES = 5 * 2 ** 30;
 
 interface Listing {
   contents?: { name: string; is_directory?: boolean; file_size?: number; last_modified?: number }[];
@@ -43,7 +43,7 @@ export class Volume implements FileStore {
 
   async upload(path: string, localFile: string): Promise<void> {
     const { size } = await stat(localFile);
-    if (size > MOST_UPLOAD_BYTES)
+    if (size > MAX_UPLOAD_BYTES)
       throw new UsageError(`${localFile} is over 5 GiB, the most that Databricks takes in one upload`, "Split it.");
     const taken = new LakewrightError(
       `${path} is already there`,

@@ -13,7 +13,7 @@ type Session = Awaited<ReturnType<Client["openSession"]>>;
 const IS_QUERY = /^(?:\s|--.*\n|\/\*(?:[^*]|\*(?!\/))*\*\/)*(?:\(|(?:select|with|values|table|from)\b)/i;
 const ENDING = /;(?:[\s;]|--[^\n'"`]*$)*$/;
 const ROWS_PER_FETCH = 10_000;
-const MOST_COLUMNS = 100_000;
+const MAX_COLUMNS = 100_000;
 const SLOW_START_MS = 5000;
 
 export class Warehouse {
@@ -36,7 +36,7 @@ export class Warehouse {
   async query(sql: string, limit: number): Promise<QueryResult> {
     if (!IS_QUERY.test(sql)) return this.execute(sql, {}, limit);
     const query = sql.replace(ENDING, "");
-    const described = await this.execute(`DESCRIBE QUERY ${query}`, {}, MOST_COLUMNS).catch((error) => {
+    const described = await this.execute(`DESCRIBE QUERY ${query}`, {}, MAX_COLUMNS).catch((error) => {
       if (String(error).includes("PARSE_SYNTAX_ERROR")) return undefined; // WITH … INSERT, or a mistake
       throw error;
     });
@@ -93,10 +93,15 @@ export class Warehouse {
       host: hostname,
       port: Number(port || 443),
       path: `/sql/1.0/warehouses/${encodeURIComponent(this.#id)}${profile.workspace_id ? `?o=${profile.workspace_id}` : ""}`,
-      ...{ authType: "custom", provider: { authenticate }, userAgentEntry: "lakewright" },
-      ...{ preserveBigNumericPrecision: true, telemetryEnabled: false },
+      authType: "custom",
+      provider: { authenticate },
+      userAgentEntry: "lakewright",
+      preserveBigNumericPrecision: true,
+      telemetryEnabled: false,
       // A stopped warehouse answers 503 for the minutes that it takes to start.
-      ...{ retryMaxAttempts: 60, retryDelayMin: 250, retryDelayMax: 10_000 },
+      retryMaxAttempts: 60,
+      retryDelayMin: 250,
+      retryDelayMax: 10_000,
     });
     // The driver would retry an unreachable host for all those minutes, and cannot renew a refused token.
     await this.#connection.http.request({

@@ -2,14 +2,14 @@
 import { LakewrightError, UsageError } from "../../errors.ts";
 import type { Project } from "../../project/load.ts";
 import type { Say } from "../../say.ts";
-import type { Finding, Placement, QueryResult, RunStart, StartedJob, Workspace } from "../workspace.ts";
+import type { Finding, QueryResult, RunStart, StartedJob, Workspace, WorkspaceSettings } from "../workspace.ts";
 import { type Connection, connect } from "./connection.ts";
-import { examine } from "./doctor.ts";
+import { diagnose } from "./doctor.ts";
 import { DatabricksItems } from "./items.ts";
 import { startRun } from "./job-run.ts";
 import { desiredJobs } from "./job-settings.ts";
 import { Jobs } from "./jobs.ts";
-import { type Place, placeOf } from "./location.ts";
+import { type DatabricksLocation, locationOf } from "./location.ts";
 import { Notebooks } from "./notebooks.ts";
 import type { DatabricksTarget } from "./target.ts";
 import { Volume } from "./volume.ts";
@@ -23,7 +23,7 @@ export class DatabricksWorkspace implements Workspace {
   readonly queryLog: Workspace["queryLog"];
   readonly #project: Project;
   readonly #say: Say;
-  readonly #place: Place;
+  readonly #location: DatabricksLocation;
   readonly #connection: Connection;
   readonly #jobs: Jobs;
   #warehouse: Promise<Warehouse> | undefined;
@@ -32,33 +32,33 @@ export class DatabricksWorkspace implements Workspace {
     this.target = target;
     this.#project = project;
     this.#say = say;
-    this.#place = placeOf(project, target);
+    this.#location = locationOf(project, target);
     this.#connection = connect(target, say);
     const { http, profile } = this.#connection;
     this.#jobs = new Jobs(http, say);
-    this.files = new Volume(http, this.#place.files);
+    this.files = new Volume(http, this.#location.files);
     this.items = new DatabricksItems({
-      notebooks: new Notebooks(http, this.#place.folder),
+      notebooks: new Notebooks(http, this.#location.folder),
       jobs: this.#jobs,
       volume: this.files,
-      desiredJobs: (defining) => desiredJobs(defining, target, this.#place),
+      desiredJobs: (defining) => desiredJobs(defining, target, this.#location),
     });
     if (profile.warehouse_id)
       this.queryLog = async (sql, parameters) => (await this.#sql()).execute(sql, parameters, Number.POSITIVE_INFINITY);
   }
 
-  async placement(): Promise<Placement> {
-    const { files: files_root, folder: notebook_folder } = this.#place;
+  async workspaceSettings(): Promise<WorkspaceSettings> {
+    const { files: files_root, folder: notebook_folder } = this.#location;
     const { catalog: catalog_name, secrets = "" } = this.target;
     return { catalog_name, files_root, notebook_folder, secrets, platform_details: {} };
   }
 
   async start(run: RunStart): Promise<StartedJob> {
     const { http, profile } = this.#connection;
-    const job = await this.#jobs.find(this.#place.job);
+    const job = await this.#jobs.find(this.#location.job);
     if (job) return startRun(http, job, profile.host, run);
     const hint = `Run \`lakewright deploy -t ${this.target.name}\`. If someone else has, ask for CAN MANAGE RUN on the job.`;
-    throw new LakewrightError(`${profile.host} has no job "${this.#place.job}" that you can see`, hint);
+    throw new LakewrightError(`${profile.host} has no job "${this.#location.job}" that you can see`, hint);
   }
 
   async query(sql: string, limit: number): Promise<QueryResult> {
@@ -66,11 +66,11 @@ export class DatabricksWorkspace implements Workspace {
   }
 
   doctor(): Promise<Finding[]> {
-    return examine({
+    return diagnose({
       ...this.#connection,
       project: this.#project,
       target: this.target,
-      place: this.#place,
+      location: this.#location,
       files: this.files,
     });
   }

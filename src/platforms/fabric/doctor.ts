@@ -4,37 +4,42 @@ import { randomUUID } from "node:crypto";
 import { LakewrightError } from "../../errors.ts";
 import { hasStatus } from "../../http/errors.ts";
 import type { Project } from "../../project/load.ts";
-import { failedFinding, findingOf, type Verdict } from "../finding.ts";
+import { type Diagnosis, failedFinding, findingOf } from "../finding.ts";
 import type { FileStore, Finding } from "../workspace.ts";
 import { scheduleItems } from "./items.ts";
-import { checkSchemas, type Named, type Place } from "./location.ts";
+import { checkSchemas, type FabricLocation, type Named } from "./location.ts";
 import { wantedShortcuts } from "./shortcuts.ts";
 
 const OLDEST_RUNTIME = 1.3;
 /** Nothing else can be learned when one of these fails. */
 const FOUNDATIONS = ["sign-in", "workspace"];
 
-export async function examine(project: Project, place: Place, files: FileStore, method: string): Promise<Finding[]> {
-  const { target, api } = place;
-  const checks: Record<string, () => Promise<Verdict | undefined>> = {
+export async function diagnose(
+  project: Project,
+  location: FabricLocation,
+  files: FileStore,
+  method: string,
+): Promise<Finding[]> {
+  const { target, api } = location;
+  const checks: Record<string, () => Promise<Diagnosis | undefined>> = {
     "sign-in": () => api.http.get("/workspaces").then(() => `Signed in with ${method}`),
-    workspace: () => place.workspace().then(({ displayName, id }) => `${displayName} (${id})`),
-    capacity: () => capacity(place),
-    lakehouse: () => lakehouse(place),
-    rights: () => rights(place, files),
-    runtime: () => runtime(place),
-    environment: async () => (await place.environment())?.displayName,
+    workspace: () => location.workspace().then(({ displayName, id }) => `${displayName} (${id})`),
+    capacity: () => capacity(location),
+    lakehouse: () => lakehouse(location),
+    rights: () => rights(location, files),
+    runtime: () => runtime(location),
+    environment: async () => (await location.environment())?.displayName,
     schedules: async () => {
       const { length } = scheduleItems(project, target.trigger);
       return length ? `Every trigger can be scheduled; that takes ${length} of Fabric's schedules` : undefined;
     },
-    shortcuts: () => connections(project, place),
+    shortcuts: () => connections(project, location),
   };
   const findings: Finding[] = [];
   for (const [check, look] of Object.entries(checks)) {
     try {
-      const verdict = await look();
-      if (verdict) findings.push(findingOf(check, verdict));
+      const diagnosis = await look();
+      if (diagnosis) findings.push(findingOf(check, diagnosis));
     } catch (error) {
       findings.push(failedFinding(check, error));
       if (FOUNDATIONS.includes(check)) break;
@@ -43,11 +48,11 @@ export async function examine(project: Project, place: Place, files: FileStore, 
   return findings;
 }
 
-async function capacity(place: Place): Promise<Verdict> {
-  const { capacityId } = await place.workspace();
+async function capacity(location: FabricLocation): Promise<Diagnosis> {
+  const { capacityId } = await location.workspace();
   if (!capacityId)
     throw new LakewrightError("the workspace has no capacity", "Assign a Fabric capacity in the workspace's settings.");
-  const visible = await place.api
+  const visible = await location.api
     .list<Named & { sku: string; state: string }>("/capacities")
     .catch((error) => (hasStatus(error, 401, 403) ? [] : Promise.reject(error)));
   const found = visible.find(({ id }) => id.toLowerCase() === capacityId.toLowerCase());
@@ -56,11 +61,11 @@ async function capacity(place: Place): Promise<Verdict> {
   throw new LakewrightError(`the capacity ${found.displayName} is paused`, "Resume it in the Azure portal.");
 }
 
-async function lakehouse(place: Place): Promise<Verdict> {
-  const found = await place.lakehouse();
+async function lakehouse(location: FabricLocation): Promise<Diagnosis> {
+  const found = await location.lakehouse();
   if (found) checkSchemas(found);
   if (found) return `${found.displayName}, with schemas`;
-  const { lakehouse: name, name: target } = place.target;
+  const { lakehouse: name, name: target } = location.target;
   return {
     status: "warning",
     message: `${name} does not exist yet`,
@@ -69,21 +74,22 @@ async function lakehouse(place: Place): Promise<Verdict> {
 }
 
 /** A Contributor may not list roles, so the right to write is tried out. */
-async function rights(place: Place, files: FileStore): Promise<Verdict> {
-  if (!(await place.lakehouse())) {
+async function rights(location: FabricLocation, files: FileStore): Promise<Diagnosis> {
+  if (!(await location.lakehouse())) {
     const hint = "Deploy needs the Contributor role in the workspace.";
     return { status: "warning", message: "The right to write cannot be tried before the lakehouse exists", hint };
   }
   const probe = `_lakewright/doctor-${randomUUID()}`;
   await files.write(probe, "");
   await files.remove(probe);
-  return `This identity can write under ${place.files}`;
+  return `This identity can write under ${location.files}`;
 }
 
-async function runtime(place: Place): Promise<Verdict | undefined> {
-  if (place.target.environment) return undefined; // it brings its own
+async function runtime(location: FabricLocation): Promise<Diagnosis | undefined> {
+  if (location.target.environment) return undefined; // it brings its own
   type Settings = { environment?: { runtimeVersion?: string } };
-  const version = (await place.api.http.get<Settings>(await place.path("/spark/settings"))).environment?.runtimeVersion;
+  const version = (await location.api.http.get<Settings>(await location.path("/spark/settings"))).environment
+    ?.runtimeVersion;
   if (!version) return "The workspace's default";
   if (Number.parseFloat(version) >= OLDEST_RUNTIME) return `Runtime ${version}`;
   throw new LakewrightError(
@@ -92,11 +98,11 @@ async function runtime(place: Place): Promise<Verdict | undefined> {
   );
 }
 
-async function connections(project: Project, place: Place): Promise<Verdict | undefined> {
-  const shortcuts = [...wantedShortcuts(project, place.target)];
+async function connections(project: Project, location: FabricLocation): Promise<Diagnosis | undefined> {
+  const shortcuts = [...wantedShortcuts(project, location.target)];
   for (const [folder, { connectionId }] of shortcuts) {
     const path = `/connections/${encodeURIComponent(connectionId)}`;
-    if ((await place.api.http.request({ method: "GET", path, allow: [403, 404] })).status === 200) continue;
+    if ((await location.api.http.request({ method: "GET", path, allow: [403, 404] })).status === 200) continue;
     throw new LakewrightError(
       `this identity sees no connection ${connectionId}, which ${folder} needs`,
       "Create it under Manage connections and gateways, and share it with this identity.",

@@ -1,23 +1,23 @@
 /** The workspace's folders, by path. */
 import { posix } from "node:path";
 import { createOnce } from "../../http/create-once.ts";
-import { isNameTaken, type Named, type Place, sameName } from "./location.ts";
+import { type FabricLocation, isNameTaken, type Named, sameName } from "./location.ts";
 
 interface Folder extends Named {
   parentFolderId?: string | null;
 }
 
 export class Folders {
-  readonly #place: Place;
+  readonly #location: FabricLocation;
   readonly #made = new Map<string, Promise<string | undefined>>();
   #known: Promise<Folder[]> | undefined;
 
-  constructor(place: Place) {
-    this.#place = place;
+  constructor(location: FabricLocation) {
+    this.#location = location;
   }
 
   refresh(): Promise<Folder[]> {
-    this.#known = this.#place.path("/folders").then((path) => this.#place.api.list<Folder>(path));
+    this.#known = this.#location.path("/folders").then((path) => this.#location.api.list<Folder>(path));
     return this.#known;
   }
 
@@ -46,9 +46,9 @@ export class Folders {
     if (known) return known.id;
 
     const json = { displayName, parentFolderId };
-    const request = { method: "POST" as const, path: await this.#place.path("/folders"), json };
+    const request = { method: "POST" as const, path: await this.#location.path("/folders"), json };
     const find = async () => among(await this.refresh());
-    const create = () => this.#place.api.obtain<Folder>(`creating the folder ${path}`, request);
+    const create = () => this.#location.api.obtain<Folder>(`creating the folder ${path}`, request);
     const folder = await createOnce(create, find).catch(async (error) => {
       const theirs = isNameTaken(error) && (await find());
       if (theirs) return theirs;

@@ -9,7 +9,7 @@ import type { Project } from "../../project/load.ts";
 import { fillEnvironment } from "../../project/resolve-target.ts";
 import type { Trigger } from "../../project/target-fields.ts";
 import type { Item, ItemRef, ItemStore, LiveItem } from "../workspace.ts";
-import { type Place, sameName } from "./location.ts";
+import { type FabricLocation, sameName } from "./location.ts";
 import { type Block, fabricName } from "./notebook-format.ts";
 import { parseNotebook, withJob } from "./notebook-text.ts";
 import { type Address, type NotebookEntry, Notebooks } from "./notebooks.ts";
@@ -42,7 +42,7 @@ function ownerOf(schedule: ItemRef): ItemRef {
 
 export class FabricItems implements ItemStore {
   readonly #project: Project;
-  readonly #place: Place;
+  readonly #location: FabricLocation;
   readonly #files: OneLakeFiles;
   readonly #notebooks: Notebooks;
   readonly #schedules: Schedules;
@@ -51,21 +51,21 @@ export class FabricItems implements ItemStore {
   /** Recorded ids, by kind and name. They find a schedule's notebook even after someone has renamed it. */
   readonly #ids = new Map<string, string>();
 
-  constructor(project: Project, place: Place, files: OneLakeFiles) {
+  constructor(project: Project, location: FabricLocation, files: OneLakeFiles) {
     this.#project = project;
-    this.#place = place;
+    this.#location = location;
     this.#files = files;
-    this.#notebooks = new Notebooks(place);
-    this.#schedules = new Schedules(place);
-    this.#shortcuts = new Shortcuts(place);
+    this.#notebooks = new Notebooks(location);
+    this.#schedules = new Schedules(location);
+    this.#shortcuts = new Shortcuts(location);
   }
 
   prepare(): Promise<void> {
-    return this.#place.prepare();
+    return this.#location.prepare();
   }
 
   async desired(project: Project, notebooks: RenderedNotebook[]): Promise<Item[]> {
-    const { target } = this.#place;
+    const { target } = this.#location;
     const notebook = async (ref: ItemRef, blocks: Block[]): Promise<Item> => ({
       ...ref,
       content: await this.#notebooks.wantedText(this.#address(ref), blocks),
@@ -100,7 +100,7 @@ export class FabricItems implements ItemStore {
     if (isNotebook(item)) return this.#notebooks.write(this.#address(item), item.content, existing?.id);
     if (item.kind === "schedule")
       return this.#schedules.write((await this.#needNotebook(ownerOf(item))).id, item.content, existing?.id);
-    const id = posix.join(this.#place.files, item.name);
+    const id = posix.join(this.#location.files, item.name);
     await this.#files.makeFolder(posix.dirname(item.name));
     await this.#shortcuts.write(id, item.content);
     if (existing && existing.id !== id) await this.#shortcuts.remove(existing.id);
@@ -123,7 +123,7 @@ export class FabricItems implements ItemStore {
 
   async #read(ref: ItemRef): Promise<{ id: string; content: string | undefined } | undefined> {
     if (ref.kind === "shortcut") {
-      const id = ref.id ?? posix.join(this.#place.files, ref.name);
+      const id = ref.id ?? posix.join(this.#location.files, ref.name);
       return { id, content: await this.#shortcuts.read(id) };
     }
     const notebook = await this.#findNotebook(isNotebook(ref) ? ref : ownerOf(ref));
@@ -131,8 +131,8 @@ export class FabricItems implements ItemStore {
     if (isNotebook(ref)) return { id: notebook.id, content: await this.#notebooks.liveText(notebook) };
     const all = await this.#schedules.list(notebook.id);
     const wanted = this.#wanted.find(({ kind, name }) => kind === "schedule" && sameName(name, ref.name));
-    const unclaimed = all.filter(({ id }) => ![...this.#ids.values()].includes(id));
-    return all.find(({ id }) => id === ref.id) ?? unclaimed.find(({ content }) => content === wanted?.content);
+    const unmatched = all.filter(({ id }) => ![...this.#ids.values()].includes(id));
+    return all.find(({ id }) => id === ref.id) ?? unmatched.find(({ content }) => content === wanted?.content);
   }
 
   #findNotebook(ref: ItemRef): Promise<NotebookEntry | undefined> {
@@ -142,7 +142,7 @@ export class FabricItems implements ItemStore {
   async #needNotebook(ref: ItemRef): Promise<NotebookEntry> {
     const found = await this.#findNotebook(ref);
     if (found) return found;
-    const { workspace, name } = this.#place.target;
+    const { workspace, name } = this.#location.target;
     throw new LakewrightError(
       `there is no notebook ${this.#address(ref).name} in the workspace ${workspace}`,
       `Run \`lakewright deploy -t ${name}\` first.`,
@@ -151,7 +151,7 @@ export class FabricItems implements ItemStore {
 
   #address({ kind, name }: ItemRef): Address {
     const project = this.#project.config.name;
-    const root = this.#place.target.folder ?? project;
+    const root = this.#location.target.folder ?? project;
     if (kind === "job") return { folder: `${root}/jobs`, name: fabricName(project, `job_${name}`) };
     return { folder: posix.join(root, posix.dirname(name)), name: fabricName(project, name) };
   }

@@ -5,7 +5,7 @@ import { HttpError, LostReply, safeLine } from "../../http/errors.ts";
 import { backoffMs, retryAfterMs, retryBudgetMs } from "../../http/waiting.ts";
 import type { JobState, RunStart, StartedJob } from "../workspace.ts";
 import { CAPACITY_HINT, isCapacityFull } from "./api.ts";
-import type { Place } from "./location.ts";
+import type { FabricLocation } from "./location.ts";
 
 /** For this long, a healthy job may be reported as not found. */
 const EARLY_MS = 120_000;
@@ -20,7 +20,7 @@ interface Instance {
 }
 
 export class NotebookJob implements StartedJob {
-  readonly #place: Place;
+  readonly #location: FabricLocation;
   readonly #item: string;
   readonly #run: Pick<RunStart, "runId" | "parameters">;
   readonly #giveUpAt = Date.now() + retryBudgetMs();
@@ -31,8 +31,8 @@ export class NotebookJob implements StartedJob {
   #cancelled = false;
 
   /** `item` is the notebook's path in the API. */
-  constructor(place: Place, item: string, run: Pick<RunStart, "runId" | "parameters">) {
-    this.#place = place;
+  constructor(location: FabricLocation, item: string, run: Pick<RunStart, "runId" | "parameters">) {
+    this.#location = location;
     this.#item = item;
     this.#run = run;
   }
@@ -59,7 +59,7 @@ export class NotebookJob implements StartedJob {
     if (!this.#instance) return this.#resubmit();
     const isEarly = Date.now() - this.#submittedAt < EARLY_MS;
     const path = `${this.#item}/jobs/instances/${this.#instance}`;
-    const reply = await this.#place.api.http.request<Instance>({ method: "GET", path, allow: isEarly ? [404] : [] });
+    const reply = await this.#location.api.http.request<Instance>({ method: "GET", path, allow: isEarly ? [404] : [] });
     this.#pauseMs = Math.max(50, Math.min(LONGEST_PAUSE_MS, retryAfterMs(reply.headers) ?? LONGEST_PAUSE_MS));
     if (reply.status === 404 || (isEarly && isNotRegistered(reply.body))) return { phase: "queued" };
     return stateOf(reply.body);
@@ -71,7 +71,7 @@ export class NotebookJob implements StartedJob {
     const path = `${this.#item}/jobs/instances/${this.#instance}/cancel`;
     for (let attempt = 0; ; attempt++) {
       try {
-        return void (await this.#place.api.http.request({ method: "POST", path, repeatable: true }));
+        return void (await this.#location.api.http.request({ method: "POST", path, repeatable: true }));
       } catch (error) {
         if (!(error instanceof HttpError)) throw error;
         if (error.code === "JobAlreadyCompleted") return;
@@ -95,10 +95,10 @@ export class NotebookJob implements StartedJob {
   /** In the classic dialect: the only one that has been seen to pass parameters on this route. */
   async #post(): Promise<string> {
     const typed = Object.entries(this.#run.parameters).map(([name, value]) => [name, { type: "string", value }]);
-    const configuration = await this.#place.runConfiguration();
+    const configuration = await this.#location.runConfiguration();
     const json = { executionData: { parameters: Object.fromEntries(typed), configuration } };
     const path = `${this.#item}/jobs/RunNotebook/instances`;
-    const { headers } = await this.#place.api.http.request({ method: "POST", path, json });
+    const { headers } = await this.#location.api.http.request({ method: "POST", path, json });
     const id = /\/instances\/([\w-]+)/.exec(headers.location ?? "")?.[1];
     if (!id) throw new LostReply("Fabric accepted the run without naming its job");
     return id;
@@ -117,12 +117,12 @@ export class NotebookJob implements StartedJob {
     const { runId } = this.#run;
     throw new LakewrightError(
       `Fabric did not confirm the start of run ${runId}, so its state is unknown`,
-      `See \`lakewright status ${runId} -t ${this.#place.target.name}\` in a few minutes, before you run again.`,
+      `See \`lakewright status ${runId} -t ${this.#location.target.name}\` in a few minutes, before you run again.`,
     );
   }
 
   #history(): Promise<Instance[]> {
-    return this.#place.api.list<Instance>(`${this.#item}/jobs/instances`);
+    return this.#location.api.list<Instance>(`${this.#item}/jobs/instances`);
   }
 }
 

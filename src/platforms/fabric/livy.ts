@@ -11,7 +11,7 @@ import { packagePath } from "../../package.ts";
 import type { Say } from "../../say.ts";
 import type { QueryResult } from "../workspace.ts";
 import { isCapacityFull, NOT_YET } from "./api.ts";
-import type { Place } from "./location.ts";
+import type { FabricLocation } from "./location.ts";
 
 const START_DEADLINE_MS = 15 * 60_000;
 const QUERY_DEADLINE_MS = 60 * 60_000;
@@ -39,19 +39,19 @@ function queryCode(sql: string, limit: number): string {
 }
 
 export class Livy {
-  readonly #place: Place;
+  readonly #location: FabricLocation;
   readonly #say: Say;
   #ready: Promise<string> | undefined;
   #session: string | undefined;
 
-  constructor(place: Place, say: Say) {
-    this.#place = place;
+  constructor(location: FabricLocation, say: Say) {
+    this.#location = location;
     this.#say = say;
   }
 
   async query(sql: string, limit: number): Promise<QueryResult> {
     this.#ready ??= this.#open();
-    const { http } = this.#place.api;
+    const { http } = this.#location.api;
     const path = `${await this.#ready}/statements`;
     const json = { code: queryCode(sql, limit), kind: "pyspark" };
     const { id } = (await http.request<Statement>({ method: "POST", path, json })).body;
@@ -75,7 +75,7 @@ export class Livy {
     this.#session = this.#ready = undefined;
     process.off("SIGINT", this.#onInterrupt);
     if (!path) return;
-    await this.#place.api.http.request({ method: "DELETE", path, allow: [404], retryMs: 10_000 }).catch(() => {
+    await this.#location.api.http.request({ method: "DELETE", path, allow: [404], retryMs: 10_000 }).catch(() => {
       this.#say("The Spark session could not be stopped. It ends by itself when it has been idle for a while.");
     });
   }
@@ -88,14 +88,14 @@ export class Livy {
   };
 
   async #open(): Promise<string> {
-    const { id } = await this.#place.needLakehouse();
-    const sessions = await this.#place.path(`/lakehouses/${id}/livyapi/versions/2023-12-01/sessions`);
+    const { id } = await this.#location.needLakehouse();
+    const sessions = await this.#location.path(`/lakehouses/${id}/livyapi/versions/2023-12-01/sessions`);
     this.#say("Starting a Spark session on Fabric");
     const path = `${sessions}/${encodeURIComponent((await this.#create(sessions)).id)}`;
     this.#session = path;
     process.once("SIGINT", this.#onInterrupt);
     return waitFor<string>("starting a Spark session", START_DEADLINE_MS, async () => {
-      const { state, livyInfo } = await this.#place.api.http.get<Session>(path);
+      const { state, livyInfo } = await this.#location.api.http.get<Session>(path);
       const states = [state, livyInfo?.currentState];
       const lost = LOST_STATES.find((one) => states.includes(one));
       if (lost) throw new LakewrightError(`the Spark session ended as "${lost}"`, "Its log is in the Monitor hub.");
@@ -104,7 +104,7 @@ export class Livy {
   }
 
   #create(path: string): Promise<Session> {
-    const { http } = this.#place.api;
+    const { http } = this.#location.api;
     const name = `lakewright-query-${randomUUID()}`;
     const create = async () => (await http.request<Session>({ method: "POST", path, json: { name, conf: {} } })).body;
     const find = async () => {

@@ -34,7 +34,7 @@ const pick = <T extends Named>(all: T[], wanted: string) =>
   all.find(({ id, displayName }) => sameName(id, wanted) || displayName === wanted) ??
   all.find(({ displayName }) => sameName(displayName, wanted));
 
-export class Place {
+export class FabricLocation {
   readonly api: FabricApi;
   readonly target: FabricTarget;
   /** The files root, in the lakehouse. */
@@ -106,7 +106,7 @@ export class Place {
         default_lakehouse_workspace_id: workspaceId,
         known_lakehouses: [{ id }],
       },
-      ...(environment && { environment: { environmentId: environment.id, workspaceId } }),
+      environment: environment && { environmentId: environment.id, workspaceId },
     };
   }
 
@@ -119,7 +119,7 @@ export class Place {
     ];
     return {
       defaultLakehouse: { name: lakehouse.displayName, id: lakehouse.id, workspaceId: workspace.id },
-      ...(environment && { environment: { id: environment.id, name: environment.displayName } }),
+      environment: environment && { id: environment.id, name: environment.displayName },
     };
   }
 
@@ -163,7 +163,7 @@ export class Place {
     const request = { method: "POST" as const, path: await this.path("/lakehouses"), json };
     const create = () => this.api.obtain<Named>(`creating the lakehouse ${displayName}`, request);
     return createOnce(create, () => this.#findLakehouse()).catch(async (error) => {
-      // No lease covers this, so another first deploy may have won.
+      // No lock covers this, so another first deploy may have won.
       const theirs = isNameTaken(error) && (await this.#findLakehouse());
       if (theirs) return theirs;
       throw error;

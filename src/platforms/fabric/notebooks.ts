@@ -4,7 +4,7 @@ import pLimit from "p-limit";
 import { createOnce } from "../../http/create-once.ts";
 import { hasStatus } from "../../http/errors.ts";
 import { Folders } from "./folders.ts";
-import { type Named, type Place, sameName } from "./location.ts";
+import { type FabricLocation, type Named, sameName } from "./location.ts";
 import { type Block, fabricSource } from "./notebook-format.ts";
 import { comparableText, parseNotebook } from "./notebook-text.ts";
 
@@ -26,16 +26,16 @@ interface Definition {
 }
 
 export class Notebooks {
-  readonly #place: Place;
+  readonly #location: FabricLocation;
   readonly #folders: Folders;
   readonly #reading = pLimit(READS_AT_ONCE);
   #listed: Promise<NotebookEntry[]> | undefined;
   /** Listings may lag behind what was just created. */
   readonly #created: NotebookEntry[] = [];
 
-  constructor(place: Place) {
-    this.#place = place;
-    this.#folders = new Folders(place);
+  constructor(location: FabricLocation) {
+    this.#location = location;
+    this.#folders = new Folders(location);
   }
 
   async refresh(): Promise<void> {
@@ -51,16 +51,16 @@ export class Notebooks {
 
   /** The text of a notebook that is as it should be. */
   async wantedText({ folder, name }: Address, blocks: Block[]): Promise<string> {
-    const environment = (await this.#place.environment())?.id;
+    const environment = (await this.#location.environment())?.id;
     return comparableText({ Folder: folder.toLowerCase(), Name: name, Environment: environment }, blocks);
   }
 
   /** Undefined for a notebook that has just been deleted. */
   async liveText({ id, displayName, folderId }: NotebookEntry): Promise<string | undefined> {
-    const path = await this.#place.path(`/notebooks/${id}/getDefinition`);
+    const path = await this.#location.path(`/notebooks/${id}/getDefinition`);
     const request = { method: "POST" as const, path, repeatable: true };
     const found = await this.#reading(() =>
-      this.#place.api.obtain<Definition>(`reading the notebook ${displayName}`, request),
+      this.#location.api.obtain<Definition>(`reading the notebook ${displayName}`, request),
     ).catch((error) => (hasStatus(error, 404) ? undefined : Promise.reject(error)));
     if (!found) return undefined;
     const part = found.definition.parts.find(({ path }) => path.startsWith("notebook-content."));
@@ -72,15 +72,15 @@ export class Notebooks {
       Folder: (await this.#folders.pathOf(folderId)).toLowerCase(),
       Name: displayName,
       Environment:
-        dependencies.environment?.environmentId ?? (bound ? undefined : (await this.#place.environment())?.id),
-      "Bound to another lakehouse": bound === (await this.#place.lakehouse())?.id ? undefined : bound,
+        dependencies.environment?.environmentId ?? (bound ? undefined : (await this.#location.environment())?.id),
+      "Bound to another lakehouse": bound === (await this.#location.lakehouse())?.id ? undefined : bound,
     };
     return comparableText(facts, blocks);
   }
 
   /** Updates in place, never by deleting: schedules hang on the id, and a deleted name is held back. */
   async write({ folder, name }: Address, text: string, id: string | undefined): Promise<string> {
-    const source = fabricSource(parseNotebook(text).blocks, await this.#place.binding());
+    const source = fabricSource(parseNotebook(text).blocks, await this.#location.binding());
     const parts = [
       { path: CONTENT_PART, payload: Buffer.from(source).toString("base64"), payloadType: "InlineBase64" },
     ];
@@ -89,9 +89,11 @@ export class Notebooks {
     if (!id) return this.#create(name, folderId, definition);
 
     const change = async (method: "POST" | "PATCH", path: string, json: object) =>
-      this.#place.api.perform(`updating the notebook ${name}`, {
-        ...{ method, path: await this.#place.path(path) },
-        ...{ json, repeatable: true },
+      this.#location.api.perform(`updating the notebook ${name}`, {
+        method,
+        path: await this.#location.path(path),
+        json,
+        repeatable: true,
       });
     const entry = await this.find(name, id);
     await change("POST", `/notebooks/${id}/updateDefinition`, { definition });
@@ -102,15 +104,15 @@ export class Notebooks {
   }
 
   async remove(id: string): Promise<void> {
-    const path = await this.#place.path(`/notebooks/${id}`);
-    await this.#place.api.http.request({ method: "DELETE", path, allow: [404] });
+    const path = await this.#location.path(`/notebooks/${id}`);
+    await this.#location.api.http.request({ method: "DELETE", path, allow: [404] });
   }
 
   async #create(displayName: string, folderId: string | undefined, definition: object): Promise<string> {
     const json = { displayName, folderId, definition, description: "Deployed by Lakewright. Edit its source in git." };
-    const request = { method: "POST" as const, path: await this.#place.path("/notebooks"), json };
+    const request = { method: "POST" as const, path: await this.#location.path("/notebooks"), json };
     const { id } = await createOnce(
-      () => this.#place.api.obtain<Named>(`creating the notebook ${displayName}`, request),
+      () => this.#location.api.obtain<Named>(`creating the notebook ${displayName}`, request),
       async () => (await this.#list()).find((entry) => entry.displayName === displayName),
     );
     this.#created.push({ id, displayName, folderId });
@@ -118,6 +120,6 @@ export class Notebooks {
   }
 
   async #list(): Promise<NotebookEntry[]> {
-    return this.#place.api.list<NotebookEntry>(await this.#place.path("/notebooks"));
+    return this.#location.api.list<NotebookEntry>(await this.#location.path("/notebooks"));
   }
 }

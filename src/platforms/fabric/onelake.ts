@@ -11,7 +11,7 @@ import { allPages } from "../../http/waiting.ts";
 import type { Say } from "../../say.ts";
 import type { FileInfo, FileStore } from "../workspace.ts";
 import { ROLE_HINT } from "./api.ts";
-import type { Place } from "./location.ts";
+import type { FabricLocation } from "./location.ts";
 
 const CHUNK_BYTES = 32 * 1024 * 1024;
 
@@ -33,18 +33,18 @@ export function oneLakeClient(baseUrl: string, tokens: Tokens, signInHint: strin
 
 export class OneLakeFiles implements FileStore {
   readonly #http: HttpClient;
-  readonly #place: Place;
+  readonly #location: FabricLocation;
   readonly #shortcuts: () => string[];
 
   /** `shortcuts` gives the folders that lie in another storage account. */
-  constructor(http: HttpClient, place: Place, shortcuts: () => string[]) {
+  constructor(http: HttpClient, location: FabricLocation, shortcuts: () => string[]) {
     this.#http = http;
-    this.#place = place;
+    this.#location = location;
     this.#shortcuts = shortcuts;
   }
 
   async read(path: string): Promise<string | undefined> {
-    if (!(await this.#place.lakehouse())) return undefined;
+    if (!(await this.#location.lakehouse())) return undefined;
     const reply = await this.#send("GET", path, { raw: true, allow: [404] });
     return reply.status === 404 ? undefined : reply.text;
   }
@@ -82,9 +82,9 @@ export class OneLakeFiles implements FileStore {
   }
 
   async list(folder: string): Promise<FileInfo[]> {
-    const lakehouse = await this.#place.lakehouse();
+    const lakehouse = await this.#location.lakehouse();
     if (!lakehouse) return [];
-    const path = `/${(await this.#place.workspace()).id}`;
+    const path = `/${(await this.#location.workspace()).id}`;
     const query = {
       resource: "filesystem",
       recursive: false,
@@ -104,7 +104,7 @@ export class OneLakeFiles implements FileStore {
   }
 
   async remove(path: string): Promise<void> {
-    if (await this.#place.lakehouse()) await this.#send("DELETE", path, { allow: [404] });
+    if (await this.#location.lakehouse()) await this.#send("DELETE", path, { allow: [404] });
   }
 
   async makeFolder(folder: string): Promise<void> {
@@ -132,12 +132,12 @@ export class OneLakeFiles implements FileStore {
   }
 
   async #address(path: string): Promise<string> {
-    const ids = [(await this.#place.workspace()).id, (await this.#place.needLakehouse()).id];
+    const ids = [(await this.#location.workspace()).id, (await this.#location.needLakehouse()).id];
     return `/${[...ids, ...this.#inLakehouse(path).split("/")].map(encodeURIComponent).join("/")}`;
   }
 
   #inLakehouse(path: string): string {
-    const root = this.#place.files;
+    const root = this.#location.files;
     const joined = posix.join(root, path).replace(/\/$/, "");
     if (`${joined}/`.startsWith(`${root}/`)) return joined;
     throw new LakewrightError(`${path} is outside ${root}`, "Use a path under the target's files root.");

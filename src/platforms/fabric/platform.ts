@@ -27,7 +27,7 @@ export const fabric: Platform<typeof fabricTarget> = {
   stateKey: () => "lakehouse",
   inSandbox: (target, folder) => ({ ...target, files: under(target.files, folder) }),
   deferTo: async (own, other, workspace) => ({
-    catalog_name: (await workspace.placement()).catalog_name,
+    catalog_name: (await workspace.workspaceSettings()).catalog_name,
     workspace: other.workspace === own.workspace ? undefined : other.workspace,
   }),
 };

@@ -3,7 +3,7 @@
 import { createOnce } from "../../http/create-once.ts";
 import { hasStatus } from "../../http/errors.ts";
 import type { Trigger } from "../../project/target-fields.ts";
-import type { Place } from "./location.ts";
+import type { FabricLocation } from "./location.ts";
 import { fabricSchedules, WEEKDAYS } from "./trigger-schedules.ts";
 import { windowsZone } from "./windows-zone.ts";
 
@@ -40,7 +40,10 @@ export function wantedSchedules(trigger: Trigger): string[] {
 function scheduleText({ enabled, configuration }: Omit<Schedule, "id">): string {
   const { type, localTimeZoneId, interval, times, weekdays, recurrence, occurrence, endDateTime } = configuration;
   const shown = {
-    ...{ enabled, type, interval, recurrence },
+    enabled,
+    type,
+    interval,
+    recurrence,
     occurrence: occurrence && Object.fromEntries(Object.entries(occurrence).sort()),
     weekdays: weekdays && WEEKDAYS.filter((day) => weekdays.includes(day)),
     times: times?.map((time) => time.slice(0, 5)).sort(),
@@ -57,14 +60,14 @@ function startTime(intervalMinutes = 1): string {
 }
 
 export class Schedules {
-  readonly #place: Place;
+  readonly #location: FabricLocation;
 
-  constructor(place: Place) {
-    this.#place = place;
+  constructor(location: FabricLocation) {
+    this.#location = location;
   }
 
   async list(notebook: string): Promise<{ id: string; content: string }[]> {
-    const all = await this.#place.api.list<Schedule>(await this.#path(notebook));
+    const all = await this.#location.api.list<Schedule>(await this.#path(notebook));
     return all.map((schedule) => ({ id: schedule.id, content: scheduleText(schedule) }));
   }
 
@@ -74,10 +77,10 @@ export class Schedules {
     const path = await this.#path(notebook, id);
     const send = async (json: object) => {
       const request = { method: id ? ("PATCH" as const) : ("POST" as const), path, json, repeatable: Boolean(id) };
-      return (await this.#place.api.http.request<{ id: string }>(request)).body;
+      return (await this.#location.api.http.request<{ id: string }>(request)).body;
     };
     // A schedule may not take a notebook's execution data. It only repeats the binding, so it can go.
-    const executionData = { configuration: await this.#place.runConfiguration() };
+    const executionData = { configuration: await this.#location.runConfiguration() };
     const save = () =>
       send({ enabled, configuration, executionData }).catch((error) =>
         hasStatus(error, 400) ? send({ enabled, configuration }) : Promise.reject(error),
@@ -89,10 +92,10 @@ export class Schedules {
   }
 
   async remove(notebook: string, id: string): Promise<void> {
-    await this.#place.api.http.request({ method: "DELETE", path: await this.#path(notebook, id), allow: [404] });
+    await this.#location.api.http.request({ method: "DELETE", path: await this.#path(notebook, id), allow: [404] });
   }
 
   #path(notebook: string, id?: string): Promise<string> {
-    return this.#place.path(`/items/${notebook}/jobs/RunNotebook/schedules${id ? `/${id}` : ""}`);
+    return this.#location.path(`/items/${notebook}/jobs/RunNotebook/schedules${id ? `/${id}` : ""}`);
   }
 }

@@ -4,7 +4,7 @@ import { UsageError } from "../../errors.ts";
 import type { Target } from "../../project/config.ts";
 import { landingFolder } from "../../project/formats/landing.ts";
 import type { Project } from "../../project/load.ts";
-import type { Place } from "./location.ts";
+import type { FabricLocation } from "./location.ts";
 
 export interface AdlsTarget {
   location: string;
@@ -49,15 +49,15 @@ export function shortcutText({ location, subpath, connectionId }: AdlsTarget): s
 
 /** A shortcut's id is its path in the lakehouse. */
 export class Shortcuts {
-  readonly #place: Place;
+  readonly #location: FabricLocation;
 
-  constructor(place: Place) {
-    this.#place = place;
+  constructor(location: FabricLocation) {
+    this.#location = location;
   }
 
   async read(id: string): Promise<string | undefined> {
-    if (!(await this.#place.lakehouse())) return undefined;
-    const all = await this.#place.api.list<Shortcut>(await this.#path());
+    if (!(await this.#location.lakehouse())) return undefined;
+    const all = await this.#location.api.list<Shortcut>(await this.#path());
     const target = all.find(({ path, name }) => posix.join("/", path, name) === `/${id}`)?.target;
     return target && (target.adlsGen2 ? shortcutText(target.adlsGen2) : `${JSON.stringify(target, null, 2)}\n`);
   }
@@ -66,16 +66,16 @@ export class Shortcuts {
   async write(id: string, content: string): Promise<void> {
     const json = { path: posix.dirname(id), name: posix.basename(id), target: { adlsGen2: JSON.parse(content) } };
     const query = { shortcutConflictPolicy: "CreateOrOverwrite" };
-    await this.#place.api.http.request({ method: "POST", path: await this.#path(), query, json, repeatable: true });
+    await this.#location.api.http.request({ method: "POST", path: await this.#path(), query, json, repeatable: true });
   }
 
   /** The files behind it stay. */
   async remove(id: string): Promise<void> {
     const path = `${await this.#path()}/${id.split("/").map(encodeURIComponent).join("/")}`;
-    await this.#place.api.http.request({ method: "DELETE", path, allow: [404] });
+    await this.#location.api.http.request({ method: "DELETE", path, allow: [404] });
   }
 
   async #path(): Promise<string> {
-    return this.#place.path(`/items/${(await this.#place.needLakehouse()).id}/shortcuts`);
+    return this.#location.path(`/items/${(await this.#location.needLakehouse()).id}/shortcuts`);
   }
 }

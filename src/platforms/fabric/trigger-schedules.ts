@@ -27,14 +27,14 @@ export class UnschedulableError extends UsageError {
 
 export const WEEKDAYS = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 const DEFAULT_MINUTES_BETWEEN_LOOKS = 15;
-const MOST_MINUTES = 5_270_400;
-const MOST_TIMES = 100;
-const MOST_SCHEDULES = 20;
+const MAX_MINUTES = 5_270_400;
+const MAX_TIMES = 100;
+const MAX_SCHEDULES = 20;
 
 export function fabricSchedules({ cron, timezone, every = DEFAULT_MINUTES_BETWEEN_LOOKS }: Trigger): Recurrence[] {
   if (!cron) {
-    if (every <= MOST_MINUTES) return [{ type: "Cron", interval: every }];
-    throw new UnschedulableError("every", `Fabric cannot wait ${every} minutes`, `The most is ${MOST_MINUTES}.`);
+    if (every <= MAX_MINUTES) return [{ type: "Cron", interval: every }];
+    throw new UnschedulableError("every", `Fabric cannot wait ${every} minutes`, `The most is ${MAX_MINUTES}.`);
   }
   canonicalZone(timezone);
   const refuse = (why: string, hint: string) =>
@@ -46,7 +46,7 @@ export function fabricSchedules({ cron, timezone, every = DEFAULT_MINUTES_BETWEE
     if (values) return values;
     throw refuse(
       `"${fields[index]}" cannot be read`,
-      `Use ${field.least} to ${field.most}, *, and lists, ranges or steps of them.`,
+      `Use ${field.min} to ${field.max}, *, and lists, ranges or steps of them.`,
     );
   };
   const [minutes, hours, days, months] = [read(0, MINUTE), read(1, HOUR), read(2, DAY), read(3, MONTH)];
@@ -60,7 +60,7 @@ export function fabricSchedules({ cron, timezone, every = DEFAULT_MINUTES_BETWEE
   const times = hours.flatMap((hour) => minutes.map((minute) => `${pad(hour)}:${pad(minute)}`));
   const step = 60 / minutes.length;
   const isSteady = !someDays && !someWeekdays && hours.length === 24 && minutes.every((at, n) => at === n * step);
-  if (isSteady && times.length > MOST_TIMES) return [{ type: "Cron", interval: step }];
+  if (isSteady && times.length > MAX_TIMES) return [{ type: "Cron", interval: step }];
 
   const schedules = chunks(times).flatMap((times): Recurrence[] => {
     if (someWeekdays) return [{ type: "Weekly", times, weekdays: weekdays.map((day) => WEEKDAYS[day] ?? "") }];
@@ -68,10 +68,10 @@ export function fabricSchedules({ cron, timezone, every = DEFAULT_MINUTES_BETWEE
     const occurrences = days.map((dayOfMonth) => ({ occurrenceType: "DayOfMonth" as const, dayOfMonth }));
     return occurrences.map((occurrence) => ({ type: "Monthly", times, recurrence: 1, occurrence }));
   });
-  if (schedules.length <= MOST_SCHEDULES) return schedules;
+  if (schedules.length <= MAX_SCHEDULES) return schedules;
   throw refuse(
-    `it takes ${schedules.length} schedules, and a notebook may have ${MOST_SCHEDULES}`,
-    `Name fewer days or times: a schedule holds one day of the month and ${MOST_TIMES} times.`,
+    `it takes ${schedules.length} schedules, and a notebook may have ${MAX_SCHEDULES}`,
+    `Name fewer days or times: a schedule holds one day of the month and ${MAX_TIMES} times.`,
   );
 }
 
@@ -84,6 +84,6 @@ export function canonicalZone(timeZone = "UTC"): string {
 const pad = (value: number) => String(value).padStart(2, "0");
 
 const chunks = (times: string[]) =>
-  Array.from({ length: Math.ceil(times.length / MOST_TIMES) }, (_, n) =>
-    times.slice(n * MOST_TIMES, (n + 1) * MOST_TIMES),
+  Array.from({ length: Math.ceil(times.length / MAX_TIMES) }, (_, n) =>
+    times.slice(n * MAX_TIMES, (n + 1) * MAX_TIMES),
   );

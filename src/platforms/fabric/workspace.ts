@@ -1,13 +1,13 @@
 /** A Fabric workspace and one of its lakehouses, as a target. */
 import type { Project } from "../../project/load.ts";
 import type { Say } from "../../say.ts";
-import type { Finding, Placement, QueryResult, RunStart, StartedJob, Workspace } from "../workspace.ts";
+import type { Finding, QueryResult, RunStart, StartedJob, Workspace, WorkspaceSettings } from "../workspace.ts";
 import { FabricApi } from "./api.ts";
-import { examine } from "./doctor.ts";
+import { diagnose } from "./doctor.ts";
 import { FabricItems } from "./items.ts";
 import { NotebookJob } from "./jobs.ts";
 import { Livy } from "./livy.ts";
-import { Place } from "./location.ts";
+import { FabricLocation } from "./location.ts";
 import type { Dependencies } from "./notebook-text.ts";
 import { OneLakeFiles, oneLakeClient } from "./onelake.ts";
 import { wantedShortcuts } from "./shortcuts.ts";
@@ -23,7 +23,7 @@ export class FabricWorkspace implements Workspace {
   readonly files: OneLakeFiles;
   readonly items: FabricItems;
   readonly #project: Project;
-  readonly #place: Place;
+  readonly #location: FabricLocation;
   readonly #livy: Livy;
   readonly #signInMethod: string;
 
@@ -34,19 +34,19 @@ export class FabricWorkspace implements Workspace {
     this.target = target;
     this.#project = project;
     this.#signInMethod = method;
-    this.#place = new Place(new FabricApi(api, tokens(api_scope), hint, say), target, say);
-    this.#livy = new Livy(this.#place, say);
-    this.files = new OneLakeFiles(oneLakeClient(onelake, tokens(STORAGE_SCOPE), hint, say), this.#place, shortcuts);
-    this.items = new FabricItems(project, this.#place, this.files);
+    this.#location = new FabricLocation(new FabricApi(api, tokens(api_scope), hint, say), target, say);
+    this.#livy = new Livy(this.#location, say);
+    this.files = new OneLakeFiles(oneLakeClient(onelake, tokens(STORAGE_SCOPE), hint, say), this.#location, shortcuts);
+    this.items = new FabricItems(project, this.#location, this.files);
   }
 
-  async placement(): Promise<Placement> {
+  async workspaceSettings(): Promise<WorkspaceSettings> {
     const { endpoints, secrets = "" } = this.target;
-    const workspaceId = (await this.#place.workspace()).id;
-    const lakehouse = (await this.#place.lakehouse()) ?? { id: NO_ID_YET, displayName: this.target.lakehouse };
+    const workspaceId = (await this.#location.workspace()).id;
+    const lakehouse = (await this.#location.lakehouse()) ?? { id: NO_ID_YET, displayName: this.target.lakehouse };
     return {
       catalog_name: lakehouse.displayName,
-      files_root: `abfss://${workspaceId}@${new URL(endpoints.onelake).host}/${lakehouse.id}/${this.#place.files}`,
+      files_root: `abfss://${workspaceId}@${new URL(endpoints.onelake).host}/${lakehouse.id}/${this.#location.files}`,
       notebook_folder: "",
       secrets,
       platform_details: {
@@ -61,12 +61,12 @@ export class FabricWorkspace implements Workspace {
 
   /** What binds a notebook to this target's lakehouse, which must exist. */
   binding(): Promise<Dependencies> {
-    return this.#place.binding();
+    return this.#location.binding();
   }
 
   async start(run: RunStart): Promise<StartedJob> {
-    const item = await this.#place.path(`/items/${await this.items.orchestrator()}`);
-    const job = new NotebookJob(this.#place, item, run);
+    const item = await this.#location.path(`/items/${await this.items.orchestrator()}`);
+    const job = new NotebookJob(this.#location, item, run);
     await job.submit();
     return job;
   }
@@ -76,7 +76,7 @@ export class FabricWorkspace implements Workspace {
   }
 
   doctor(): Promise<Finding[]> {
-    return examine(this.#project, this.#place, this.files, this.#signInMethod);
+    return diagnose(this.#project, this.#location, this.files, this.#signInMethod);
   }
 
   close(): Promise<void> {

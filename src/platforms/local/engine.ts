@@ -85,7 +85,7 @@ function post<T>({ port, token }: Address, path: string, body: object, signal?: 
       agent: false,
       headers: { authorization: `Bearer ${token}` },
     };
-    request({ ...options, ...(signal && { signal }) }, (reply) => resolve(json(reply) as Promise<T>))
+    request({ ...options, signal }, (reply) => resolve(json(reply) as Promise<T>))
       .on("error", reject)
       .end(JSON.stringify(body));
   });

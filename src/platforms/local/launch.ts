@@ -15,7 +15,7 @@ import { checkJava, findPython, javaProgram } from "./prerequisites.ts";
 import { SPARK_RELEASES, type SparkVersion } from "./versions.ts";
 
 const HOME_IS_TAKEN = 75;
-const MOST_START_MS = 600_000;
+const MAX_START_MS = 600_000;
 
 export interface EngineOptions {
   home: string;
@@ -61,7 +61,7 @@ export async function openEngine(options: EngineOptions): Promise<OpenEngine> {
         say(
           `Starting Spark ${pyspark} with Delta ${delta}${idleSeconds ? "" : " (`lakewright engine start` keeps it warm)"}`,
         );
-    } else if (child.exitCode !== null || child.signalCode || Date.now() - started > MOST_START_MS) {
+    } else if (child.exitCode !== null || child.signalCode || Date.now() - started > MAX_START_MS) {
       child.kill();
       const log = join(home, "engine.log");
       throw new LakewrightError(
@@ -116,8 +116,11 @@ async function spawnEngine({ home, spark, idleSeconds, say }: EngineOptions) {
     stdio: [idleSeconds ? "ignore" : "pipe", log, log],
     env: {
       ...Object.fromEntries(inherited),
-      ...{ TZ: "UTC", SPARK_LOCAL_IP: "127.0.0.1", PYSPARK_PYTHON: python, PYTHONPATH: packagePath("engine") },
-      ...(process.platform === "linux" && { LC_ALL: "C.UTF-8" }),
+      TZ: "UTC",
+      SPARK_LOCAL_IP: "127.0.0.1",
+      PYSPARK_PYTHON: python,
+      PYTHONPATH: packagePath("engine"),
+      LC_ALL: process.platform === "linux" ? "C.UTF-8" : process.env.LC_ALL,
     },
   });
   closeSync(log);

@@ -13,27 +13,27 @@ function versionText(program: string, flag: string): string {
 export const javaProgram = (): string => (process.env.JAVA_HOME ? join(process.env.JAVA_HOME, "bin", "java") : "java");
 
 /** Returns Java's major version. */
-export function checkJava({ java: { least, most }, pyspark }: SparkRelease): number {
+export function checkJava({ java: { min, max }, pyspark }: SparkRelease): number {
   const home = process.env.JAVA_HOME;
   const found = /version "(?:1\.)?(\d+)/.exec(versionText(javaProgram(), "-version"))?.[1];
-  if (Number(found) >= least && Number(found) <= most) return Number(found);
+  if (Number(found) >= min && Number(found) <= max) return Number(found);
   const have = found ? `this is Java ${found}` : `no Java was found ${home ? `in JAVA_HOME (${home})` : "on the PATH"}`;
   throw new LakewrightError(
-    `Spark ${pyspark} needs Java ${least} to ${most}, and ${have}`,
+    `Spark ${pyspark} needs Java ${min} to ${max}, and ${have}`,
     "Install a JDK 17 (apt install openjdk-17-jre-headless, or brew install openjdk@17), or point JAVA_HOME at one.",
   );
 }
 
-export function findPython({ python: { least, most }, pyspark }: SparkRelease): string {
+export function findPython({ python: { min, max }, pyspark }: SparkRelease): string {
   const chosen = process.env.LAKEWRIGHT_PYTHON;
-  const numbered = Array.from({ length: most - least + 1 }, (_, index) => `python3.${most - index}`);
+  const numbered = Array.from({ length: max - min + 1 }, (_, index) => `python3.${max - index}`);
   const found = (chosen ? [chosen] : ["python3", "python", ...numbered]).find((program) => {
     const minor = Number(/Python 3\.(\d+)/.exec(versionText(program, "--version"))?.[1]);
-    return minor >= least && minor <= most;
+    return minor >= min && minor <= max;
   });
   if (found) return found;
   throw new LakewrightError(
-    `Spark ${pyspark} needs Python 3.${least} to 3.${most}, and ${chosen ? `${chosen} is not one` : "none was found on the PATH"}`,
+    `Spark ${pyspark} needs Python 3.${min} to 3.${max}, and ${chosen ? `${chosen} is not one` : "none was found on the PATH"}`,
     "Install one (apt install python3 python3-venv, or brew install python@3.12), or point LAKEWRIGHT_PYTHON at it.",
   );
 }

@@ -8,9 +8,9 @@ export interface Jar {
 export interface SparkRelease {
   pyspark: string;
   delta: string;
-  java: { least: number; most: number };
+  java: { min: number; max: number };
   /** Minor versions of Python 3. */
-  python: { least: number; most: number };
+  python: { min: number; max: number };
   jars: Jar[];
 }
 
@@ -22,8 +22,8 @@ export const SPARK_RELEASES: Record<SparkVersion, SparkRelease> = {
   "4.1": {
     pyspark: "4.1.1",
     delta: "4.2.0",
-    java: { least: 17, most: 21 },
-    python: { least: 10, most: 14 },
+    java: { min: 17, max: 21 },
+    python: { min: 10, max: 14 },
     jars: [
       jar("io.delta:delta-spark_4.1_2.13:4.2.0", "8480050a55c7e50427f3bec3af9243f98fc7cbfa453a2ef55e6ea8d0b7b121ff"),
       jar("io.delta:delta-storage:4.2.0", "2d84df76551f2b3cd27b120abec67ccbba324cea6ec45eb659edcc54234f99f3"),
@@ -42,8 +42,8 @@ export const SPARK_RELEASES: Record<SparkVersion, SparkRelease> = {
   "3.5": {
     pyspark: "3.5.5",
     delta: "3.2.1",
-    java: { least: 11, most: 17 },
-    python: { least: 10, most: 12 },
+    java: { min: 11, max: 17 },
+    python: { min: 10, max: 12 },
     jars: [
       jar("io.delta:delta-spark_2.12:3.2.1", "088e187da689a347a6a8556dcb22318e3dfcfb995d807f5e2c19b4d0a7ee9499"),
       jar("io.delta:delta-storage:3.2.1", "4dcc179fc4076bda5060a4038f979c53e1f5916cf04971e28f9441db390763c7"),

@@ -8,7 +8,15 @@ import type { RenderedNotebook } from "../../generator/notebook.ts";
 import type { Project } from "../../project/load.ts";
 import type { Say } from "../../say.ts";
 import { runCheck } from "../finding.ts";
-import type { Finding, JobState, Placement, QueryResult, RunStart, StartedJob, Workspace } from "../workspace.ts";
+import type {
+  Finding,
+  JobState,
+  QueryResult,
+  RunStart,
+  StartedJob,
+  Workspace,
+  WorkspaceSettings,
+} from "../workspace.ts";
 import { driverJars } from "./drivers.ts";
 import { Engine, type Execution } from "./engine.ts";
 import { LocalFileStore } from "./file-store.ts";
@@ -49,7 +57,7 @@ export class LocalWorkspace implements Workspace {
     return (await this.#opened).engine;
   }
 
-  async placement(): Promise<Placement> {
+  async workspaceSettings(): Promise<WorkspaceSettings> {
     return {
       catalog_name: LOCAL_CATALOG,
       files_root: this.files.root,

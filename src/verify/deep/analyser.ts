@@ -11,7 +11,7 @@ import type { Stage } from "../../project/stage.ts";
 import { parseYaml } from "../../project/yaml-source.ts";
 import { checkNamedColumns, checkWatermarks, conditionsOf, type Staged } from "./named-columns.ts";
 import { type Column, emptyRows, type ScratchCatalog } from "./scratch-catalog.ts";
-import { explainSpark, IS_SYNTAX_ERROR, NEEDS_WORKSPACE, placeOf } from "./spark-fault.ts";
+import { explainSpark, IS_SYNTAX_ERROR, locationOf, NEEDS_WORKSPACE } from "./spark-fault.ts";
 import { declaredColumns, derivedColumns } from "./table-columns.ts";
 import type { DeepResult } from "./validate-deep.ts";
 
@@ -86,7 +86,7 @@ export class Analyser {
         lent.length > 0 && !IS_SYNTAX_ERROR.test(answer.error)
           ? ` The columns of ${lent.join(", ")} are those on the local target.`
           : "";
-      this.#report(placeOf(answer.error, sql, this.#text(file), { file, line }), message, hint + caveat);
+      this.#report(locationOf(answer.error, sql, this.#text(file), { file, line }), message, hint + caveat);
     }
     this.result.analysed.push(entity.name);
     for (const { name } of entity.writes) this.#derived.set(name, undefined);

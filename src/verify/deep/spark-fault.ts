@@ -35,7 +35,7 @@ export function explainSpark(error: string, columns: string[]): Pick<Diagnostic,
 }
 
 /** `filled` starts at `start.line` of the file whose text is `written`, and has its lines but not its columns. */
-export function placeOf(error: string, filled: string, written: string, start: Omit<Location, "column">): Location {
+export function locationOf(error: string, filled: string, written: string, start: Omit<Location, "column">): Location {
   const [, line = "2", offset] = /line (\d+),? pos (\d+)/.exec(error) ?? [];
   const index = Math.max(0, Number(line) - 2);
   const seen = filled.split("\n")[index] ?? "";

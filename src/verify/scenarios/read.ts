@@ -69,12 +69,12 @@ function defineScenario(project: Project, file: string, input: ScenarioInput, fa
     return {
       at: new Date(clock).toISOString(),
       given: tables.map((table) => {
-        const place = ["batches", index, "given", table];
+        const keyPath = ["batches", index, "given", table];
         const [rows, columns] = [inputs[table] ?? [], typesOf(project, input, table)];
         if (!read.has(table) || written.includes(table))
-          fault(place, `${table} is no input of ${entity.name}`, suggest(table, read, "inputs"));
+          fault(keyPath, `${table} is no input of ${entity.name}`, suggest(table, read, "inputs"));
         else if (Object.keys(columns).length === 0)
-          fault(place, `the columns of ${table} are not known`, "List them under types:.");
+          fault(keyPath, `the columns of ${table} are not known`, "List them under types:.");
         return { table, columns, rows: textRows(rows, Object.keys(columns)), is_written: inferred.includes(table) };
       }),
       expect: expect && { columns: columnsOf(expect), rows: textRows(expect, columnsOf(expect)) },

@@ -2,10 +2,10 @@
 import { z } from "zod";
 import { tableName } from "../../project/fields.ts";
 
-const MOST_ROWS = 1000;
-const MOST_BATCHES = 50;
+const MAX_ROWS = 1000;
+const MAX_BATCHES = 50;
 
-const rows = z.array(z.record(z.string().min(1), z.unknown())).max(MOST_ROWS);
+const rows = z.array(z.record(z.string().min(1), z.unknown())).max(MAX_ROWS);
 
 const sqlType = z
   .string()
@@ -32,7 +32,7 @@ export const scenarioSchema = z.strictObject({
     .record(tableName, z.record(z.string().min(1), sqlType))
     .default({})
     .describe("By input table, its columns' types. Default: those of its format, or else what the values suggest."),
-  batches: z.array(batch).min(1).max(MOST_BATCHES).describe("The runs, in order."),
+  batches: z.array(batch).min(1).max(MAX_BATCHES).describe("The runs, in order."),
 });
 
 export type ScenarioInput = z.output<typeof scenarioSchema>;

@@ -29,7 +29,7 @@ test("a plan writes nothing; the first deploy creates the lakehouse and binds th
     expect(source).toContain(`"default_lakehouse": "${id}"`);
     expect(source).toContain(`"environmentId": "${environment.id}"`);
   }
-  expect((await use((workspace) => workspace.placement())).platform_details).toEqual({
+  expect((await use((workspace) => workspace.workspaceSettings())).platform_details).toEqual({
     ...{ workspace_id: fabric.workspace.id, lakehouse_id: id, lakehouse_name: "sales" },
     ...{ sql_endpoint_id: sqlEndpoint, api: fabric.api },
   });
@@ -178,5 +178,5 @@ test("a sandbox does not take over the notebooks of the project's deployment in 
   fabric.requests.length = 0;
   await expect(apply(project, { force: true })).rejects.toThrow(/did not create/);
   expect(fabric.writes()).toEqual([]);
-  expect((await use((workspace) => workspace.placement())).files_root).toMatch(/\/Files\/sandboxes\/try_$/);
+  expect((await use((workspace) => workspace.workspaceSettings())).files_root).toMatch(/\/Files\/sandboxes\/try_$/);
 });

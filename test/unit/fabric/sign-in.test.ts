@@ -47,7 +47,7 @@ test("GitHub Actions signs in with its federated token", async () => {
 
 test("a wrong secret gets one line, which does not hold it even if the authority echoes it", async () => {
   const { use } = await servicePrincipal(() => ({ AZURE_CLIENT_SECRET: "wr0ng~value" }));
-  const error = await use((workspace) => workspace.placement()).catch((thrown) => thrown);
+  const error = await use((workspace) => workspace.workspaceSettings()).catch((thrown) => thrown);
   expect(error.message).toMatch(/^cannot sign in to Fabric .*AADSTS7000215.*$/);
   expect(error.hint).toMatch(/AZURE_CLIENT_SECRET/);
   expect(inspect(error, { depth: null })).not.toContain("wr0ng");

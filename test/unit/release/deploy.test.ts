@@ -112,7 +112,7 @@ test("a deploy killed before or during any write admits no run on a mix, and the
       await expect(memory.deploy(second, { prune: true }, { killAt, cutShort })).rejects.toThrow();
       if (memory.admitsRun())
         expect([old, intended, { ...intended, "tables/b": old["tables/b"] }]).toContainEqual(memory.contents());
-      memory.expireClaims();
+      memory.expireLocks();
       await memory.deploy(third, { prune: true });
       expect(memory.contents(), `killed at ${whole.writes[killAt - 1]}`).toEqual(final);
       expect(memory.admitsRun()).toBe(true);
@@ -158,7 +158,7 @@ test("a run's hold is waited for, and never cleared", async () => {
   const claim = { kind: "run", id: "r1", by: "the workspace", since: 60, expires: Date.now() / 1000 + 100 };
   memory.files.set(`${STATE}/lease/r1-0.json`, JSON.stringify(claim));
   await expect(memory.deploy(second, { unlock: true })).rejects.toThrow("held by run r1, started by the workspace");
-  const say = (line) => line.startsWith("Waiting for run r1") && memory.expireClaims();
+  const say = (line) => line.startsWith("Waiting for run r1") && memory.expireLocks();
   await expect(memory.deploy(second, { wait: 30, say })).resolves.toMatchObject({ written: 4 });
 });
 

@@ -1,4 +1,4 @@
-import { survey } from "../../../src/deploy/compare.ts";
+import { compareRelease } from "../../../src/deploy/compare.ts";
 import { deployTo } from "../../../src/deploy/deploy.ts";
 import { planOf } from "../../../src/deploy/plan.ts";
 
@@ -27,7 +27,7 @@ export class Memory {
     return {
       target: { name: "dev", platform: "databricks", catalog: "dev", vars: {} },
       rendering: "databricks",
-      placement: async () => ({ catalog_name: "dev", files_root: "/f", notebook_folder: "/n", secrets: "" }),
+      workspaceSettings: async () => ({ catalog_name: "dev", files_root: "/f", notebook_folder: "/n", secrets: "" }),
       files: {
         read: async (path) => this.files.get(path),
         write: (path, text) => change(`file ${path}`, put(path, text), put(path, text.slice(0, 20))),
@@ -55,7 +55,7 @@ export class Memory {
 
   async plan(project, commit = null) {
     const release = { project, revision: { commit, uncommitted: [] } };
-    return planOf(await survey(release, this.open()), release, "dev");
+    return planOf(await compareRelease(release, this.open()), release, "dev");
   }
 
   async changes(project) {
@@ -73,7 +73,7 @@ export class Memory {
     return Boolean(deployment && this.items.get("lakewright/settings")?.content.includes(deployment));
   }
 
-  expireClaims() {
+  expireLocks() {
     for (const [path, text] of this.files)
       if (path.includes("/lease/")) this.files.set(path, text.replace(/"expires":[\d.]+/, '"expires":1'));
   }
