@@ -31,11 +31,12 @@ export const StepMemory = z
     table: z
       .tuple([z.string(), z.string(), z.int().nullable()])
       .describe("How it left its table: name, id and version. A rollback clears the version."),
-    null_keys: z.boolean().describe("Earlier releases wrote this. Nothing reads it."),
     pointed: z
       .tuple([z.string(), z.array(z.string().nullable()), z.array(z.string().nullable())])
       .describe("When a fact's keys were last right: its definition, and its dimensions' and its own fingerprints."),
     log_exists: z.boolean().describe("Only under the empty name, which stands for the run itself."),
+    null_keys: z.boolean().describe("Only earlier releases read this and the next."),
+    commit: z.tuple([z.string().nullable(), z.int()]),
   })
   .partial();
 
@@ -69,7 +70,9 @@ export const StepJournal = z
     appends: z
       .strictObject({ run: z.string(), attempts: z.array(AppendAttempt), is_finished: z.boolean().optional() })
       .describe("The attempts to append a stage since the step last finished."),
-    append: z.strictObject({ run: z.string(), version: z.int() }).describe("Format 1's only attempt."),
+    append: z
+      .strictObject({ run: z.string(), work: z.array(z.unknown()), version: z.int() })
+      .describe("Format 1's only attempt."),
     published: z
       .tuple([z.string().nullable(), z.string(), names])
       .nullable()

@@ -1,6 +1,7 @@
 /** Applies a plan: only what changed, only items of ours, and one holder at a time. */
 
 import { isDeepStrictEqual } from "node:util";
+import { CONTRACT_VERSION } from "../contract/constants.ts";
 import { LakewrightError } from "../errors.ts";
 import { shortHash } from "../generator/short-hash.ts";
 import { requireBranch } from "../git/revision.ts";
@@ -80,6 +81,7 @@ function isSettled({ comparisons, live, desired }: ReleaseComparison, { prune }:
   return (
     live?.state === "complete" &&
     live.deployment === desired.deployment &&
+    live.contract === CONTRACT_VERSION &&
     comparisons.every((it) => (it.action === "unchanged" ? isRecorded(it) : it.action === "remove" && !prune))
   );
 }

@@ -17,9 +17,10 @@ export async function status(
   const { run } = options;
   if (!run) return (await recentRuns(project, { ...options, count: 1 }))[0];
   return withWorkspace(project, options, async (workspace) => {
-    await warnIfIncompatible(project, workspace, options);
     const [logged] = await fromLog(project, workspace, { run }, options);
-    const result = logged ?? (await readRun(project, workspace, run));
+    if (logged) return logged;
+    await warnIfIncompatible(project, workspace, options);
+    const result = await readRun(project, workspace, run);
     if (result) return result;
     throw new LakewrightError(
       `there is no run ${run} on ${workspace.target.name}`,
@@ -41,7 +42,7 @@ export function recentRuns(project: Project, options: TargetOptions & { count: n
   });
 }
 
-/** Reading harms nothing, so whoever is on call still gets what can be read. */
+/** Before result files are read. That harms nothing, so whoever is on call still gets what can be read. */
 async function warnIfIncompatible(project: Project, workspace: Workspace, { say }: TargetOptions): Promise<void> {
   try {
     await requireCompatibleDeployment(project, workspace);

@@ -7,6 +7,7 @@ import { withWorkspace } from "../../src/platforms/open-workspace.ts";
 import { loadProject } from "../../src/project/load.ts";
 import { rowObjects } from "../../src/run/query.ts";
 import { run } from "../../src/run/run.ts";
+import { checkResult } from "./contract.ts";
 
 export const REPOSITORY = resolve(import.meta.dirname, "../..");
 
@@ -69,9 +70,9 @@ export class TestProject {
     }
   }
 
-  /** Runs through the library. `result.step` holds the steps by name. */
+  /** Runs through the library, and holds the result to the contract. `result.step` holds the steps by name. */
   async run(options = {}) {
-    const result = await run(this.load(), options);
+    const result = checkResult(await run(this.load(), options));
     return { ...result, step: Object.fromEntries(result.steps.map((step) => [step.name, step])) };
   }
 

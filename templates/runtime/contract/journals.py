@@ -38,12 +38,13 @@ class StepMemory(TypedDict, total=False):
     """The fingerprint of each table that it writes."""
     table: list[str | int | None]
     """How it left its table: name, id and version. A rollback clears the version."""
-    null_keys: bool
-    """Earlier releases wrote this. Nothing reads it."""
     pointed: list[str | list[str | None]]
     """When a fact's keys were last right: its definition, and its dimensions' and its own fingerprints."""
     log_exists: bool
     """Only under the empty name, which stands for the run itself."""
+    null_keys: bool
+    """Only earlier releases read this and the next."""
+    commit: list[str | int | None]
 
 
 TableHeads = dict[str, list[str | int]]
@@ -85,6 +86,7 @@ class StepJournalAppends(_StepJournalAppendsOptional):
 
 class StepJournalAppend(TypedDict):
     run: str
+    work: list[object]
     version: int
 
 

@@ -1,5 +1,6 @@
 import { withWorkspace } from "../../../src/platforms/open-workspace.ts";
 import { orchestrate } from "../../../src/run/orchestrator.ts";
+import { checkResult } from "../../support/contract.ts";
 
 const literal = (value) => (value === null ? "NULL" : `'${String(value).replace(/['\\]/g, "\\$&")}'`);
 
@@ -18,7 +19,7 @@ export const march = (day) => `2026-03-${String(day).padStart(2, "0")}T00:00:00Z
 export async function runWith(project, overrides) {
   const loaded = project.load();
   const result = await withWorkspace(loaded, {}, (workspace) => orchestrate(loaded, workspace, overrides));
-  if (result.error) throw new Error(result.error);
+  if (checkResult(result).error) throw new Error(result.error);
   return Object.fromEntries(result.steps.map((step) => [step.name, step]));
 }
 
