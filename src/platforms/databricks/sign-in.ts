@@ -2,6 +2,7 @@
 import { readFile } from "node:fs/promises";
 import { LakewrightError, messageOf, UsageError } from "../../errors.ts";
 import type { Token } from "../../http/tokens.ts";
+import { githubIdentity, hasGithubIdentity } from "../github-identity.ts";
 import type { Profile } from "./profile.ts";
 import * as grants from "./token-grants.ts";
 
@@ -15,8 +16,9 @@ interface Method {
 
 function methods(profile: Profile, login: string | undefined, env: NodeJS.ProcessEnv): Method[] {
   const { token = "", azure_client_secret: client_secret = "" } = profile;
-  const inActions = env.ACTIONS_ID_TOKEN_REQUEST_URL && env.ACTIONS_ID_TOKEN_REQUEST_TOKEN;
-  const hasPrincipal = profile.azure_tenant_id && profile.azure_client_id;
+  const inActions = hasGithubIdentity(env);
+  const { azure_tenant_id: tenant = "", azure_client_id: client = "" } = profile;
+  const hasPrincipal = tenant && client;
   const onAzure = /\.(azuredatabricks\.net|databricks\.azure\.(us|cn))$/.test(profile.host);
   const hasSecret = profile.client_secret || client_secret;
   const which = profile.name ? ["--profile", profile.name] : ["--host", profile.host];
@@ -43,8 +45,7 @@ function methods(profile: Profile, login: string | undefined, env: NodeJS.Proces
       name: "github-oidc",
       needs: "a GitHub workflow with `permissions: id-token: write`",
       ready: inActions,
-      fetch: async () =>
-        grants.federated(profile, await grants.githubIdentity(env, await grants.federationAudience(profile))),
+      fetch: async () => grants.federated(profile, await githubIdentity(env, await grants.federationAudience(profile))),
     },
     {
       name: "env-oidc",
@@ -63,17 +64,13 @@ function methods(profile: Profile, login: string | undefined, env: NodeJS.Proces
       name: "github-oidc-azure",
       needs: "ARM_TENANT_ID, ARM_CLIENT_ID and a GitHub workflow with `permissions: id-token: write`",
       ready: inActions && hasPrincipal,
-      fetch: async () =>
-        grants.entra(profile, login, {
-          client_assertion: await grants.githubIdentity(env, "api://AzureADTokenExchange"),
-          client_assertion_type: "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
-        }),
+      fetch: () => grants.entra(profile, login, { by: "github", tenant, client, env }),
     },
     {
       name: "azure-client-secret",
       needs: "ARM_TENANT_ID, ARM_CLIENT_ID and ARM_CLIENT_SECRET",
       ready: hasPrincipal && client_secret,
-      fetch: () => grants.entra(profile, login, { client_secret }),
+      fetch: () => grants.entra(profile, login, { by: "secret", tenant, client, secret: client_secret }),
     },
     {
       name: "azure-cli",

@@ -1,11 +1,12 @@
 /** The ways to get a bearer token: from the workspace, from Microsoft Entra, and from another program's login. */
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { LakewrightError } from "../../errors.ts";
+import { LakewrightError, messageOf } from "../../errors.ts";
 import { HttpClient, type Request } from "../../http/client.ts";
 import { safeLine } from "../../http/errors.ts";
 import { parseJson } from "../../http/json.ts";
-import { type Token, Tokens } from "../../http/tokens.ts";
+import type { Token } from "../../http/tokens.ts";
+import { type EntraIdentity, entraToken } from "../entra.ts";
 import type { Profile } from "./profile.ts";
 
 /** Entra's id for Azure Databricks, in every cloud. */
@@ -70,26 +71,15 @@ export async function federationAudience(profile: Profile): Promise<string> {
   return published?.token_federation_default_oidc_audiences?.[0] ?? tokenEndpoint(profile);
 }
 
-export async function githubIdentity(env: NodeJS.ProcessEnv, audience: string): Promise<string> {
-  const { ACTIONS_ID_TOKEN_REQUEST_URL: url = "", ACTIONS_ID_TOKEN_REQUEST_TOKEN: value = "" } = env;
-  const tokens = new Tokens(async () => ({ value, expiresAt: Number.POSITIVE_INFINITY }));
-  const hint = () => "Give the workflow `permissions: id-token: write`.";
-  const github = new HttpClient({ name: "GitHub", baseUrl: url, tokens, hint });
-  return (await github.get<{ value: string }>(url, { audience })).value;
-}
-
-export function entra(profile: Profile, login: string | undefined, proof: Record<string, string>): Promise<Token> {
-  const cloud = profile.host.endsWith(".databricks.azure.us")
+export function entra({ host }: Profile, login: string | undefined, identity: EntraIdentity): Promise<Token> {
+  const cloud = host.endsWith(".databricks.azure.us")
     ? "login.microsoftonline.us"
-    : profile.host.endsWith(".databricks.azure.cn")
+    : host.endsWith(".databricks.azure.cn")
       ? "login.chinacloudapi.cn"
       : "login.microsoftonline.com";
-  const hint = "Check ARM_TENANT_ID and ARM_CLIENT_ID, and the client secret or federated credential.";
-  const secrets = [proof.client_secret, proof.client_assertion];
-  const client_id = profile.azure_client_id ?? "";
-  return grant(signIn("Microsoft Entra", login ?? `https://${cloud}`, secrets, hint), {
-    path: `/${encodeURIComponent(profile.azure_tenant_id ?? "")}/oauth2/token`,
-    form: { grant_type: "client_credentials", client_id, resource: AZURE_DATABRICKS, ...proof },
+  return entraToken(identity, `${AZURE_DATABRICKS}/.default`, login ?? `https://${cloud}`).catch((error) => {
+    const hint = "Check ARM_TENANT_ID and ARM_CLIENT_ID, and the client secret or federated credential.";
+    throw new LakewrightError(`Microsoft Entra gave no token: ${messageOf(error)}`, hint);
   });
 }
 

@@ -1,7 +1,7 @@
 import { chmodSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inspect } from "node:util";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { connect } from "../../../src/platforms/databricks/connection.ts";
 import { temporaryFolder } from "../../support/project.ts";
 import { startDatabricks } from "../../support/stand-ins/databricks/index.ts";
@@ -13,6 +13,9 @@ const { host } = standIn;
 const programs = temporaryFolder();
 afterAll(() => standIn.stop());
 beforeAll(() => {
+  // Azure's SDK reads these from the process. No region is looked up, and a request for another host ends at the stand-in.
+  const sdkEnv = { AZURE_REGIONAL_AUTHORITY_NAME: "", MSAL_FORCE_REGION: "", HTTPS_PROXY: host, NO_PROXY: "127.0.0.1" };
+  for (const [name, value] of Object.entries(sdkEnv)) vi.stubEnv(name, value);
   writeFileSync(join(programs, "identity"), `${identityFor(`${host}/oidc/v1/token`)}\n`);
   for (const [program, key] of [
     ["databricks", "access_token"],

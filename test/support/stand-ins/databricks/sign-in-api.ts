@@ -43,10 +43,16 @@ export function signInRoutes(state) {
       const isExchange = grant_type.endsWith(":token-exchange") && subject_token_type.endsWith(":jwt");
       return grant("federation", isExchange && !authorization && subject_token === identityFor(endpoint()), request);
     },
-    [`POST /entra/${tenant}/oauth2/token`]: (request) => {
-      const { client_id, client_secret, client_assertion, resource } = request.form;
+    [`GET /entra/${tenant}/v2.0/.well-known/openid-configuration`]: () => {
+      const base = `${state.host}/entra/${tenant}`;
+      const endpoints = { token_endpoint: `${base}/oauth2/v2.0/token`, authorization_endpoint: `${base}/authorize` };
+      return { ...endpoints, issuer: `${base}/v2.0`, jwks_uri: `${base}/keys` };
+    },
+    [`POST /entra/${tenant}/oauth2/v2.0/token`]: (request) => {
+      const { client_id, client_secret, client_assertion, scope } = request.form;
       const isProved = client_secret === clientSecret || client_assertion === identityFor("api://AzureADTokenExchange");
-      const isRight = isProved && client_id === clientId && resource === "2ff814a6-3304-4ab8-85cb-cd0e6f879c1d";
+      const isRight =
+        isProved && client_id === clientId && scope.split(" ")[0] === "2ff814a6-3304-4ab8-85cb-cd0e6f879c1d/.default";
       return grant(client_secret ? "entra secret" : "entra federation", isRight, request, String);
     },
     "GET /github/token": ({ headers, query }) =>
