@@ -5,8 +5,8 @@ import { suggest } from "../project/diagnostics.ts";
 import type { DimensionEntity } from "../project/kinds/dimension.ts";
 import { hasName } from "../project/models/names.ts";
 import type { ExistingTable } from "./existing-table.ts";
+import { SOUNDS_LIKE_KEY } from "./guess-key.ts";
 import { type Draft, newEntityPath, type Proposal } from "./proposal.ts";
-import { SOUNDS_LIKE_KEY } from "./sample/guess-key.ts";
 import { comment, fileOf, inlineMap, list, review, scalar, snakeCase } from "./yaml-text.ts";
 
 export interface ModelOptions {

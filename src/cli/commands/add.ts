@@ -36,7 +36,7 @@ const format: CommandSpec = {
     command
       .argument("<file>", "the sample; its first 4 MB are read")
       .option(...NAME_OPTION)
-      .option("--delimiter <character>", "the separator (default: the commonest of , ; tab | in the first line)")
+      .option("--delimiter <character>", "the separator (default: whichever of , ; tab | fits the rows)")
       .option("--encoding <name>", "how bytes become text (default: utf-8)")
       .option("--no-header", "the first line is a row")
       .action((file: string, options: FormatOptions) =>

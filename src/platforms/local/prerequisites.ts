@@ -1,8 +1,12 @@
-/** Finds the Java and the Python that a Spark release needs. */
+/** Finds the Java and the Python that a Spark release or a command needs. */
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { LakewrightError } from "../../errors.ts";
 import type { SparkRelease } from "./versions.ts";
+
+/** Minor versions of Python 3. */
+const OLDEST_PYTHON = 10;
+const NEWEST_PYTHON_TRIED = 30;
 
 function versionText(program: string, flag: string): string {
   const { stdout, stderr, status } = spawnSync(program, [flag], { encoding: "utf8" });
@@ -24,7 +28,16 @@ export function checkJava({ java: { min, max }, pyspark }: SparkRelease): number
   );
 }
 
-export function findPython({ python: { min, max }, pyspark }: SparkRelease): string {
+export function findPython({ python, pyspark }: SparkRelease): string {
+  return findPythonFor(`Spark ${pyspark} needs Python 3.${python.min} to 3.${python.max}`, python.min, python.max);
+}
+
+/** For a command that needs only the standard library, which any later Python has too. */
+export function findPlainPython(command: string): string {
+  return findPythonFor(`${command} needs Python 3.${OLDEST_PYTHON} or later`, OLDEST_PYTHON, NEWEST_PYTHON_TRIED);
+}
+
+function findPythonFor(need: string, min: number, max: number): string {
   const chosen = process.env.LAKEWRIGHT_PYTHON;
   const numbered = Array.from({ length: max - min + 1 }, (_, index) => `python3.${max - index}`);
   const found = (chosen ? [chosen] : ["python3", "python", ...numbered]).find((program) => {
@@ -33,7 +46,7 @@ export function findPython({ python: { min, max }, pyspark }: SparkRelease): str
   });
   if (found) return found;
   throw new LakewrightError(
-    `Spark ${pyspark} needs Python 3.${min} to 3.${max}, and ${chosen ? `${chosen} is not one` : "none was found on the PATH"}`,
+    `${need}, and ${chosen ? `${chosen} is not one` : "none was found on the PATH"}`,
     "Install one (apt install python3 python3-venv, or brew install python@3.12), or point LAKEWRIGHT_PYTHON at it.",
   );
 }

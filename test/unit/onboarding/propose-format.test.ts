@@ -1,9 +1,9 @@
+import { gzipSync } from "node:zlib";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { parse } from "yaml";
 import { applyProposal, openDraft } from "../../../src/scaffold/proposal.ts";
 import { proposeFormat } from "../../../src/scaffold/propose-format.ts";
-import { guessType } from "../../../src/scaffold/sample/guess-type.ts";
 import { inlineMap, review } from "../../../src/scaffold/yaml-text.ts";
 import { TestProject } from "../../support/project.ts";
 import { readFiles } from "../intake/read-files.ts";
@@ -15,44 +15,6 @@ async function propose(file, content, options = {}) {
   const text = project.read(added.written[0]);
   return { ...added, text, yaml: parse(text) };
 }
-
-test.each([
-  [["1", "-20", "0"], "bigint"],
-  [["9223372036854775807"], "bigint"],
-  [["9223372036854775808"], "string"],
-  [["12", "007"], "string"],
-  [["+4930123"], "string"],
-  [["0.5", ".25", "12"], "decimal(18,2)"],
-  [["01.5"], "string"],
-  [["1234567890123456.5"], "decimal(38,1)"],
-  [["1.5e3", "2"], "double"],
-  [["12E4", "13E5"], "string"],
-  [["6.02214076E+23", "1.5"], "double"],
-  [["TRUE", "false"], "boolean"],
-  [["2024-02-29"], "date"],
-  [["2023-02-29"], "string"],
-  [["2024-01-05 junk"], "string"],
-  [["2024-01-05T10:00:00+02:00", "2024-01-05 10:00:00.5"], "timestamp"],
-  [["2024-01-05 10:00:00.1234567"], "string"],
-  [["3/1/2026", "25/1/2026"], "date d/M/yyyy"],
-  [["1/25/2026 8:05"], "timestamp M/d/yyyy H:mm"],
-  [["3/1/2026"], "string"],
-  [["31/12/85", "29/2/00"], "date d/M/yy"],
-  [["12/25/26 8:05"], "timestamp M/d/yy H:mm"],
-  [["13/04/26"], "string"],
-  [["1.2.10"], "string"],
-  [["-"], "string"],
-  [[], "string"],
-])("%j is proposed as %s", (values, expected) => {
-  const { type, format } = guessType(values);
-  expect([type, format].join(" ").trim()).toBe(expected);
-});
-
-test("what is nearly a column of numbers stays text, and says why", () => {
-  expect(guessType(["29", "10,828"])).toEqual({ type: "string", doubt: expect.stringContaining("thousands") });
-  expect(guessType(["1", "2", "3", "4", "n/a"])).toEqual({ type: "string", doubt: expect.stringContaining('"n/a"') });
-  expect(guessType(["12", "8.94412E+19"])).toEqual({ type: "string", doubt: expect.stringContaining("last digits") });
-});
 
 test("a sample gives names, types, a dialect, a pattern and a key, marked for review", async () => {
   const { written, yaml, text } = await propose(
@@ -135,11 +97,30 @@ test("the encoding and a missing header are told, never guessed", async () => {
 test.each([
   ["a.csv", "", /is empty/],
   ["a.csv", "a,b\n1,2,3\n", /line 2/],
-  ["a.csv", 'a,b\n1,"2\n', /Quote Not Closed/],
-  ["a.json", "[1]", /record 1 is not an object/],
+  ["a.csv", 'a,b\n1,"2\n', /line 2: a quote is not closed/],
+  ["a.json", "[1]", /line 1: a record must be an object/],
   ["2026.csv", "a\n1\n", /not a valid name/],
 ])("%s holding %j is refused", async (file, content, message) => {
   await expect(propose(file, content)).rejects.toMatchObject({ exitCode: 2, message: expect.stringMatching(message) });
+});
+
+test("a packed sample with titles, padding and thousands loads under its proposal", async () => {
+  const content = gzipSync("Prices\n\nid; units; price\n1; 1.500; 2,5\n2; 12; 3\n");
+  const { written, yaml } = await propose("price_2026.csv.gz", content);
+  expect(written).toEqual(["models/formats/price.yml"]);
+  expect(readFiles([[yaml, content]])[0].values).toEqual([
+    ["1", "1500", "2.5"],
+    ["2", "12", "3"],
+  ]);
+});
+
+test("without Python it says what to install", async () => {
+  vi.stubEnv("LAKEWRIGHT_PYTHON", "no-such-python");
+  onTestFinished(() => vi.unstubAllEnvs());
+  await expect(propose("a.csv", "a\n1\n")).rejects.toMatchObject({
+    message: "add format needs Python 3.10 or later, and no-such-python is not one",
+    hint: expect.stringContaining("apt install python3"),
+  });
 });
 
 test("any text stays text in a proposed definition", () => {

@@ -30,6 +30,8 @@ export const csv: FileType<typeof dialect> = {
   label: "CSV",
   summary: "csv",
   extensions: [".csv"],
+  sampleHint:
+    "Every line must have the same fields. Name the separator with --delimiter, and cut footers from the sample.",
   dialect: dialect.describe("How a CSV file is written, where that cannot be told from the file."),
   dialectClass: "CsvDialect",
   checkDialect({ delimiter, quote = '"', escape: escapeMark }, fault) {

@@ -8,6 +8,8 @@ export interface FileType<Schema extends z.ZodType<Dialect> = z.ZodType<Dialect>
   summary: string;
   /** By which `add format` knows a sample, in lower case with the dot. */
   extensions: string[];
+  /** What `add format` says when it cannot read one. */
+  sampleHint: string;
   /** The keys under the type's name in a format, as in `csv:`. */
   dialect: Schema;
   /** The reader's dataclass, which takes those keys. */

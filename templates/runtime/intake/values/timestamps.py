@@ -36,7 +36,7 @@ _DATE_FIELD_SHAPES = {
     "E+": "[a-z]{3,9}",
     "X+|x+|Z": _ZONE_SHAPE,
 }
-_USUAL_CENTURY, _FIRST_DOUBTFUL_YEAR = 2000, 50
+_USUAL_CENTURY, FIRST_DOUBTFUL_YEAR = 2000, 50
 _ISO_DATE = "yyyy-MM-dd"
 _DATE_PATTERNS = [
     *(_ISO_DATE, "yyyy-M-d", "yyyy/M/d", "yyyy.M.d", "yyyyMMdd", "d/M/yyyy", "M/d/yyyy", "d-M-yyyy", "M-d-yyyy"),
@@ -111,7 +111,7 @@ class TimestampValues(ValueType):
 
     def lacking(self, text: str) -> str | None:
         value = self.spellings[0].read(text) if self._assumes_century else None
-        if not value or int(value[2:4]) < _FIRST_DOUBTFUL_YEAR:
+        if not value or int(value[2:4]) < FIRST_DOUBTFUL_YEAR:
             return None
         return (
             f"the year could be 19{value[2:4]} or 20{value[2:4]}; "

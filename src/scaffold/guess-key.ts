@@ -7,7 +7,7 @@ interface Candidate {
 }
 
 export const SOUNDS_LIKE_KEY = /(^|_)(id|key|code|no|nr|num|number|sku|uuid|guid|isbn)$/;
-const MOST_PAIRED = 6;
+const MAX_PAIRED = 6;
 
 /** A unique column that is named like a key or comes first; else a unique pair of such columns and dates; else none. */
 export function guessKey(columns: Candidate[]): string[] {
@@ -22,7 +22,7 @@ export function guessKey(columns: Candidate[]): string[] {
     .filter(
       (column) => likely.includes(column) || /^(date|timestamp)/.test(column.type) || /(^|_)line$/.test(column.name),
     )
-    .slice(0, MOST_PAIRED);
+    .slice(0, MAX_PAIRED);
   const choices = [
     ...[...named, ...likely].map((column) => [column]),
     ...parts.flatMap((column, index) => parts.slice(index + 1).map((other) => [column, other])),

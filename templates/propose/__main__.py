@@ -1,0 +1,14 @@
+"""Answers src/scaffold/describe-sample.ts: a request in JSON on standard input, and the answer on standard output."""
+
+import json
+import sys
+
+from runtime.intake.findings import UnreadableFile
+
+from propose.describe_sample import describe_sample
+
+request = json.load(sys.stdin.buffer)
+try:
+    print(json.dumps(describe_sample(request["path"], request["type"], request["settings"]), default=vars))
+except UnreadableFile as fault:
+    print(json.dumps({"fault": str(fault), "line": fault.line}))

@@ -1,0 +1,44 @@
+"""Asks the run's own check whether a column's texts would load as some type."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from runtime.intake.definition import FileColumn, FileFormat
+from runtime.intake.findings import Findings
+from runtime.intake.values.column_check import ColumnCheck, value_type
+from runtime.intake.values.numbers import NumberStyle
+
+
+@dataclass(frozen=True)
+class ColumnReading:
+    values: Sequence[str]
+    """As they would be stored."""
+    has_decimal_comma: bool
+    ambiguity: str | None
+    """Why a run would refuse the column although each value is of the type."""
+
+
+@dataclass(frozen=True)
+class ColumnProbe:
+    """All that a run knows of a file when it checks one of its columns."""
+
+    format: FileFormat
+    number_style: NumberStyle
+    file_has_decimal_comma: bool = False
+
+    def read(self, column: FileColumn, texts: Sequence[str]) -> ColumnReading | None:
+        """None if some value is not of the type."""
+        kind = value_type(column, self.format, self.number_style, takes_old_dates=True)
+        if column.type != "string" and texts and not any(way.read(texts[0].strip()) for way in kind.spellings):
+            return None
+        check, findings = ColumnCheck(column, kind, self.format, None), Findings(1)
+        values, faults = check.convert(texts, range(len(texts)))
+        if faults:
+            return None
+        check.conclude(findings, file_has_decimal_comma=self.file_has_decimal_comma)
+        ambiguity = next((f"{found['value']} {found['message']}" for found in findings.problems), None)
+        return ColumnReading(values, check.has_decimal_comma or self.format.dialect.decimal == ",", ambiguity)
+
+    def loads(self, column: FileColumn, texts: Sequence[str]) -> bool:
+        reading = self.read(column, texts)
+        return reading is not None and not reading.ambiguity
