@@ -1,16 +1,12 @@
 // A Spark standalone cluster on loopback: a master and two workers of one core each.
 import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import { peerPackages, scratch } from "./stage.mjs";
+import { serverSupport } from "./test-support.mjs";
 
 /** Gives the master's URL. The cluster ends with this process. */
 export async function startCluster() {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address();
-  await once(probe.close(), "close");
+  const port = await (await serverSupport()).freePort();
   const home = join(peerPackages(), "pyspark");
   const env = { ...process.env, SPARK_HOME: home, SPARK_SCALA_VERSION: "2.13", SPARK_LOCAL_IP: "127.0.0.1" };
   const start = (role, ...args) => {

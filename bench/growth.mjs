@@ -2,6 +2,7 @@
 import { readdirSync, readFileSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { SALES_COLUMNS } from "./load-files.mjs";
+import { manyTables } from "./many-tables.mjs";
 import { BIN, engineProcess, peer, project, scratch, timed } from "./stage.mjs";
 
 const SAY_PEAK = 'data:text/javascript,process.on("exit",()=>console.log(process.resourceUsage().maxRSS))';
@@ -40,11 +41,8 @@ async function load(files, rows) {
 }
 
 function render(count) {
-  const files = Array.from({ length: count }, (_, index) => [
-    [`models/tables/t${index}.yml`, "keys: [id]\nchecks: [not_null: [id]]"],
-    [`models/tables/t${index}.sql`, index ? `SELECT id FROM gold.t${index >> 1}` : "SELECT 1 AS id"],
-  ]);
-  return measure(project(`grow_${count}`, Object.fromEntries(files.flat())), "render");
+  const files = manyTables(count, (index) => (index ? `SELECT id FROM gold.t${index >> 1}` : "SELECT 1 AS id"));
+  return measure(project(`grow_${count}`, files), "render");
 }
 
 let pastRuns = 0;

@@ -4,24 +4,17 @@ import { once } from "node:events";
 import { chownSync, mkdtempSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
-import { build } from "esbuild";
+import { join } from "node:path";
+import { serverSupport } from "./test-support.mjs";
 
 const NOBODY = 65534;
 
 export async function withPostgres(roundTripMs, use) {
-  const outfile = resolve(".lakewright/bench-programs.mjs");
-  await build({
-    entryPoints: ["test/support/databases/programs.ts"],
-    outfile,
-    bundle: true,
-    platform: "node",
-    format: "esm",
-  });
-  const { freePort, isRoot, programs, serve } = await import(outfile);
+  const { freePort, isRoot, programs, serve } = await serverSupport();
   const bin = await programs(["initdb", "postgres", "psql"], { debian: ["postgresql"], conda: "postgresql" });
   const [folder, port] = [mkdtempSync(join(tmpdir(), "lakewright-bench-")), await freePort()];
-  const options = { cwd: folder, ...(isRoot && { uid: NOBODY, gid: NOBODY }) };
+  const owner = isRoot ? NOBODY : undefined;
+  const options = { cwd: folder, uid: owner, gid: owner };
   if (isRoot) chownSync(folder, NOBODY, NOBODY);
   execFileSync(bin.initdb, ["-D", folder, "-U", "bench", "-A", "trust", "-N"], options);
   const sql = (input) =>

@@ -5,7 +5,7 @@ import { parseArgs } from "node:util";
 import { installPackages, run } from "../scripts/tools.mjs";
 import { startCluster } from "./cluster.mjs";
 import { reportGrowth } from "./growth.mjs";
-import { cleanUp, collectGarbageBetweenContenders, installPeers, startEngine } from "./stage.mjs";
+import { cleanUp, installPeers, startEngine } from "./stage.mjs";
 
 const SIZES = {
   warmUp: {
@@ -69,7 +69,6 @@ function report(samples, goals) {
 }
 
 async function compare() {
-  if (values.size === "full") collectGarbageBetweenContenders();
   console.log(`Size ${values.size}, median and range of ${values.repeats}.\n`);
   console.log("| Work | Seconds | Times as fast | Goal at full size |\n|---|---|---|---|");
   for (const name of values.only.split(",")) {
@@ -86,10 +85,10 @@ installPackages();
 run("node", ["scripts/build.mjs"], { env: { ...process.env, LAKEWRIGHT_DIST: ".lakewright/bench-build" } });
 installPeers();
 try {
-  const seconds = await startEngine({
-    ...(values.cluster && { LAKEWRIGHT_MASTER: await startCluster() }),
-    ...(values.growth && { LAKEWRIGHT_MEMORY: "2g" }),
-  });
+  const env = {};
+  if (values.cluster) env.LAKEWRIGHT_MASTER = await startCluster();
+  if (values.growth) env.LAKEWRIGHT_MEMORY = "2g";
+  const seconds = await startEngine({ env, collectsGarbage: values.size === "full" && !values.growth });
   console.log(`${cpus().length} cores. The engine started in ${seconds.toFixed(1)} s.`);
   await (values.growth ? reportGrowth() : compare());
 } finally {

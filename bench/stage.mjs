@@ -79,14 +79,14 @@ export async function timedRun(root, { without } = {}) {
   return seconds;
 }
 
-let enginePid;
-export const engineProcess = () => enginePid;
+let engine;
+export const engineProcess = () => engine.pid;
 
 /** Gives the seconds that the engine took to start. */
-export async function startEngine(env) {
+export async function startEngine({ env, collectsGarbage }) {
   const quiet = { MAX_FORK_WORKERS: "1", DO_NOT_TRACK: "1", SQLMESH__DISABLE_ANONYMIZED_ANALYTICS: "true" };
   const { seconds, stdout } = await lakewright(project("engine", {}), ["engine", "start"], { ...quiet, ...env });
-  enginePid = JSON.parse(stdout).pid;
+  engine = { pid: JSON.parse(stdout).pid, collectsGarbage };
   return seconds;
 }
 
@@ -131,11 +131,9 @@ dbutils.notebook.exit(json.dumps({"seconds": time.perf_counter() - started, "val
   return JSON.parse(reply.exit_value);
 }
 
-let collectGarbage = async () => {};
-
 /** So that no contender pays for clearing up after the one before. It takes about a second each time. */
-export function collectGarbageBetweenContenders() {
-  collectGarbage = () => peer("sources.collect_garbage");
+async function collectGarbage() {
+  if (engine.collectsGarbage) await peer("sources.collect_garbage");
 }
 
 /** Throws unless every query gives the same rows, and some. */

@@ -1,27 +1,27 @@
 import { join } from "node:path";
+import { manyTables } from "../many-tables.mjs";
 import { dbtKeyTests, dbtMerge, dbtProject, meshModel, meshProject } from "../peer-projects.mjs";
 import { lakewright, PEER_FOLDER, project, scratch, timed, writeFiles } from "../stage.mjs";
 
 export const goals = { "Render a large project": { against: ["dbt", "SQLMesh"], times: 10 } };
 
+const query = (index, table = (other) => `gold.t${other}`) =>
+  index < 2
+    ? "SELECT 1 AS id, 1 AS amount"
+    : `SELECT a.id, a.amount + b.amount AS amount FROM ${table(index >> 1)} a JOIN ${table(index >> 2)} b ON a.id = b.id`;
+
 /** Each contender is a whole process, on a project that it has not seen. */
 export async function measure({ entities }, round) {
   const [ours, dbt, mesh] = ["ours", "dbt", "mesh"].map((who) => `render${round}_${who}`);
-  const files = { ours: {}, dbt: dbtProject(dbt), mesh: meshProject(join(scratch, mesh)) };
+  const files = { ours: manyTables(entities, query), dbt: dbtProject(dbt), mesh: meshProject(join(scratch, mesh)) };
   for (let index = 0; index < entities; index++) {
-    const select = (table) =>
-      index < 2
-        ? "SELECT 1 AS id, 1 AS amount"
-        : `SELECT a.id, a.amount + b.amount AS amount FROM ${table(index >> 1)} a JOIN ${table(index >> 2)} b ON a.id = b.id`;
-    files.ours[`models/tables/t${index}.yml`] = "keys: [id]\nchecks: [not_null: [id]]";
-    files.ours[`models/tables/t${index}.sql`] = select((other) => `gold.t${other}`);
-    files.dbt[`models/t${index}.sql`] = dbtMerge(select((other) => `{{ ref("t${other}") }}`));
+    files.dbt[`models/t${index}.sql`] = dbtMerge(query(index, (other) => `{{ ref("t${other}") }}`));
     files.dbt[`models/t${index}.yml`] = JSON.stringify({ version: 2, models: dbtKeyTests([`t${index}`]) });
     files.mesh[`models/t${index}.sql`] = meshModel(
       `gold.t${index}`,
       "INCREMENTAL_BY_UNIQUE_KEY (unique_key id)",
       "id",
-      select((other) => `gold.t${other}`),
+      query(index),
     );
   }
   const python = (name, content, args) =>

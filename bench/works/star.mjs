@@ -67,9 +67,10 @@ export async function measure({ dimensionRows, factRows, smallStar }, round) {
     times[name] = {
       dbt: (await peer("with_dbt.build", roots.dbt)).seconds,
       SQLMesh: (await peer("with_sqlmesh.run_day", roots.mesh, day)).seconds,
-      ...(day < 2 && { "bare SQL": (await peer("bare_sql.build", bare, layers, tracked, day === 0)).seconds }),
-      Lakewright: await timedRun(roots.ours),
     };
+    const floor = ["create", "update"][day];
+    if (floor) times[name]["bare SQL"] = (await peer(`bare_sql.${floor}`, bare, layers, tracked)).seconds;
+    times[name].Lakewright = await timedRun(roots.ours);
   }
   const all = (schema) => [
     ...[...plain, ...tracked].map((name) => `SELECT '${name}', id, concat(label, segment) FROM ${schema}.${name}`),
