@@ -24,6 +24,15 @@ export default defineConfig({
           env: { NO_COLOR: "1" },
         },
       },
+      {
+        test: {
+          name: "spark-3.5",
+          include: ["test/oldest-spark/**/*.test.ts"],
+          sequence: { groupOrder: 1 },
+          hookTimeout: 1_800_000,
+          env: { NO_COLOR: "1" },
+        },
+      },
     ],
     maxWorkers: 3,
   },

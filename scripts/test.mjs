@@ -3,7 +3,9 @@ import { installPackages, run } from "./tools.mjs";
 
 const vitest = (...args) => ["node_modules/.bin/vitest", ["run", ...args]];
 const given = process.argv.slice(2);
-const tiers = given.length > 0 ? [vitest(...given)] : [["node", ["scripts/pytest.mjs"]], vitest()];
+// Spark 3.5 gets a vitest of its own, so that its engine starts only when the other has stopped.
+const all = [["node", ["scripts/pytest.mjs"]], vitest("--project", "!spark-3.5"), vitest("--project", "spark-3.5")];
+const tiers = given.length > 0 ? [vitest(...given)] : all;
 
 installPackages();
 const failures = tiers.filter(([program, args]) => run(program, args, { fine: [0, 1] }) !== 0);

@@ -36,7 +36,7 @@ def _intercept_table_writes():
 
 
 def prepare(namespace, options):
-    spark, fs = namespace["spark"], namespace["dbutils"].fs
+    spark, fs = namespace["spark"], (namespace.get("notebookutils") or namespace["dbutils"]).fs
     deaths, done, dead, lock = options.get("deaths", {}), Counter(), set(), threading.Lock()
 
     def mortal(action, lasts):
