@@ -26,6 +26,7 @@ if (!process.argv.includes("--check")) {
 /** Each module's name, the first line of its opening comment, and its exports in the order of its source. */
 async function loadModules() {
   const names = readdirSync(SCHEMAS)
+    .filter((file) => file.endsWith(".ts"))
     .map((file) => file.replace(/\.ts$/, ""))
     .sort();
   const contents = names.map((name) => `export * as ${name} from "./${name}.ts";`).join("\n");

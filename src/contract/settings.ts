@@ -1,7 +1,7 @@
 /** What a run is told: the settings notebook that a deploy writes, and the options of one run. */
 import { z } from "zod";
-import { notify } from "../project/notify.ts";
 import { ActionName, type ActionRequest } from "./actions.ts";
+import { notify } from "./definitions/notify.ts";
 
 export const NotifySettings = notify;
 

@@ -1,8 +1,8 @@
 /** The schema of lakewright.yml. */
 import { z } from "zod";
+import { notify } from "../contract/definitions/notify.ts";
 import { PLATFORMS, type TargetSchema } from "../platforms/index.ts";
 import { name, seconds } from "./fields.ts";
-import { notify } from "./notify.ts";
 import { trigger, variables } from "./target-fields.ts";
 
 export const PROJECT_FILE = "lakewright.yml";

@@ -24,13 +24,6 @@ const UNIT_SECONDS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400 }
 export const secondsOf = (duration: string): number =>
   Number.parseInt(duration, 10) * (UNIT_SECONDS[duration.slice(-1)] ?? 1);
 
-export const secret = z.strictObject({
-  secret: z
-    .string()
-    .regex(/^[\w.-]+$/, "this is not a valid name for a secret\nUse letters, digits, and - _ or a dot.")
-    .describe("The secret's name in the secret scope or Key Vault; locally, LAKEWRIGHT_SECRET_<NAME>."),
-});
-
 const loadMode = z
   .union([
     z.enum(["merge", "append", "replace"]),

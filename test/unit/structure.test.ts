@@ -16,8 +16,8 @@ const LAYERS = [
   ["platforms"],
   ["git", "http"],
   ["generator"],
-  ["contract"],
   ["project"],
+  ["contract"],
 ];
 /** The one way up: the project file's schema and the renderer are made from what the platforms give. */
 const PLATFORM_INDEX = "platforms/index.ts";

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { columnNames, commonFields, name, seconds, secret, tableName } from "../fields.ts";
+import { secret } from "../../contract/definitions/secret.ts";
+import { columnNames, commonFields, name, seconds, tableName } from "../fields.ts";
 
 /** Its message does not repeat what was written in place of the secret. */
 export const onlySecret = z.strictObject(secret.shape, {

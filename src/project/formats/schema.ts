@@ -1,8 +1,8 @@
 /** The keys of a format's definition. */
 
 import { z } from "zod";
+import { address } from "../../contract/definitions/notify.ts";
 import { commonFields, loadFields, tableName } from "../fields.ts";
-import { address } from "../notify.ts";
 import { knownZone } from "../time-zone.ts";
 import { type Dialect, scalar } from "./file-types/file-type.ts";
 import { DEFAULT_FILE_TYPE, FILE_TYPE_NAMES, FILE_TYPES, type FileTypeName } from "./file-types/index.ts";

@@ -1,5 +1,6 @@
+/** The `notify` key of lakewright.yml, which reaches the runtime as it is written. */
 import { z } from "zod";
-import { secret } from "./fields.ts";
+import { secret } from "./secret.ts";
 
 export const address = z
   .string()
