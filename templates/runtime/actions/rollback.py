@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from typing import cast
 
-from ..base.errors import StepError
+from ..base.errors import StepError, explain
 from ..base.files import without_globbing
 from ..base.sql import sql_name
 from ..catalog.catalog import TableInfo
@@ -107,7 +107,22 @@ def _plan_restore(step: Step, write: TableWrite) -> Restore:
     later = _changes_since(history, before if after is None else after)
     if not _changes_since(history, before):
         return {**plan, "reason": _AS_IT_WAS}
+    if before is not None:
+        _require_readable(step, write["table"], before, history)
     return {**plan, "action": "empty" if before is None else "restore", "later": describe_commits(later)}
+
+
+def _require_readable(step: Step, name: str, version: int, history: list[Commit]) -> None:
+    """A RESTORE that failed would leave the run half undone. Only a VACUUM since is worth opening the files for."""
+    try:
+        rows = step.spark.sql(f"SELECT * FROM {sql_name(*name.split('.'))} VERSION AS OF {version}")
+        _ = rows.schema
+        if any(commit.operation == "VACUUM START" and commit.version > version for commit in history):
+            rows.selectExpr("max(rand())").collect()  # Delta would answer a count from its log
+    except Exception as error:
+        raise StepError(
+            f"Version {version} of {name} can no longer be read, so nothing was restored: {explain(error)}"
+        ) from None
 
 
 def _plan_view_restore(step: Step, plan: Restore, view: FileView, before: int, after: int | None) -> Restore:

@@ -51,3 +51,22 @@ test("a surrogate key that a rolled-back run gave out is not given again", async
     [51, 3],
   ]);
 });
+
+test("where one table's earlier version was vacuumed away, no table is restored", async () => {
+  const project = new TestProject();
+  const load = (id) =>
+    project.write({ "models/tables/a.sql": `SELECT ${id} AS id`, "models/tables/b.sql": "TABLE gold.a" }).runOk();
+  await load(1);
+  const { run } = await load(2);
+  const retention = "delta.deletedFileRetentionDuration";
+  await project.sql(
+    `ALTER TABLE gold.b SET TBLPROPERTIES (${retention} = 'interval 0 seconds')`,
+    "VACUUM gold.b",
+    `ALTER TABLE gold.b UNSET TBLPROPERTIES (${retention})`,
+  );
+  expect((await rollback(project.load(), { run })).steps[0]).toMatchObject({
+    writes: [],
+    error: expect.stringMatching(/Version 0 of .*gold.b can no longer be read, so nothing was restored/),
+  });
+  expect(await project.rows("TABLE gold.a UNION ALL TABLE gold.b")).toEqual([[2], [2]]);
+});

@@ -75,9 +75,15 @@ export class World {
   }
 
   async vacuum(name) {
-    const keepNothing = "SET TBLPROPERTIES (delta.deletedFileRetentionDuration = 'interval 0 seconds')";
+    const retention = "delta.deletedFileRetentionDuration";
+    const keepNothing = `SET TBLPROPERTIES (${retention} = 'interval 0 seconds')`;
     const table = tableOf(name);
-    await this.project.sql(`OPTIMIZE ${table}`, `ALTER TABLE ${table} ${keepNothing}`, `VACUUM ${table}`);
+    await this.project.sql(
+      `OPTIMIZE ${table}`,
+      `ALTER TABLE ${table} ${keepNothing}`,
+      `VACUUM ${table}`,
+      `ALTER TABLE ${table} UNSET TBLPROPERTIES (${retention})`,
+    );
     Object.assign(this, { last: undefined, isVacuumed: this.isVacuumed || name === "t_append" });
     this.versions[name] = [];
   }
