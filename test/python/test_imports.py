@@ -1,4 +1,4 @@
-"""What every step shares, short of loading rows, needs no PySpark."""
+"""What every step shares, short of loading rows, needs no PySpark. Nor does reading a file."""
 
 import importlib
 import importlib.util
@@ -10,7 +10,7 @@ import runtime
 ROOT = Path(runtime.__file__).parent
 MODULES = [
     ".".join(path.relative_to(ROOT).with_suffix("").parts)
-    for package in ("base", "catalog", "run")
+    for package in ("base", "catalog", "run", "intake/readers", "intake/values", "intake/validation")
     for path in sorted((ROOT / package).rglob("[a-z]*.py"))
 ]
 NEED_SPARK = ["catalog.columns"]

@@ -44,9 +44,14 @@ function notebookStage({ name, source, load }: StagedEntity, stage: Extract<Stag
 
 function sqlStage({ source, load }: StagedEntity, stage: Extract<Stage, { query: unknown }>): StageSource {
   const { bindings, sql } = sqlToPython(stage.query.parts, { source, target: load.table }, 8);
-  const kept =
-    stage.form === "query" ? {} : { source, clauses: stage.clauses || undefined, adopt: load.adopt || undefined };
-  const keywords = { ...kept, file: stage.file, line: stage.line > 1 ? stage.line : undefined };
+  const kept = stage.form === "query" ? undefined : stage;
+  const keywords = {
+    source: kept && source,
+    clauses: kept?.clauses || undefined,
+    adopt: (kept && load.adopt) || undefined,
+    file: stage.file,
+    line: stage.line > 1 ? stage.line : undefined,
+  };
   const from = `the query in ${markdownText(stage.file)}`;
   return {
     summary: stage.form === "query" ? `Runs ${from}` : `Makes the ${stage.form} \`${source}\` from ${from}`,

@@ -63,6 +63,7 @@ test.each([
   ["SELECT * FROM IDENTIFIER(lower('a.b'))", false],
   ["SELECT * FROM table_changes('a.b', 1)", false],
   ["SELECT * FROM csv.`/x`", false],
+  ["SELECT read_file(path) FROM a.b", false],
   ["SELECT now, 'rand()', count(*) FROM a.b, range(2)", true],
 ])("%s is repeatable: %s", (sql, repeatable) => {
   expect(parse(sql).repeatable).toBe(repeatable);
