@@ -15,17 +15,17 @@ from ..run.step import Step, StepDefinition, lakewright_action
 @lakewright_action("maintain")
 def plan_maintenance(run: Run) -> list[StepDefinition]:
     asked = cast(MaintainArguments, run.settings.arguments)
-    names = dict.fromkeys(name for claim in asked["tables"] for name in _tables_named(run, claim))
+    names = dict.fromkeys(name for pattern in asked["tables"] for name in _tables_named(run, pattern))
     return [StepDefinition(name, partial(_maintain_table, name=name), kind="maintain", writes=[name]) for name in names]
 
 
-def _tables_named(run: Run, claim: str) -> list[str]:
-    if not claim.endswith("*"):
-        return [claim, *filter(lambda name: run.catalog.describe(run.table(name)), [tombstone_table(claim)])]
-    schema, start = claim[:-1].split(".", 1)
+def _tables_named(run: Run, pattern: str) -> list[str]:
+    if not pattern.endswith("*"):
+        return [pattern, *filter(lambda name: run.catalog.describe(run.table(name)), [tombstone_table(pattern)])]
+    schema, start = pattern[:-1].split(".", 1)
     try:
-        place = sql_name(run.settings.catalog_name, run.settings.schema_prefix + schema)
-        found = run.spark.sql(f"SHOW TABLES IN {place}").where("NOT isTemporary").collect()
+        qualified = sql_name(run.settings.catalog_name, run.settings.schema_prefix + schema)
+        found = run.spark.sql(f"SHOW TABLES IN {qualified}").where("NOT isTemporary").collect()
     except Exception as error:
         if is_missing_table(error):
             return []

@@ -89,8 +89,8 @@ def _literal_rows(columns: dict[str, str], rows: TextRows) -> str:
     """A query for rows of text, each value read as its column's type."""
     values = ", ".join(f"({', '.join(map(sql_literal, row))})" for row in rows or [[None] * len(columns)])
     typed = [
-        f"{_text_as(f'CAST(col{place} AS STRING)', kind, name)} AS {sql_name(name)}"
-        for place, (name, kind) in enumerate(columns.items(), 1)
+        f"{_text_as(f'CAST(col{position} AS STRING)', kind, name)} AS {sql_name(name)}"
+        for position, (name, kind) in enumerate(columns.items(), 1)
     ]
     return f"SELECT {', '.join(typed)} FROM VALUES {values} WHERE {bool(rows)}"
 

@@ -13,7 +13,7 @@ def written_and_read_back(rows: "DataFrame", url: str) -> "DataFrame":
     from pyspark.sql import functions as F
     from pyspark.sql import types as T
 
-    columns = {f"_{place}": column for place, column in enumerate(rows.schema.fields)}
+    columns = {f"_{position}": column for position, column in enumerate(rows.schema.fields)}
     typed = [name for name, column in columns.items() if not isinstance(column.dataType, T.NullType)]
     stored = rows.toDF(*columns).select(F.lit(True).alias("_row"), *typed)
     stored.write.mode("overwrite").parquet(url)

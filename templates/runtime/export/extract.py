@@ -10,13 +10,13 @@ from .database import Database, database_errors
 from .definition import Export, ExportedTable
 from .dialect import SourceColumn
 from .increment import Overlap, check_watermark
-from .mark_survey import MarkSurvey
 from .naming import lake_names
 from .parquet_copy import ParquetCopy, write_parquet
 from .progress import FutureRows
 from .source_catalog import SourceTable, find_source_column
 from .split import ROWS_PER_PART, SPLIT_COLUMN, even_cuts, find_cuts, is_sole_key, range_conditions, split_candidates
 from .values import Transfer, UnfitValue, as_yaml_key, plan_transfer, type_for_digits, unfit_value_words
+from .watermark_bounds import WatermarkBounds
 
 _FETCH_BYTES = 8 * 1024 * 1024
 _DRIVER_BYTES_PER_VALUE = 24
@@ -90,12 +90,12 @@ class Extract:
 
     def _copy_rows(self, folder: str, overlap: Overlap | None, stored_types: dict[str, str]) -> ParquetCopy:
         filters, dialect = list(self._filters), self._dialect
-        survey = MarkSurvey(dialect, self.mark) if self.mark else None
-        if survey and overlap:
-            filters.append(survey.from_start(overlap.start))
+        mark_bounds = WatermarkBounds(dialect, self.mark) if self.mark else None
+        if mark_bounds and overlap:
+            filters.append(mark_bounds.from_start(overlap.start))
         unsized = [each for each in self.transfers if each.type == "decimal"]
         digits = [f"MAX({sql})" for each in unsized for sql in dialect.digits_sql(dialect.quote(each.column.name))]
-        measures = [*digits, *(survey.measures if survey else [])]
+        measures = [*digits, *(mark_bounds.measures if mark_bounds else [])]
         count, *found = self._measure(measures, filters) if measures else [None]
         for each, whole, fraction in zip(unsized, found[::2], found[1::2], strict=False):
             stored = stored_types.get(each.name.lower())
@@ -103,9 +103,9 @@ class Extract:
             self.transfers[self.transfers.index(each)] = replace(each, type=kind)
             if kind == "string":
                 self._explain_text(each, stored, filters)
-        if survey:
-            filters += survey.up_to_latest(found[len(digits) :])
-            self.future = survey.future_rows(self._step, found[len(digits) :])
+        if mark_bounds:
+            filters += mark_bounds.up_to_latest(found[len(digits) :])
+            self.future = mark_bounds.future_rows(self._step, found[len(digits) :])
         return self._copy(self.transfers, filters, count, folder)
 
     def copy_keys(self, folder: str) -> ParquetCopy:

@@ -55,7 +55,7 @@ def _hashed(rows: DataFrame) -> DataFrame:
 
 
 def write_parquet(spark: SparkSession, rows: DataFrame, url: str) -> ParquetCopy:
-    observation, names = Observation(), [f"m{place}" for place in range(len(_MEASURES))]
+    observation, names = Observation(), [f"m{position}" for position in range(len(_MEASURES))]
     measures = [F.expr(f"{sql} AS {name}") for sql, name in zip(_MEASURES, names, strict=True)]
     _hashed(rows).observe(observation, *measures).drop("_lakewright_hash").write.mode("overwrite").parquet(url)
     measured = []

@@ -84,8 +84,8 @@ class PostgresDialect(Dialect):
     def query_columns(self, query: str, seen: T.StructType, fetch: Callable[[str], list[Any]]) -> list[SourceColumn]:
         names = ", ".join(
             "(SELECT typname::text FROM pg_type WHERE oid = (SELECT CASE WHEN typtype = 'd' THEN typbasetype ELSE oid"
-            f" END FROM pg_type WHERE oid = pg_typeof(q.{self.quote(name)}))) AS c{place}"
-            for place, name in enumerate(seen.names)
+            f" END FROM pg_type WHERE oid = pg_typeof(q.{self.quote(name)}))) AS c{position}"
+            for position, name in enumerate(seen.names)
         )
         kinds = fetch(f"SELECT {names} FROM (SELECT 1) one LEFT JOIN (SELECT * FROM ({query}) q LIMIT 0) q ON true")[0]
         return [

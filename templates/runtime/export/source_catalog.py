@@ -49,10 +49,10 @@ def describe_source_tables(step: Step, database: Database, tables: Sequence[Sour
 
 
 def match_source_name(written: str, names: Sequence[str | None], what: str) -> int:
-    """The place of the exact name, or else of the only one that differs in letter case alone."""
+    """The position of the exact name, or else of the only one that differs in letter case alone."""
     if written in names:
         return names.index(written)
-    alike = [place for place, name in enumerate(names) if name and name.lower() == written.lower()]
+    alike = [position for position, name in enumerate(names) if name and name.lower() == written.lower()]
     if len(alike) == 1:
         return alike[0]
     if alike:

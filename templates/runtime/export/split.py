@@ -38,7 +38,7 @@ def even_cuts(step: Step, database: Database, rows_sql: str, key: SourceColumn, 
     span = 0 if least is None else int(most) - int(least) + 1
     if not _LEAST_DENSITY * span <= rows <= span / _LEAST_DENSITY:
         return []
-    return [str(int(least) + place) for place in sorted({span * part // parts for part in range(1, parts)} - {0})]
+    return [str(int(least) + position) for position in sorted({span * part // parts for part in range(1, parts)} - {0})]
 
 
 def find_cuts(
@@ -65,7 +65,7 @@ def find_cuts(
 def range_conditions(cuts: list[str]) -> list[str]:
     """Each row meets exactly one. Every earlier cut is repeated, so this holds even if a collation reorders them."""
     conditions = [f"({SPLIT_COLUMN} < {cuts[0]} OR {SPLIT_COLUMN} IS NULL)"]
-    for place in range(1, len(cuts) + 1):
-        bounds = [f"{SPLIT_COLUMN} >= {cut}" for cut in cuts[:place]]
-        conditions.append(" AND ".join(bounds + [f"{SPLIT_COLUMN} < {cut}" for cut in cuts[place : place + 1]]))
+    for position in range(1, len(cuts) + 1):
+        bounds = [f"{SPLIT_COLUMN} >= {cut}" for cut in cuts[:position]]
+        conditions.append(" AND ".join(bounds + [f"{SPLIT_COLUMN} < {cut}" for cut in cuts[position : position + 1]]))
     return conditions

@@ -31,7 +31,7 @@ def same_in(names: list[str], left: str, right: str, filled: Collection[str] = (
 
 def whole_row(columns: Sequence[T.StructField]) -> Column:
     """These columns as one value, to group or join by. Inside it a null equals a null."""
-    pairs = ", ".join(f"'_{place}', {comparable(column)}" for place, column in enumerate(columns))
+    pairs = ", ".join(f"'_{position}', {comparable(column)}" for position, column in enumerate(columns))
     return F.expr(f"named_struct({pairs})" if pairs else "0")
 
 
@@ -47,9 +47,9 @@ def profile_rows(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) ->
     groups, distinct = count_dense_keys_by_bits(rows, keys) or ([sql_name(key) for key in keys], "1")
     measures = ["count(*)", distinct, *(f"count_if({flag})" for flag in flags)]
     counted = rows.groupBy(*map(F.expr, groups)).agg(
-        *(F.expr(measure).alias(f"_count_{place}") for place, measure in enumerate(measures))
+        *(F.expr(measure).alias(f"_count_{position}") for position, measure in enumerate(measures))
     )
-    totals = counted.selectExpr(*(f"coalesce(sum(_count_{place}), 0)" for place in range(len(measures))))
+    totals = counted.selectExpr(*(f"coalesce(sum(_count_{position}), 0)" for position in range(len(measures))))
     total, different, *flagged = totals.collect()[0]
     return RowProfile(total, bool(keys) and total == different, flagged)
 

@@ -51,7 +51,7 @@ def without_sharing(rows: DataFrame, values: DataFrame) -> DataFrame:
 
 
 def _joined_on_values(rows: DataFrame, values: DataFrame, how: str) -> DataFrame:
-    names = [f"_lakewright_{place}" for place in range(len(values.columns))]
+    names = [f"_lakewright_{position}" for position in range(len(values.columns))]
     same = [column_of(ours).eqNullSafe(F.col(theirs)) for ours, theirs in zip(values.columns, names, strict=True)]
     return rows.join(values.toDF(*names), same, how)
 
@@ -80,11 +80,11 @@ def insert_and_edit(
         edits.append(corrections.rows.select(key, *fixed.values()))
     if removed:
         edits.append(removed.select(key, F.lit(True).alias("_is_removed")).distinct())
-    inserts = rows.toDF(*(f"_new_{place}" for place in range(len(rows.columns))))
+    inserts = rows.toDF(*(f"_new_{position}" for position in range(len(rows.columns))))
     source = inserts.withColumn("_salt", F.xxhash64(F.to_json(F.struct("*"))).bitwiseOR(1))
     for edit in edits:
         source = source.unionByName(edit.withColumn("_salt", F.lit(0)), allowMissingColumns=True)
-    stored_key = ", ".join(f"'_{place}', {comparable(column, 'stored')}" for place, column in enumerate(match))
+    stored_key = ", ".join(f"'_{position}', {comparable(column, 'stored')}" for position, column in enumerate(match))
     on = f"named_struct('k', named_struct({stored_key}), 's', 0L) = named_struct('k', new._match, 's', new._salt)"
     if removed and not corrections:
         on += f" AND {stored_key_range(removed, removed.columns, step.run.catalog.describe(table)) or 'true'}"

@@ -68,10 +68,10 @@ def _check_stored_members(step: Step, target: Target, members: Members) -> None:
     faults = _faults(stored, target, members)
     flagged = stored.selectExpr("*", *(f"{sql} AS _fault_{n}" for n, sql in enumerate(faults.values())))
     counts = flagged.selectExpr(*(f"count_if(_fault_{n})" for n in range(len(faults)))).collect()[0]
-    for place, fault in enumerate(faults):
-        if counts[place]:
+    for position, fault in enumerate(faults):
+        if counts[position]:
             shown = [*filter(None, [key]), *target.keys, *dating]
-            refuse_stored_rows(step, target, flagged.where(f"_fault_{place}"), shown, fault)
+            refuse_stored_rows(step, target, flagged.where(f"_fault_{position}"), shown, fault)
 
 
 def _faults(stored: DataFrame, target: Target, members: Members) -> dict[str, str]:

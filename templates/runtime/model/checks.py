@@ -46,15 +46,15 @@ def check_rows(step: Step, rows: DataFrame, target: Target, checks: list[Check],
     if not (checks or target.keys):
         return RowProfile(0, False, [])
     flagged = _flagged(step, rows, target, checks, keys_may_repeat) if checks else rows
-    profile = profile_rows(flagged, target.keys, [f"_fails_{place}" for place in range(len(checks))])
+    profile = profile_rows(flagged, target.keys, [f"_fails_{position}" for position in range(len(checks))])
     total, faults = profile.rows, []
-    for place, (check, count) in enumerate(zip(checks, profile.flagged, strict=True)):
+    for position, (check, count) in enumerate(zip(checks, profile.flagged, strict=True)):
         if check.rule == "row_count":
             bound = f"at least {check.least}" if total < (check.least or 0) else None
             bound = f"at most {check.most}" if check.most is not None and total > check.most else bound
             faults.append(record_check(step, check, total if bound else 0, bound and f"{total} rows, not {bound}"))
         else:
-            samples = sample_rows(step, flagged.where(f"_fails_{place}"), rows.columns) if count else []
+            samples = sample_rows(step, flagged.where(f"_fails_{position}"), rows.columns) if count else []
             fault = (
                 count
                 and f"{count} of {total} rows, such as {describe_samples(samples[:1], [*target.keys, *check.columns])}"
@@ -67,7 +67,7 @@ def check_rows(step: Step, rows: DataFrame, target: Target, checks: list[Check],
 def _flagged(step: Step, rows: DataFrame, target: Target, checks: list[Check], keys_repeat: bool) -> DataFrame:
     """The rows with a column per check. A row that only deletes its key is counted, and passes."""
     flags, joins, live = [], [], f"NOT {is_delete(target)}"
-    for place, check in enumerate(checks):
+    for position, check in enumerate(checks):
         require_columns(rows, check.columns, check.rule)
         names = [sql_name(name) for name in check.columns]
         filled = " AND ".join(f"{name} IS NOT NULL" for name in names)
@@ -88,13 +88,13 @@ def _flagged(step: Step, rows: DataFrame, target: Target, checks: list[Check], k
                 key = f"if({live}, struct({sql_names(target.keys)}), NULL)"  # a member may repeat its own value
                 fails = f"{filled} AND min({key}) {over} <> max({key}) {over}"
         elif check.rule == "references":
-            theirs = [f"_ref_{place}_{n}" for n in range(len(names))]
+            theirs = [f"_ref_{position}_{n}" for n in range(len(names))]
             found = ", ".join(f"{sql_name(c)} AS {alias}" for c, alias in zip(check.their_columns, theirs, strict=True))
             same = " AND ".join(f"{name} = {alias}" for name, alias in zip(names, theirs, strict=True))
             known = " UNION ALL ".join(f"SELECT {found} FROM {name}" for name in _referred(step, rows, target, check))
             joins.append(f"LEFT JOIN (SELECT DISTINCT * FROM ({known})) ON {same}")
             fails = f"{filled} AND {theirs[0]} IS NULL"
-        flags.append(f"{live} AND ({fails}) AS _fails_{place}")
+        flags.append(f"{live} AND ({fails}) AS _fails_{position}")
     return step.spark.sql(f"SELECT new.*, {', '.join(flags)} FROM {step.view(rows)} new {' '.join(joins)}")
 
 

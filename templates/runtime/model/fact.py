@@ -96,8 +96,8 @@ def _stale_keys(step: Step, target: Target, lookups: list[Lookup]) -> Correction
     names = [name for lookup in lookups for name in [*lookup.inputs(), lookup.column]]
     match = list({name.lower(): name for name in names}.values())
     stored = step.spark.table(step.table(target.table)).selectExpr(*map(sql_name, match))
-    columns = {lookup.column: f"_right_{place}" for place, lookup in enumerate(lookups)}
-    rights = [f"{_right_key(lookup, place, target)} AS _right_{place}" for place, lookup in enumerate(lookups)]
+    columns = {lookup.column: f"_right_{position}" for position, lookup in enumerate(lookups)}
+    rights = [f"{_right_key(lookup, position, target)} AS _right_{position}" for position, lookup in enumerate(lookups)]
     stale = (
         with_found_keys(step, stored, lookups)
         .selectExpr(*map(sql_name, match), *rights)
@@ -106,10 +106,10 @@ def _stale_keys(step: Step, target: Target, lookups: list[Lookup]) -> Correction
     return None if stale.isEmpty() else Corrections(stale.distinct(), match, columns)
 
 
-def _right_key(lookup: Lookup, place: int, target: Target) -> str:
+def _right_key(lookup: Lookup, position: int, target: Target) -> str:
     """A row keeps a key that cannot be worked out again, as one that was loaded by another tool may."""
-    stored, unknown = sql_name(lookup.column), lookup.members.unknown_key
+    stored, found, unknown = sql_name(lookup.column), f"_found_{position}", lookup.members.unknown_key
     is_known = lookup.names_a_member() + (f" AND {sql_name(lookup.as_of)} IS NOT NULL" if lookup.as_of else "")
     if target.adopt:
-        return f"coalesce(if({is_known}, _found_{place}, NULL), nullif({stored}, {unknown}), _found_{place}, {unknown})"
-    return f"coalesce(_found_{place}, {unknown})"
+        return f"coalesce(if({is_known}, {found}, NULL), nullif({stored}, {unknown}), {found}, {unknown})"
+    return f"coalesce({found}, {unknown})"

@@ -51,14 +51,14 @@ def require_lookup_columns(step: Step, rows: DataFrame, lookup: Lookup) -> None:
 
 def with_found_keys(step: Step, rows: DataFrame, lookups: list[Lookup]) -> DataFrame:
     """Adds _found_0, _found_1 and so on: the key for each lookup, or null where there is no such member."""
-    joins = " ".join(_join(step, rows, lookup, place) for place, lookup in enumerate(lookups))
-    found = ", ".join(f"_found_{place}" for place in range(len(lookups)))
+    joins = " ".join(_join(step, rows, lookup, position) for position, lookup in enumerate(lookups))
+    found = ", ".join(f"_found_{position}" for position in range(len(lookups)))
     return step.spark.sql(f"SELECT fact.*, {found} FROM {step.view(rows)} fact {joins}")
 
 
-def _join(step: Step, rows: DataFrame, lookup: Lookup, place: int) -> str:
+def _join(step: Step, rows: DataFrame, lookup: Lookup, position: int) -> str:
     """A version reaches to the start of the next, the first one back to all time, so exactly one holds each moment."""
-    members, table, alias = lookup.members, step.table(lookup.table), f"dimension_{place}"
+    members, table, alias = lookup.members, step.table(lookup.table), f"dimension_{position}"
     key = sql_name(str(members.surrogate_key))
     start = to_micros(step.spark.table(table), members.versions.start) if members.versions else "0L"
     in_turn = f"OVER (PARTITION BY {sql_names(lookup.match)} ORDER BY {start}, {key})"
@@ -69,7 +69,7 @@ def _join(step: Step, rows: DataFrame, lookup: Lookup, place: int) -> str:
         during = f"({alias}._is_first OR {time} >= {alias}._since) AND ({during} OR {time} < {alias}._until)"
     keys = ", ".join(f"{sql_name(theirs)} AS _key_{n}" for n, theirs in enumerate(lookup.match))
     return f"""LEFT JOIN (
-        SELECT {keys}, {key} AS _found_{place}, {start} AS _since, lead({start}) {in_turn} AS _until,
+        SELECT {keys}, {key} AS _found_{position}, {start} AS _since, lead({start}) {in_turn} AS _until,
             row_number() {in_turn} = 1 AS _is_first
         FROM {table} WHERE NOT ({members.is_unknown()})) {alias} ON {same} AND {during}"""
 

@@ -31,13 +31,15 @@ class Publication:
 
 def publish_table(step: Step, publication: Publication) -> None:
     """Does nothing when the warehouse already has this version of the table."""
-    settings, place = step.run.settings, f"{publication.warehouse}.{publication.table}"
+    settings, destination = step.run.settings, f"{publication.warehouse}.{publication.table}"
     if not step.run.host.has_warehouses:
-        return step.note(f"Publishing to {place} is not applicable: this target is not on Fabric.")
+        return step.note(f"Publishing to {destination} is not applicable: this target is not on Fabric.")
     if settings.schema_prefix or step.catalog_name != settings.platform_details["lakehouse_name"]:
-        return step.note(f"Publishing to {place} is not applicable: this run does not write the target's own tables.")
+        return step.note(
+            f"Publishing to {destination} is not applicable: this run does not write the target's own tables."
+        )
     info = step.run.catalog.describe(step.table(publication.source))
-    version = [info.fingerprint if info else None, place, publication.columns]
+    version = [info.fingerprint if info else None, destination, publication.columns]
     journal = step.journal
     if info is None or (journal.value.get("published") == version and not settings.force):
         return None
@@ -46,12 +48,14 @@ def publish_table(step: Step, publication: Publication) -> None:
     try:
         count = _publish(step, publication)
     except Exception as error:
-        raise StepError(f"{publication.source} was loaded, but not published to {place}. {explain(error)}") from None
+        raise StepError(
+            f"{publication.source} was loaded, but not published to {destination}. {explain(error)}"
+        ) from None
     journal.value.update({"published": version, "publishing": False})
     journal.save()
     if step.result.status == "unchanged":
         step.result.status = "running"
-    return step.note(f"Published {count:,} rows to {place}.")
+    return step.note(f"Published {count:,} rows to {destination}.")
 
 
 def _publish(step: Step, publication: Publication) -> int:
@@ -105,11 +109,11 @@ def _replace_in_warehouse(
     schema, name = publication.table.split(".")
     table, stored = tsql_name(schema, name), warehouse.columns(schema, name)
     created = step.journal.value.setdefault("created_in_warehouse", [])
-    place = [publication.warehouse.lower(), publication.table]
-    if not stored and place not in created:
-        created.append(place)
+    destination = [publication.warehouse.lower(), publication.table]
+    if not stored and destination not in created:
+        created.append(destination)
         step.journal.save()
-    is_ours, misfits = place in created, warehouse_misfits(columns, stored)
+    is_ours, misfits = destination in created, warehouse_misfits(columns, stored)
     if not is_ours and not publication.adopt:
         raise StepError(
             "It exists and Lakewright did not create it. Add `adopt: true` under `publish` to take it over."

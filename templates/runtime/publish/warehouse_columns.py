@@ -9,7 +9,7 @@ from pyspark.sql import types as T
 from ..base.errors import StepError
 from ..base.frames import column_of
 
-_ENDPOINT_MOST_BYTES = 8000
+_ENDPOINT_MAX_BYTES = 8000
 _ENDPOINT_TYPES = {
     **{"boolean": "bit", "tinyint": "smallint", "smallint": "smallint", "int": "int", "bigint": "bigint"},
     **{"float": "real", "double": "float", "decimal": "decimal", "date": "date", "timestamp": "datetime2"},
@@ -48,10 +48,10 @@ def measure_for_warehouse(rows: DataFrame) -> tuple[int, list[WarehouseColumn]]:
     count, *longest = rows.agg(F.count("*"), *(F.max(F.octet_length(column_of(name))) for name in sized)).collect()[0]
     sizes = {name: size or 0 for name, size in zip(sized, longest, strict=True)}
     for name, size in sizes.items():
-        if size > _ENDPOINT_MOST_BYTES:
+        if size > _ENDPOINT_MAX_BYTES:
             raise StepError(
                 f"The column {name} holds a value of {size} bytes, which the SQL endpoint would cut at "
-                f"{_ENDPOINT_MOST_BYTES}. Shorten it in the stage, or list the other columns under `publish.columns`."
+                f"{_ENDPOINT_MAX_BYTES}. Shorten it in the stage, or list the other columns under `publish.columns`."
             )
     return count, [_least_column(column, kinds[column.name], sizes) for column in rows.schema.fields]
 

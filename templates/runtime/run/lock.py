@@ -1,8 +1,8 @@
 """One holder per target, with nothing but files: no write here needs to be atomic.
 
-A contender writes a claim under a name of its own, then lists the folder. If it sees no other live claim it holds
+A contender writes a lock file under a name of its own, then lists the folder. If it sees no other live one it holds
 the target; otherwise it withdraws. Of two that try at once, at least one sees the other. The holder renews its
-claim, so a dead one expires. The command line follows the same steps for a deploy.
+file, so a dead one expires. The command line follows the same steps for a deploy.
 """
 
 import contextlib
@@ -62,7 +62,7 @@ class Lock:
 
     def _write(self) -> None:
         expires = time.time() + LOCK_SECONDS
-        claim: LockFile = {
+        holder: LockFile = {
             "kind": "run",
             "id": self._settings.run_id,
             "by": self._settings.started_by,
@@ -70,7 +70,7 @@ class Lock:
             "expires": expires,
             "engine": self._engine(),
         }
-        self._files.write_json(self._path, claim)
+        self._files.write_json(self._path, holder)
         self._expires = expires
 
     def _renew(self) -> None:
@@ -86,17 +86,17 @@ class Lock:
         for entry in self._files.entries(self._folder):
             if entry.path == self._path:
                 continue
-            claim: LockFile | None = self._files.read_json(entry.path)
+            holder: LockFile | None = self._files.read_json(entry.path)
             for _ in range(3):  # unreadable: withdrawn, being rewritten, or cut short by a kill
-                if claim is None and self._files.read_text(entry.path) is not None:
+                if holder is None and self._files.read_text(entry.path) is not None:
                     time.sleep(0.3)
-                    claim = self._files.read_json(entry.path)
-            if claim is None:
+                    holder = self._files.read_json(entry.path)
+            if holder is None:
                 still_there = self._files.read_text(entry.path) is not None
                 expires = entry.modified_ms / 1000 + LOCK_SECONDS if still_there and not self._engine() else 0
-                claim = cast(LockFile, {"expires": expires})  # nothing else is known of it
-            # A local home admits one engine at a time, so a claim from another engine is a dead one's.
-            if claim["expires"] > time.time() and claim.get("engine") in (None, self._engine()):
-                return claim
+                holder = cast(LockFile, {"expires": expires})  # nothing else is known of it
+            # A local home admits one engine at a time, so a file from another engine is a dead one's.
+            if holder["expires"] > time.time() and holder.get("engine") in (None, self._engine()):
+                return holder
             self._files.remove(entry.path)
         return None

@@ -71,12 +71,12 @@ def _headline(run: Run, steps: list[StepResult]) -> str:
     return " ".join(f"{run.settings.project} on {run.settings.target}: {what}".split())
 
 
-def _trouble_lines(run: Run, steps: list[StepResult], most_problems: int) -> list[str]:
+def _trouble_lines(run: Run, steps: list[StepResult], max_problems: int) -> list[str]:
     lines = [f"{step.name} failed: {step.error}" for step in steps if step.status == "failed"]
     rejected = [(step, file) for step in steps for file in step.files if is_rejected(file)]
     for step, file in rejected[:_MAX_FILES_IN_MAIL]:
         lines.append(f"{file['name']} ({step.name}) was rejected: {file['outcome']}")
-        for problem in file["problems"][:most_problems]:
+        for problem in file["problems"][:max_problems]:
             line, value = problem.get("line"), problem.get("value")
             place = [f"line {line}" if line else None, problem.get("column"), value and repr(value)]
             lines.append("  " + ": ".join(filter(None, [", ".join(filter(None, place)), problem["message"]])))

@@ -10,7 +10,7 @@ from ..base.journal import Journal
 from ..contract.journals import OpenRuns, RunMemory, TableHeads
 from ..contract.results import FileResult, RunResult, RunStatus, StepResultJson
 from .context import Run, utc_now
-from .state_log import log_result
+from .state_log import log_earlier_result, log_result
 
 _TABLE_HEADS = "table heads"
 """Beside the steps in a run's memory. No step's name has a space."""
@@ -117,7 +117,7 @@ class Recorder:
                 elif step["status"] == "waiting":
                     step.update({"status": "skipped", "error": "The run was killed before this step."})
             self.write(result)
-        log_result(self._run, result, again=True)
+        log_earlier_result(self._run, result)
 
 
 def _parse_time(text: str) -> datetime:

@@ -88,11 +88,11 @@ class Scheduler:
         while self._ready and len(self._running) < self._run.settings.parallelism:
             entry = heapq.heappop(self._ready)
             step = self._steps[entry[-1]]
-            claims = self._resources(step)
-            short = {key for key, (takes, most) in claims.items() if self._in_use[key] + min(takes, most) > most}
+            wanted = self._resources(step)
+            short = {key for key, (takes, most) in wanted.items() if self._in_use[key] + min(takes, most) > most}
             if self._run.cancelled.is_set():
                 self._skip(step.name, "The run was cancelled.")
-            elif short or reserved & claims.keys():
+            elif short or reserved & wanted.keys():
                 reserved |= short  # or small steps would keep a large one waiting to the end
                 passed_over.append(entry)
             else:

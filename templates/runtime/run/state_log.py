@@ -28,10 +28,28 @@ _LOG_COLUMNS = {
 }
 
 
-def log_result(run: Run, result: RunResult, *, again: bool = False) -> None:
-    """`again`: an earlier attempt may have logged some of this result, so look before appending."""
+def log_result(run: Run, result: RunResult) -> None:
+    _append_to_logs(run, _log_records(result))
+
+
+def log_earlier_result(run: Run, result: RunResult) -> None:
+    """Its own run may have logged some of it before it died."""
+    records = _log_records(result)
+    _append_to_logs(
+        run, {name: [] if rows and _is_logged(run, name, result["run"]) else rows for name, rows in records.items()}
+    )
+
+
+def _is_logged(run: Run, name: str, run_id: str) -> bool:
+    table = run.table(f"lakewright.{name}")
+    return run.spark.catalog.tableExists(table) and bool(
+        run.spark.table(table).where(column_of("run") == run_id).take(1)
+    )
+
+
+def _log_records(result: RunResult) -> dict[str, list[dict[str, object]]]:
     shared = {"run": result["run"], "commit": result["commit"], "format_version": LOG_FORMAT}
-    records: dict[str, list[dict[str, object]]] = {
+    return {
         "runs": [{**result, "steps": None, **shared}],
         "steps": [
             {**step, "files": None, "output": None, "checks": json.dumps(step["checks"]), **shared}
@@ -39,11 +57,12 @@ def log_result(run: Run, result: RunResult, *, again: bool = False) -> None:
         ],
         "files": [{**_file_record(step, file), **shared} for step in result["steps"] for file in step["files"]],
     }
+
+
+def _append_to_logs(run: Run, records: dict[str, list[dict[str, object]]]) -> None:
     first_run = not run.remembered.get("", {}).get("log_exists")
     with ThreadPoolExecutor(len(records)) as pool:
-        appends = [
-            pool.submit(_append_log, run, name, rows, again) for name, rows in records.items() if rows or first_run
-        ]
+        appends = [pool.submit(_append_log, run, name, rows) for name, rows in records.items() if rows or first_run]
     for append in appends:
         append.result()
     run.remembered[""] = {"log_exists": True}
@@ -56,7 +75,7 @@ def _file_record(step: StepResultJson, file: FileResult) -> dict[str, object]:
     return {**named, **texts, "step": step["name"], "logged_at": step["ended_at"]}
 
 
-def _append_log(run: Run, name: str, records: list[dict[str, object]], again: bool) -> None:
+def _append_log(run: Run, name: str, records: list[dict[str, object]]) -> None:
     table = run.table(f"lakewright.{name}")
     exists, attempts = "" in run.remembered or run.spark.catalog.tableExists(table), 8
     if exists and not records:
@@ -72,11 +91,7 @@ def _append_log(run: Run, name: str, records: list[dict[str, object]], again: bo
                     run.spark.sql(
                         f"CREATE TABLE {table} USING delta TBLPROPERTIES ({properties}) AS SELECT * FROM {view}"
                     )
-                elif not (
-                    again
-                    and records
-                    and run.spark.table(table).where(column_of("run") == str(records[0]["run"])).take(1)
-                ):
+                else:
                     run.spark.sql(f"INSERT INTO {table} BY NAME SELECT * FROM {view}")
                 return
             except Exception as error:

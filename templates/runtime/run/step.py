@@ -112,8 +112,8 @@ class Step:
         if writer is None:
             return sql_name(self.catalog_name, *parts)
         if settings.defer and writer != self.name and writer not in self.run.selected:
-            place = filter(None, [settings.defer.get("workspace"), settings.defer["catalog_name"]])
-            deferred = sql_name(*place, settings.defer["schema_prefix"] + parts[0], parts[1])
+            catalog = filter(None, [settings.defer.get("workspace"), settings.defer["catalog_name"]])
+            deferred = sql_name(*catalog, settings.defer["schema_prefix"] + parts[0], parts[1])
             self._deferred[deferred] = writer
             return deferred
         return self.run.table(name)

@@ -38,8 +38,8 @@ def _tables_committed_to(run: Run) -> set[str]:
     start = f"{run.settings.catalog_name}.{run.settings.schema_prefix}"
     written = {write["table"].removeprefix(start) for step in run.results.values() for write in step.writes}
     declared = {table for step in STEPS.values() for table in step.writes}
-    claims = tuple(table[:-1] for table in declared if table.endswith("*"))
-    return {table for table in written if table in declared or table.startswith(claims)}
+    prefixes = tuple(table[:-1] for table in declared if table.endswith("*"))
+    return {table for table in written if table in declared or table.startswith(prefixes)}
 
 
 def _other_tables_to_describe(run: Run, noted: set[str]) -> set[str]:

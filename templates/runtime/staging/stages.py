@@ -45,10 +45,10 @@ def stage_query(step: Step, sql: str, *, file: str, line: int = 1) -> DataFrame:
         _ = rows.schema  # Spark Connect analyses a query only when asked
     except Exception as error:
         message = explain(error)
-        place = re.search(r";? ?\(?line (\d+),? pos \d+\)?;?", str(error))
-        if place:
-            step.origin = f"{file}:{max(line, int(place[1]) + line - 2)}"
-            message = message.replace(place[0].rstrip(";"), "").strip()
+        located = re.search(r";? ?\(?line (\d+),? pos \d+\)?;?", str(error))
+        if located:
+            step.origin = f"{file}:{max(line, int(located[1]) + line - 2)}"
+            message = message.replace(located[0].rstrip(";"), "").strip()
         raise StepError(message) from None
     name_map(rows)
     verify_reads(step, rows)

@@ -11,7 +11,8 @@ from runtime.run.step import STEPS, StepDefinition
 @pytest.fixture
 def run_project(workspace, files, monkeypatch):
     """Runs the steps `first` and `second`, which needs it. Returns the run's file."""
-    monkeypatch.setattr(results, "log_result", lambda *_, **__: None)
+    for name in ("log_result", "log_earlier_result"):
+        monkeypatch.setattr(results, name, lambda *_: None)
     monkeypatch.setitem(STEPS, "first", StepDefinition("first", lambda _: None))
     monkeypatch.setitem(STEPS, "second", StepDefinition("second", lambda _: None, needs=["first"]))
 

@@ -11,11 +11,12 @@ from stand_ins import Killed
 def log(monkeypatch):
     logged = []
 
-    def log_result(_run, result, *, again=False):
-        if not (again and any(earlier["run"] == result["run"] for earlier in logged)):
+    def log_earlier_result(_run, result):
+        if not any(earlier["run"] == result["run"] for earlier in logged):
             logged.append(result)
 
-    monkeypatch.setattr(results, "log_result", log_result)
+    monkeypatch.setattr(results, "log_result", lambda _run, result: logged.append(result))
+    monkeypatch.setattr(results, "log_earlier_result", log_earlier_result)
     return logged
 
 

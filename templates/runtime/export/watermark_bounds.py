@@ -11,7 +11,7 @@ from .progress import MAX_AHEAD_OF_UTC, FutureRows, utc_clock
 from .values import Transfer
 
 
-class MarkSurvey:
+class WatermarkBounds:
     def __init__(self, dialect: Dialect, mark: Transfer) -> None:
         self._dialect, self._column = dialect, mark.column
         self._name = name = dialect.quote(mark.column.name)
