@@ -36,7 +36,7 @@ dbutils.widgets.text("overrides", "")
     file="models/formats/dimaccount.yml",
     kind="format",
     writes=["db_silver.dimaccount"],
-    version="01cddb270e2c",
+    version="2554f3c7b4bd",
 )
 def build__dimaccount(step: Step) -> None:
     columns = [
@@ -45,7 +45,12 @@ def build__dimaccount(step: Step) -> None:
         FileColumn("account_type", "string"),
         FileColumn("modified_at", "timestamp"),
     ]
-    files = FileFormat("landing/dimaccount*", columns, type="csv")
+    files = FileFormat(
+        LandingPattern("landing/dimaccount*", folder="landing", regex="landing/dimaccount[^/]*(?:[.]gz)?"),
+        columns,
+        type="csv",
+        dialect=CsvDialect(),
+    )
     target = Target("db_silver.dimaccount", load="merge", keys=["account_key"])
     load_files(step, files, target)
 

@@ -34,7 +34,7 @@ dbutils.widgets.text("overrides", "")
     file="models/formats/sales_meta.csv",
     kind="format",
     writes=["silver.orders"],
-    version="d3d85b926a0b",
+    version="bd9c2f028c51",
 )
 def build__orders(step: Step) -> None:
     columns = [
@@ -44,7 +44,12 @@ def build__orders(step: Step) -> None:
         FileColumn("ordered_at", "timestamp"),
         FileColumn("amount", "decimal(12,2)"),
     ]
-    files = FileFormat("landing/orders*", columns, type="csv")
+    files = FileFormat(
+        LandingPattern("landing/orders*", folder="landing", regex="landing/orders[^/]*(?:[.]gz)?"),
+        columns,
+        type="csv",
+        dialect=CsvDialect(),
+    )
     target = Target("silver.orders", load="merge", keys=["order_id"])
     load_files(step, files, target)
 

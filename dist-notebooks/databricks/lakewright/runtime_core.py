@@ -2,12 +2,872 @@
 # MAGIC %md
 # MAGIC # Lakewright runtime: core
 # MAGIC
-# MAGIC What every step shares: platform calls, loading a table, the scheduler, the lease and the state log.
+# MAGIC What every step shares: platform calls, the scheduler, the lock, the state log and loading a table.
 # MAGIC
 # MAGIC Other notebooks pull this one in with `%run`. A deploy replaces it.
+# MAGIC
+# MAGIC ## Contents
+# MAGIC
+# MAGIC - **contract**
+# MAGIC   - `results`: The result of a run, which the orchestrator keeps in runs/<id>.json.
+# MAGIC   - `actions`: Work beside the graph: what each action takes, and what its steps give as `output`.
+# MAGIC   - `constants`: The numbers that the command line and the runtime agree on.
+# MAGIC   - `journals`: What the runtime keeps from one run to the next. A journal starts as {}, so every key of its value is optional.
+# MAGIC   - `ledger`: What a format has loaded, and the delivery that is under way.
+# MAGIC   - `patterns`: Regular expressions that both sides apply, in any letter case.
+# MAGIC   - `settings`: What a run is told: the settings notebook that a deploy writes, and the options of one run.
+# MAGIC   - `state`: The files in a target's state folder that one side writes and the other reads.
+# MAGIC - **base**
+# MAGIC   - `redaction`: Keeps secrets out of messages.
+# MAGIC   - `errors`: Failures in words that name the cause, without Java's stack or Spark's plan.
+# MAGIC   - `fast_path`: Marks a function as a fast path: it does what a plainer one does, for less, or declines by giving None or False.
+# MAGIC   - `spark_engine`: What only some Spark engines have. Spark Connect and serverless compute lack parts of it.
+# MAGIC   - `host`: The platform that a notebook runs on, as the rest of the runtime sees it. `hosts/` has a class for each.
+# MAGIC   - `files`: The target's files, by paths relative to its files root.
+# MAGIC   - `sql`: Names and values as Spark SQL. Users' text enters a statement only through these.
+# MAGIC   - `frames`: Names and small values as parts of a DataFrame.
+# MAGIC   - `journal`: What a run must still know after a crash.
+# MAGIC   - `scratch`: Holds rows in files, on an engine that cannot hold them itself.
+# MAGIC   - `settings`: What a run is told: the deployed settings, with its own parameters on top.
+# MAGIC - **base/hosts**
+# MAGIC   - `databricks`: Databricks: `dbutils`, widgets as parameters, and notebooks by their path.
+# MAGIC   - `fabric`: Fabric: `notebookutils`, variables as parameters, and notebooks by a name that is unique in the workspace.
+# MAGIC   - `local`: The local engine: plain Spark on a local disk, with the utilities of the platform whose notebooks it executes.
+# MAGIC   - `detect`: Tells which platform a notebook runs on.
+# MAGIC - **catalog**
+# MAGIC   - `commits`: What a Delta table's history says: which commits changed rows, whose they were, and which still stand.
+# MAGIC   - `delta_log`: A Delta table's newest version as the driver holds it. In SQL, the same answers cost up to three Spark jobs.
+# MAGIC   - `properties`: The table properties that several parts of the runtime read.
+# MAGIC   - `table_history`: Reads Delta tables' histories, and remembers between runs where each table stood.
+# MAGIC   - `catalog`: What the catalog says of a table, asked once per run and again after each write.
+# MAGIC   - `columns`: Fits incoming columns to a table's, refusing any change of type that could lose data.
+# MAGIC - **run**
+# MAGIC   - `lock`: One holder per target, with nothing but files: no write here needs to be atomic.
+# MAGIC   - `context`: What all the steps of one run share.
+# MAGIC   - `entra`: Microsoft Entra tokens for a service principal.
+# MAGIC   - `step`: A step: how a notebook declares one, and what its function may ask for.
+# MAGIC   - `view_inputs`: Sees through a view to the Delta tables under it, without a Spark job.
+# MAGIC   - `freshness`: Whether a step can have anything to do. When in doubt, it runs.
+# MAGIC   - `state_log`: The state log: three Delta tables that a run appends to once, at its end.
+# MAGIC   - `results`: The result of a run as a JSON file: the one way back to the command line, on every platform.
+# MAGIC   - `notify`: Tells people of rejected files and failed steps: one mail per recipient and run, and one webhook call.
+# MAGIC   - `perform`: Performs one step, on a thread of its own.
+# MAGIC   - `scheduler`: Runs steps side by side, each as soon as what it needs has finished.
+# MAGIC   - `orchestrate`: A whole run: take the lock, run the steps, log them, and hand back the result.
+# MAGIC   - `table_shapes`: Notes the columns of the project's tables after a run, so that `report` and `types` need no Spark session.
+# MAGIC - **load**
+# MAGIC   - `keys`: One row per key, before anything is written: MERGE would insert both of two new rows in silence.
+# MAGIC   - `target`: The table that a step loads: how it is made, written and reshaped.
+# MAGIC   - `write_ids`: A write that must not happen twice carries an id in its own commit, so the table can tell whether it landed.
+# MAGIC   - `append`: Appends once: after a run that did not finish, the rows that it had appended are not appended again.
+# MAGIC   - `batch`: What one pass over a batch tells Delta: which files can hold its keys, and whether it is small.
+# MAGIC   - `corrections`: Changes to stored rows that go into the same commit as a load: a fact's keys, or a re-sent file's rows.
+# MAGIC   - `file_views`: A name that is a view of one folder of Parquet. Each folder is a version, numbered by its time in milliseconds.
+# MAGIC   - `given_keys`: The surrogate keys that a dimension ever gave out, which facts may hold even after their rows have gone.
+# MAGIC   - `losses`: Notices when a staged table has lost its rows: to a DROP, to a RESTORE, or to a stage that has none.
+# MAGIC   - `tombstones`: The deletes of a change feed, kept so that an older row that comes later cannot bring its key back.
+# MAGIC   - `merge`: What a merge means: by key, a new row is inserted, a changed one updated, and a flagged or missing one deleted.
+# MAGIC   - `merge_fast_paths`: Cheaper ways to the rows that merge.py gives.
+# MAGIC   - `ownership`: Whether a step may write a table: Lakewright leaves alone what it did not create.
+# MAGIC   - `replace_by`: New rows take the place of the stored ones that share their values in some columns, in one commit.
+# MAGIC   - `table_properties`: Brings a table's comments, properties and clustering into line with its definition.
+# MAGIC   - `load`: Puts rows into a step's table by its load rule, in one commit of data.
+# MAGIC - **staging**
+# MAGIC   - `reads`: The tables that a stage reads and that its text does not show: Spark's analysed plan names them.
+# MAGIC   - `stage_secrets`: A stage notebook runs elsewhere, and notes which secrets it fetched. Fetching them again lets this run hide them.
+# MAGIC   - `stages`: The five forms of a stage. Each gives the rows to load.
+# MAGIC   - `watermark`: {{ watermark(column) }}: the largest value in the target that is not of the future, as a literal.
+# MAGIC - **actions**
+# MAGIC   - `clean`: `lakewright clean`: removes what Lakewright made under a target's schema_prefix, and nothing else.
+# MAGIC   - `maintain`: `lakewright maintain`: compacts the project's tables, and removes the files that no kept version needs.
+# MAGIC   - `rollback`: `lakewright rollback`: restores each table that a run changed to its version before.
+# MAGIC   - `scenario`: `lakewright test`: plays each scenario's batches through the real steps, in schemas that are then dropped.
 
 # COMMAND ----------
 
+# MAGIC %md
+# MAGIC ## contract
+# MAGIC
+# MAGIC All that crosses to the command line or is kept between runs. Generated from src/contract.
+
+# COMMAND ----------
+
+# contract/results.py
+"""The result of a run, which the orchestrator keeps in runs/<id>.json."""
+
+# Do not edit: scripts/contract.mjs writes this from src/contract/results.ts.
+
+from typing import Literal, TypedDict
+
+
+class ReportedProblem(TypedDict):
+    line: int | None
+    column: str | None
+    value: str | None
+    message: str
+
+
+class _FileResultOptional(TypedDict, total=False):
+    problem_count: int
+    """Exact, where `problems` is a sample."""
+    loaded: int
+    quarantined: int
+    notes: list[str]
+    moved_to: str | None
+    """A path under the files root, like `report`."""
+    report: str | None
+
+
+class FileResult(_FileResultOptional):
+    name: str
+    outcome: str
+    """loaded, already_loaded, or an outcome that starts with error_."""
+    rows: int
+    problems: list[ReportedProblem]
+
+
+CheckStatus = Literal["passed", "warned", "failed"]
+
+
+class CheckResult(TypedDict):
+    check: str
+    severity: str
+    status: CheckStatus
+    count: int
+    message: str | None
+    samples: list[dict[str, str | None]]
+
+
+class TableWrite(TypedDict):
+    table: str
+    """catalog.schema.table"""
+    table_id: str | None
+    version_before: int | None
+    """Null where the step created the table."""
+    version_after: int | None
+    """Null where the write failed, or the run was killed during it."""
+
+
+StepStatus = Literal["waiting", "running", "succeeded", "unchanged", "failed", "skipped"]
+"""waiting and running occur only while the run does."""
+
+
+class StepResultJson(TypedDict):
+    name: str
+    status: StepStatus
+    inserted: int
+    updated: int
+    deleted: int
+    seconds: float
+    error: str | None
+    files: list[FileResult]
+    notes: list[str]
+    checks: list[CheckResult]
+    writes: list[TableWrite]
+    watermark: str | None
+    kind: str
+    definition: str
+    """The hash of the step's rendered work."""
+    needs: list[str]
+    started_at: str | None
+    ended_at: str | None
+    output: object
+    """What an action has to tell the command line."""
+
+
+RunStatus = Literal["running", "succeeded", "failed", "cancelled", "killed", "refused", "unknown"]
+"""refused: the target was held. unknown: the connection was lost, and the run may be going on."""
+
+
+class RunResult(TypedDict):
+    run: str
+    status: RunStatus
+    target: str
+    commit: str | None
+    project: str
+    action: str
+    """run, or the name of other work such as rollback."""
+    full_refresh: bool
+    started_by: str | None
+    started_at: str
+    ended_at: str | None
+    seconds: float
+    error: str | None
+    notes: list[str]
+    steps: list[StepResultJson]
+
+# COMMAND ----------
+
+# contract/actions.py
+"""Work beside the graph: what each action takes, and what its steps give as `output`."""
+
+# Do not edit: scripts/contract.mjs writes this from src/contract/actions.ts.
+
+from typing import Literal, TypedDict
+
+
+class RollbackArguments(TypedDict):
+    run: str
+    """The run to undo."""
+    steps: list[str]
+    """Those of its steps that wrote a table or took a file."""
+    writes: list[TableWrite]
+    """One for each table."""
+    force: bool
+    preview: bool
+    """Changes nothing, and leaves no row in the state log."""
+
+
+class Restore(TypedDict):
+    table: str
+    to_version: int | None
+    action: Literal["restore", "empty", "leave"]
+    """empty: the run created the table, which loses its rows and keeps its history."""
+    later: list[str]
+    """Later writes that restoring would lose."""
+    reason: str | None
+    """Why it is left."""
+
+
+class MaintainArguments(TypedDict):
+    tables: list[str]
+    """A name may end in *."""
+    adopted: list[str]
+    """Those of the tables that Lakewright did not create, and may look after."""
+    retain_days: int | None
+
+
+class Compaction(TypedDict):
+    files_compacted: int
+    files_written: int
+
+
+class CleanArguments(TypedDict):
+    schemas: list[str]
+    """Without the sandbox's prefix."""
+    preview: bool
+    """Changes nothing, and leaves no row in the state log."""
+
+
+class CleanedTables(TypedDict):
+    removed: list[str]
+    """Tables and views that Lakewright made in the sandbox."""
+    kept: list[str]
+    """What someone else put in its schemas."""
+
+
+TextRows = list[list[str | None]]
+"""A scenario's rows travel as text, which Spark reads as each column's type."""
+
+
+class GivenTable(TypedDict):
+    table: str
+    columns: dict[str, str]
+    """The type of each."""
+    rows: TextRows
+    is_written: bool
+    """A step may write to it, so a view will not do."""
+
+
+class ScenarioBatchExpect(TypedDict):
+    columns: list[str]
+    rows: TextRows
+
+
+class _ScenarioBatchOptional(TypedDict, total=False):
+    expect: ScenarioBatchExpect
+    error: str
+
+
+class ScenarioBatch(_ScenarioBatchOptional):
+    at: str
+    given: list[GivenTable]
+
+
+class Scenario(TypedDict):
+    name: str
+    file: str
+    entities: list[str]
+    """Those to run, in order. The last is the one under test, and `table` is its table."""
+    table: str
+    prefix: str
+    """Goes before each of `schemas`, which are dropped afterwards."""
+    schemas: list[str]
+    batches: list[ScenarioBatch]
+
+
+class ScenarioArguments(TypedDict):
+    scenarios: list[Scenario]
+
+
+class RowDiff(TypedDict):
+    columns: list[str]
+    missing: TextRows
+    unexpected: TextRows
+    matching: TextRows
+
+
+class _ScenarioFailureOptional(TypedDict, total=False):
+    columns: list[str]
+    missing: TextRows
+    unexpected: TextRows
+    matching: TextRows
+
+
+class ScenarioFailure(_ScenarioFailureOptional):
+    """It has the rows where the table differs from what was expected."""
+
+    batch: int
+
+
+class CheckArguments(TypedDict):
+    files: list[str]
+    """Absolute paths on the engine's machine."""
+
+
+class ListingArguments(TypedDict):
+    export: str
+    """Whose database to list."""
+    preview: bool
+    """Changes nothing, and leaves no row in the state log."""
+
+
+class ListedTableColumns(TypedDict):
+    name: str
+    type: str
+
+
+class ListedTable(TypedDict):
+    name: str
+    """Schema.Table, as an export's `tables` takes it."""
+    rows: int
+    """The database's estimate."""
+    keys: list[str]
+    columns: list[ListedTableColumns]
+    """With Spark's types. A bare `decimal` gets its size when it is exported."""
+
+
+ActionName = Literal["rollback", "maintain", "clean", "test", "check", "list_source_tables"]
+
+# COMMAND ----------
+
+# contract/constants.py
+"""The numbers that the command line and the runtime agree on."""
+
+# Do not edit: scripts/contract.mjs writes this from src/contract/constants.ts.
+
+CONTRACT_VERSION = 1
+
+OLDEST_CONTRACT_VERSION = 1
+
+JOURNAL_FORMAT = 2
+
+LOCK_SECONDS = 180
+
+# COMMAND ----------
+
+# contract/journals.py
+"""What the runtime keeps from one run to the next. A journal starts as {}, so every key of its value is optional."""
+
+# Do not edit: scripts/contract.mjs writes this from src/contract/journals.ts.
+
+from typing import TypedDict
+
+
+class _JournalFileOptional(TypedDict, total=False):
+    format: int
+    """Without it, 1. The code that reads a value migrates it, by its keys."""
+
+
+class JournalFile(_JournalFileOptional):
+    """<name>.0.json and <name>.1.json. Saves alternate between the two, and the newer whole one counts."""
+
+    sequence: int
+    value: object
+
+
+class OpenRuns(TypedDict, total=False):
+    """The journal open_runs."""
+
+    unlogged: list[str]
+    """The runs that are not in the state log yet."""
+    unfinished: list[str]
+    """The runs that were killed since the last whole one that succeeded."""
+
+
+LastKeys = dict[str, int]
+"""The journal last_keys: by table id, the largest surrogate key before a rollback."""
+
+
+class StepMemory(TypedDict, total=False):
+    seconds: float
+    inputs: str
+    """The fingerprint of all that decided its rows."""
+    outputs: list[str | None]
+    """The fingerprint of each table that it writes."""
+    table: list[str | int | None]
+    """How it left its table: name, id and version. A rollback clears the version."""
+    pointed: list[str | list[str | None]]
+    """When a fact's keys were last right: its definition, and its dimensions' and its own fingerprints."""
+    log_exists: bool
+    """Only under the empty name, which stands for the run itself."""
+    null_keys: bool
+    """Only earlier releases read this and the next."""
+    commit: list[str | int | None]
+
+
+TableHeads = dict[str, list[str | int]]
+"""By table: its id, the time of its last commit, its version, and the last version that changed rows."""
+
+RunMemory = dict[str, StepMemory]
+"""The journal memory: by step, what earlier runs learned. Under "table heads" are the TableHeads."""
+
+
+class WriteIntent(TypedDict):
+    """Saved before a write that must not happen twice, whose commit then carries the id."""
+
+    id: str
+    table_id: str | None
+    """Null where the write is to create the table."""
+    version: int
+    """The table's version before the write, or -1."""
+
+
+class AppendAttempt(TypedDict):
+    id: str | None
+    """Null for one that format 1 began. The next two are as in a WriteIntent."""
+    table_id: str | None
+    version: int
+    origin: str | None
+    """The fingerprint of what decided its rows, and the day."""
+    continues: bool
+    """It adds to the rows of the attempts before it. Any other was the whole stage."""
+
+
+class _StepJournalAppendsOptional(TypedDict, total=False):
+    is_finished: bool
+
+
+class StepJournalAppends(_StepJournalAppendsOptional):
+    run: str
+    attempts: list[AppendAttempt]
+
+
+class StepJournalAppend(TypedDict):
+    run: str
+    work: list[object]
+    version: int
+
+
+class StepJournal(TypedDict, total=False):
+    """The journal steps/<name>, as any step may use it. Formats and exports add keys of their own."""
+
+    appends: StepJournalAppends
+    """The attempts to append a stage since the step last finished."""
+    append: StepJournalAppend
+    """Format 1's only attempt."""
+    published: list[str | list[str] | None] | None
+    """What the warehouse has: the table's fingerprint, the place and the columns."""
+    publishing: bool
+    created_in_warehouse: list[list[str]]
+    """The warehouse and name of each table that publishing made."""
+
+
+class ExportJournal(TypedDict, total=False):
+    """What the step of an exported table adds to its journal."""
+
+    table: str
+    unfinished: list[str]
+    """Folders to remove if the step is cut short."""
+    identity: list[object] | None
+    """The relation, filters, watermark and columns that were read. Null while a change is under way."""
+    content: list[str | None]
+    """The fingerprints of the rows last loaded whole, and of the table after that."""
+    saw_all_rows: bool
+    """No row security hid any."""
+    read_at: str
+    """When the last read began, in UTC."""
+    seen: list[str | int | None]
+    """The table's id and version after the last write."""
+    late_columns: list[str]
+    """Null in some rows only because those were exported without them."""
+    misdated: list[str]
+    """The first and last source time that no zone had reached."""
+    has_unsound_versions: bool
+    """Some version of the table lacks rows below its own watermark."""
+
+# COMMAND ----------
+
+# contract/ledger.py
+"""What a format has loaded, and the delivery that is under way."""
+
+# Do not edit: scripts/contract.mjs writes this from src/contract/ledger.ts.
+
+from typing import TypedDict
+
+
+PageIndex = list[list[str]]
+"""For each page of loaded files, in order: the first name that it may hold, and its file."""
+
+LoadedFilesPage = list[list[str | bool]]
+"""A file in steps/<name>-files/. Each load is a name, an identity, a run, and whether it brought rows."""
+
+
+class FileMove(TypedDict):
+    path: str
+    size: int
+    modified_ms: int
+    reports: dict[str, str]
+    """By path, the text of each report to put beside the file."""
+    result: FileResult
+
+
+class _PendingDeliveryOptional(TypedDict, total=False):
+    write: WriteIntent
+    """One that format 1 began lacks this and the next four."""
+    rebuilds: bool
+    last: str | None
+    """The identity of its last file."""
+    last_sequence: int
+    loaded_files: PageIndex | None
+    """Moves to the ledger with the commit."""
+    set_aside_write: WriteIntent
+    is_committed: bool
+
+
+class PendingDelivery(_PendingDeliveryOptional):
+    run: str
+    bronze: str | None
+    """The folder of its rows."""
+    moves: list[FileMove]
+    set_aside: dict[str, str]
+    """By number, the files with rows for the quarantine table."""
+
+
+class PastDelivery(TypedDict):
+    run: str
+    last: str
+    """The identity of its last file."""
+    versions: list[int]
+    """Those of the table that brought its rows."""
+
+
+class WatchedTable(TypedDict):
+    name: str
+    id: str
+    version: int
+    """Its history has been looked at up to here."""
+    ids_from: int
+    """After this version, each of the format's own commits carries a write id."""
+
+
+class FormatLedger(TypedDict, total=False):
+    """What the step of a format adds to its journal."""
+
+    table: WatchedTable
+    deliveries: list[PastDelivery]
+    """The latest ones."""
+    rolled_back: list[str]
+    """The runs whose deliveries are no longer in the table."""
+    rolled_back_to: dict[str, int]
+    """By table, the version to which `rollback` has restored it since the last run."""
+    loaded_files: PageIndex | None
+    """In an append. Null where bronze has to tell."""
+    last_sequence: int
+    """The number of the last file in bronze."""
+    pending: PendingDelivery
+    """A delivery that is not yet seen through."""
+
+
+class Format1Mark(TypedDict):
+    """Where a table's history stood before a write."""
+
+    id: str | None
+    version: int
+
+
+class Format1DeliveryAppend(TypedDict):
+    mark: Format1Mark
+    rows: int
+    rebuilt: bool
+
+
+class Format1Delivery(TypedDict, total=False):
+    """The keys of a pending delivery that only format 1 has."""
+
+    loaded: list[list[str]]
+    append: Format1DeliveryAppend
+    set_aside_mark: Format1Mark
+    set_aside_rows: int
+
+
+class Format1Ledger(TypedDict, total=False):
+    """The keys of a ledger that only format 1 has."""
+
+    loaded: list[list[str]]
+    """The name, identity and run of the last 10,000 files."""
+    table_id: str | None
+
+# COMMAND ----------
+
+# contract/patterns.py
+"""Regular expressions that both sides apply, in any letter case."""
+
+# Do not edit: scripts/contract.mjs writes this from src/contract/patterns.ts.
+
+UNFINISHED_FILE = "[.](tmp|part|partial|filepart|crdownload)$"
+
+VOLATILE_WORDS = "current_\\w+|localtimestamp|session_user|tablesample"
+
+VOLATILE_TEXTS = "now|today|yesterday|tomorrow"
+
+VOLATILE_FUNCTIONS = [
+    "now|getdate|curdate|unix_timestamp",
+    "rand\\w*|uniform|uuid|shuffle|aes_encrypt",
+    "monotonically_increasing_id|spark_partition_id|input_file_\\w+",
+    "user|is_\\w*member|secret|try_secret",
+    "reflect|try_reflect|java_method|http_request|ai_\\w+",
+    "identifier|table_changes|read_\\w+",
+]
+
+# COMMAND ----------
+
+# contract/settings.py
+"""What a run is told: the settings notebook that a deploy writes, and the options of one run."""
+
+# Do not edit: scripts/contract.mjs writes this from src/contract/settings.ts.
+
+from typing import Literal, TypedDict
+
+
+class NotifySettingsEmailSmtpPassword(TypedDict):
+    secret: str
+    """The secret's name in the secret scope or Key Vault; locally, LAKEWRIGHT_SECRET_<NAME>."""
+
+
+class _NotifySettingsEmailSmtpOptional(TypedDict, total=False):
+    user: str
+    """Who signs in. Default: the sender."""
+    password: NotifySettingsEmailSmtpPassword
+    """The secret that holds the password."""
+    tls: Literal["starttls", "implicit", "none"]
+    """Default: implicit on port 465, otherwise STARTTLS, which a password requires off this machine."""
+
+
+class NotifySettingsEmailSmtp(_NotifySettingsEmailSmtpOptional):
+    host: str
+    """The server's name."""
+    port: int
+    """Its port."""
+
+
+_NotifySettingsEmailOptional = TypedDict(
+    "_NotifySettingsEmailOptional",
+    {
+        "from": str,
+        "smtp": NotifySettingsEmailSmtp,
+    },
+    total=False,
+)
+
+
+class NotifySettingsEmail(_NotifySettingsEmailOptional):
+    to: list[str]
+    """Who hears of every rejected file and failed step."""
+
+
+class NotifySettingsWebhookUrl(TypedDict):
+    secret: str
+    """The secret's name in the secret scope or Key Vault; locally, LAKEWRIGHT_SECRET_<NAME>."""
+
+
+class NotifySettingsWebhook(TypedDict):
+    url: NotifySettingsWebhookUrl
+    """The secret that holds the webhook's URL."""
+
+
+class NotifySettings(TypedDict, total=False):
+    email: NotifySettingsEmail
+    """One mail per run with rejected files or failed steps."""
+    webhook: NotifySettingsWebhook
+    """An incoming webhook of Teams or Slack."""
+
+
+class PlatformDetails(TypedDict, total=False):
+    """What only one platform needs."""
+
+    engine: str
+    """Local: the id of the engine."""
+    workspace_id: str
+    """Fabric, like all that follow."""
+    lakehouse_id: str
+    lakehouse_name: str
+    sql_endpoint_id: str
+    api: str
+    authority: str
+    """Where a service principal signs in."""
+
+
+class _DeployedSettingsOptional(TypedDict, total=False):
+    lakewright: str
+    """The version that rendered the notebooks. After an upgrade no step counts as unchanged."""
+
+
+class DeployedSettings(_DeployedSettingsOptional):
+    """LAKEWRIGHT_SETTINGS, in the one notebook that differs between targets."""
+
+    project: str
+    target: str
+    platform: str
+    catalog_name: str
+    files_root: str
+    """As Spark and the platform's file utilities name it."""
+    state_folder: str
+    """Under the files root: the lock, the results of runs and the deployment record."""
+    notebook_folder: str
+    """The absolute workspace folder of the notebooks, on Databricks."""
+    schema_prefix: str
+    secrets: str
+    """The secret scope, or the Key Vault's URL."""
+    vars: dict[str, str | float | bool]
+    parallelism: int
+    timeout: float
+    jobs: dict[str, list[str]]
+    """The entities that each job selects."""
+    notify: NotifySettings
+    deployment: str
+    """Identifies what is deployed. When set, a run starts only if live.json agrees."""
+    commit: str | None
+    platform_details: PlatformDetails
+
+
+class _DeferredTargetOptional(TypedDict, total=False):
+    workspace: str
+    """Only where it is not the run's own."""
+
+
+class DeferredTarget(_DeferredTargetOptional):
+    """Where the tables of unselected entities are read."""
+
+    catalog_name: str
+    schema_prefix: str
+
+
+class RunRequest(TypedDict, total=False):
+    """The orchestrator's parameter `overrides`, as JSON. It may also replace any deployed setting."""
+
+    run_id: str
+    select: list[str] | None
+    """Null selects every entity."""
+    full_refresh: bool
+    force: bool
+    started_by: str
+    wait_seconds: float
+    """How long to wait for a target that is held. The command line does not wait."""
+    defer: DeferredTarget | None
+    clock: str | None
+    """A fixed time of the run, in ISO 8601."""
+    action: ActionName | Literal[""]
+    """Work other than the graph, such as a rollback."""
+    arguments: dict[str, object]
+    """Those that the action takes."""
+
+# COMMAND ----------
+
+# contract/state.py
+"""The files in a target's state folder that one side writes and the other reads."""
+
+# Do not edit: scripts/contract.mjs writes this from src/contract/state.ts.
+
+from typing import Literal, TypedDict
+
+
+class _LockFileOptional(TypedDict, total=False):
+    engine: str | None
+    """The local engine that runs the holder."""
+
+
+class LockFile(_LockFileOptional):
+    """lease/<id>-<random>.json, one for each that holds the target or is trying to."""
+
+    kind: Literal["run", "deploy"]
+    id: str
+    by: str
+    since: float
+    """Seconds since 1970, like `expires`."""
+    expires: float
+
+
+class _LiveDeploymentOptional(TypedDict, total=False):
+    contract: int
+    """The CONTRACT_VERSION of the notebooks. Without it, 1."""
+
+
+class LiveDeployment(_LiveDeploymentOptional):
+    """live.json, which a run checks before it starts. It is written before the first item and after the last."""
+
+    format: int
+    state: Literal["complete", "deploying"]
+    deployment: str
+    fingerprint: str
+    """Of all the items, whatever the commit."""
+    rendering: str
+    """Of the rendered notebooks, whatever the target."""
+    commit: str | None
+    """The full id."""
+    dirty: bool
+    """Whether the files differed from that commit."""
+    by: str
+    at: str
+
+
+class SparkArray(TypedDict):
+    type: Literal["array"]
+    elementType: "SparkType"
+    containsNull: bool
+
+
+class SparkMap(TypedDict):
+    type: Literal["map"]
+    keyType: "SparkType"
+    valueType: "SparkType"
+    valueContainsNull: bool
+
+
+class SparkFieldMetadata(TypedDict, total=False):
+    comment: str
+
+
+class _SparkFieldOptional(TypedDict, total=False):
+    metadata: SparkFieldMetadata
+
+
+class SparkField(_SparkFieldOptional):
+    name: str
+    type: "SparkType"
+    nullable: bool
+
+
+class SparkStruct(TypedDict):
+    type: Literal["struct"]
+    fields: list[SparkField]
+
+
+SparkType = str | SparkArray | SparkMap | SparkStruct
+
+TableShapes = dict[str, SparkStruct | None]
+"""columns.json: by `schema.table`, its schema as Spark gives it, or null for a table that is missing."""
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## base
+# MAGIC
+# MAGIC Errors, SQL quoting, files, settings, and the calls that differ between platforms.
+
+# COMMAND ----------
+
+# base/redaction.py
 """Keeps secrets out of messages."""
 
 import json
@@ -52,6 +912,7 @@ KNOWN_SECRETS = Secrets()
 
 # COMMAND ----------
 
+# base/errors.py
 """Failures in words that name the cause, without Java's stack or Spark's plan."""
 
 import re
@@ -117,15 +978,246 @@ def is_write_conflict(error: BaseException) -> bool:
 
 # COMMAND ----------
 
-"""Names and values as Spark SQL. Users' text enters a statement only through these."""
+# base/fast_path.py
+"""Marks a function as a fast path: it does what a plainer one does, for less, or declines by giving None or False."""
+
+import functools
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+_Arguments = ParamSpec("_Arguments")
+_Outcome = TypeVar("_Outcome")
+
+
+def fast_path(function: Callable[_Arguments, _Outcome]) -> Callable[_Arguments, _Outcome | None]:
+    """The tests and the benchmark put a `fast_path_switch` into the notebook, to compare each with the plain way."""
+
+    @functools.wraps(function)
+    def attempt(*values: _Arguments.args, **named: _Arguments.kwargs) -> _Outcome | None:
+        switch = globals().get("fast_path_switch", lambda name, take: take())
+        outcome: _Outcome | None = switch(function.__name__, lambda: function(*values, **named))
+        return outcome
+
+    return attempt
+
+# COMMAND ----------
+
+# base/spark_engine.py
+"""What only some Spark engines have. Spark Connect and serverless compute lack parts of it."""
+
+import contextlib
+from collections.abc import Iterator
+
+
+_READ_LOG_SETTING = "spark.lakewright.readDeltaLog"
+
+
+class SparkEngine:
+    def __init__(self, spark: "SparkSession") -> None:
+        self.spark = spark
+        self.over_connect = ".connect" in type(spark).__module__
+        self.reads_logs = not self.over_connect and spark.conf.get(_READ_LOG_SETTING, "true") != "false"
+        """Whether a Delta table's log can be read through the JVM."""
+        self._can_checkpoint: bool | None = None
+
+    def checkpoint(self, rows: "DataFrame") -> "DataFrame | None":
+        """`rows` as they are now, held by the executors. None where the engine refuses, as serverless compute may."""
+        # Tried on next to nothing, so that a fault of `rows` is not taken for a refusal.
+        if self._can_checkpoint is None:
+            try:
+                self.spark.range(0).localCheckpoint(eager=self.over_connect)
+                self._can_checkpoint = True
+            except Exception:
+                self._can_checkpoint = False
+        return rows.localCheckpoint(eager=self.over_connect) if self._can_checkpoint else None
+
+    @contextlib.contextmanager
+    def tagged(self, tag: str) -> Iterator[None]:
+        """Marks the Spark jobs that this thread starts, so that `cancel` can find them."""
+        with contextlib.suppress(Exception):
+            if self.over_connect:
+                self.spark.addTag(tag)
+            else:
+                self.spark.sparkContext.setJobGroup(tag, tag, True)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(Exception):
+                if self.over_connect:
+                    self.spark.removeTag(tag)
+
+    def cancel(self, tag: str) -> None:
+        """Stops the tagged jobs where the engine allows it."""
+        with contextlib.suppress(Exception):
+            if self.over_connect:
+                self.spark.interruptTag(tag)
+            else:
+                self.spark.sparkContext.cancelJobGroup(tag)
+
+# COMMAND ----------
+
+# base/host.py
+"""The platform that a notebook runs on, as the rest of the runtime sees it. `hosts/` has a class for each."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+
+class Host(ABC):
+    default_schema = "default"
+    """Where a one-part table name lies."""
+    catalog_aliases: tuple[str, ...] = ()
+    """Other names of the target's catalog."""
+    name_parts_in_plans = 2
+    """How many of the last parts of a table's name a query plan keeps as they were written."""
+    has_warehouses = False
+    """Whether `publish` applies."""
+    progress_seconds = 2.0
+    """The least time between two writes of a run's progress."""
+    settle_seconds = 30
+    """How long a landed file must be unchanged before it is read, where its format does not say."""
+
+    def __init__(self, notebook: dict[str, Any], utils: Any) -> None:
+        self.notebook = notebook
+        self.utils = utils
+        """The platform's utilities, such as `dbutils`."""
+        self.engine = SparkEngine(notebook["spark"])
+        self.spark = self.engine.spark
+
+    def say(self, line: str) -> None:
+        self.notebook.get("print", print)(line)
+
+    def run_notebook(self, address: str, seconds: int, arguments: dict[str, str]) -> str:
+        """The text that the notebook passed to exit; empty if it just ended."""
+        return str(self.utils.notebook.run(address, seconds, arguments) or "")
+
+    @abstractmethod
+    def notebook_address(self, project: str, folder: str, path: str) -> str:
+        """How `run_notebook` names one of our notebooks."""
+
+    @abstractmethod
+    def parameter(self, name: str) -> str:
+        """A notebook parameter; empty where the notebook does not declare it."""
+
+    @abstractmethod
+    def secret(self, store: str, name: str) -> str: ...
+
+    @abstractmethod
+    def move(self, source: str, destination: str) -> None: ...
+
+    @abstractmethod
+    def is_folder(self, listed: Any) -> bool:
+        """`listed` is an entry of `utils.fs.ls`."""
+
+    @abstractmethod
+    def modified_ms(self, listed: Any) -> int:
+        """0 where the listing does not say."""
+
+# COMMAND ----------
+
+# base/files.py
+"""The target's files, by paths relative to its files root."""
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as F
+
+_MAX_TEXT_BYTES = 64 * 1024 * 1024
+_NOT_FOUND = re.compile(
+    r"FileNotFound|No such file|not exist|PathNotFound|BlobNotFound|NotFound|\b404\b", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class FileEntry:
+    path: str
+    name: str
+    is_folder: bool
+    size: int
+    modified_ms: int
+    """0 where the platform's listing does not say."""
+
+
+def is_missing_file(error: BaseException) -> bool:
+    return bool(_NOT_FOUND.search(f"{type(error).__name__} {error}"))
+
+
+def without_globbing(url: str) -> str:
+    """For Spark's readers, which take a path as a pattern."""
+    return re.sub(r"[\[\]{}*?]", r"\\\g<0>", url)
+
+
+class Files:
+    def __init__(self, host: Host, root: str) -> None:
+        self._host = host
+        self._fs = host.utils.fs
+        self.root = root.rstrip("/")
+
+    def url(self, path: str) -> str:
+        """The path as Spark and the platform's utilities take it."""
+        return f"{self.root}/{path}" if path else self.root
+
+    def entries(self, folder: str) -> list[FileEntry]:
+        """One level of a folder; nothing if it does not exist."""
+        try:
+            listed = self._fs.ls(self.url(folder))
+        except Exception as error:
+            if is_missing_file(error):
+                return []
+            raise
+        return [self._entry(folder, info) for info in listed]
+
+    def _entry(self, folder: str, info: Any) -> FileEntry:
+        name = info.name.rstrip("/")
+        path = f"{folder}/{name}" if folder else name
+        return FileEntry(path, name, self._host.is_folder(info), info.size, self._host.modified_ms(info))
+
+    def read_text(self, path: str) -> str | None:
+        try:
+            return str(self._fs.head(self.url(path), _MAX_TEXT_BYTES))
+        except Exception as error:
+            if is_missing_file(error):
+                return None
+            raise
+
+    def write_text(self, path: str, text: str) -> None:
+        """Not atomic on every platform: a reader may see an empty or partial file."""
+        self._fs.put(self.url(path), text, True)
+
+    def read_json(self, path: str) -> Any:
+        """None for a file that is missing or half written."""
+        try:
+            return json.loads(self.read_text(path) or "")
+        except json.JSONDecodeError:
+            return None
+
+    def write_json(self, path: str, value: object) -> None:
+        self.write_text(path, json.dumps(value))
+
+    def make_folder(self, path: str) -> None:
+        self._fs.mkdirs(self.url(path))
+
+    def move(self, source: str, destination: str) -> None:
+        """The caller makes sure that nothing is at `destination`, and that its folder exists."""
+        self._host.move(self.url(source), self.url(destination))
+
+    def remove(self, path: str) -> None:
+        """Removes a file or a whole folder, if it is there."""
+        try:
+            self._fs.rm(self.url(path), True)
+        except Exception as error:
+            if not is_missing_file(error):
+                raise
+
+# COMMAND ----------
+
+# base/sql.py
+"""Names and values as Spark SQL. Users' text enters a statement only through these."""
+
+import re
+from collections.abc import Iterable, Mapping
 
 
 def sql_name(*parts: str) -> str:
@@ -164,19 +1256,754 @@ def literal_text(literal: str) -> str:
 def sql_properties(properties: Mapping[str, str]) -> str:
     return ", ".join(f"{sql_literal(key)} = {sql_literal(value)}" for key, value in properties.items())
 
+# COMMAND ----------
 
-def column_of(name: str) -> Column:
+# base/frames.py
+"""Names and small values as parts of a DataFrame.
+
+PySpark is imported where it is used, so that all of base/ and run/ can be imported without it.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+
+def column_of(name: str) -> "Column":
     """A column by its exact name, even one with a dot in it."""
+    from pyspark.sql import functions as F
+
     return F.col(sql_name(name))
 
 
-def small_frame(spark: SparkSession, rows: Sequence[Mapping[str, Any]], columns: str) -> DataFrame:
+def small_frame(spark: "SparkSession", rows: Sequence[Mapping[str, Any]], columns: str) -> "DataFrame":
     """A few records as a DataFrame, without the Python workers that createDataFrame starts."""
+    from pyspark.sql import functions as F
+
     records = F.from_json(F.lit(json.dumps(list(rows))), f"array<struct<{columns}>>", {"mode": "FAILFAST"})
     return spark.range(1, numPartitions=1).select(F.inline(records))
 
 # COMMAND ----------
 
+# base/journal.py
+"""What a run must still know after a crash."""
+
+from typing import Generic, TypeVar, cast
+
+
+_JournalValue = TypeVar("_JournalValue")
+
+
+class Journal(Generic[_JournalValue]):
+    """A JSON value that survives a kill at any point. Saves alternate between two files; the newer whole one counts."""
+
+    def __init__(self, files: Files, path: str) -> None:
+        self._files = files
+        self._path = path
+        saved: list[JournalFile | None] = [files.read_json(f"{path}.{slot}.json") for slot in (0, 1)]
+        empty: JournalFile = {"sequence": 0, "value": {}}
+        newest = max(filter(None, saved), key=lambda entry: entry["sequence"], default=empty)
+        if newest.get("format", 1) > JOURNAL_FORMAT:
+            raise StepError(f"{path} was written by a newer Lakewright. Upgrade, and deploy again.")
+        self._sequence = newest["sequence"]
+        self.value = cast(_JournalValue, newest["value"])
+
+    def save(self) -> None:
+        sequence = self._sequence + 1
+        saved: JournalFile = {"format": JOURNAL_FORMAT, "sequence": sequence, "value": self.value}
+        self._files.write_json(f"{self._path}.{sequence % 2}.json", saved)
+        self._sequence = sequence
+
+# COMMAND ----------
+
+# base/scratch.py
+"""Holds rows in files, on an engine that cannot hold them itself."""
+
+
+def written_and_read_back(rows: "DataFrame", url: str) -> "DataFrame":
+    """Columns are stored by their place, as Parquet takes neither every name nor a bare NULL."""
+    from pyspark.sql import functions as F
+    from pyspark.sql import types as T
+
+    columns = {f"_{position}": column for position, column in enumerate(rows.schema.fields)}
+    typed = [name for name, column in columns.items() if not isinstance(column.dataType, T.NullType)]
+    stored = rows.toDF(*columns).select(F.lit(True).alias("_row"), *typed)
+    stored.write.mode("overwrite").parquet(url)
+    copy = rows.sparkSession.read.schema(stored.schema).parquet(without_globbing(url))
+    return copy.select(
+        *(
+            (F.col(name) if name in typed else F.lit(None)).alias(column.name, metadata=column.metadata)
+            for name, column in columns.items()
+        )
+    )
+
+# COMMAND ----------
+
+# base/settings.py
+"""What a run is told: the deployed settings, with its own parameters on top."""
+
+import json
+import secrets as random_tokens
+from dataclasses import dataclass, field, fields
+from datetime import datetime, timezone
+from typing import Literal
+
+
+@dataclass
+class Settings:
+    """The keys of DeployedSettings and of RunRequest, which describe them, with their defaults."""
+
+    project: str
+    target: str
+    platform: str
+    catalog_name: str
+    files_root: str
+    state_folder: str
+    lakewright: str = ""
+    notebook_folder: str = ""
+    schema_prefix: str = ""
+    secrets: str = ""
+    vars: dict[str, str | float | bool] = field(default_factory=dict)
+    parallelism: int = 8
+    timeout: float = 3600
+    jobs: dict[str, list[str]] = field(default_factory=dict)
+    notify: NotifySettings = field(default_factory=NotifySettings)
+    deployment: str = ""
+    commit: str | None = None
+    platform_details: PlatformDetails = field(default_factory=PlatformDetails)
+
+    run_id: str = ""
+    select: list[str] | None = None
+    full_refresh: bool = False
+    force: bool = False
+    started_by: str = "the workspace"
+    wait_seconds: float = 7200
+    defer: DeferredTarget | None = None
+    clock: str | None = None
+    action: ActionName | Literal[""] = ""
+    arguments: dict[str, object] = field(default_factory=dict)
+
+
+def read_settings(host: Host) -> Settings:
+    values = dict(host.notebook["LAKEWRIGHT_SETTINGS"])
+    values.update(
+        {name: host.parameter(name) for name in ("catalog_name", "files_root", "run_id") if host.parameter(name)}
+    )
+    values.update({name: host.parameter(name).lower() in ("true", "1", "yes") for name in ("full_refresh", "force")})
+    job, select, overrides = (host.parameter(name) for name in ("job", "select", "overrides"))
+    if job and job not in values["jobs"]:
+        raise RunFailed(f"There is no job {job!r}. Jobs: {', '.join(values['jobs']) or 'none'}.")
+    if job or select:
+        values["select"] = (
+            [name.strip() for name in select.split(",") if name.strip()] if select else values["jobs"][job]
+        )
+    if overrides.startswith("@"):  # too long for a parameter, so it waits in a file
+        files, path = Files(host, values["files_root"]), overrides[1:]
+        overrides = files.read_text(path) or ""
+        if not overrides:
+            raise RunFailed(f"The request {path} is missing. Start the run again.")
+    values.update(json.loads(overrides or "{}"))
+    settings = Settings(**{known.name: values[known.name] for known in fields(Settings) if known.name in values})
+    now = datetime.now(timezone.utc)
+    settings.run_id = settings.run_id or f"{now:%Y%m%dT%H%M%SZ}-{random_tokens.token_hex(2)}"
+    return settings
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## base/hosts
+# MAGIC
+# MAGIC Each platform's utilities and habits, behind `Host`.
+
+# COMMAND ----------
+
+# base/hosts/databricks.py
+"""Databricks: `dbutils`, widgets as parameters, and notebooks by their path."""
+
+from typing import Any
+
+
+class DatabricksHost(Host):
+    def notebook_address(self, project: str, folder: str, path: str) -> str:
+        return f"{folder.rstrip('/')}/{path}"
+
+    def parameter(self, name: str) -> str:
+        try:
+            return str(self.utils.widgets.get(name)).strip()
+        except Exception:
+            return ""
+
+    def secret(self, store: str, name: str) -> str:
+        return str(self.utils.secrets.get(store, name))
+
+    def move(self, source: str, destination: str) -> None:
+        self.utils.fs.mv(source, destination)
+
+    def is_folder(self, listed: Any) -> bool:
+        return bool(listed.name.endswith("/"))
+
+    def modified_ms(self, listed: Any) -> int:
+        return int(getattr(listed, "modificationTime", 0) or 0)
+
+# COMMAND ----------
+
+# base/hosts/fabric.py
+"""Fabric: `notebookutils`, variables as parameters, and notebooks by a name that is unique in the workspace."""
+
+from typing import Any
+
+
+class FabricHost(Host):
+    default_schema = "dbo"
+    catalog_aliases = ("spark_catalog",)
+    name_parts_in_plans = 1  # a plan may give the schema a name of its own
+    has_warehouses = True
+
+    def notebook_address(self, project: str, folder: str, path: str) -> str:
+        return f"{project.replace('-', '_')}__{path.rsplit('/', 1)[-1]}"
+
+    def parameter(self, name: str) -> str:
+        return str(self.notebook.get(name, "")).strip()
+
+    def secret(self, store: str, name: str) -> str:
+        return str(self.utils.credentials.getSecret(store, name))
+
+    def move(self, source: str, destination: str) -> None:
+        self.utils.fs.mv(source, destination, True, False)
+
+    def is_folder(self, listed: Any) -> bool:
+        return bool(listed.isDir)
+
+    def modified_ms(self, listed: Any) -> int:
+        return int(getattr(listed, "modifyTime", 0) or 0)
+
+# COMMAND ----------
+
+# base/hosts/local.py
+"""The local engine: plain Spark on a local disk, with the utilities of the platform whose notebooks it executes."""
+
+from typing import Any
+
+
+class LocalHost(Host):
+    progress_seconds = 0.2
+    settle_seconds = 0
+
+    def __init__(self, imitated: Host) -> None:
+        super().__init__(imitated.notebook, imitated.utils)
+        self._imitated = imitated
+
+    def notebook_address(self, project: str, folder: str, path: str) -> str:
+        return self._imitated.notebook_address(project, folder, path)
+
+    def parameter(self, name: str) -> str:
+        return self._imitated.parameter(name)
+
+    def secret(self, store: str, name: str) -> str:
+        return self._imitated.secret(store, name)
+
+    def move(self, source: str, destination: str) -> None:
+        self._imitated.move(source, destination)
+
+    def is_folder(self, listed: Any) -> bool:
+        return self._imitated.is_folder(listed)
+
+    def modified_ms(self, listed: Any) -> int:
+        return self._imitated.modified_ms(listed)
+
+# COMMAND ----------
+
+# base/hosts/detect.py
+"""Tells which platform a notebook runs on."""
+
+from collections.abc import Callable
+from typing import Any
+
+
+_HOSTS_BY_UTILITIES: dict[str, Callable[[dict[str, Any], Any], Host]] = {
+    "notebookutils": FabricHost,
+    "dbutils": DatabricksHost,
+}
+"""By the global that the platform gives a notebook. The first that is there counts: `dbutils` may be a stand-in."""
+
+
+def host_and_settings(notebook: dict[str, Any]) -> tuple[Host, Settings]:
+    """`notebook` is the notebook's globals. Only the settings tell the local engine from what it imitates."""
+    name = next(name for name in _HOSTS_BY_UTILITIES if name in notebook)
+    host = _HOSTS_BY_UTILITIES[name](notebook, notebook[name])
+    settings = read_settings(host)
+    return LocalHost(host) if settings.platform == "local" else host, settings
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## catalog
+# MAGIC
+# MAGIC What a table is: its versions, columns and properties.
+
+# COMMAND ----------
+
+# catalog/commits.py
+"""What a Delta table's history says: which commits changed rows, whose they were, and which still stand."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+WRITE_ID_PREFIX = "lakewright-write-"
+
+_UPKEEP = {
+    *("OPTIMIZE", "VACUUM START", "VACUUM END", "REORG", "CLUSTER BY", "COMPUTE STATS", "ROW TRACKING BACKFILL"),
+    *("SET TBLPROPERTIES", "UNSET TBLPROPERTIES", "UPGRADE PROTOCOL", "ADD CONSTRAINT", "DROP CONSTRAINT"),
+}
+_COLUMN_CHANGES = {"ADD COLUMNS", "CHANGE COLUMN"}
+_MERGE_COUNTS = ("numTargetRowsInserted", "numTargetRowsUpdated", "numTargetRowsDeleted")
+
+
+@dataclass(frozen=True)
+class Commit:
+    version: int
+    modified_ms: int
+    operation: str
+    parameters: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, str] = field(default_factory=dict)
+    user_metadata: str | None = None
+
+    @property
+    def is_upkeep(self) -> bool:
+        return self.operation in _UPKEEP
+
+    @property
+    def changes_content(self) -> bool:
+        """Whether rows or columns may differ after it. An operation that is not known here counts as a change."""
+        is_idle = self.operation == "MERGE" and all(self.metrics.get(key) == "0" for key in _MERGE_COUNTS)
+        return not (self.is_upkeep or is_idle)
+
+    @property
+    def changes_rows(self) -> bool:
+        return self.changes_content and self.operation not in _COLUMN_CHANGES
+
+    @property
+    def empties(self) -> bool:
+        has_no_condition = self.parameters.get("predicate") in (None, "[]", '["true"]')
+        return self.operation == "TRUNCATE" or (self.operation == "DELETE" and has_no_condition)
+
+    @property
+    def overwrites(self) -> bool:
+        """Whether the table has only this commit's rows after it."""
+        is_whole = self.parameters.get("mode") == "Overwrite" and self.parameters.get("predicate") in (None, "", "[]")
+        return is_whole or ("TABLE" in self.operation and self.operation.startswith(("CREATE", "REPLACE")))
+
+    @property
+    def inserted(self) -> int:
+        if self.operation == "MERGE":
+            return int(self.metrics.get("numTargetRowsInserted", 0))
+        return int(self.metrics.get("numOutputRows", 0)) - int(self.metrics.get("numCopiedRows", 0))
+
+    def carries(self, write_id: str) -> bool:
+        """A write's id is in its user metadata, in a MERGE's condition, or among a new table's properties."""
+        properties = self.parameters.get("properties") if self.overwrites else None
+        condition = self.parameters.get("predicate") if self.operation == "MERGE" else None
+        return any(write_id in (text or "") for text in (self.user_metadata, properties, condition))
+
+
+def restored_version(restore: Commit, history: list[Commit]) -> int:
+    """The version that a RESTORE went back to. One that named a time has it in the driver's zone."""
+    if (version := restore.parameters.get("version")) is not None:
+        return int(version)
+    whole, _, fraction = restore.parameters["timestamp"].partition(".")
+    moment_ms = round(datetime.fromisoformat(whole).timestamp() * 1000) + int(f"{fraction:0<3}"[:3])
+    earlier = [c.version for c in history if c.version < restore.version and c.modified_ms <= moment_ms]
+    return max(earlier, default=-1)
+
+
+def not_restored_away(history: list[Commit]) -> list[Commit]:
+    """The commits that the table's present state descends from. Both lists are newest first."""
+    kept, ceiling = [], math.inf
+    for commit in history:
+        if commit.version <= ceiling:
+            kept.append(commit)
+            ceiling = restored_version(commit, history) if commit.operation == "RESTORE" else commit.version
+    return kept
+
+
+def standing_versions(history: list[Commit]) -> Callable[[int], bool]:
+    """Tells whether what a version wrote is still in the table. `history` is all that the log keeps, newest first."""
+    standing: set[int] = set()
+    for commit in (descent := not_restored_away(history)):
+        standing.add(commit.version)
+        if commit.empties:
+            return standing.__contains__
+    oldest = descent[-1]
+    expired = restored_version(oldest, history) if oldest.operation == "RESTORE" else oldest.version - 1
+    return lambda version: version in standing or version <= expired
+
+
+def returned_versions(history: list[Commit], seen: int) -> Callable[[int], bool]:
+    """Tells whether what a version wrote is in the table again, given that it was not at version `seen`.
+
+    One that the log has forgotten may have been undone by a commit that is forgotten too. It is back only if the log
+    shows both its undoing and its return.
+    """
+    stands, until_seen = standing_versions(history), [commit for commit in history if commit.version <= seen]
+    stood = standing_versions(until_seen) if until_seen else lambda _: True
+    return lambda version: stands(version) and (version >= history[-1].version or not stood(version))
+
+
+def describe_commits(commits: Iterable[Commit]) -> list[str]:
+    return [f"version {commit.version}: {commit.operation}" for commit in commits]
+
+# COMMAND ----------
+
+# catalog/delta_log.py
+"""A Delta table's newest version as the driver holds it. In SQL, the same answers cost up to three Spark jobs.
+
+This leans on Delta's own classes, so it is reached only through `delta_log_of`, and SQL answers where it fails.
+"""
+
+import json
+from contextlib import closing
+from typing import Any
+
+
+class DeltaLogHead:
+    def __init__(self, table: "DataFrame") -> None:
+        # Spark resolves the name, so the platform's catalog and its rights apply. Under a view, this raises.
+        files = table._jdf.queryExecution().analyzed().child().relation().location()
+        self.table = table
+        self._log, self._snapshot = files.deltaLog(), files.getSnapshot()
+        self.version = int(self._snapshot.version())
+        self.modified_ms = int(self._snapshot.logSegment().lastCommitFileModificationTimestamp())
+
+    def detail(self) -> dict[str, Any]:
+        """What DESCRIBE DETAIL would say, less what only a replay of the log can tell."""
+        metadata = json.loads(self._snapshot.metadata().json())["metaData"]
+        features = json.loads(self._snapshot.protocol().json())["protocol"].get("writerFeatures", [])
+        checksum = self._snapshot.checksumOpt()
+        sizes = checksum.get() if checksum.isDefined() else None
+        return {
+            "format": "delta",
+            "id": metadata["id"],
+            "description": metadata.get("description"),
+            "properties": metadata["configuration"],
+            "partitionColumns": metadata["partitionColumns"],
+            **({"numFiles": sizes.numFiles(), "sizeInBytes": sizes.tableSizeBytes()} if sizes else {}),
+            **({} if {"clustering", "liquid"} & set(features) else {"clusteringColumns": []}),
+        }
+
+    def commit(self, version: int) -> Commit:
+        """A commit's own account of itself, which is the first line of its file."""
+        path = self._log.logPath().suffix(f"/{version:020}.json")
+        with closing(self._log.store().readAsIterator(path, self._log.newDeltaHadoopConf())) as lines:
+            said = json.loads(lines.next())["commitInfo"]
+        return Commit(
+            version,
+            self.modified_ms if version == self.version else 0,
+            said["operation"],
+            {key: str(value) for key, value in said.get("operationParameters", {}).items() if value is not None},
+            said.get("operationMetrics", {}),
+            said.get("userMetadata"),
+        )
+
+
+def delta_log_of(host: Host, table: str) -> DeltaLogHead | None:
+    """None where the engine hides Delta's classes, and for what is no Delta table."""
+    try:
+        return DeltaLogHead(host.spark.table(table)) if host.engine.reads_logs else None
+    except Exception:
+        return None
+
+# COMMAND ----------
+
+# catalog/properties.py
+"""The table properties that several parts of the runtime read."""
+
+OWNER_PROPERTY = "lakewright.entity"
+"""On every table and view that Lakewright created: the entity that made it."""
+
+CONTENT_PROPERTY = "lakewright.content"
+"""On a view of exported files: its fingerprint, which changes when its rows do."""
+
+
+MEMBERS_PROPERTY = "lakewright.members"
+"""On a dimension with history or a surrogate key: the keys and conventions under which it is known to be sound."""
+
+LAST_KEY_PROPERTY = "lakewright.last_key"
+"""Set before rows leave the table, so that their keys are not given out again."""
+
+UNKNOWN_KEY_PROPERTY = "lakewright.unknown_member"
+"""On a dimension with an unknown member: the SQL condition that finds its row."""
+
+# COMMAND ----------
+
+# catalog/table_history.py
+"""Reads Delta tables' histories, and remembers between runs where each table stood."""
+
+import contextlib
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import chain, takewhile
+from typing import NamedTuple
+
+
+_FIRST_PAGE_COMMITS = 8
+
+
+class TableHead(NamedTuple):
+    version: int
+    content_version: int
+    """The last version at which rows or columns changed."""
+
+
+def epoch_ms(moment: datetime) -> int:
+    return round(moment.timestamp() * 1000)
+
+
+class TableHistory:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.known: TableHeads = {}
+        """Losing it only costs time."""
+
+    def commits(self, table: str) -> Iterator[Commit]:
+        """Newest first, as far back as the log is kept. They are fetched as they are asked for."""
+        limit, below = _FIRST_PAGE_COMMITS, None
+        while True:
+            rows = self._host.spark.sql(f"DESCRIBE HISTORY {table} LIMIT {limit}").collect()
+            for row in sorted(rows, key=lambda row: -row["version"]):
+                if below is None or row["version"] < below:
+                    below = row["version"]
+                    yield Commit(
+                        row["version"],
+                        epoch_ms(row["timestamp"]),
+                        row["operation"] or "",
+                        row["operationParameters"] or {},
+                        row["operationMetrics"] or {},
+                        row["userMetadata"],
+                    )
+            if len(rows) < limit or below == 0:
+                return
+            limit *= 16
+
+    def latest_commits(self, table: str) -> Iterator[Commit]:
+        """Like `commits`, and without a Spark job where the driver can read the log. Only the first has its time."""
+        below = None
+        if head := delta_log_of(self._host, table):
+            with contextlib.suppress(Exception):
+                for version in range(head.version, -1, -1):
+                    commit = head.commit(version)
+                    below = version
+                    yield commit
+                return
+        yield from (commit for commit in self.commits(table) if below is None or commit.version < below)
+
+    def commits_after(self, table: str, version: int) -> list[Commit]:
+        return list(takewhile(lambda commit: commit.version > version, self.latest_commits(table)))
+
+    def head(self, table: str, table_id: str, modified_ms: int) -> TableHead:
+        """A commit's time names its version, unless the store keeps whole seconds."""
+        known = self.known.get(table, [])
+        if known[:2] == [table_id, modified_ms] and modified_ms % 1000:
+            return TableHead(*map(int, known[2:]))
+        return self.learn_head(table, table_id, self.latest_commits(table))
+
+    def learn_head(self, table: str, table_id: str, commits: Iterator[Commit]) -> TableHead:
+        newest = changed = next(commits)
+        for changed in chain([newest], commits):
+            if changed.changes_content:
+                break
+        head = TableHead(newest.version, changed.version)
+        self.known[table] = [table_id, newest.modified_ms, *head]
+        return head
+
+# COMMAND ----------
+
+# catalog/catalog.py
+"""What the catalog says of a table, asked once per run and again after each write."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import takewhile, tee
+from typing import Any
+
+
+@dataclass(frozen=True)
+class TableInfo:
+    format: str
+    """delta, view, or another provider such as parquet."""
+    id: str = ""
+    head: Callable[[], TableHead] | None = None
+    """Of a Delta table. The first call may cost a look at its history."""
+    properties: dict[str, str] = field(default_factory=dict)
+    partition_by: list[str] = field(default_factory=list)
+    description: str | None = None
+    detail: Callable[[str], Any] = lambda _: None
+    """A column of DESCRIBE DETAIL, which may cost a replay of the table's log."""
+    shape: Any = None
+    """Its schema as JSON, where that was at hand."""
+    modified_ms: int = 0
+
+    @property
+    def fingerprint(self) -> str | None:
+        """The same for as long as rows and columns are, whatever upkeep is done. None where they cannot be known."""
+        if self.head:
+            return f"{self.id}@{self.head().content_version}"
+        return self.properties.get(CONTENT_PROPERTY) if self.format == "view" else None
+
+    @property
+    def cluster_by(self) -> list[str]:
+        return list(self.detail("clusteringColumns") or [])
+
+    @property
+    def files(self) -> int:
+        return int(self.detail("numFiles") or 0)
+
+    @property
+    def size(self) -> int:
+        return int(self.detail("sizeInBytes") or 0)
+
+
+def view_info(properties: dict[str, str], shape: Any = None) -> TableInfo:
+    return TableInfo("view", properties=properties, shape=shape)
+
+
+class Catalog:
+    """Takes qualified, quoted names, as `Step.table` gives them."""
+
+    def __init__(self, host: Host) -> None:
+        self._host, self._spark = host, host.spark
+        self.history = TableHistory(host)
+        self._tables: dict[str, TableInfo | None] = {}
+        self._schemas: set[str] = set()
+        self._locks: dict[str, threading.Lock] = {}
+
+    def describe(self, table: str) -> TableInfo | None:
+        """None where there is no such table or view."""
+        return self._described(table, self._describe)
+
+    def describe_export(self, table: str) -> TableInfo | None:
+        """The same, for what is likely a view of exported files: it spares opening them."""
+        return self._described(table, self._describe_export)
+
+    def _described(self, table: str, describe: Callable[[str], TableInfo | None]) -> TableInfo | None:
+        with self._locks.setdefault(table, threading.Lock()):
+            if table not in self._tables:
+                try:
+                    self._tables[table] = describe(table)
+                except Exception as error:
+                    if not is_missing_table(error):
+                        raise
+                    self._tables[table] = None
+            return self._tables[table]
+
+    def known_shape(self, table: str) -> Any:
+        info = self._tables.get(table)
+        return info and info.shape
+
+    def remember(self, table: str, info: TableInfo) -> None:
+        with self._locks.setdefault(table, threading.Lock()):
+            self._tables[table] = info
+
+    def forget(self, table: str) -> None:
+        with self._locks.setdefault(table, threading.Lock()):
+            self._tables.pop(table, None)
+
+    def forget_all(self) -> None:
+        for table in list(self._locks):
+            self.forget(table)
+
+    def version(self, table: str) -> int:
+        if log := delta_log_of(self._host, table):
+            return log.version
+        info = self.describe(table)
+        return info.head().version if info and info.head else -1
+
+    def after_commit(self, table: str, version_before: int) -> list[Commit]:
+        """The commits since, newest first. If they changed only rows, the table need not be described again."""
+        before = self._tables.get(table)
+        self.forget(table)
+        for_head, commits = tee(self.history.latest_commits(table))
+        since = list(takewhile(lambda commit: commit.version > version_before, commits))
+        only_rows = all(commit.operation in ("MERGE", "WRITE", "OPTIMIZE") for commit in since)
+        info = before if before and only_rows and not self._host.engine.reads_logs else self.describe(table)
+        if info:
+            head = self.history.learn_head(table, info.id, for_head)
+            if info is before:
+                info = replace(info, detail=self._lazy_detail(table, {}), shape=None)
+            self.remember(table, replace(info, head=lambda: head))
+        return since
+
+    def view_text(self, view: str) -> str | None:
+        facts = {row[0]: row[1] for row in self._spark.sql(f"DESCRIBE EXTENDED {view}").collect()}
+        return facts.get("View Text")
+
+    def ensure_schema_of(self, table: str) -> None:
+        schema = table.rsplit("`.`", 1)[0] + "`"
+        with self._locks.setdefault(schema, threading.Lock()):
+            # Asking first spares the right to create schemas, which a job's identity often lacks.
+            if schema not in self._schemas and not self._schema_exists(schema):
+                self._spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+            self._schemas.add(schema)
+
+    def _schema_exists(self, schema: str) -> bool:
+        try:
+            return bool(self._spark.sql(f"DESCRIBE SCHEMA {schema}").collect())
+        except Exception:
+            return False
+
+    def _info_in_log(self, table: str, log: DeltaLogHead) -> TableInfo:
+        return replace(self._info(table, log.detail(), log.modified_ms), shape=log.table.schema.jsonValue())
+
+    def _view(self, table: str) -> TableInfo:
+        return view_info({row[0]: row[1] for row in self._spark.sql(f"SHOW TBLPROPERTIES {table}").collect()})
+
+    def _describe_export(self, table: str) -> TableInfo | None:
+        if not self._spark.catalog.tableExists(table):
+            return None
+        info = self._view(table)
+        return info if info.fingerprint else self._describe(table)
+
+    def _describe(self, table: str) -> TableInfo | None:
+        if head := delta_log_of(self._host, table):
+            with contextlib.suppress(Exception):
+                return self._info_in_log(table, head)
+        elif self._host.engine.reads_logs and not self._spark.catalog.tableExists(table):
+            return None
+        try:
+            detail = self._detail(table)
+        except Exception as error:
+            if is_missing_table(error) or "view" not in str(error).lower():
+                raise
+            return self._view(table)
+        return self._info(table, detail, epoch_ms(detail["lastModified"]) if detail["format"] == "delta" else None)
+
+    def _detail(self, table: str) -> dict[str, Any]:
+        return self._spark.sql(f"DESCRIBE DETAIL {table}").collect()[0].asDict()
+
+    def _lazy_detail(self, table: str, known: dict[str, Any]) -> Callable[[str], Any]:
+        whole = functools.cache(lambda: self._detail(table))
+        return lambda column: (known if column in known else whole()).get(column)
+
+    def _info(self, table: str, detail: dict[str, Any], modified_ms: int | None) -> TableInfo:
+        head = functools.cache(lambda: self.history.head(table, detail["id"], modified_ms or 0))
+        return TableInfo(
+            detail["format"] or "other",
+            detail["id"] or "",
+            None if modified_ms is None else head,
+            dict(detail["properties"] or {}),
+            list(detail["partitionColumns"] or []),
+            detail["description"],
+            self._lazy_detail(table, detail),
+            modified_ms=modified_ms or 0,
+        )
+
+# COMMAND ----------
+
+# catalog/columns.py
 """Fits incoming columns to a table's, refusing any change of type that could lose data."""
 
 import re
@@ -330,742 +2157,33 @@ def plan_columns(rows: DataFrame, stored: T.StructType, table: str) -> ColumnPla
 
 # COMMAND ----------
 
-"""What a Delta table's history says: which commits changed rows, whose they were, and which still stand."""
-
-import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from datetime import datetime
-
-WRITE_ID_PREFIX = "lakewright-write-"
-
-_UPKEEP = {
-    *("OPTIMIZE", "VACUUM START", "VACUUM END", "REORG", "CLUSTER BY", "COMPUTE STATS", "ROW TRACKING BACKFILL"),
-    *("SET TBLPROPERTIES", "UNSET TBLPROPERTIES", "UPGRADE PROTOCOL", "ADD CONSTRAINT", "DROP CONSTRAINT"),
-}
-_COLUMN_CHANGES = {"ADD COLUMNS", "CHANGE COLUMN"}
-_MERGE_COUNTS = ("numTargetRowsInserted", "numTargetRowsUpdated", "numTargetRowsDeleted")
-
-
-@dataclass(frozen=True)
-class Commit:
-    version: int
-    modified_ms: int
-    operation: str
-    parameters: dict[str, str] = field(default_factory=dict)
-    metrics: dict[str, str] = field(default_factory=dict)
-    user_metadata: str | None = None
-
-    @property
-    def is_upkeep(self) -> bool:
-        return self.operation in _UPKEEP
-
-    @property
-    def changes_content(self) -> bool:
-        """Whether rows or columns may differ after it. An operation that is not known here counts as a change."""
-        is_idle = self.operation == "MERGE" and all(self.metrics.get(key) == "0" for key in _MERGE_COUNTS)
-        return not (self.is_upkeep or is_idle)
-
-    @property
-    def changes_rows(self) -> bool:
-        return self.changes_content and self.operation not in _COLUMN_CHANGES
-
-    @property
-    def empties(self) -> bool:
-        has_no_condition = self.parameters.get("predicate") in (None, "[]", '["true"]')
-        return self.operation == "TRUNCATE" or (self.operation == "DELETE" and has_no_condition)
-
-    @property
-    def overwrites(self) -> bool:
-        """Whether the table has only this commit's rows after it."""
-        is_whole = self.parameters.get("mode") == "Overwrite" and self.parameters.get("predicate") in (None, "", "[]")
-        return is_whole or ("TABLE" in self.operation and self.operation.startswith(("CREATE", "REPLACE")))
-
-    @property
-    def inserted(self) -> int:
-        if self.operation == "MERGE":
-            return int(self.metrics.get("numTargetRowsInserted", 0))
-        return int(self.metrics.get("numOutputRows", 0)) - int(self.metrics.get("numCopiedRows", 0))
-
-    def carries(self, write_id: str) -> bool:
-        """A write's id is in its user metadata, in a MERGE's condition, or among a new table's properties."""
-        properties = self.parameters.get("properties") if self.overwrites else None
-        condition = self.parameters.get("predicate") if self.operation == "MERGE" else None
-        return any(write_id in (text or "") for text in (self.user_metadata, properties, condition))
-
-
-def restored_version(restore: Commit, history: list[Commit]) -> int:
-    """The version that a RESTORE went back to. One that named a time has it in the driver's zone."""
-    if (version := restore.parameters.get("version")) is not None:
-        return int(version)
-    whole, _, fraction = restore.parameters["timestamp"].partition(".")
-    moment_ms = round(datetime.fromisoformat(whole).timestamp() * 1000) + int(f"{fraction:0<3}"[:3])
-    earlier = [c.version for c in history if c.version < restore.version and c.modified_ms <= moment_ms]
-    return max(earlier, default=-1)
-
-
-def not_restored_away(history: list[Commit]) -> list[Commit]:
-    """The commits that the table's present state descends from. Both lists are newest first."""
-    kept, ceiling = [], math.inf
-    for commit in history:
-        if commit.version <= ceiling:
-            kept.append(commit)
-            ceiling = restored_version(commit, history) if commit.operation == "RESTORE" else commit.version
-    return kept
-
-
-def standing_versions(history: list[Commit]) -> Callable[[int], bool]:
-    """Tells whether what a version wrote is still in the table. `history` is all that the log keeps, newest first."""
-    standing: set[int] = set()
-    for commit in (descent := not_restored_away(history)):
-        standing.add(commit.version)
-        if commit.empties:
-            return standing.__contains__
-    oldest = descent[-1]
-    expired = restored_version(oldest, history) if oldest.operation == "RESTORE" else oldest.version - 1
-    return lambda version: version in standing or version <= expired
-
-
-def describe_commits(commits: Iterable[Commit]) -> list[str]:
-    return [f"version {commit.version}: {commit.operation}" for commit in commits]
+# MAGIC %md
+# MAGIC ## run
+# MAGIC
+# MAGIC A run and its steps: the scheduler, the lock, results, the state log and notifications.
 
 # COMMAND ----------
 
-"""A Delta table's newest version as the driver holds it. In SQL, the same answers cost up to three Spark jobs.
-
-This leans on Delta's own classes, so it is reached only through `Host.delta_log`, and SQL answers where it fails.
-"""
-
-import json
-from contextlib import closing
-from typing import Any
-
-from pyspark.sql import DataFrame
-
-
-class DeltaLogHead:
-    def __init__(self, table: DataFrame) -> None:
-        # Spark resolves the name, so the platform's catalog and its rights apply. Under a view, this raises.
-        files = table._jdf.queryExecution().analyzed().child().relation().location()
-        self.table = table
-        self._log, self._snapshot = files.deltaLog(), files.getSnapshot()
-        self.version = int(self._snapshot.version())
-        self.modified_ms = int(self._snapshot.logSegment().lastCommitFileModificationTimestamp())
-
-    def detail(self) -> dict[str, Any]:
-        """What DESCRIBE DETAIL would say, less what only a replay of the log can tell."""
-        metadata = json.loads(self._snapshot.metadata().json())["metaData"]
-        features = json.loads(self._snapshot.protocol().json())["protocol"].get("writerFeatures", [])
-        checksum = self._snapshot.checksumOpt()
-        sizes = checksum.get() if checksum.isDefined() else None
-        return {
-            "format": "delta",
-            "id": metadata["id"],
-            "description": metadata.get("description"),
-            "properties": metadata["configuration"],
-            "partitionColumns": metadata["partitionColumns"],
-            **({"numFiles": sizes.numFiles(), "sizeInBytes": sizes.tableSizeBytes()} if sizes else {}),
-            **({} if {"clustering", "liquid"} & set(features) else {"clusteringColumns": []}),
-        }
-
-    def commit(self, version: int) -> Commit:
-        """A commit's own account of itself, which is the first line of its file."""
-        path = self._log.logPath().suffix(f"/{version:020}.json")
-        with closing(self._log.store().readAsIterator(path, self._log.newDeltaHadoopConf())) as lines:
-            said = json.loads(lines.next())["commitInfo"]
-        return Commit(
-            version,
-            self.modified_ms if version == self.version else 0,
-            said["operation"],
-            {key: str(value) for key, value in said.get("operationParameters", {}).items() if value is not None},
-            said.get("operationMetrics", {}),
-            said.get("userMetadata"),
-        )
-
-# COMMAND ----------
-
-"""Every call that differs between Databricks and Fabric, and every use of what only some engines have."""
-
-import contextlib
-from collections.abc import Iterator
-from typing import Any
-
-from pyspark.sql import DataFrame, SparkSession
-
-
-_READ_LOG_SETTING = "spark.lakewright.readDeltaLog"
-
-
-class Host:
-    def __init__(self, notebook: dict[str, Any]) -> None:
-        self.notebook = notebook
-        self.spark: SparkSession = notebook["spark"]
-        self.on_fabric = "notebookutils" in notebook
-        self.utils: Any = notebook["notebookutils" if self.on_fabric else "dbutils"]
-        self.over_connect = ".connect" in type(self.spark).__module__
-        self.reads_logs = not self.over_connect and self.spark.conf.get(_READ_LOG_SETTING, "true") != "false"
-        self._can_checkpoint: bool | None = None
-
-    def say(self, line: str) -> None:
-        self.notebook.get("print", print)(line)
-
-    def parameter(self, name: str) -> str:
-        """A notebook parameter; empty where the notebook does not declare it."""
-        if self.on_fabric:
-            return str(self.notebook.get(name, "")).strip()
-        try:
-            return str(self.utils.widgets.get(name)).strip()
-        except Exception:
-            return ""
-
-    def secret(self, store: str, name: str) -> str:
-        if self.on_fabric:
-            return str(self.utils.credentials.getSecret(store, name))
-        return str(self.utils.secrets.get(store, name))
-
-    def notebook_address(self, project: str, folder: str, path: str) -> str:
-        """How `run_notebook` names one of our notebooks."""
-        if self.on_fabric:
-            return f"{project.replace('-', '_')}__{path.rsplit('/', 1)[-1]}"
-        return f"{folder.rstrip('/')}/{path}"
-
-    def run_notebook(self, address: str, seconds: int, arguments: dict[str, str]) -> str:
-        """The text that the notebook passed to exit; empty if it just ended."""
-        return str(self.utils.notebook.run(address, seconds, arguments) or "")
-
-    def move(self, source: str, destination: str) -> None:
-        if self.on_fabric:
-            self.utils.fs.mv(source, destination, True, False)
-        else:
-            self.utils.fs.mv(source, destination)
-
-    def computed(self, rows: DataFrame) -> DataFrame | None:
-        """`rows` as they are now, held by the executors. None where the engine refuses, as serverless compute may."""
-        if (
-            self._can_checkpoint is None
-        ):  # tried on next to nothing, so that a fault of `rows` is not taken for a refusal
-            try:
-                self.spark.range(0).localCheckpoint(eager=self.over_connect)
-                self._can_checkpoint = True
-            except Exception:
-                self._can_checkpoint = False
-        return rows.localCheckpoint(eager=self.over_connect) if self._can_checkpoint else None
-
-    def delta_log(self, table: str) -> DeltaLogHead | None:
-        """None where the engine hides Delta's classes, and for what is no Delta table."""
-        try:
-            return DeltaLogHead(self.spark.table(table)) if self.reads_logs else None
-        except Exception:
-            return None
-
-    @contextlib.contextmanager
-    def tagged(self, tag: str) -> Iterator[None]:
-        """Marks the Spark jobs that this thread starts, so that `cancel` can find them."""
-        with contextlib.suppress(Exception):
-            if self.over_connect:
-                self.spark.addTag(tag)
-            else:
-                self.spark.sparkContext.setJobGroup(tag, tag, True)
-        try:
-            yield
-        finally:
-            with contextlib.suppress(Exception):
-                if self.over_connect:
-                    self.spark.removeTag(tag)
-
-    def cancel(self, tag: str) -> None:
-        """Stops the tagged jobs where the engine allows it."""
-        with contextlib.suppress(Exception):
-            if self.over_connect:
-                self.spark.interruptTag(tag)
-            else:
-                self.spark.sparkContext.cancelJobGroup(tag)
-
-# COMMAND ----------
-
-"""Reads Delta tables' histories, and remembers between runs where each table stood."""
-
-import contextlib
-from collections.abc import Iterator
-from datetime import datetime
-from itertools import chain, takewhile
-from typing import NamedTuple
-
-
-_FIRST_PAGE_COMMITS = 8
-
-
-class TableHead(NamedTuple):
-    version: int
-    content_version: int
-    """The last version at which rows or columns changed."""
-
-
-def epoch_ms(moment: datetime) -> int:
-    return round(moment.timestamp() * 1000)
-
-
-class TableHistory:
-    def __init__(self, host: Host) -> None:
-        self._host = host
-        self.known: dict[str, list[int | str]] = {}
-        """By table: its id, the time of its last commit, and its head. Losing it only costs time."""
-
-    def commits(self, table: str) -> Iterator[Commit]:
-        """Newest first, as far back as the log is kept. They are fetched as they are asked for."""
-        limit, below = _FIRST_PAGE_COMMITS, None
-        while True:
-            rows = self._host.spark.sql(f"DESCRIBE HISTORY {table} LIMIT {limit}").collect()
-            for row in sorted(rows, key=lambda row: -row["version"]):
-                if below is None or row["version"] < below:
-                    below = row["version"]
-                    yield Commit(
-                        row["version"],
-                        epoch_ms(row["timestamp"]),
-                        row["operation"] or "",
-                        row["operationParameters"] or {},
-                        row["operationMetrics"] or {},
-                        row["userMetadata"],
-                    )
-            if len(rows) < limit or below == 0:
-                return
-            limit *= 16
-
-    def latest_commits(self, table: str) -> Iterator[Commit]:
-        """Like `commits`, and without a Spark job where the driver can read the log. Only the first has its time."""
-        below = None
-        if head := self._host.delta_log(table):
-            with contextlib.suppress(Exception):
-                for version in range(head.version, -1, -1):
-                    commit = head.commit(version)
-                    below = version
-                    yield commit
-                return
-        yield from (commit for commit in self.commits(table) if below is None or commit.version < below)
-
-    def commits_after(self, table: str, version: int) -> list[Commit]:
-        return list(takewhile(lambda commit: commit.version > version, self.latest_commits(table)))
-
-    def head(self, table: str, table_id: str, modified_ms: int) -> TableHead:
-        """A commit's time names its version, unless the store keeps whole seconds."""
-        known = self.known.get(table, [])
-        if known[:2] == [table_id, modified_ms] and modified_ms % 1000:
-            return TableHead(*map(int, known[2:]))
-        return self.learn_head(table, table_id, self.latest_commits(table))
-
-    def learn_head(self, table: str, table_id: str, commits: Iterator[Commit]) -> TableHead:
-        newest = changed = next(commits)
-        for changed in chain([newest], commits):
-            if changed.changes_content:
-                break
-        head = TableHead(newest.version, changed.version)
-        self.known[table] = [table_id, newest.modified_ms, *head]
-        return head
-
-# COMMAND ----------
-
-"""What the catalog says of a table, asked once per run and again after each write."""
-
-import contextlib
-import functools
-import threading
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from itertools import takewhile, tee
-from typing import Any
-
-
-OWNER_PROPERTY = "lakewright.entity"
-"""On every table and view that Lakewright created: the entity that made it."""
-
-CONTENT_PROPERTY = "lakewright.content"
-"""On a view of exported files: its stamp, which changes when its rows do."""
-
-
-@dataclass(frozen=True)
-class TableInfo:
-    format: str
-    """delta, view, or another provider such as parquet."""
-    id: str = ""
-    head: Callable[[], TableHead] | None = None
-    """Of a Delta table. The first call may cost a look at its history."""
-    properties: dict[str, str] = field(default_factory=dict)
-    partition_by: list[str] = field(default_factory=list)
-    description: str | None = None
-    detail: Callable[[str], Any] = lambda _: None
-    """A column of DESCRIBE DETAIL, which may cost a replay of the table's log."""
-    shape: Any = None
-    """Its schema as JSON, where that was at hand."""
-    modified_ms: int = 0
-
-    @property
-    def stamp(self) -> str | None:
-        """The same for as long as rows and columns are, whatever upkeep is done. None where they cannot be known."""
-        if self.head:
-            return f"{self.id}@{self.head().content_version}"
-        return self.properties.get(CONTENT_PROPERTY) if self.format == "view" else None
-
-    @property
-    def cluster_by(self) -> list[str]:
-        return list(self.detail("clusteringColumns") or [])
-
-    @property
-    def files(self) -> int:
-        return int(self.detail("numFiles") or 0)
-
-    @property
-    def size(self) -> int:
-        return int(self.detail("sizeInBytes") or 0)
-
-
-def view_info(properties: dict[str, str], shape: Any = None) -> TableInfo:
-    return TableInfo("view", properties=properties, shape=shape)
-
-
-class Catalog:
-    """Takes qualified, quoted names, as `Step.table` gives them."""
-
-    def __init__(self, host: Host) -> None:
-        self._host, self._spark = host, host.spark
-        self.history = TableHistory(host)
-        self._tables: dict[str, TableInfo | None] = {}
-        self._schemas: set[str] = set()
-        self._locks: dict[str, threading.Lock] = {}
-
-    def describe(self, table: str, *, likely_export: bool = False) -> TableInfo | None:
-        """None where there is no such table or view. `likely_export` spares opening the files of an export's view."""
-        with self._locks.setdefault(table, threading.Lock()):
-            if table not in self._tables:
-                try:
-                    self._tables[table] = self._describe_export(table) if likely_export else self._describe(table)
-                except Exception as error:
-                    if not is_missing_table(error):
-                        raise
-                    self._tables[table] = None
-            return self._tables[table]
-
-    def known_shape(self, table: str) -> Any:
-        info = self._tables.get(table)
-        return info and info.shape
-
-    def remember(self, table: str, info: TableInfo) -> None:
-        with self._locks.setdefault(table, threading.Lock()):
-            self._tables[table] = info
-
-    def forget(self, table: str) -> None:
-        with self._locks.setdefault(table, threading.Lock()):
-            self._tables.pop(table, None)
-
-    def forget_all(self) -> None:
-        for table in list(self._locks):
-            self.forget(table)
-
-    def version(self, table: str) -> int:
-        if log := self._host.delta_log(table):
-            return log.version
-        info = self.describe(table)
-        return info.head().version if info and info.head else -1
-
-    def after_commit(self, table: str, version_before: int) -> list[Commit]:
-        """The commits since, newest first. If they changed only rows, the table need not be described again."""
-        before = self._tables.get(table)
-        self.forget(table)
-        for_head, commits = tee(self.history.latest_commits(table))
-        since = list(takewhile(lambda commit: commit.version > version_before, commits))
-        only_rows = all(commit.operation in ("MERGE", "WRITE", "OPTIMIZE") for commit in since)
-        info = before if before and only_rows and not self._host.reads_logs else self.describe(table)
-        if info:
-            head = self.history.learn_head(table, info.id, for_head)
-            if info is before:
-                info = replace(info, detail=self._lazy_detail(table, {}), shape=None)
-            self.remember(table, replace(info, head=lambda: head))
-        return since
-
-    def view_text(self, view: str) -> str | None:
-        facts = {row[0]: row[1] for row in self._spark.sql(f"DESCRIBE EXTENDED {view}").collect()}
-        return facts.get("View Text")
-
-    def ensure_schema_of(self, table: str) -> None:
-        schema = table.rsplit("`.`", 1)[0] + "`"
-        with self._locks.setdefault(schema, threading.Lock()):
-            # Asking first spares the right to create schemas, which a job's identity often lacks.
-            if schema not in self._schemas and not self._schema_exists(schema):
-                self._spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
-            self._schemas.add(schema)
-
-    def _schema_exists(self, schema: str) -> bool:
-        try:
-            return bool(self._spark.sql(f"DESCRIBE SCHEMA {schema}").collect())
-        except Exception:
-            return False
-
-    def _info_in_log(self, table: str, log: DeltaLogHead) -> TableInfo:
-        return replace(self._info(table, log.detail(), log.modified_ms), shape=log.table.schema.jsonValue())
-
-    def _view(self, table: str) -> TableInfo:
-        return view_info({row[0]: row[1] for row in self._spark.sql(f"SHOW TBLPROPERTIES {table}").collect()})
-
-    def _describe_export(self, table: str) -> TableInfo | None:
-        if not self._spark.catalog.tableExists(table):
-            return None
-        info = self._view(table)
-        return info if info.stamp else self._describe(table)
-
-    def _describe(self, table: str) -> TableInfo | None:
-        if head := self._host.delta_log(table):
-            with contextlib.suppress(Exception):
-                return self._info_in_log(table, head)
-        elif self._host.reads_logs and not self._spark.catalog.tableExists(table):
-            return None
-        try:
-            detail = self._detail(table)
-        except Exception as error:
-            if is_missing_table(error) or "view" not in str(error).lower():
-                raise
-            return self._view(table)
-        return self._info(table, detail, epoch_ms(detail["lastModified"]) if detail["format"] == "delta" else None)
-
-    def _detail(self, table: str) -> dict[str, Any]:
-        return self._spark.sql(f"DESCRIBE DETAIL {table}").collect()[0].asDict()
-
-    def _lazy_detail(self, table: str, known: dict[str, Any]) -> Callable[[str], Any]:
-        whole = functools.cache(lambda: self._detail(table))
-        return lambda column: (known if column in known else whole()).get(column)
-
-    def _info(self, table: str, detail: dict[str, Any], modified_ms: int | None) -> TableInfo:
-        head = functools.cache(lambda: self.history.head(table, detail["id"], modified_ms or 0))
-        return TableInfo(
-            detail["format"] or "other",
-            detail["id"] or "",
-            None if modified_ms is None else head,
-            dict(detail["properties"] or {}),
-            list(detail["partitionColumns"] or []),
-            detail["description"],
-            self._lazy_detail(table, detail),
-            modified_ms=modified_ms or 0,
-        )
-
-# COMMAND ----------
-
-"""The target's files, by paths relative to its files root."""
-
-import json
-import re
-from dataclasses import dataclass
-from typing import Any
-
-
-_MOST_TEXT_BYTES = 64 * 1024 * 1024
-_NOT_FOUND = re.compile(
-    r"FileNotFound|No such file|not exist|PathNotFound|BlobNotFound|NotFound|\b404\b", re.IGNORECASE
-)
-
-
-@dataclass(frozen=True)
-class FileEntry:
-    path: str
-    name: str
-    is_folder: bool
-    size: int
-    modified_ms: int
-    """0 where the platform's listing does not say."""
-
-
-def is_missing_file(error: BaseException) -> bool:
-    return bool(_NOT_FOUND.search(f"{type(error).__name__} {error}"))
-
-
-def without_globbing(url: str) -> str:
-    """For Spark's readers, which take a path as a pattern."""
-    return re.sub(r"[\[\]{}*?]", r"\\\g<0>", url)
-
-
-class Files:
-    def __init__(self, host: Host, root: str) -> None:
-        self._host = host
-        self._fs = host.utils.fs
-        self.root = root.rstrip("/")
-
-    def url(self, path: str) -> str:
-        """The path as Spark and the platform's utilities take it."""
-        return f"{self.root}/{path}" if path else self.root
-
-    def entries(self, folder: str) -> list[FileEntry]:
-        """One level of a folder; nothing if it does not exist."""
-        try:
-            listed = self._fs.ls(self.url(folder))
-        except Exception as error:
-            if is_missing_file(error):
-                return []
-            raise
-        return [self._entry(folder, info) for info in listed]
-
-    def _entry(self, folder: str, info: Any) -> FileEntry:
-        name = info.name.rstrip("/")
-        is_folder = bool(info.isDir) if self._host.on_fabric else info.name.endswith("/")
-        modified = getattr(info, "modifyTime" if self._host.on_fabric else "modificationTime", 0)
-        return FileEntry(f"{folder}/{name}" if folder else name, name, is_folder, info.size, int(modified or 0))
-
-    def read_text(self, path: str) -> str | None:
-        try:
-            return str(self._fs.head(self.url(path), _MOST_TEXT_BYTES))
-        except Exception as error:
-            if is_missing_file(error):
-                return None
-            raise
-
-    def write_text(self, path: str, text: str) -> None:
-        """Not atomic on every platform: a reader may see an empty or partial file."""
-        self._fs.put(self.url(path), text, True)
-
-    def read_json(self, path: str) -> Any:
-        """None for a file that is missing or half written."""
-        try:
-            return json.loads(self.read_text(path) or "")
-        except json.JSONDecodeError:
-            return None
-
-    def write_json(self, path: str, value: object) -> None:
-        self.write_text(path, json.dumps(value))
-
-    def make_folder(self, path: str) -> None:
-        self._fs.mkdirs(self.url(path))
-
-    def move(self, source: str, destination: str) -> None:
-        """The caller makes sure that nothing is at `destination`, and that its folder exists."""
-        self._host.move(self.url(source), self.url(destination))
-
-    def remove(self, path: str) -> None:
-        """Removes a file or a whole folder, if it is there."""
-        try:
-            self._fs.rm(self.url(path), True)
-        except Exception as error:
-            if not is_missing_file(error):
-                raise
-
-
-JOURNAL_FORMAT = 2
-"""Format 1 had no such mark. What it kept is migrated by the code that reads it, which knows it by its keys."""
-
-
-class Journal:
-    """A JSON value that survives a kill at any point. Saves alternate between two files; the newer whole one counts."""
-
-    def __init__(self, files: Files, path: str) -> None:
-        self._files = files
-        self._path = path
-        saved = [files.read_json(f"{path}.{slot}.json") for slot in (0, 1)]
-        newest: dict[str, Any] = max(
-            filter(None, saved), key=lambda entry: entry["sequence"], default={"sequence": 0, "value": {}}
-        )
-        if newest.get("format", 1) > JOURNAL_FORMAT:
-            raise StepError(f"{path} was written by a newer Lakewright. Upgrade, and deploy again.")
-        self._sequence: int = newest["sequence"]
-        self.value: dict[str, Any] = newest["value"]
-
-    def save(self) -> None:
-        sequence = self._sequence + 1
-        saved = {"format": JOURNAL_FORMAT, "sequence": sequence, "value": self.value}
-        self._files.write_json(f"{self._path}.{sequence % 2}.json", saved)
-        self._sequence = sequence
-
-# COMMAND ----------
-
-"""What a run is told: the deployed settings, with its own parameters on top."""
-
-import json
-import secrets as random_tokens
-from dataclasses import dataclass, field, fields
-from datetime import datetime, timezone
-from typing import Any
-
-
-@dataclass
-class Settings:
-    project: str
-    target: str
-    platform: str
-    catalog_name: str
-    files_root: str
-    state_folder: str
-    lakewright: str = ""
-    """The version that rendered the notebooks."""
-    notebook_folder: str = ""
-    schema_prefix: str = ""
-    secrets: str = ""
-    vars: dict[str, Any] = field(default_factory=dict)
-    parallelism: int = 8
-    timeout: float = 3600
-    jobs: dict[str, list[str]] = field(default_factory=dict)
-    notify: dict[str, Any] = field(default_factory=dict)
-    deployment: str = ""
-    commit: str | None = None
-    platform_details: dict[str, Any] = field(default_factory=dict)
-
-    run_id: str = ""
-    select: list[str] | None = None
-    full_refresh: bool = False
-    force: bool = False
-    started_by: str = "the workspace"
-    wait_seconds: float = 7200
-    """How long to wait for a target that is held. The command line does not wait."""
-    defer: dict[str, str] | None = None
-    """The catalog_name and schema_prefix where the tables of unselected entities are read."""
-    clock: str | None = None
-    """A fixed time of the run, in ISO 8601."""
-    action: str = ""
-    """Runs something other than the graph, such as a rollback; see `lakewright_action`."""
-    arguments: dict[str, Any] = field(default_factory=dict)
-
-
-def read_settings(host: Host) -> Settings:
-    values = dict(host.notebook["LAKEWRIGHT_SETTINGS"])
-    values.update(
-        {name: host.parameter(name) for name in ("catalog_name", "files_root", "run_id") if host.parameter(name)}
-    )
-    values.update({name: host.parameter(name).lower() in ("true", "1", "yes") for name in ("full_refresh", "force")})
-    job, select, overrides = (host.parameter(name) for name in ("job", "select", "overrides"))
-    if job and job not in values["jobs"]:
-        raise RunFailed(f"There is no job {job!r}. Jobs: {', '.join(values['jobs']) or 'none'}.")
-    if job or select:
-        values["select"] = (
-            [name.strip() for name in select.split(",") if name.strip()] if select else values["jobs"][job]
-        )
-    if overrides.startswith("@"):  # too long for a parameter, so it waits in a file
-        files, path = Files(host, values["files_root"]), overrides[1:]
-        overrides = files.read_text(path) or ""
-        if not overrides:
-            raise RunFailed(f"The request {path} is missing. Start the run again.")
-    values.update(json.loads(overrides or "{}"))
-    settings = Settings(**{known.name: values[known.name] for known in fields(Settings) if known.name in values})
-    now = datetime.now(timezone.utc)
-    settings.run_id = settings.run_id or f"{now:%Y%m%dT%H%M%SZ}-{random_tokens.token_hex(2)}"
-    return settings
-
-# COMMAND ----------
-
+# run/lock.py
 """One holder per target, with nothing but files: no write here needs to be atomic.
 
-A contender writes a claim under a name of its own, then lists the folder. If it sees no other live claim it holds
+A contender writes a lock file under a name of its own, then lists the folder. If it sees no other live one it holds
 the target; otherwise it withdraws. Of two that try at once, at least one sees the other. The holder renews its
-claim, so a dead one expires. The command line follows the same steps for a deploy.
+file, so a dead one expires. The command line follows the same steps for a deploy.
 """
 
 import contextlib
 import random
 import threading
 import time
-from typing import Any
-
-
-LEASE_SECONDS = 180
+from typing import cast
 
 
 class TargetBusy(Exception):
     pass
 
 
-class Lease:
+class Lock:
     def __init__(self, files: Files, settings: Settings) -> None:
         self._files = files
         self._settings = settings
@@ -1082,7 +2200,7 @@ class Lease:
             self._write()
             rival = self._rival()
             if rival is None:
-                threading.Thread(target=self._renew, name="lakewright-lease", daemon=True).start()
+                threading.Thread(target=self._renew, name="lakewright-lock", daemon=True).start()
                 return
             self._files.remove(self._path)
             just_arrived = time.time() - rival.get("since", 0) < 2 and attempt < 5  # it may be withdrawing too
@@ -1095,7 +2213,7 @@ class Lease:
 
     def check(self) -> None:
         """Called before each write: a holder that could not renew in time must not go on."""
-        if time.time() > self._expires - LEASE_SECONDS / 6:
+        if time.time() > self._expires - LOCK_SECONDS / 6:
             raise StepError("This run could not renew its hold on the target, so it wrote nothing more. Run again.")
 
     def release(self) -> None:
@@ -1104,13 +2222,20 @@ class Lease:
             self._files.remove(self._path)
 
     def _write(self) -> None:
-        expires = time.time() + LEASE_SECONDS
-        claim = {"kind": "run", "id": self._settings.run_id, "by": self._settings.started_by, "since": self._since}
-        self._files.write_json(self._path, {**claim, "expires": expires, "engine": self._engine()})
+        expires = time.time() + LOCK_SECONDS
+        holder: LockFile = {
+            "kind": "run",
+            "id": self._settings.run_id,
+            "by": self._settings.started_by,
+            "since": self._since,
+            "expires": expires,
+            "engine": self._engine(),
+        }
+        self._files.write_json(self._path, holder)
         self._expires = expires
 
     def _renew(self) -> None:
-        while not self._released.wait(LEASE_SECONDS / 9):
+        while not self._released.wait(LOCK_SECONDS / 9):
             with self._writing, contextlib.suppress(Exception):  # check() notices when this keeps failing
                 if time.time() < self._expires and not self._released.is_set():
                     self._write()
@@ -1118,34 +2243,34 @@ class Lease:
     def _engine(self) -> str | None:
         return self._settings.platform_details.get("engine")
 
-    def _rival(self) -> dict[str, Any] | None:
+    def _rival(self) -> LockFile | None:
         for entry in self._files.entries(self._folder):
             if entry.path == self._path:
                 continue
-            claim: dict[str, Any] | None = self._files.read_json(entry.path)
+            holder: LockFile | None = self._files.read_json(entry.path)
             for _ in range(3):  # unreadable: withdrawn, being rewritten, or cut short by a kill
-                if claim is None and self._files.read_text(entry.path) is not None:
+                if holder is None and self._files.read_text(entry.path) is not None:
                     time.sleep(0.3)
-                    claim = self._files.read_json(entry.path)
-            if claim is None:
+                    holder = self._files.read_json(entry.path)
+            if holder is None:
                 still_there = self._files.read_text(entry.path) is not None
-                expires = entry.modified_ms / 1000 + LEASE_SECONDS if still_there and not self._engine() else 0
-                claim = {"expires": expires}
-            # A local home admits one engine at a time, so a claim from another engine is a dead one's.
-            if claim["expires"] > time.time() and claim.get("engine") in (None, self._engine()):
-                return claim
+                expires = entry.modified_ms / 1000 + LOCK_SECONDS if still_there and not self._engine() else 0
+                holder = cast(LockFile, {"expires": expires})  # nothing else is known of it
+            # A local home admits one engine at a time, so a file from another engine is a dead one's.
+            if holder["expires"] > time.time() and holder.get("engine") in (None, self._engine()):
+                return holder
             self._files.remove(entry.path)
         return None
 
 # COMMAND ----------
 
+# run/context.py
 """What all the steps of one run share."""
 
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from typing import Any
 
 
 def utc_now() -> str:
@@ -1154,28 +2279,26 @@ def utc_now() -> str:
 
 @dataclass
 class StepResult:
+    """The keys of StepResultJson, which describes them, with their defaults."""
+
     name: str
-    status: str = "waiting"
-    """waiting and running, then succeeded, unchanged, failed or skipped."""
+    status: StepStatus = "waiting"
     inserted: int = 0
     updated: int = 0
     deleted: int = 0
     seconds: float = 0
     error: str | None = None
-    files: list[dict[str, Any]] = field(default_factory=list)
-    """For a format: the name, outcome, rows and problems of each file."""
+    files: list[FileResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    checks: list[dict[str, Any]] = field(default_factory=list)
-    writes: list[dict[str, Any]] = field(default_factory=list)
-    """The table, table_id, version_before and version_after of each table written."""
+    checks: list[CheckResult] = field(default_factory=list)
+    writes: list[TableWrite] = field(default_factory=list)
     watermark: str | None = None
     kind: str = ""
     definition: str = ""
     needs: list[str] = field(default_factory=list)
     started_at: str | None = None
     ended_at: str | None = None
-    output: Any = None
-    """What an action has to tell the command line."""
+    output: object = None
 
 
 class Run:
@@ -1186,14 +2309,14 @@ class Run:
         self.id = settings.run_id
         self.files = Files(host, settings.files_root)
         self.catalog = Catalog(host)
-        self.lease = Lease(self.files, settings)
+        self.lock = Lock(self.files, settings)
         self.started_at = utc_now()
         self.clock = settings.clock or self.started_at
         """The time of the run, in ISO 8601 with its zone."""
         self.results: dict[str, StepResult] = {}
         self.notes: list[str] = []
         self.selected: set[str] = set()
-        self.remembered: dict[str, dict[str, Any]] = {}
+        self.remembered: RunMemory = {}
         """By step, what earlier runs learned: fingerprint, duration, and how it left its table."""
         self.unfinished_runs: set[str] = set()
         """The runs that were killed since the last one that reached its end."""
@@ -1232,29 +2355,47 @@ AFTER_RUN: list[Callable[[Run], None]] = []
 
 # COMMAND ----------
 
-"""Holds rows in files, on an engine that cannot hold them itself."""
+# run/entra.py
+"""Microsoft Entra tokens for a service principal."""
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql import types as T
+import json
+from dataclasses import dataclass
 
 
-def written_and_read_back(rows: DataFrame, url: str) -> DataFrame:
-    """Columns are stored by their place, as Parquet takes neither every name nor a bare NULL."""
-    columns = {f"_{place}": column for place, column in enumerate(rows.schema.fields)}
-    typed = [name for name, column in columns.items() if not isinstance(column.dataType, T.NullType)]
-    stored = rows.toDF(*columns).select(F.lit(True).alias("_row"), *typed)
-    stored.write.mode("overwrite").parquet(url)
-    copy = rows.sparkSession.read.schema(stored.schema).parquet(without_globbing(url))
-    return copy.select(
-        *(
-            (F.col(name) if name in typed else F.lit(None)).alias(column.name, metadata=column.metadata)
-            for name, column in columns.items()
-        )
-    )
+@dataclass(frozen=True)
+class ServicePrincipal:
+    tenant_id: str
+    client_id: str
+    secret: str
+    """The name of the secret, not its value."""
+
+    def token(self, run: Run, resource: str) -> str:
+        from urllib.error import HTTPError
+        from urllib.parse import quote, urlencode
+        from urllib.request import urlopen
+
+        authority = run.settings.platform_details.get("authority", "https://login.microsoftonline.com")
+        form = {
+            "grant_type": "client_credentials",
+            "client_id": self.client_id,
+            "client_secret": run.secret(self.secret),
+            "scope": f"{resource}/.default",
+        }
+        address = f"{authority}/{quote(self.tenant_id, safe='')}/oauth2/v2.0/token"
+        try:
+            with urlopen(address, urlencode(form).encode(), timeout=60) as reply:
+                token = str(json.load(reply)["access_token"])
+        except HTTPError as refusal:
+            if refusal.code not in (400, 401):
+                raise
+            cause = json.load(refusal).get("error_description", refusal.reason).splitlines()[0]
+            raise StepError(f"Entra refused the client {self.client_id}: {cause}") from None
+        run.hide(token)
+        return token
 
 # COMMAND ----------
 
+# run/step.py
 """A step: how a notebook declares one, and what its function may ask for."""
 
 import contextlib
@@ -1266,8 +2407,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
-
-from pyspark.sql import DataFrame
 
 
 @dataclass
@@ -1312,8 +2451,8 @@ def lakewright_step(name: str, **facts: Any) -> "Callable[[Callable[[Step], None
     return declare
 
 
-def lakewright_action(name: str) -> Callable[[Callable[[Run], list[StepDefinition]]], None]:
-    """Declares work beside the graph. Its steps run under the same lease and go to the same log."""
+def lakewright_action(name: ActionName) -> Callable[[Callable[[Run], list[StepDefinition]]], None]:
+    """Declares work beside the graph. Its steps run under the same lock and go to the same log."""
     return lambda plan: ACTIONS.__setitem__(name, plan)
 
 
@@ -1358,18 +2497,18 @@ class Step:
         if writer is None:
             return sql_name(self.catalog_name, *parts)
         if settings.defer and writer != self.name and writer not in self.run.selected:
-            place = [settings.defer[key] for key in ("workspace", "catalog_name") if key in settings.defer]
-            deferred = sql_name(*place, settings.defer["schema_prefix"] + parts[0], parts[1])
+            catalog = filter(None, [settings.defer.get("workspace"), settings.defer["catalog_name"]])
+            deferred = sql_name(*catalog, settings.defer["schema_prefix"] + parts[0], parts[1])
             self._deferred[deferred] = writer
             return deferred
         return self.run.table(name)
 
     def in_own_catalog(self, name: str) -> str | None:
         """A shorter or longer name as `schema.table`, if it lies in the target's catalog."""
-        parts, on_fabric = name.split("."), self.run.settings.platform == "fabric"
+        parts, host = name.split("."), self.run.host
         if len(parts) == 1:
-            return f"{'dbo' if on_fabric else 'default'}.{name}"
-        is_own = parts[0] == self.catalog_name.lower() or (on_fabric and parts[0] == "spark_catalog")
+            return f"{host.default_schema}.{name}"
+        is_own = parts[0] in (self.catalog_name.lower(), *host.catalog_aliases)
         return ".".join(parts[1:]) if len(parts) == 3 and is_own else None
 
     def var(self, name: str) -> Any:
@@ -1390,30 +2529,32 @@ class Step:
         self.note(f"Warning: {text}")
 
     @property
+    def is_forced(self) -> bool:
+        """It must write, even if the rows are those of last time."""
+        return self.full_refresh or self.run.settings.force
+
+    @property
     def is_forced_alone(self) -> bool:
         """`run -s <name> --force` accepts a loss at which the step has stopped. A wider --force does not."""
         return self.run.settings.force and self.run.selected == {self.name}
 
-    def view(self, rows: DataFrame) -> str:
+    def view(self, rows: "DataFrame") -> str:
         """A name for `rows` in SQL that no other step has. It lasts until this step ends."""
         name = f"lakewright_{uuid.uuid4().hex[:12]}"
         rows.createOrReplaceTempView(name)
         self._views.append(name)
         return name
 
-    def computed(self, rows: DataFrame) -> DataFrame | None:
-        """`rows`, worked out once for several uses. None where the engine cannot do that."""
-        held = self.run.host.computed(rows)
+    def hold(self, rows: "DataFrame") -> "DataFrame":
+        """`rows`, read from their sources once, so that each use sees the same ones on any engine."""
+        held = self.run.host.engine.checkpoint(rows)
+        if held is None:
+            self._scratch_copies += 1
+            held = written_and_read_back(
+                rows, self.run.files.url(f"{self._state_path('scratch')}/{self._scratch_copies}")
+            )
         self.check_may_write()
         return held
-
-    def hold(self, rows: DataFrame) -> DataFrame:
-        """`rows`, read from their sources once, so that each use sees the same ones on any engine."""
-        if (held := self.computed(rows)) is not None:
-            return held
-        self._scratch_copies += 1
-        folder = f"{self._state_path('scratch')}/{self._scratch_copies}"
-        return written_and_read_back(rows, self.run.files.url(folder))
 
     def clean_up(self) -> None:
         while self._views:
@@ -1429,7 +2570,7 @@ class Step:
             self.children.append(child)
 
     @cached_property
-    def journal(self) -> Journal:
+    def journal(self) -> Journal[StepJournal]:
         """What this step must know after a crash. Save it before doing what it describes."""
         return Journal(self.run.files, self.journal_path)
 
@@ -1446,13 +2587,13 @@ class Step:
             raise StepError("The run was cancelled.")
         if time.monotonic() > self.deadline:
             raise StepError(self.timed_out_message())
-        self.run.lease.check()
+        self.run.lock.check()
 
     def timed_out_message(self) -> str:
         return f"The step timed out after {self.timeout:g} s. If it needs longer, raise `timeout`."
 
     @contextlib.contextmanager
-    def writing(self, table: str, table_id: str | None, version: int | None) -> Iterator[dict[str, Any]]:
+    def writing(self, table: str, table_id: str | None, version: int | None) -> Iterator[TableWrite]:
         """Wraps a change to a table or view that is now at `version`. The caller completes the record for the log."""
         record = self._write_record(table)
         self.is_writing = True
@@ -1473,7 +2614,7 @@ class Step:
         finally:
             self.is_writing = False
 
-    def _write_record(self, table: str) -> dict[str, Any] | None:
+    def _write_record(self, table: str) -> TableWrite | None:
         return next((write for write in self.result.writes if write["table"] == _plain(table)), None)
 
     @contextlib.contextmanager
@@ -1506,6 +2647,7 @@ def _plain(table: str) -> str:
 
 # COMMAND ----------
 
+# run/view_inputs.py
 """Sees through a view to the Delta tables under it, without a Spark job."""
 
 import math
@@ -1513,10 +2655,7 @@ import re
 
 
 _VOLATILE_SQL = re.compile(
-    r"""\b(current_\w+|localtimestamp|session_user|tablesample)\b | ['"](now|today|yesterday|tomorrow)['"]
-    | \b(now|getdate|curdate|unix_timestamp|rand\w*|uniform|uuid|shuffle|user|(try_)?reflect|java_method|(try_)?secret
-        |monotonically_increasing_id|spark_partition_id|input_file_\w+|is_\w*member|http_request|ai_\w+|aes_encrypt
-        |table_changes|read_\w+)\s*\(
+    rf"""\b({VOLATILE_WORDS})\b | ['"]({VOLATILE_TEXTS})['"] | \b({"|".join(VOLATILE_FUNCTIONS)})\s*\(
     | \.\s*(\w+|`[^`]*`)\s*\(""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -1528,13 +2667,13 @@ _PURE_NODES = {
 }
 
 
-def view_stamp(run: Run, view: str) -> str | None:
-    """The texts of the views and the stamps of the tables that a view reads. None if anything else is under it."""
+def view_fingerprint(run: Run, view: str) -> str | None:
+    """The texts of the views and the fingerprints of the tables under a view. None if anything else is there."""
     plan = run.spark.sql(f"EXPLAIN EXTENDED SELECT * FROM {view}").collect()[0][0]
     analysed = re.search(r"== Analyzed Logical Plan ==\n.*\n((?:.+\n)+)", plan)
     parts, export_depth = set(), math.inf
     for indent, node, rest in _PLAN_NODE.findall(analysed[1]) if analysed else []:
-        if len(indent) > export_depth:  # an export's view has a stamp of its own, for the files under it
+        if len(indent) > export_depth:  # an export's view has a fingerprint of its own, for the files under it
             continue
         export_depth = math.inf
         if node in _PURE_NODES:
@@ -1543,8 +2682,8 @@ def view_stamp(run: Run, view: str) -> str | None:
         if not named or node not in ("View", "Relation"):
             return None
         name = sql_name(*named[1].replace("`", "").split("."))
-        info = run.catalog.describe(name, likely_export=node == "View")
-        part = info.stamp if info else None
+        info = run.catalog.describe_export(name) if node == "View" else run.catalog.describe(name)
+        part = info.fingerprint if info else None
         if node == "View" and part:
             export_depth = len(indent)
         elif node == "View":
@@ -1562,6 +2701,7 @@ def _steady_view_text(run: Run, view: str) -> str | None:
 
 # COMMAND ----------
 
+# run/freshness.py
 """Whether a step can have anything to do. When in doubt, it runs."""
 
 import hashlib
@@ -1573,7 +2713,7 @@ def input_fingerprint(step: Step) -> str | None:
     definition = step.definition
     if not definition.repeatable:
         return None
-    inputs = _stamps(step, [name for name in definition.reads if name not in definition.writes])
+    inputs = _fingerprints(step, [name for name in definition.reads if name not in definition.writes])
     if inputs is None:
         return None
     variables = [step.var(name) for name in definition.variables]
@@ -1594,7 +2734,7 @@ def origin_fingerprint(step: Step) -> str | None:
         writer = STEPS.get(definition.reads[name] or "")
         result = step.run.results.get(writer.name) if writer and writer.name in definition.needs else None
         is_remade = writer and writer.reads_only_tables and result and result.status == "succeeded"
-        fact = (writer and is_remade and origin_fingerprint(Step(step.run, writer))) or _stamps(step, [name])
+        fact = (writer and is_remade and origin_fingerprint(Step(step.run, writer))) or _fingerprints(step, [name])
         if not fact:
             return None
         facts.append(fact)
@@ -1603,9 +2743,9 @@ def origin_fingerprint(step: Step) -> str | None:
 
 def is_unchanged(step: Step, fingerprint: str | None) -> bool:
     known = step.run.remembered.get(step.name, {})
-    if fingerprint is None or step.run.settings.force or step.full_refresh or known.get("inputs") != fingerprint:
+    if fingerprint is None or step.is_forced or known.get("inputs") != fingerprint:
         return False
-    return bool(known.get("outputs") == _outputs(step))
+    return known.get("outputs") == _outputs(step)
 
 
 def remember_success(step: Step, fingerprint: str | None) -> None:
@@ -1614,35 +2754,842 @@ def remember_success(step: Step, fingerprint: str | None) -> None:
     # A stage that reads its own target has a new input after each change, and is settled only once it changes nothing.
     is_settled = not (reads_itself and result.inserted + result.updated + result.deleted)
     if fingerprint and is_settled and definition.repeatable:  # the stage's plan may have shown that it is not
-        step.run.remembered.setdefault(step.name, {}).update(inputs=fingerprint, outputs=_outputs(step))
+        step.run.remembered.setdefault(step.name, {}).update({"inputs": fingerprint, "outputs": _outputs(step)})
 
 
 def _outputs(step: Step) -> list[str | None]:
     """With the properties and the description, which a step puts right when someone has changed them."""
     found = [step.run.catalog.describe(step.table(name)) for name in step.definition.writes]
-    return [_digest([info.stamp or info.format, info.properties, info.description]) if info else None for info in found]
+    return [
+        _digest([info.fingerprint or info.format, info.properties, info.description]) if info else None
+        for info in found
+    ]
 
 
 def _digest(facts: object) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def _stamps(step: Step, names: list[str]) -> list[str] | None:
-    stamps = []
+def _fingerprints(step: Step, names: list[str]) -> list[str] | None:
+    fingerprints = []
     for name in names:
         table, writer = step.table(name), STEPS.get(step.definition.reads[name] or "")
-        info = step.run.catalog.describe(table, likely_export=bool(writer and writer.kind == "export"))
-        stamp = info and (info.stamp or (info.format == "view" and view_stamp(step.run, table)))
-        if not stamp:
+        catalog = step.run.catalog
+        info = catalog.describe_export(table) if writer and writer.kind == "export" else catalog.describe(table)
+        fingerprint = info and (info.fingerprint or (info.format == "view" and view_fingerprint(step.run, table)))
+        if not fingerprint:
             return None
-        stamps.append(f"{table} {stamp}")
-    return stamps
+        fingerprints.append(f"{table} {fingerprint}")
+    return fingerprints
 
 # COMMAND ----------
 
+# run/state_log.py
+"""The state log: three Delta tables that a run appends to once, at its end."""
+
+import json
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+
+LOG_FORMAT = 1
+
+_LOG_COLUMNS = {
+    "steps": """run string, name string, kind string, status string, started_at timestamp, ended_at timestamp,
+        seconds double, inserted bigint, updated bigint, deleted bigint, watermark string, definition string,
+        commit string, error string, notes array<string>, checks string, needs array<string>,
+        writes array<struct<table: string, table_id: string, version_before: bigint, version_after: bigint>>,
+        format_version int""",
+    "files": """run string, step string, name string, outcome string, rows bigint, problems string, details string,
+        logged_at timestamp, format_version int""",
+    "runs": """run string, project string, target string, status string, action string, started_at timestamp,
+        ended_at timestamp, seconds double, commit string, started_by string, full_refresh boolean, error string,
+        notes array<string>, format_version int""",
+}
+
+
+def log_result(run: Run, result: RunResult) -> None:
+    _append_to_logs(run, _log_records(result))
+
+
+def log_earlier_result(run: Run, result: RunResult) -> None:
+    """Its own run may have logged some of it before it died."""
+    records = _log_records(result)
+    _append_to_logs(
+        run, {name: [] if rows and _is_logged(run, name, result["run"]) else rows for name, rows in records.items()}
+    )
+
+
+def _is_logged(run: Run, name: str, run_id: str) -> bool:
+    table = run.table(f"lakewright.{name}")
+    return run.spark.catalog.tableExists(table) and bool(
+        run.spark.table(table).where(column_of("run") == run_id).take(1)
+    )
+
+
+def _log_records(result: RunResult) -> dict[str, list[dict[str, object]]]:
+    shared = {"run": result["run"], "commit": result["commit"], "format_version": LOG_FORMAT}
+    return {
+        "runs": [{**result, "steps": None, **shared}],
+        "steps": [
+            {**step, "files": None, "output": None, "checks": json.dumps(step["checks"]), **shared}
+            for step in result["steps"]
+        ],
+        "files": [{**_file_record(step, file), **shared} for step in result["steps"] for file in step["files"]],
+    }
+
+
+def _append_to_logs(run: Run, records: dict[str, list[dict[str, object]]]) -> None:
+    first_run = not run.remembered.get("", {}).get("log_exists")
+    with ThreadPoolExecutor(len(records)) as pool:
+        appends = [pool.submit(_append_log, run, name, rows) for name, rows in records.items() if rows or first_run]
+    for append in appends:
+        append.result()
+    run.remembered[""] = {"log_exists": True}
+
+
+def _file_record(step: StepResultJson, file: FileResult) -> dict[str, object]:
+    named = {"name": file["name"], "outcome": file["outcome"], "rows": file["rows"]}
+    details = {key: value for key, value in file.items() if key not in (*named, "problems")}
+    texts = {"problems": json.dumps(file.get("problems", [])), "details": json.dumps(details)}
+    return {**named, **texts, "step": step["name"], "logged_at": step["ended_at"]}
+
+
+def _append_log(run: Run, name: str, records: list[dict[str, object]]) -> None:
+    table = run.table(f"lakewright.{name}")
+    exists, attempts = "" in run.remembered or run.spark.catalog.tableExists(table), 8
+    if exists and not records:
+        return
+    view = f"lakewright_log_{random.getrandbits(48):x}"
+    small_frame(run.spark, records, _LOG_COLUMNS[name]).createOrReplaceTempView(view)
+    properties = sql_properties({OWNER_PROPERTY: "state log", "lakewright.format_version": str(LOG_FORMAT)})
+    try:
+        for attempt in range(attempts):
+            try:
+                if not exists:
+                    run.catalog.ensure_schema_of(table)
+                    run.spark.sql(
+                        f"CREATE TABLE {table} USING delta TBLPROPERTIES ({properties}) AS SELECT * FROM {view}"
+                    )
+                else:
+                    run.spark.sql(f"INSERT INTO {table} BY NAME SELECT * FROM {view}")
+                return
+            except Exception as error:
+                if exists and is_missing_table(error):
+                    exists = False
+                    continue
+                if attempt == attempts - 1 or (exists and not is_write_conflict(error)):
+                    raise
+                exists = True  # another project on this catalog may have just made it
+                time.sleep(random.uniform(0.2, 1))
+        raise RuntimeError(f"could not create {table}")
+    finally:
+        run.spark.catalog.dropTempView(view)
+
+# COMMAND ----------
+
+# run/results.py
+"""The result of a run as a JSON file: the one way back to the command line, on every platform."""
+
+import contextlib
+import time
+from datetime import datetime
+from typing import cast
+
+
+_TABLE_HEADS = "table heads"
+"""Beside the steps in a run's memory. No step's name has a space."""
+
+
+def is_rejected(file: FileResult) -> bool:
+    return file["outcome"].startswith("error_")
+
+
+class Recorder:
+    """Keeps a run's file up to date, and sees to it that every run reaches the state log, even a killed one."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._is_stale = False
+        self._next_write = 0.0
+        self._interval = run.host.progress_seconds
+
+    def result(self, status: RunStatus, error: str | None = None) -> RunResult:
+        run, settings = self._run, self._run.settings
+        now = utc_now()
+        return {
+            "run": run.id,
+            "status": status,
+            "target": settings.target,
+            "commit": settings.commit,
+            "project": settings.project,
+            "action": f"{settings.action} preview" if settings.arguments.get("preview") else settings.action or "run",
+            "full_refresh": settings.full_refresh,
+            "started_by": settings.started_by,
+            "started_at": run.started_at,
+            "ended_at": None if status == "running" else now,
+            "seconds": round((_parse_time(now) - _parse_time(run.started_at)).total_seconds(), 2),
+            "error": error and run.redact(error),
+            "notes": run.notes,
+            "steps": [cast(StepResultJson, dict(vars(step))) for step in run.results.values()],
+        }
+
+    def write(self, result: RunResult) -> None:
+        self._run.files.write_json(self._run.state_path(f"runs/{result['run']}.json"), result)
+
+    def begin(self) -> None:
+        """Called once the lock is held, so any run that is still open here is dead."""
+        run = self._run
+        self._open: Journal[OpenRuns] = Journal(run.files, run.state_path("open_runs"))
+        self._memory: Journal[RunMemory] = Journal(run.files, run.state_path("memory"))
+        run.remembered = self._memory.value
+        run.catalog.history.known = cast(TableHeads, run.remembered.setdefault(_TABLE_HEADS, {}))
+        self._earlier: list[str] = [name for name in self._open.value.get("unlogged", []) if name != run.id]
+        run.unfinished_runs = set(self._open.value.get("unfinished", []))
+        self._open.value = {"unlogged": [*self._earlier, run.id], "unfinished": sorted({*run.unfinished_runs, run.id})}
+        self._open.save()
+        self.write(self.result("running"))
+
+    def tick(self, changed: bool) -> None:
+        self._is_stale |= changed
+        if self._is_stale and time.monotonic() >= self._next_write:
+            started = time.monotonic()
+            with contextlib.suppress(Exception):  # progress is a courtesy; the final result is not
+                self.write(self.result("running"))
+            self._is_stale = False
+            self._next_write = time.monotonic() + max(self._interval, 10 * (time.monotonic() - started))
+
+    def end(self, status: RunStatus, error: str | None) -> RunResult:
+        run = self._run
+        result = self.result(status, error)
+        unlogged = list(self._open.value["unlogged"])
+        try:
+            for name in self._earlier if run.is_logged else []:
+                self._log_earlier(name)
+                unlogged.remove(name)
+            if run.is_logged:
+                log_result(run, result)
+            unlogged.remove(run.id)
+        except Exception as failure:
+            run.notes.append(
+                run.redact(f"The state log could not be written; the next run will add this one. {explain(failure)}")
+            )
+        self._memory.save()
+        self.write(result)
+        # A killed run's appends are recognised until a whole run has got past them.
+        is_whole = status == "succeeded" and run.settings.select is None and not run.settings.action
+        own = {run.id} if status in ("killed", "cancelled") else set()
+        self._open.value = {"unlogged": unlogged, "unfinished": [] if is_whole else sorted(run.unfinished_runs | own)}
+        self._open.save()
+        return result
+
+    def _log_earlier(self, name: str) -> None:
+        result: RunResult | None = self._run.files.read_json(self._run.state_path(f"runs/{name}.json"))
+        if result is None:
+            result = {
+                **self.result("running"),
+                "run": name,
+                "commit": None,
+                "started_by": None,
+                "notes": [],
+                "steps": [],
+            }
+        if result["status"] == "running":
+            result.update({"status": "killed", "error": "The run was killed before it ended."})
+            for step in result["steps"]:
+                if step["status"] == "running":
+                    step.update({"status": "failed", "error": "The run was killed during this step."})
+                elif step["status"] == "waiting":
+                    step.update({"status": "skipped", "error": "The run was killed before this step."})
+            self.write(result)
+        log_earlier_result(self._run, result)
+
+
+def _parse_time(text: str) -> datetime:
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))
+
+# COMMAND ----------
+
+# run/notify.py
+"""Tells people of rejected files and failed steps: one mail per recipient and run, and one webhook call."""
+
+import contextlib
+import json
+import smtplib
+import ssl
+import urllib.request
+from collections import defaultdict
+from collections.abc import Iterator
+from email.message import EmailMessage
+from email.utils import formatdate, make_msgid
+
+
+_NOTIFY_SECONDS = 30
+_MAX_PROBLEMS_IN_MAIL = 10
+_MAX_FILES_IN_MAIL = 100
+_MAX_ATTACHED_BYTES = 10_000_000
+_MAX_WEBHOOK_CHARACTERS = 2800
+
+
+def send_notifications(run: Run) -> None:
+    """A notification that fails is noted in the run's log, and changes nothing else."""
+    troubled = [step for step in run.results.values() if step.status == "failed" or any(map(is_rejected, step.files))]
+    if not troubled or run.settings.action or run.cancelled.is_set():
+        return
+    email, webhook = run.settings.notify.get("email"), run.settings.notify.get("webhook")
+    if email and email.get("smtp"):
+        for to, steps in _audiences(email, troubled):
+            with _noting_failure(run, "mail"):
+                _send_mail(run, email, to, steps)
+    if webhook:
+        with _noting_failure(run, "webhook call"):
+            _call_webhook(run, webhook, troubled)
+
+
+@contextlib.contextmanager
+def _noting_failure(run: Run, what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        run.notes.append(run.redact(f"The {what} could not be sent: {explain(error)}"))
+
+
+AFTER_RUN.append(send_notifications)
+
+
+def _audiences(email: NotifySettingsEmail, troubled: list[StepResult]) -> list[tuple[list[str], list[StepResult]]]:
+    """A format's own recipients hear only of that format: one supplier must not see another's data."""
+    heard: dict[str, list[str]] = defaultdict(list)
+    for step in troubled:
+        own = STEPS[step.name].notify if step.name in STEPS else []
+        for address in dict.fromkeys([*email.get("to", []), *own]):
+            heard[address].append(step.name)
+    groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for address, names in heard.items():
+        groups[tuple(names)].append(address)
+    return [(addresses, [step for step in troubled if step.name in names]) for names, addresses in groups.items()]
+
+
+def _headline(run: Run, steps: list[StepResult]) -> str:
+    counts = {
+        ("file", "rejected"): sum(is_rejected(file) for step in steps for file in step.files),
+        ("step", "failed"): sum(step.status == "failed" for step in steps),
+    }
+    what = ", ".join(f"{count} {noun}{'s' * (count > 1)} {verb}" for (noun, verb), count in counts.items() if count)
+    return " ".join(f"{run.settings.project} on {run.settings.target}: {what}".split())
+
+
+def _trouble_lines(run: Run, steps: list[StepResult], max_problems: int) -> list[str]:
+    lines = [f"{step.name} failed: {step.error}" for step in steps if step.status == "failed"]
+    rejected = [(step, file) for step in steps for file in step.files if is_rejected(file)]
+    for step, file in rejected[:_MAX_FILES_IN_MAIL]:
+        lines.append(f"{file['name']} ({step.name}) was rejected: {file['outcome']}")
+        for problem in file["problems"][:max_problems]:
+            line, value = problem.get("line"), problem.get("value")
+            place = [f"line {line}" if line else None, problem.get("column"), value and repr(value)]
+            lines.append("  " + ": ".join(filter(None, [", ".join(filter(None, place)), problem["message"]])))
+    if len(rejected) > _MAX_FILES_IN_MAIL:
+        lines.append(f"{len(rejected) - _MAX_FILES_IN_MAIL} more files were rejected.")
+    return [run.redact(line) for line in [*lines, "", f"Run {run.id}"]]
+
+
+def _compose_mail(run: Run, sender: str, to: list[str], steps: list[StepResult]) -> EmailMessage:
+    message = EmailMessage()
+    message["From"], message["To"], message["Subject"] = sender, ", ".join(to), _headline(run, steps)
+    message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=sender.split("@")[-1])
+    message.set_content("\n".join(_trouble_lines(run, steps, _MAX_PROBLEMS_IN_MAIL)), cte="quoted-printable")
+    room = _MAX_ATTACHED_BYTES
+    reports = [path for step in steps for file in step.files if is_rejected(file) and (path := file.get("report"))]
+    for path in reports[:_MAX_FILES_IN_MAIL]:
+        report = (run.files.read_text(path) or "").encode()
+        if 0 < len(report) <= room:
+            room -= len(report)
+            message.add_attachment(report, "text", "csv", filename=" ".join(path.rsplit("/", 1)[-1].split()))
+    return message
+
+
+def _send_mail(run: Run, email: NotifySettingsEmail, to: list[str], steps: list[StepResult]) -> None:
+    smtp = email["smtp"]
+    host, port, trust = smtp["host"], smtp["port"], ssl.create_default_context()
+    tls = smtp.get("tls") or ("implicit" if port == 465 else None)
+    password = run.secret(smtp["password"]["secret"]) if smtp.get("password") else None
+    message = _compose_mail(run, email["from"], to, steps)
+    with (
+        smtplib.SMTP_SSL(host, port, timeout=_NOTIFY_SECONDS, context=trust)
+        if tls == "implicit"
+        else smtplib.SMTP(host, port, timeout=_NOTIFY_SECONDS)
+    ) as server:
+        server.ehlo()
+        on_this_machine = host in ("localhost", "127.0.0.1", "::1")
+        if tls == "starttls" or (tls is None and not on_this_machine and (password or server.has_extn("starttls"))):
+            server.starttls(context=trust)
+        if password:
+            server.login(smtp.get("user") or email["from"], password)
+        refused = server.send_message(message, email["from"], to)
+    if refused:
+        run.notes.append(f"The mail server refused these recipients: {', '.join(refused)}.")
+
+
+def _call_webhook(run: Run, webhook: NotifySettingsWebhook, steps: list[StepResult]) -> None:
+    url = run.secret(webhook["url"]["secret"]).strip()
+    run.hide("/".join(url.split("/")[3:]) if url.count("/") > 3 else "")
+    lines = "\n".join([_headline(run, steps), *_trouble_lines(run, steps, 3)])[:_MAX_WEBHOOK_CHARACTERS]
+    # Slack and Teams' older connectors read `text`, where < could start a mention. Teams' workflows read the card,
+    # whose text runs are never Markdown.
+    body: dict[str, object] = {"text": lines.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")}
+    if "slack" not in url.split("/")[2]:
+        blocks = [
+            {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": line}]}
+            for line in lines.split("\n")
+            if line
+        ]
+        card = {"type": "AdaptiveCard", "version": "1.4", "body": blocks}
+        body.update(
+            type="message", attachments=[{"contentType": "application/vnd.microsoft.card.adaptive", "content": card}]
+        )
+    request = urllib.request.Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
+    urllib.request.urlopen(request, timeout=_NOTIFY_SECONDS).close()
+
+# COMMAND ----------
+
+# run/perform.py
+"""Performs one step, on a thread of its own."""
+
+import time
+
+
+_CONFLICT_RETRIES = 3
+
+
+def job_tag(step: Step) -> str:
+    return f"lakewright {step.run.id} {step.name}".replace(",", " ")
+
+
+def perform(step: Step) -> tuple[StepStatus, str | None]:
+    """The step's status and error. A function with nothing to do says so by setting its result's status."""
+    run = step.run
+    try:
+        with run.host.engine.tagged(job_tag(step)):
+            if run.settings.full_refresh and not step.full_refresh and not run.settings.action:
+                step.note("Loaded as usual and not rebuilt, as it has full_refresh: false.")
+            fingerprint = input_fingerprint(step)
+            if is_unchanged(step, fingerprint):
+                return "unchanged", None
+            run.remembered.get(step.name, {}).pop("inputs", None)
+            _call_with_retries(step)
+            for finish in step.on_success:
+                finish()
+            remember_success(step, fingerprint)
+            return "unchanged" if step.result.status == "unchanged" else "succeeded", None
+    except Exception as error:
+        step.must_wait_for = error.writer if isinstance(error, MustWait) else None
+        return "failed", failure_text(step, explain(error))
+    finally:
+        step.clean_up()
+
+
+def failure_text(step: Step, cause: str) -> str:
+    if step.run.cancelled.is_set():
+        cause = "The run was cancelled."
+    elif time.monotonic() > step.deadline:
+        cause = step.timed_out_message()
+    return step.run.redact(f"{step.origin}: {cause}" if step.origin else cause)
+
+
+def _call_with_retries(step: Step) -> None:
+    for attempt in range(100):
+        try:
+            return step.definition.function(step)
+        except Exception as error:
+            allowed = (
+                _CONFLICT_RETRIES if is_write_conflict(error) or lost_its_executor(error) else step.definition.retries
+            )
+            if attempt >= allowed or isinstance(error, StepError):
+                raise
+            step.check_may_write()
+            step.note(f"Tried again after: {explain(error)}")
+            step.children.clear()
+            step.run.cancelled.wait(min(2**attempt, 30))
+
+# COMMAND ----------
+
+# run/scheduler.py
+"""Runs steps side by side, each as soon as what it needs has finished."""
+
+import heapq
+import queue
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+
+
+_TICK_SECONDS = 0.2
+_GRACE_SECONDS = 3
+"""How long a stopped step may take to notice. After that it is left behind, and can no longer write."""
+
+
+class Scheduler:
+    def __init__(self, run: Run, on_tick: Callable[[bool], None]) -> None:
+        self._run = run
+        self._on_tick = on_tick
+        self._steps: dict[str, Step] = {}
+        self._awaited: dict[str, set[str]] = {}
+        self._dependents: dict[str, list[str]] = defaultdict(list)
+        self._ready: list[tuple[float, float, str]] = []
+        self._running: dict[str, float] = {}
+        self._stopping: dict[str, float] = {}
+        self._in_use: Counter[str] = Counter()
+        self._path_seconds: dict[str, float] = {}
+        self._ended: queue.SimpleQueue[tuple[Step, StepStatus, str | None]] = queue.SimpleQueue()
+
+    def add(self, definitions: list[StepDefinition]) -> list[Step]:
+        """Needs that are not in the run count as met."""
+        steps = [Step(self._run, definition) for definition in definitions]
+        for step in steps:
+            self._steps[step.name] = step
+            self._run.results[step.name] = step.result
+        for step in steps:
+            self._await(step.name, {need for need in step.definition.needs if need in self._run.results})
+        self._measure_paths([step.name for step in steps])
+        for step in steps:
+            self._queue_if_ready(step.name)
+        return steps
+
+    def run(self) -> None:
+        """Returns when every step has ended. It may be called again after an interruption."""
+        while self._ready or self._running:
+            changed = self._start_ready()
+            try:
+                step, status, error = self._ended.get(timeout=_TICK_SECONDS if self._running else 0)
+                self._finish(step, status, error)
+                changed = True
+            except queue.Empty:
+                pass
+            self._stop_overdue()
+            self._on_tick(changed)
+
+    def _await(self, name: str, needs: set[str]) -> None:
+        self._awaited.setdefault(name, set()).update(needs)
+        for need in needs:
+            self._dependents[need].append(name)
+
+    def _measure_paths(self, names: list[str]) -> None:
+        """For each step, the longest chain of past durations that starts at it."""
+        unmeasured = {name: len(self._dependents[name]) for name in names}
+        leaves = [name for name in names if unmeasured[name] == 0]
+        for name in leaves:
+            after = max((self._path_seconds[other] for other in self._dependents[name]), default=0)
+            self._path_seconds[name] = after + self._run.remembered.get(name, {}).get("seconds", 1)
+            for need in self._awaited[name] & unmeasured.keys():
+                unmeasured[need] -= 1
+                if unmeasured[need] == 0:
+                    leaves.append(need)
+
+    def _queue_if_ready(self, name: str) -> None:
+        step = self._steps[name]
+        if not self._awaited[name] and step.result.status == "waiting":
+            heapq.heappush(self._ready, (-step.definition.priority, -self._path_seconds[name], name))
+
+    def _resources(self, step: Step) -> dict[str, tuple[int, int]]:
+        return {**{f"table {table}": (1, 1) for table in step.definition.writes}, **step.definition.limits}
+
+    def _start_ready(self) -> bool:
+        started, passed_over, reserved = False, [], set[str]()
+        while self._ready and len(self._running) < self._run.settings.parallelism:
+            entry = heapq.heappop(self._ready)
+            step = self._steps[entry[-1]]
+            wanted = self._resources(step)
+            short = {key for key, (takes, most) in wanted.items() if self._in_use[key] + min(takes, most) > most}
+            if self._run.cancelled.is_set():
+                self._skip(step.name, "The run was cancelled.")
+            elif short or reserved & wanted.keys():
+                reserved |= short  # or small steps would keep a large one waiting to the end
+                passed_over.append(entry)
+            else:
+                self._start(step)
+                started = True
+        for entry in passed_over:
+            heapq.heappush(self._ready, entry)
+        return started
+
+    def _start(self, step: Step) -> None:
+        self._in_use.update({key: min(amounts) for key, amounts in self._resources(step).items()})
+        self._running[step.name] = time.monotonic()
+        step.deadline = time.monotonic() + step.timeout
+        step.result.status, step.result.started_at = "running", utc_now()
+        threading.Thread(target=lambda: self._ended.put((step, *perform(step))), name=step.name, daemon=True).start()
+
+    def _stop_overdue(self) -> None:
+        now = time.monotonic()
+        for step in [self._steps[name] for name in self._running]:
+            if now > step.deadline or self._run.cancelled.is_set():
+                self._run.host.engine.cancel(job_tag(step))
+                # A write that is under way is awaited: only its end tells whether the table changed.
+                if now - self._stopping.setdefault(step.name, now) > _GRACE_SECONDS and not step.is_writing:
+                    self._finish(step, "failed", failure_text(step, "The step was stopped."))
+
+    def _finish(self, step: Step, status: StepStatus, error: str | None) -> None:
+        if step.name not in self._running:
+            return
+        result = step.result
+        result.seconds = round(time.monotonic() - self._running.pop(step.name), 2)
+        self._in_use.subtract({key: min(amounts) for key, amounts in self._resources(step).items()})
+        if step.must_wait_for and self._start_again_after(step, step.must_wait_for):
+            return
+        result.status, result.error, result.ended_at = status, error, utc_now()
+        self._run.host.say(f"{step.name}: {status} in {result.seconds:g} s" + (f": {error}" if error else ""))
+        if status == "succeeded":
+            self._run.remembered.setdefault(step.name, {})["seconds"] = result.seconds
+        if status != "failed" and step.children:
+            self._hand_over(step)
+        for name in self._dependents.pop(step.name, []):
+            if status == "failed":
+                self._skip(name, f"Skipped because {step.name} failed.")
+            else:
+                self._awaited[name].discard(step.name)
+                self._queue_if_ready(name)
+
+    def _start_again_after(self, step: Step, writer: str) -> bool:
+        """False where the writer itself waits for this step."""
+        writers = {name: result.status for name, result in self._run.results.items() if name.split(".")[0] == writer}
+        unfinished = {name for name, status in writers.items() if status in ("waiting", "running")}
+        upstream = list(unfinished)
+        for name in upstream:
+            upstream.extend(self._awaited[name].difference(upstream))
+        if step.name in upstream:
+            return False
+        again = Step(self._run, replace(step.definition, awaits_all=[*step.definition.awaits_all, writer]))
+        again.waited_for, again.result.needs = {*step.waited_for, writer}, sorted({*step.result.needs, *writers})
+        self._steps[step.name], self._run.results[step.name] = again, again.result
+        if failed := [name for name, status in writers.items() if status in ("failed", "skipped")]:
+            self._skip(step.name, f"Skipped because {failed[0]} did not succeed.")
+        self._await(step.name, unfinished)
+        self._queue_if_ready(step.name)
+        return True
+
+    def _hand_over(self, parent: Step) -> None:
+        """What waited for the parent now waits for the children whose tables it reads, or else for all of them."""
+        del self._run.results[parent.name]
+        self.add(parent.children)
+        writers = {table: child.name for child in parent.children for table in child.writes}
+        for name in self._dependents[parent.name]:
+            waiting = self._steps[name]
+            tables = [table for table, writer in waiting.definition.reads.items() if writer == parent.name]
+            needs = {writers[t] for t in tables if t in writers}
+            if not tables or parent.name in waiting.definition.awaits_all:
+                needs = {child.name for child in parent.children}
+            waiting.result.needs = sorted({*waiting.result.needs, *needs} - {parent.name})
+            self._await(name, needs)
+
+    def _skip(self, first: str, reason: str) -> None:
+        names = [first]
+        for name in names:
+            result = self._steps[name].result
+            if result.status == "waiting":
+                result.status, result.error = "skipped", reason
+                names.extend(self._dependents.pop(name, []))
+
+# COMMAND ----------
+
+# run/orchestrate.py
+"""A whole run: take the lock, run the steps, log them, and hand back the result."""
+
+import json
+
+
+_MAX_EXIT_CHARACTERS = 1_000_000
+
+
+class _StaleDeployment(Exception):
+    """A deploy ended after this notebook had pulled in its code."""
+
+
+def run_project() -> str:
+    host, settings = host_and_settings(globals())
+    try:
+        result = _run(host, settings)
+    except _StaleDeployment:
+        address = host.notebook_address(settings.project, settings.notebook_folder, "run")
+        arguments = {name: host.parameter(name) for name in ("catalog_name", "files_root")}
+        return host.run_notebook(address, 7 * 86400, {**arguments, "overrides": json.dumps(_same_request(settings))})
+    text = json.dumps(result)
+    return text if len(text) < _MAX_EXIT_CHARACTERS else json.dumps({**result, "steps": []})
+
+
+def _same_request(settings: Settings) -> RunRequest:
+    """For the notebooks that a deploy has just written. This run has done its waiting."""
+    return {
+        "run_id": settings.run_id,
+        "select": settings.select,
+        "full_refresh": settings.full_refresh,
+        "force": settings.force,
+        "started_by": settings.started_by,
+        "defer": settings.defer,
+        "action": settings.action,
+        "arguments": settings.arguments,
+        "wait_seconds": 0,
+    }
+
+
+def run_alone(name: str) -> str:
+    """Runs one entity as a run of its own, and returns its step object."""
+    host, settings = host_and_settings(globals())
+    settings.select = [name]
+    try:
+        steps = _run(host, settings)["steps"]
+    except _StaleDeployment:
+        raise RunFailed("A deploy ended while this notebook waited. Run it again.") from None
+    if len(steps) == 1 and steps[0]["name"] == name:
+        return json.dumps(steps[0])
+    totals = {key: sum(step[key] for step in steps) for key in ("inserted", "updated", "deleted", "seconds")}
+    return json.dumps({"name": name, "status": "succeeded", **totals, "error": None, "files": [], "steps": steps})
+
+
+def _run(host: Host, settings: Settings) -> RunResult:
+    run = Run(host, settings)
+    recorder = Recorder(run)
+    try:
+        run.lock.acquire()
+        try:
+            _check_deployment(run)
+            recorder.begin()
+            result = recorder.end(*_run_steps(run, recorder))
+        finally:
+            run.lock.release()
+    except TargetBusy as refusal:
+        result = recorder.result("refused", str(refusal))
+        recorder.write(result)
+    if result["status"] != "succeeded":
+        failures = [f"{step['name']}: {step['error']}" for step in result["steps"] if step["status"] == "failed"]
+        raise RunFailed(
+            "\n".join([f"Run {run.id} {result['status']}.", *filter(None, [result["error"]]), *failures[:20]])
+        )
+    return result
+
+
+def _check_deployment(run: Run) -> None:
+    """The settings are deployed last and pulled in first, so if they match the record, all the other code does."""
+    if not run.settings.deployment:
+        return
+    marker: LiveDeployment | None = run.files.read_json(run.state_path("live.json"))
+    if not marker or marker.get("state") != "complete":
+        raise TargetBusy("the last deploy did not finish, so the notebooks may be a mix; deploy again")
+    if marker.get("deployment") != run.settings.deployment:
+        if run.settings.wait_seconds:
+            raise _StaleDeployment
+        raise TargetBusy("the notebooks changed while this run was starting; run again, or deploy if this persists")
+
+
+def _run_steps(run: Run, recorder: Recorder) -> tuple[RunStatus, str | None]:
+    """The run's status and error."""
+    scheduler = Scheduler(run, recorder.tick)
+    status: RunStatus | None = None
+    error = None
+    try:
+        _plan_steps(run, scheduler)
+        scheduler.run()
+    except (KeyboardInterrupt, SystemExit) as stop:
+        status = "cancelled" if isinstance(stop, KeyboardInterrupt) else "killed"
+        error = f"The run was {status}."
+        run.cancelled.set()
+        scheduler.run()
+    except Exception as failure:
+        status, error = "failed", explain(failure)
+        run.cancelled.set()
+    for listener in AFTER_RUN:
+        listener(run)
+    failed = any(step.status in ("failed", "skipped") for step in run.results.values())
+    return status or ("failed" if failed else "succeeded"), error
+
+
+def _plan_steps(run: Run, scheduler: Scheduler) -> None:
+    if run.settings.action:
+        scheduler.add(ACTIONS[run.settings.action](run))
+        return
+    names = list(STEPS) if run.settings.select is None else run.settings.select
+    known = {name.lower(): name for name in STEPS}
+    chosen: dict[str, set[str]] = {}
+    for name in names:
+        entity = known.get(name.split(".")[0].lower())
+        if entity is None:
+            raise StepError(f"{name} is not among the deployed entities. Check its spelling, or deploy first.")
+        chosen.setdefault(entity, set()).add(name.lower())
+    run.selected = set(chosen)
+    for step in scheduler.add([STEPS[name] for name in sorted(chosen, key=str.lower)]):
+        step.only = None if step.name.lower() in chosen[step.name] else chosen[step.name]
+
+# COMMAND ----------
+
+# run/table_shapes.py
+"""Notes the columns of the project's tables after a run, so that `report` and `types` need no Spark session."""
+
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+from typing import cast
+
+
+def record_table_shapes(run: Run) -> None:
+    """By `schema.table`, its schema as JSON, or None if it is missing. A failure here never fails the run."""
+    path = run.state_path("columns.json")
+
+    def describe(table: str) -> None:
+        try:
+            name = run.table(table)
+            shapes[table] = cast(SparkStruct, run.catalog.known_shape(name) or run.spark.table(name).schema.jsonValue())
+        except Exception as error:
+            if is_missing_table(error):
+                shapes[table] = None
+            else:
+                shapes.pop(table, None)  # so that the next run looks again
+
+    with contextlib.suppress(Exception):
+        noted: TableShapes = run.files.read_json(path) or {}
+        shapes = dict(noted)
+        with ThreadPoolExecutor(run.settings.parallelism) as pool:
+            pool.map(describe, _tables_committed_to(run) | _other_tables_to_describe(run, set(noted)))
+        if shapes != noted:
+            run.files.write_json(path, shapes)
+
+
+def _tables_committed_to(run: Run) -> set[str]:
+    """Those of the project's own, which a name that ends in * may claim."""
+    start = f"{run.settings.catalog_name}.{run.settings.schema_prefix}"
+    written = {write["table"].removeprefix(start) for step in run.results.values() for write in step.writes}
+    declared = {table for step in STEPS.values() for table in step.writes}
+    prefixes = tuple(table[:-1] for table in declared if table.endswith("*"))
+    return {table for table in written if table in declared or table.startswith(prefixes)}
+
+
+def _other_tables_to_describe(run: Run, noted: set[str]) -> set[str]:
+    """A step that did work may have replaced a view, and a table may never have been noted."""
+    statuses = {} if run.settings.action else {step.name: step.status for step in run.results.values()}
+    ran = {name.split(".")[0] for name, status in statuses.items() if status in ("succeeded", "unchanged")}
+    return {
+        table
+        for entity in ran
+        for table in STEPS[entity].writes
+        if not table.endswith("*") and (table not in noted or statuses.get(entity) == "succeeded")
+    }
+
+
+AFTER_RUN.append(record_table_shapes)
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## load
+# MAGIC
+# MAGIC Puts rows into a table: append, replace and merge, each in one commit.
+
+# COMMAND ----------
+
+# load/keys.py
 """One row per key, before anything is written: MERGE would insert both of two new rows in silence."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame, Window
@@ -1662,39 +3609,54 @@ def comparable(column: T.StructField, alias: str = "") -> str:
     return f"to_json({name})" if "map<" in kind or kind == "variant" else name
 
 
+def same_in(names: list[str], left: str, right: str, filled: Collection[str] = ()) -> str:
+    """SQL that matches two aliases by these columns. A null equals a null; one side has none in those `filled`."""
+    return " AND ".join(f"{left}.{sql_name(n)} {'=' if n in filled else '<=>'} {right}.{sql_name(n)}" for n in names)
+
+
 def whole_row(columns: Sequence[T.StructField]) -> Column:
     """These columns as one value, to group or join by. Inside it a null equals a null."""
-    pairs = ", ".join(f"'_{place}', {comparable(column)}" for place, column in enumerate(columns))
+    pairs = ", ".join(f"'_{position}', {comparable(column)}" for position, column in enumerate(columns))
     return F.expr(f"named_struct({pairs})" if pairs else "0")
 
 
 @dataclass(frozen=True)
-class Census:
+class RowProfile:
     rows: int
     keys_are_distinct: bool
     flagged: list[int]
 
 
-def take_census(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> Census:
+def profile_rows(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> RowProfile:
     """In one pass: how many rows there are, whether a key repeats, and for how many rows each of `flags` is true."""
-    groups, distinct = [sql_name(key) for key in keys], "1"
-    whole = {name.lower() for name, kind in rows.dtypes if kind in ("int", "bigint")}
-    if number := next((sql_name(key) for key in reversed(keys) if key.lower() in whole), None):
-        # 64 neighbouring numbers share a group and take a bit each, so that a dense key needs next to no shuffle.
-        groups[groups.index(number)] = f"shiftright({number}, 6)"
-        distinct = f"bit_count(bit_or(shiftleft(1L, CAST(coalesce({number} & 63, 0) AS INT))))"
+    groups, distinct = count_dense_keys_by_bits(rows, keys) or ([sql_name(key) for key in keys], "1")
     measures = ["count(*)", distinct, *(f"count_if({flag})" for flag in flags)]
     counted = rows.groupBy(*map(F.expr, groups)).agg(
-        *(F.expr(measure).alias(f"_count_{place}") for place, measure in enumerate(measures))
+        *(F.expr(measure).alias(f"_count_{position}") for position, measure in enumerate(measures))
     )
-    totals = counted.selectExpr(*(f"coalesce(sum(_count_{place}), 0)" for place in range(len(measures))))
+    totals = counted.selectExpr(*(f"coalesce(sum(_count_{position}), 0)" for position in range(len(measures))))
     total, different, *flagged = totals.collect()[0]
-    return Census(total, bool(keys) and total == different, flagged)
+    return RowProfile(total, bool(keys) and total == different, flagged)
+
+
+@fast_path
+def count_dense_keys_by_bits(rows: DataFrame, keys: list[str]) -> tuple[list[str], str] | None:
+    """What to group by, and SQL for the distinct keys of a group.
+
+    64 neighbouring numbers share a group and take a bit each, so that a dense key needs next to no shuffle.
+    """
+    whole = {name.lower() for name, kind in rows.dtypes if kind in ("int", "bigint")}
+    number = next((sql_name(key) for key in reversed(keys) if key.lower() in whole), None)
+    groups = [f"shiftright({key}, 6)" if key == number else key for key in map(sql_name, keys)]
+    return (groups, f"bit_count(bit_or(shiftleft(1L, CAST(coalesce({number} & 63, 0) AS INT))))") if number else None
 
 
 def refuse_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None:
-    if take_census(rows, keys).keys_are_distinct:
-        return
+    if not profile_rows(rows, keys).keys_are_distinct:
+        _name_duplicate_keys(rows, keys, advice)
+
+
+def _name_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None:
     counted = rows.groupBy(*map(column_of, keys)).agg(F.count("*").alias("_rows")).where("_rows > 1")
     shown = [column_of(key).cast("string") for key in keys]
     found = counted.orderBy(*map(column_of, keys)).select(*shown, "_rows").limit(_KEYS_SHOWN + 1).collect()
@@ -1709,9 +3671,14 @@ def refuse_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None
 
 
 def one_row_per_key(rows: DataFrame, keys: list[str], order_by: list[str]) -> DataFrame:
-    """With `order_by` the highest row of each key, else the rows as they are. Rows that differ may not tie."""
+    is_distinct = not order_by and profile_rows(rows, keys).keys_are_distinct
+    return rows if is_distinct else winning_rows(rows, keys, order_by)
+
+
+def winning_rows(rows: DataFrame, keys: list[str], order_by: list[str]) -> DataFrame:
+    """For keys that may repeat: the highest row of each by `order_by`. Rows that differ may not tie."""
     if not order_by:
-        refuse_duplicate_keys(rows, keys, "Make the keys unique, or add `order_by` to say which row wins.")
+        _name_duplicate_keys(rows, keys, "Make the keys unique, or add `order_by` to say which row wins.")
         return rows
     by_key = Window.partitionBy(*map(column_of, keys)).orderBy(
         *(column_of(name).desc_nulls_last() for name in order_by)
@@ -1725,95 +3692,14 @@ def one_row_per_key(rows: DataFrame, keys: list[str], order_by: list[str]) -> Da
 
 # COMMAND ----------
 
-"""{{ watermark(column) }}: the largest value in the target that is not of the future, as a literal."""
-
-from pyspark.sql import Column
-from pyspark.sql import functions as F
-
-
-UNKNOWN_KEY_PROPERTY = "lakewright.unknown_member"
-"""On a dimension with an unknown member: the SQL condition that finds its row."""
-
-_LARGEST_ZONE_OFFSET_MS = 14 * 3_600_000
-"""A local time without its zone may be this far ahead and still be of the present."""
-
-
-def watermark(step: Step, target: str, column: str, default: str = "'1900-01-01'") -> str:
-    literal = _largest(step, target, column) or default
-    step.result.watermark = literal_text(literal)
-    return literal
-
-
-def _largest(step: Step, target: str, column: str) -> str | None:
-    """A time that lay in the future when it was loaded does not count, or no row of the present would load again."""
-    table = step.table(target)
-    info = None if step.full_refresh else step.run.catalog.describe(table)
-    if info is None:
-        return None
-    stored = step.spark.table(table)
-    types = {field.name.lower(): field.dataType.simpleString() for field in stored.schema.fields}
-    kind = types.get(column.lower())
-    if kind is None:
-        return None
-    if UNKNOWN_KEY_PROPERTY in info.properties:
-        stored = stored.where(f"NOT coalesce({info.properties[UNKNOWN_KEY_PROPERTY]}, false)")
-        if "is_inferred" in types:
-            stored = stored.where("NOT coalesce(is_inferred, false)")
-    value = column_of(column)
-    is_future = _is_after(value, kind, info.modified_ms + _LARGEST_ZONE_OFFSET_MS)
-    # Delta answers a bare max from its statistics, so the search among the others is made only when it is needed.
-    largest, is_ahead = stored.select(F.max(value).alias(column)).select(_as_text(value, kind), is_future).collect()[0]
-    if not is_ahead:
-        return _as_literal(largest, kind)
-    fault = f"{target} has rows whose {column} lies in the future, up to {largest}"
-    groups = [name.lower() for name in step.definition.replace_by]
-    if groups and column.lower() not in groups:  # read again, such a row would take the place of its whole group
-        step.warn(f"{fault}. So does the watermark, and no earlier row loads until you mend or delete them.")
-        return _as_literal(largest, kind)
-    if column not in step.future_values:
-        step.warn(f"{fault}. The watermark passes over them; mend them at their source.")
-    step.future_values[column] = stored.where(is_future).select(value)
-    return _as_literal(stored.where(~is_future).select(_as_text(F.max(value), kind)).collect()[0][0], kind)
-
-
-def _is_after(value: Column, kind: str, moment_ms: int) -> Column:
-    """False for a value that is no time. Text is one if it starts with an ISO 8601 date."""
-    moment = F.timestamp_millis(F.lit(moment_ms))
-    if kind == "string":
-        return value.rlike(r"^\d{4}-\d\d-\d\d") & (F.substring(value, 1, 10) > F.date_format(moment, "yyyy-MM-dd"))
-    return value > moment.cast(kind) if kind in ("date", "timestamp", "timestamp_ntz") else F.lit(False)
-
-
-def _as_text(value: Column, kind: str) -> Column:
-    """Spark writes the text, as Python's datetime would bring the driver's time zone into it."""
-    if kind == "timestamp":
-        return F.date_format(value, "yyyy-MM-dd HH:mm:ss.SSSSSSXXX")
-    return F.hex(value) if kind == "binary" else value.cast("string")
-
-
-def _as_literal(text: str | None, kind: str) -> str | None:
-    if text is None:
-        return None
-    if kind == "string":
-        return sql_literal(text)
-    prefix = {"timestamp": "TIMESTAMP ", "timestamp_ntz": "TIMESTAMP_NTZ ", "date": "DATE ", "binary": "X"}.get(kind)
-    return f"{prefix}'{text}'" if prefix else f"CAST({sql_literal(text)} AS {kind})"
-
-# COMMAND ----------
-
-"""The table that a step loads: whether it may be written, and how it is made and reshaped."""
+# load/target.py
+"""The table that a step loads: how it is made, written and reshaped."""
 
 from dataclasses import dataclass, field, replace
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import types as T
 
-
-MEMBERS_PROPERTY = "lakewright.members"
-"""On a dimension with history or a surrogate key: the keys and conventions under which it is known to be sound."""
-
-LAST_KEY_PROPERTY = "lakewright.last_key"
-"""Set before rows leave the table, so that their keys are not given out again."""
 
 _WRITE_ID_PROPERTY = "lakewright.write"
 
@@ -1839,19 +3725,8 @@ class Target:
     write_id: str | None = None
     """For the commit of its rows to carry; see write_ids.py."""
 
-
-def writable(step: Step, name: str, adopt: bool, form: str = "delta") -> TableInfo | None:
-    """What is at `name` now, once it is known that this step may write it."""
-    info = step.run.catalog.describe(step.table(name))
-    if info and OWNER_PROPERTY not in info.properties and not adopt:
-        raise StepError(
-            f"{name} exists and Lakewright did not create it, so it was left alone. Add `adopt: true` to take it over."
-        )
-    if info and info.format != form:
-        kinds = {"view": "a view", "delta": "a Delta table"}
-        found = kinds.get(info.format, f"a {info.format} table")
-        raise StepError(f"{name} is {found}, where {kinds[form]} is needed. Drop it, or choose another name.")
-    return info
+    def is_key(self, column: str) -> bool:
+        return column.lower() in map(str.lower, self.keys)
 
 
 def table_properties(step: Step, columns: list[str], old: TableInfo | None) -> dict[str, str]:
@@ -1979,21 +3854,13 @@ def type_sql(shape: object) -> str:
 
 # COMMAND ----------
 
+# load/write_ids.py
 """A write that must not happen twice carries an id in its own commit, so the table can tell whether it landed.
 
 The step saves an intent, then writes. After a crash it looks for the intent's id, whoever else has committed since.
 """
 
 import uuid
-from typing import TypedDict
-
-
-class WriteIntent(TypedDict):
-    id: str
-    table_id: str | None
-    """None where the write is to create the table."""
-    version: int
-    """The table's version before the write, or -1."""
 
 
 def new_write_id() -> str:
@@ -2031,10 +3898,10 @@ def landed_commit(step: Step, table: str, intent: WriteIntent) -> Commit | None:
 
 # COMMAND ----------
 
+# load/append.py
 """Appends once: after a run that did not finish, the rows that it had appended are not appended again."""
 
 from dataclasses import replace
-from typing import Any
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
@@ -2064,7 +3931,7 @@ def rows_to_append(step: Step, rows: DataFrame, target: Target) -> tuple[DataFra
         else:
             rest = _rows_beyond(step, rows, target, commits)
         _explain_recovery(step, rest)
-    attempt = {**intend_write(step, table), "origin": origin, "continues": rest is not None}
+    attempt: AppendAttempt = {**intend_write(step, table), "origin": origin, "continues": rest is not None}
     journal.value.pop("append", None)
     journal.value["appends"] = {"run": step.run.id, "attempts": [*(earlier for earlier, _ in attempts), attempt]}
     journal.save()
@@ -2077,21 +3944,29 @@ def _mark_finished(step: Step) -> None:
     step.journal.save()
 
 
-def _open_attempts(step: Step) -> list[dict[str, Any]]:
+def _open_attempts(step: Step) -> list[AppendAttempt]:
     """Those of a step that did not finish, or of a run that did not."""
     saved = step.journal.value
     if old := saved.get("append"):  # format 1, whose writes had no id
         is_open = old["run"] in step.run.unfinished_runs or saved.get("publishing")
-        attempt = {"id": None, "table_id": None, "version": old["version"], "origin": None, "continues": False}
+        attempt: AppendAttempt = {
+            "id": None,
+            "table_id": None,
+            "version": old["version"],
+            "origin": None,
+            "continues": False,
+        }
         return [attempt] if is_open else []
     appends = saved.get("appends")
     is_open = appends and (not appends.get("is_finished") or appends["run"] in step.run.unfinished_runs)
     return list(saved["appends"]["attempts"]) if is_open else []
 
 
-def _commit_of(step: Step, table: str, attempt: Any) -> Commit | None:
-    if attempt["id"]:
-        return landed_commit(step, table, attempt)
+def _commit_of(step: Step, table: str, attempt: AppendAttempt) -> Commit | None:
+    if write_id := attempt["id"]:
+        return landed_commit(
+            step, table, {"id": write_id, "table_id": attempt["table_id"], "version": attempt["version"]}
+        )
     since = standing_commits_since(step, table, None, attempt["version"])
     writes = [commit for commit in reversed(since) if commit.operation in _FORMAT_1_APPENDS]
     return next((commit for commit in writes if not commit.overwrites), writes[0] if writes else None)
@@ -2167,6 +4042,7 @@ def _explain_recovery(step: Step, rest: DataFrame | None) -> None:
 
 # COMMAND ----------
 
+# load/batch.py
 """What one pass over a batch tells Delta: which files can hold its keys, and whether it is small."""
 
 from collections.abc import Sequence
@@ -2176,23 +4052,22 @@ from pyspark.sql import DataFrame
 
 
 _LITERALS = {"tinyint": "{}Y", "smallint": "{}S", "int": "{}", "bigint": "{}L", "date": "DATE '{}'"}
-_MOST_BROADCAST_BYTES = 8_000_000
-MOST_FILES_READ_WHOLE = 8
+_MAX_BROADCAST_BYTES = 8_000_000
 
 
 @dataclass(frozen=True)
-class Batch:
-    rows: DataFrame
-    """With a hint to broadcast them, if they are few."""
+class BatchProfile:
     count: int
+    is_small: bool
+    """Small enough to broadcast."""
     key_range: str
     """A condition on `stored` that each of the batch's keys meets."""
     same_key: str
-    """Matches `stored` with `new`. Spark joins faster on =, which will do for a key that the batch always fills."""
+    """Matches `stored` with `new`, by = where the batch always fills a key."""
     flagged: list[int]
 
 
-def survey_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> Batch:
+def profile_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> BatchProfile:
     types = {name.lower(): kind for name, kind in rows.dtypes}
     bounded = {sql_name(key): types[key.lower()] for key in keys if types[key.lower()] in (*_LITERALS, "string")}
     # In hexadecimal, so that text which is not UTF-8 shows as such.
@@ -2204,19 +4079,9 @@ def survey_batch(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) ->
         _span(f"stored.{name}", kind, count, *ends) for (name, kind), ends in zip(bounded.items(), found, strict=False)
     ]
     filled = {name for name, ends in zip(bounded, found, strict=False) if ends[2] == count}
-    same_key = " AND ".join(f"stored.{n} {'=' if n in filled else '<=>'} new.{n}" for n in map(sql_name, keys))
-    hinted = rows.hint("broadcast") if (size or 0) <= _MOST_BROADCAST_BYTES else rows
-    return Batch(hinted, count, " AND ".join(terms) or "true", same_key, found[len(spans) :])
-
-
-def can_spare_files(target: Target, info: TableInfo | None) -> bool:
-    """Whether `files_concerned` is worth its pass."""
-    return info is not None and not target.delete_missing and info.files > MOST_FILES_READ_WHOLE
-
-
-def files_concerned(rows: DataFrame, target: Target) -> str:
-    """A condition on `stored` that leaves out files without these keys. Rows that are not held may outgrow it."""
-    return survey_batch(rows.select(*map(column_of, target.keys)), target.keys).key_range
+    same_key = same_in(keys, "stored", "new", [key for key in keys if sql_name(key) in filled])
+    is_small = (size or 0) <= _MAX_BROADCAST_BYTES
+    return BatchProfile(count, is_small, " AND ".join(terms) or "true", same_key, found[len(spans) :])
 
 
 def _span(column: str, kind: str, rows: int, least: str, most: str, filled: int) -> str:
@@ -2238,10 +4103,629 @@ def _bytes_of(column: str, kind: str) -> str:
 
 # COMMAND ----------
 
+# load/corrections.py
+"""Changes to stored rows that go into the same commit as a load: a fact's keys, or a re-sent file's rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+
+
+@dataclass(frozen=True)
+class Corrections:
+    rows: DataFrame
+    """The `match` columns, with no combination twice, and the columns that `columns` names."""
+    match: list[str]
+    columns: dict[str, str]
+    """For each column to set, the column of `rows` with its value."""
+
+
+@dataclass(frozen=True)
+class StoredEdits:
+    corrections: Callable[[], Corrections | None] = lambda: None
+    """Asked once the table has its final columns."""
+    removed: DataFrame | None = None
+    """In an append: rows of which one stored copy each goes."""
+
+
+def with_corrected_rows(step: Step, rows: DataFrame, target: Target, corrections: Corrections) -> DataFrame:
+    """For a merge: `rows`, and each corrected row that none of them takes the place of."""
+    fixed = {name.lower(): value for name, value in corrections.columns.items()}
+    values = ", ".join(
+        f"fix.{fixed[name.lower()]}" if name.lower() in fixed else f"stored.{sql_name(name)}" for name in rows.columns
+    )
+    order = "".join(f"{sql_name(name)} DESC NULLS LAST, " for name in target.order_by)
+    by_key = f"PARTITION BY {sql_names(target.keys)}"
+    return step.spark.sql(
+        f"""SELECT {sql_names(rows.columns)} FROM (
+            SELECT *, row_number() OVER ({by_key} ORDER BY {order}_is_new DESC) AS _place,
+                max(_is_new) OVER ({by_key}) AS _is_staged
+            FROM (
+                SELECT *, true AS _is_new FROM {step.view(rows)}
+                UNION ALL
+                SELECT {values}, false FROM {step.table(target.table)} stored
+                JOIN {step.view(corrections.rows)} fix ON {same_in(corrections.match, "stored", "fix")}))
+        WHERE _place = 1 {"AND _is_staged" if target.delete_missing else ""}"""
+    )
+
+# COMMAND ----------
+
+# load/file_views.py
+"""A name that is a view of one folder of Parquet. Each folder is a version, numbered by its time in milliseconds."""
+
+import hashlib
+import json
+import re
+import time
+from dataclasses import asdict, dataclass, field, replace
+from itertools import pairwise
+from typing import Any
+
+
+VIEW_ID = "view"
+"""What the state log has for such a view's table_id."""
+
+EMPTIED = 0
+"""The version of a view that a rollback left without rows."""
+
+_STATE_PROPERTY = "lakewright.files"
+_FOLDER_NAME = re.compile(r"-(?P<version>\d{13})-(?P<table>[0-9a-f]{8})$")
+_KEPT_MS = 7 * 86_400_000
+"""As long as Delta keeps the files of a replaced version."""
+
+
+@dataclass(frozen=True)
+class FileView:
+    name: str
+    """Qualified and quoted."""
+    owner: str = ""
+    folder: str = ""
+    version: int = -1
+    fingerprint: str = "0"
+    """It starts with the row count."""
+    size: int = -1
+    places: list[str] = field(default_factory=list)
+    """The folders that hold its versions. There are several once its source was renamed."""
+
+    @property
+    def count(self) -> int:
+        return int(self.fingerprint.split()[0])
+
+    def query(self, files: Files) -> str:
+        source = sql_name(without_globbing(files.url(self.folder)))
+        return f"SELECT * FROM parquet.{source}{' WHERE false' if self.version == EMPTIED else ''}"
+
+    def versions(self, files: Files) -> dict[int, str]:
+        """Its folders, oldest first."""
+        paths = [entry.path for parent in self.places for entry in files.entries(parent)]
+        return dict(sorted((folder_version(path), path) for path in paths if is_folder_of(self.name, path)))
+
+
+def file_view(name: str, info: TableInfo | None) -> FileView | None:
+    if info is None or info.format != "view" or CONTENT_PROPERTY not in info.properties:
+        return None
+    state = json.loads(bytes.fromhex(info.properties.get(_STATE_PROPERTY, "")) or "{}")
+    return FileView(**{**state, "name": name, "fingerprint": info.fingerprint})
+
+
+def _table_tag(table: str) -> str:
+    return hashlib.sha256(table.lower().encode()).hexdigest()[:8]
+
+
+def new_version_folder(parent: str, run_id: str, table: str) -> str:
+    """It is marked as this table's, since a view that was left behind under another name may use the same parent."""
+    return f"{parent}/{run_id}-{time.time_ns() // 1_000_000}-{_table_tag(table)}"
+
+
+def is_version_folder(path: str) -> bool:
+    return bool(_FOLDER_NAME.search(path))
+
+
+def is_folder_of(table: str, path: str) -> bool:
+    return (found := _FOLDER_NAME.search(path)) is not None and found["table"] == _table_tag(table)
+
+
+def folder_version(path: str) -> int:
+    found = _FOLDER_NAME.search(path)
+    assert found
+    return int(found["version"])
+
+
+def _parquet_bytes(files: Files, folder: str) -> int:
+    return sum(entry.size for entry in files.entries(folder) if entry.name.endswith(".parquet"))
+
+
+def is_intact(step: Step, view: FileView) -> bool:
+    """Whether its files and its text are still those that it was given."""
+    files = step.run.files
+    return view.size == _parquet_bytes(files, view.folder) and step.run.catalog.view_text(view.name) == view.query(
+        files
+    )
+
+
+def point_view(step: Step, view: FileView, old: FileView | None, shape: Any = None) -> FileView:
+    """One change to the catalog, logged like a commit."""
+    files, catalog = step.run.files, step.run.catalog
+    places = sorted({*(old or view).places, view.folder.rpartition("/")[0]})
+    view = replace(view, size=_parquet_bytes(files, view.folder), places=places)
+    # In hexadecimal, as Spark hides a property whose value holds a word such as "password", or the "url" in "hourly".
+    state = json.dumps({key: value for key, value in asdict(view).items() if key not in ("name", "fingerprint")})
+    properties = {OWNER_PROPERTY: view.owner, CONTENT_PROPERTY: view.fingerprint, _STATE_PROPERTY: state.encode().hex()}
+    catalog.ensure_schema_of(view.name)
+    with step.writing(view.name, VIEW_ID, old.version if old else None) as record:
+        create = "CREATE OR REPLACE" if old else "CREATE"
+        step.spark.sql(f"{create} VIEW {view.name} TBLPROPERTIES ({sql_properties(properties)}) AS {view.query(files)}")
+        record["version_after"] = view.version
+        catalog.remember(view.name, view_info(properties, shape))
+    return view
+
+
+def remove_expired_folders(files: Files, view: FileView, before: FileView) -> None:
+    """A replaced folder stays for a while, for `rollback` and for queries that are still reading it."""
+    expired = time.time_ns() // 1_000_000 - _KEPT_MS
+    for (_, path), (replaced_at, _) in pairwise(view.versions(files).items()):
+        if replaced_at < expired and path not in (view.folder, before.folder):
+            files.remove(path)
+
+# COMMAND ----------
+
+# load/given_keys.py
+"""The surrogate keys that a dimension ever gave out, which facts may hold even after their rows have gone."""
+
+
+def largest_key_given(step: Step, table: str, info: TableInfo, key: str) -> int:
+    return max(_largest_in_table(step, table, info, key), int(_keys_before_rollback(step.run).value.get(info.id, 0)))
+
+
+def remember_keys_given(step: Step, table: str, info: TableInfo, key: str) -> None:
+    """Before a RESTORE, which undoes the table's own record of them."""
+    given = _keys_before_rollback(step.run)
+    given.value[info.id] = max(_largest_in_table(step, table, info, key), int(given.value.get(info.id, 0)))
+    given.save()
+
+
+def _keys_before_rollback(run: Run) -> Journal[LastKeys]:
+    return Journal(run.files, run.state_path("last_keys"))
+
+
+def _largest_in_table(step: Step, table: str, info: TableInfo, key: str) -> int:
+    stored, largest = step.spark.table(table), None
+    if key.lower() in map(str.lower, stored.columns):
+        largest = stored.selectExpr(f"max({sql_name(key)})").collect()[0][0]
+    return max(int(largest or 0), int(info.properties.get(LAST_KEY_PROPERTY, 0)))
+
+# COMMAND ----------
+
+# load/losses.py
+"""Notices when a staged table has lost its rows: to a DROP, to a RESTORE, or to a stage that has none."""
+
+from typing import cast
+
+from pyspark.sql import DataFrame
+
+
+def notice_lost_rows(step: Step, target: Target, *, is_only_record: bool) -> None:
+    """Compares the table with how the step last left it. `is_only_record`: no stage can give its rows again."""
+    table, memory = step.table(target.table), step.run.remembered.setdefault(step.name, {})
+
+    def remember() -> None:
+        if (info := step.run.catalog.describe(table)) and info.head:
+            memory["table"] = [table, info.id, info.head().content_version]
+
+    step.on_success.append(remember)
+    name, table_id, version = cast(tuple[str | None, str | None, int | None], memory.get("table", [None] * 3))
+    is_whole_stage = target.load == "replace" or (target.delete_missing and not is_only_record)
+    if name != table or is_whole_stage or step.full_refresh:
+        return
+    info = step.run.catalog.describe(table)
+    if info is None or info.id != table_id:
+        if is_only_record and not (step.is_forced_alone or info):
+            raise StepError(
+                f"{target.table} was dropped, and its stage cannot give its earlier rows again. Bring the table back "
+                f"(on Databricks: UNDROP TABLE), or start it anew with `run -s {step.name} --force`."
+            )
+        step.warn(f"{target.table} was dropped since its last load. Rows that its stage no longer gives are gone.")
+    elif version is not None and info.head and info.head().content_version > version:
+        history = step.run.catalog.history
+        suspects = [c for c in history.commits_after(table, version) if c.operation == "RESTORE" or c.empties]
+        if suspects:
+            since = [commit for commit in not_restored_away(list(history.commits(table))) if commit.version >= version]
+            if since[-1].version != version or any(commit.empties for commit in since):
+                step.warn(
+                    f"{target.table} lost rows that had been loaded ({describe_commits(suspects)[0]}). "
+                    "Those that its stage no longer gives are gone."
+                )
+
+
+def warn_if_emptied(step: Step, target: Target, remaining: DataFrame) -> None:
+    if remaining.isEmpty():
+        step.warn(
+            f"{target.table} had rows and now has none. If that is wrong, undo it with `rollback {step.run.id}`; "
+            "a `row_count` or `max_deleted` check stops such a load."
+        )
+
+# COMMAND ----------
+
+# load/tombstones.py
+"""The deletes of a change feed, kept so that an older row that comes later cannot bring its key back."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+
+_TOMBSTONE_PREFIX = "lakewright.deleted__"
+
+
+def tombstone_table(table: str) -> str:
+    return _TOMBSTONE_PREFIX + table.replace(".", "__")
+
+
+def is_delete(target: Target) -> str:
+    """SQL that is true for a row which deletes its key, and false for any other."""
+    return f"coalesce(({target.delete_when}\n), false)" if target.delete_when else "false"
+
+
+def known_deletes(step: Step, target: Target, like: DataFrame) -> DataFrame | None:
+    """In the columns and types of `like`. Deletes that were kept under other keys or another order do not count."""
+    table = step.table(tombstone_table(target.table))
+    if step.run.catalog.describe(table) is None:
+        return None
+    kept = step.spark.table(table)
+    if [name.lower() for name in kept.columns] != [name.lower() for name in like.columns]:
+        return None
+    return kept.select(*(column_of(c.name).cast(c.dataType).alias(c.name) for c in like.schema.fields))
+
+
+def remember_deletes(step: Step, target: Target, deletes: DataFrame | None) -> None:
+    """Goes before the table's own commit: repeating it after a crash adds nothing."""
+    if deletes is None:
+        return
+    name, known = tombstone_table(target.table), known_deletes(step, target, deletes)
+    table = step.table(name)
+    unseen = deletes.distinct() if known is None else deletes.subtract(known)
+    if unseen.isEmpty():
+        return
+    if known is not None and step.spark.table(table).dtypes == unseen.dtypes:
+        with step.committing(table):
+            step.spark.sql(f"INSERT INTO {table} SELECT * FROM {step.view(unseen)}")
+    else:
+        create_table(
+            step, unseen if known is None else known.union(unseen), Target(name), step.run.catalog.describe(table)
+        )
+
+
+def restart_deletes(step: Step, target: Target, deletes: DataFrame | None) -> None:
+    """For a table that is built anew: these are all the deletes that it has seen."""
+    if deletes is None:
+        return
+    name = tombstone_table(target.table)
+    info = step.run.catalog.describe(step.table(name))
+    if info or not deletes.isEmpty():
+        create_table(step, deletes.distinct(), Target(name), info)
+
+
+def ordered_deletes(rows: DataFrame, target: Target) -> DataFrame | None:
+    """The keys and order of the rows that delete; None where deletes have no order to remember."""
+    if not (target.delete_when and target.order_by):
+        return None
+    names = {name.lower(): name for name in [*target.keys, *target.order_by]}
+    return rows.where(F.expr(is_delete(target))).select(*map(column_of, names.values()))
+
+
+def without_deleted(step: Step, rows: DataFrame, target: Target) -> DataFrame:
+    """Leaves out the rows that are older than a delete of their key."""
+    deletes = ordered_deletes(rows, target)
+    known = None if deletes is None else known_deletes(step, target, deletes)
+    if known is None:
+        return rows
+    order = sql_names(target.order_by)
+    return step.spark.sql(
+        f"""SELECT {sql_names(rows.columns)} FROM (SELECT *, struct({order}) AS _place FROM {step.view(rows)}) new
+        LEFT ANTI JOIN (SELECT *, struct({order}) AS _place FROM {step.view(known)}) gone
+        ON {same_in(target.keys, "new", "gone")} AND new._place < gone._place"""
+    )
+
+# COMMAND ----------
+
+# load/merge.py
+"""What a merge means: by key, a new row is inserted, a changed one updated, and a flagged or missing one deleted."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+
+DELETE_FLAG = "_lakewright_delete"
+
+
+def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
+    """`rows` has one row per key, and only columns that the table has. A null in a key equals a null."""
+    flagged = rows.withColumn(DELETE_FLAG, F.expr(is_delete(target)))
+    is_current, updates = f"NOT {is_older(target)}", update_clause(rows, target)
+    clauses = [
+        f"WHEN MATCHED AND {is_current} AND new.{DELETE_FLAG} THEN DELETE",
+        f"WHEN MATCHED AND {is_current} AND NOT {is_unchanged_row(rows, target)} THEN {updates}" if updates else "",
+        f"WHEN NOT MATCHED AND NOT new.{DELETE_FLAG} THEN {insert_clause(rows)}",
+        "WHEN NOT MATCHED BY SOURCE THEN DELETE" if target.delete_missing else "",
+    ]
+    run_merge(step, flagged, target, same_in(target.keys, "stored", "new"), clauses)
+
+
+def is_older(target: Target) -> str:
+    """SQL: by `order_by` the new row ranks below the stored one, and so changes nothing."""
+    ours, theirs = (", ".join(f"{side}.{sql_name(name)}" for name in target.order_by) for side in ("new", "stored"))
+    return f"(struct({ours}) < struct({theirs}))" if target.order_by else "false"
+
+
+def is_unchanged_row(rows: DataFrame, target: Target) -> str:
+    values = [column for column in rows.schema.fields if not target.is_key(column.name)]
+    same = " AND ".join(f"{comparable(column, 'stored')} <=> {comparable(column, 'new')}" for column in values)
+    return f"({same or 'true'})"
+
+
+def update_clause(rows: DataFrame, target: Target) -> str | None:
+    """None where the rows have nothing but their keys."""
+    names = [sql_name(name) for name in rows.columns if not target.is_key(name)]
+    return "UPDATE SET " + ", ".join(f"{name} = new.{name}" for name in names) if names else None
+
+
+def insert_clause(rows: DataFrame) -> str:
+    return f"INSERT ({sql_names(rows.columns)}) VALUES ({', '.join(f'new.{sql_name(n)}' for n in rows.columns)})"
+
+
+def run_merge(step: Step, source: DataFrame, target: Target, on: str, clauses: list[str]) -> None:
+    """Merges `source`, as `new`, into the table, as `stored`, and adds what it did to the step's counts."""
+    table = step.table(target.table)
+    if target.write_id:  # a MERGE takes no user metadata of its own, but its commit records its condition
+        source = source.withColumn("_lakewright_write", F.lit(target.write_id))
+        on = f"new._lakewright_write = '{target.write_id}' AND {on}"
+    merge = f"MERGE INTO {table} AS stored USING {step.view(source)} AS new ON {on} {' '.join(clauses)}"
+    try:
+        with step.committing(table):
+            counts = step.spark.sql(merge).collect()[0].asDict()
+            step.result.inserted += counts.get("num_inserted_rows") or 0
+            step.result.updated += counts.get("num_updated_rows") or 0
+            step.result.deleted += counts.get("num_deleted_rows") or 0
+    except Exception as error:
+        if "MULTIPLE_SOURCE_ROW" not in str(error):
+            raise
+        raise StepError(
+            f"{target.table} holds a key more than once, so nothing was written. Remove the repeats, or rebuild it "
+            "with --full-refresh."
+        ) from None
+
+# COMMAND ----------
+
+# load/merge_fast_paths.py
+"""Cheaper ways to the rows that merge.py gives."""
+
+from pyspark.sql import DataFrame
+
+
+_STORED_FLAG = "_lakewright_stored"
+_MAX_FILES_READ_WHOLE = 8
+_MAX_SMALL_BYTES = 2_000_000
+
+
+@fast_path
+def merge_only_changes(step: Step, rows: DataFrame, target: Target) -> bool:
+    """Delta rewrites each file in which a key matches, even if no clause applies, so it is given only rows that differ.
+
+    Where none does, the table gets no commit. It declines for an empty table.
+    """
+    info = step.run.catalog.describe(step.table(target.table))
+    if info is None or not info.files:
+        return False
+    changes = step.hold(_rows_that_differ(step, rows, target, info))
+    batch = profile_batch(changes, target.keys, [_STORED_FLAG])
+    (stored,) = batch.flagged
+    # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
+    may_delete, updates = target.delete_when or target.delete_missing, update_clause(rows, target)
+    clauses = [
+        f"WHEN MATCHED AND new.{DELETE_FLAG} THEN DELETE" if stored and may_delete else "",
+        f"WHEN MATCHED THEN {updates}" if stored and updates else "",
+        f"WHEN NOT MATCHED AND NOT new.{DELETE_FLAG} THEN {insert_clause(rows)}" if stored < batch.count else "",
+    ]
+    if batch.count:
+        on = batch.same_key if _is_small(info) else f"{batch.same_key} AND {batch.key_range}"
+        run_merge(step, changes.hint("broadcast") if batch.is_small else changes, target, on, clauses)
+    return True
+
+
+@fast_path
+def stored_key_range(rows: DataFrame, keys: list[str], info: TableInfo | None) -> str | None:
+    """A condition on `stored` by which Delta skips the files that cannot hold these rows' keys."""
+    if info is None or info.files <= _MAX_FILES_READ_WHOLE:
+        return None
+    return _profile_keys(rows, keys).key_range
+
+
+@fast_path
+def join_filled_keys_on_equals(rows: DataFrame, keys: list[str], info: TableInfo) -> str | None:
+    """Spark joins faster on = than on <=>, and they agree for a key that the new rows always fill."""
+    return None if _is_small(info) else _profile_keys(rows, keys).same_key
+
+
+def _rows_that_differ(step: Step, rows: DataFrame, target: Target, info: TableInfo) -> DataFrame:
+    """The rows to insert, update or delete, each flagged as a delete or not, and as stored or not."""
+    table, new = step.table(target.table), step.view(rows)
+    same_key = join_filled_keys_on_equals(rows, target.keys, info) or same_in(target.keys, "stored", "new")
+    in_range = None if target.delete_missing else stored_key_range(rows, target.keys, info)
+    # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
+    hint = "" if _is_small(info) else "/*+ MERGE(stored) */"
+    changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
+        FROM (SELECT *, {is_delete(target)} AS {DELETE_FLAG} FROM {new}) new
+        LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {in_range or "true"}) stored ON {same_key}
+        WHERE if(stored.{_STORED_FLAG},
+            NOT {is_older(target)} AND ({DELETE_FLAG} OR NOT {is_unchanged_row(rows, target)}), NOT {DELETE_FLAG})"""
+    if target.delete_missing:
+        only_keys = ", ".join(sql_name(name) if target.is_key(name) else "NULL" for name in rows.columns)
+        changes += (
+            f" UNION ALL SELECT DISTINCT {only_keys}, true, true FROM {table} stored ANTI JOIN {new} new ON {same_key}"
+        )
+    return step.spark.sql(changes)
+
+
+def _profile_keys(rows: DataFrame, keys: list[str]) -> BatchProfile:
+    return profile_batch(rows.selectExpr(*map(sql_name, keys)), keys)
+
+
+def _is_small(info: TableInfo) -> bool:
+    """Then reading all of it costs less than choosing its files."""
+    return info.size <= _MAX_SMALL_BYTES and info.files <= _MAX_FILES_READ_WHOLE
+
+# COMMAND ----------
+
+# load/ownership.py
+"""Whether a step may write a table: Lakewright leaves alone what it did not create."""
+
+
+def writable(step: Step, name: str, adopt: bool, form: str = "delta") -> TableInfo | None:
+    """What is at `name` now, once it is known that this step may write it."""
+    info = step.run.catalog.describe(step.table(name))
+    if info and OWNER_PROPERTY not in info.properties and not adopt:
+        raise StepError(
+            f"{name} exists and Lakewright did not create it, so it was left alone. Add `adopt: true` to take it over."
+        )
+    if info and info.format != form:
+        kinds = {"view": "a view", "delta": "a Delta table"}
+        found = kinds.get(info.format, f"a {info.format} table")
+        raise StepError(f"{name} is {found}, where {kinds[form]} is needed. Drop it, or choose another name.")
+    return info
+
+# COMMAND ----------
+
+# load/replace_by.py
+"""New rows take the place of the stored ones that share their values in some columns, in one commit."""
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+
+_MAX_LISTED_VALUES = 200
+_MAX_LISTED_CHARACTERS = 200
+_LISTED_TYPES = ("string", "boolean", "date", "tinyint", "smallint", "int", "bigint", "decimal")
+
+
+def replace_groups(step: Step, rows: DataFrame, target: Target, corrections: Corrections | None) -> None:
+    """`rows` have all of the table's columns, and are the same each time they are read."""
+    values = rows.select(*map(column_of, target.replace_by)).distinct()
+    if corrections or not replace_listed_values(step, rows, target, values):
+        insert_and_edit(step, rows, target, values, corrections)
+
+
+def take_the_place_of(step: Step, rows: DataFrame, target: Target, earlier: DataFrame) -> None:
+    """Inserts `rows`, and deletes one stored copy of each row of `earlier`. Other copies go too, and come back."""
+    stored = step.spark.table(step.table(target.table))
+    earlier = plan_columns(earlier, stored.schema, target.table).rows
+    row = whole_row(earlier.schema.fields)
+    copies = earlier.groupBy(row.alias("_lakewright_gone")).agg(F.count("*").alias("_lakewright_copies"))
+    copy = F.row_number().over(Window.partitionBy("_lakewright_gone").orderBy(F.lit(0)))
+    numbered = stored.join(copies, row == F.col("_lakewright_gone")).withColumn("_lakewright_copy", copy)
+    kept = step.hold(numbered.where("_lakewright_copy > _lakewright_copies").select(*map(column_of, stored.columns)))
+    unmoved = kept.count()
+    insert_and_edit(step, rows.unionByName(kept), target, earlier, None)
+    step.result.inserted -= unmoved
+    step.result.deleted -= unmoved
+
+
+def rows_sharing(rows: DataFrame, values: DataFrame) -> DataFrame:
+    """Those that equal a row of `values` in its columns. A null equals a null."""
+    return _joined_on_values(rows, values, "left_semi")
+
+
+def without_sharing(rows: DataFrame, values: DataFrame) -> DataFrame:
+    return _joined_on_values(rows, values, "left_anti")
+
+
+def _joined_on_values(rows: DataFrame, values: DataFrame, how: str) -> DataFrame:
+    names = [f"_lakewright_{position}" for position in range(len(values.columns))]
+    same = [column_of(ours).eqNullSafe(F.col(theirs)) for ours, theirs in zip(values.columns, names, strict=True)]
+    return rows.join(values.toDF(*names), same, how)
+
+
+def insert_and_edit(
+    step: Step, rows: DataFrame, target: Target, removed: DataFrame | None, corrections: Corrections | None
+) -> None:
+    """One MERGE inserts `rows`, deletes each stored row that equals one of `removed`, and corrects others.
+
+    No value becomes SQL text. A row to insert has a `_salt` that no stored row matches, and that spreads the join.
+    """
+    table = step.table(target.table)
+    stored = step.spark.table(table)
+    wanted = {
+        name.lower() for name in [*(removed.columns if removed else []), *(corrections.match if corrections else [])]
+    }
+    match = [column for column in stored.schema.fields if column.name.lower() in wanted]
+    edits, key, fixed = [], whole_row(match).alias("_match"), corrections.columns if corrections else {}
+    if removed and corrections:  # both then name the stored rows by the same columns
+        groups = stored.select(*(column_of(column.name) for column in match)).distinct()
+        removed = rows_sharing(groups, removed)
+        same = whole_row([column for column in match if column.name.lower() in map(str.lower, corrections.match)])
+        fixes = corrections.rows.select(same.alias("_fixed"), *fixed.values())
+        edits.append(groups.subtract(removed).join(fixes, same == F.col("_fixed")).select(key, *fixed.values()))
+    elif corrections:
+        edits.append(corrections.rows.select(key, *fixed.values()))
+    if removed:
+        edits.append(removed.select(key, F.lit(True).alias("_is_removed")).distinct())
+    inserts = rows.toDF(*(f"_new_{position}" for position in range(len(rows.columns))))
+    source = inserts.withColumn("_salt", F.xxhash64(F.to_json(F.struct("*"))).bitwiseOR(1))
+    for edit in edits:
+        source = source.unionByName(edit.withColumn("_salt", F.lit(0)), allowMissingColumns=True)
+    stored_key = ", ".join(f"'_{position}', {comparable(column, 'stored')}" for position, column in enumerate(match))
+    on = f"named_struct('k', named_struct({stored_key}), 's', 0L) = named_struct('k', new._match, 's', new._salt)"
+    if removed and not corrections:
+        on += f" AND {stored_key_range(removed, removed.columns, step.run.catalog.describe(table)) or 'true'}"
+    updates = ", ".join(f"{sql_name(name)} = new.{value}" for name, value in fixed.items())
+    clauses = [
+        "WHEN MATCHED AND new._is_removed THEN DELETE" if removed else "",
+        f"WHEN MATCHED THEN UPDATE SET {updates}" if updates else "",
+        f"WHEN NOT MATCHED AND new._salt <> 0 THEN INSERT ({sql_names(rows.columns)})",
+        f"VALUES ({sql_names(inserts.columns)})",
+    ]
+    run_merge(step, source, target, on, clauses)
+
+
+@fast_path
+def replace_listed_values(step: Step, rows: DataFrame, target: Target, values: DataFrame) -> bool:
+    """For a few plain values, which Delta can hold against each file.
+
+    Delta turns the condition into text and parses it again, so no value may be one that this could change.
+    """
+    types = [kind for _, kind in values.dtypes]
+    if not all(kind.split("(")[0] in _LISTED_TYPES for kind in types):
+        return False
+    texts = (F.left(column_of(name).cast("string"), F.lit(_MAX_LISTED_CHARACTERS + 1)) for name in values.columns)
+    found = values.select(*texts).limit(_MAX_LISTED_VALUES + 1).collect()
+    if len(found) > _MAX_LISTED_VALUES or not all(_is_plain(text) for row in found for text in row):
+        return False
+    if not found:
+        return True
+    terms = [
+        " AND ".join(
+            f"{sql_name(name)} <=> CAST({sql_literal(text)} AS {kind})"
+            for name, text, kind in zip(values.columns, row, types, strict=True)
+        )
+        for row in found
+    ]
+    while len(terms) > 1:  # a balanced tree, as a long chain of ORs overflows the parser's stack
+        terms = [" OR ".join(f"({term})" for term in terms[at : at + 2]) for at in range(0, len(terms), 2)]
+    write_rows(step, rows, target, replacing=F.expr(terms[0]))
+    return True
+
+
+def _is_plain(text: str | None) -> bool:
+    return text is None or (
+        len(text) <= _MAX_LISTED_CHARACTERS and text.isprintable() and not set(text) & set("$\\\ufffd")
+    )
+
+# COMMAND ----------
+
+# load/table_properties.py
 """Brings a table's comments, properties and clustering into line with its definition."""
 
 
-def care_for_table(step: Step, target: Target) -> None:
+def sync_table_properties(step: Step, target: Target) -> None:
     """Sets what differs, and removes nothing: others may comment on a table and set properties too."""
     if not (target.description or target.comments or target.properties or target.cluster_by):
         return
@@ -2275,587 +4759,8 @@ def care_for_table(step: Step, target: Target) -> None:
 
 # COMMAND ----------
 
-"""The deletes of a change feed, kept so that an older row that comes later cannot bring its key back."""
-
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-
-
-_TOMBSTONE_PREFIX = "lakewright.deleted__"
-
-
-def tombstone_table(table: str) -> str:
-    return _TOMBSTONE_PREFIX + table.replace(".", "__")
-
-
-def is_delete(target: Target) -> str:
-    """SQL that is true for a row which deletes its key, and false for any other."""
-    return f"coalesce(({target.delete_when}\n), false)" if target.delete_when else "false"
-
-
-def same_in(names: list[str], left: str, right: str) -> str:
-    return " AND ".join(f"{left}.{sql_name(name)} <=> {right}.{sql_name(name)}" for name in names)
-
-
-def known_deletes(step: Step, target: Target, like: DataFrame) -> DataFrame | None:
-    """In the columns and types of `like`. Deletes that were kept under other keys or another order do not count."""
-    table = step.table(tombstone_table(target.table))
-    if step.run.catalog.describe(table) is None:
-        return None
-    kept = step.spark.table(table)
-    if [name.lower() for name in kept.columns] != [name.lower() for name in like.columns]:
-        return None
-    return kept.select(*(column_of(c.name).cast(c.dataType).alias(c.name) for c in like.schema.fields))
-
-
-def remember_deletes(step: Step, target: Target, deletes: DataFrame, *, afresh: bool) -> None:
-    """Goes before the table's own commit: repeating it after a crash adds nothing."""
-    name = tombstone_table(target.table)
-    table = step.table(name)
-    info = step.run.catalog.describe(table)
-    known = None if afresh else known_deletes(step, target, deletes)
-    unseen = deletes.distinct() if known is None else deletes.subtract(known)
-    if not (afresh and info) and unseen.isEmpty():
-        return
-    if known is not None and step.spark.table(table).dtypes == unseen.dtypes:
-        with step.committing(table):
-            step.spark.sql(f"INSERT INTO {table} SELECT * FROM {step.view(unseen)}")
-    else:
-        create_table(step, unseen if known is None else known.union(unseen), Target(name), info)
-
-
-def ordered_deletes(rows: DataFrame, target: Target) -> DataFrame | None:
-    """The keys and order of the rows that delete; None where deletes have no order to remember."""
-    if not (target.delete_when and target.order_by):
-        return None
-    names = {name.lower(): name for name in [*target.keys, *target.order_by]}
-    return rows.where(F.expr(is_delete(target))).select(*map(column_of, names.values()))
-
-
-def without_deleted(step: Step, rows: DataFrame, target: Target) -> DataFrame:
-    """Leaves out the rows that are older than a delete of their key."""
-    deletes = ordered_deletes(rows, target)
-    known = None if deletes is None else known_deletes(step, target, deletes)
-    if known is None:
-        return rows
-    order = sql_names(target.order_by)
-    return step.spark.sql(
-        f"""SELECT {sql_names(rows.columns)} FROM (SELECT *, struct({order}) AS _place FROM {step.view(rows)}) new
-        LEFT ANTI JOIN (SELECT *, struct({order}) AS _place FROM {step.view(known)}) gone
-        ON {same_in(target.keys, "new", "gone")} AND new._place < gone._place"""
-    )
-
-# COMMAND ----------
-
-"""Changes to stored rows that go into the same commit as a load: a fact's keys, once a late version has come."""
-
-from dataclasses import dataclass
-
-from pyspark.sql import DataFrame
-
-
-@dataclass(frozen=True)
-class Corrections:
-    rows: DataFrame
-    """The `match` columns, with no combination twice, and the columns that `columns` names."""
-    match: list[str]
-    columns: dict[str, str]
-    """For each column to set, the column of `rows` with its value."""
-
-
-def with_corrected_rows(step: Step, rows: DataFrame, target: Target, corrections: Corrections) -> DataFrame:
-    """For a merge: `rows`, and each corrected row that none of them takes the place of."""
-    fixed = {name.lower(): value for name, value in corrections.columns.items()}
-    values = ", ".join(
-        f"fix.{fixed[name.lower()]}" if name.lower() in fixed else f"stored.{sql_name(name)}" for name in rows.columns
-    )
-    order = "".join(f"{sql_name(name)} DESC NULLS LAST, " for name in target.order_by)
-    by_key = f"PARTITION BY {sql_names(target.keys)}"
-    return step.spark.sql(
-        f"""SELECT {sql_names(rows.columns)} FROM (
-            SELECT *, row_number() OVER ({by_key} ORDER BY {order}_is_new DESC) AS _place,
-                max(_is_new) OVER ({by_key}) AS _is_staged
-            FROM (
-                SELECT *, true AS _is_new FROM {step.view(rows)}
-                UNION ALL
-                SELECT {values}, false FROM {step.table(target.table)} stored
-                JOIN {step.view(corrections.rows)} fix ON {same_in(corrections.match, "stored", "fix")}))
-        WHERE _place = 1 {"AND _is_staged" if target.delete_missing else ""}"""
-    )
-
-# COMMAND ----------
-
-"""Microsoft Entra tokens for a service principal."""
-
-import json
-from dataclasses import dataclass
-
-
-@dataclass(frozen=True)
-class ServicePrincipal:
-    tenant_id: str
-    client_id: str
-    secret: str
-    """The name of the secret, not its value."""
-
-    def token(self, run: Run, resource: str) -> str:
-        from urllib.error import HTTPError
-        from urllib.parse import quote, urlencode
-        from urllib.request import urlopen
-
-        authority = run.settings.platform_details.get("authority", "https://login.microsoftonline.com")
-        form = {
-            "grant_type": "client_credentials",
-            "client_id": self.client_id,
-            "client_secret": run.secret(self.secret),
-            "scope": f"{resource}/.default",
-        }
-        address = f"{authority}/{quote(self.tenant_id, safe='')}/oauth2/v2.0/token"
-        try:
-            with urlopen(address, urlencode(form).encode(), timeout=60) as reply:
-                token = str(json.load(reply)["access_token"])
-        except HTTPError as refusal:
-            if refusal.code not in (400, 401):
-                raise
-            cause = json.load(refusal).get("error_description", refusal.reason).splitlines()[0]
-            raise StepError(f"Entra refused the client {self.client_id}: {cause}") from None
-        run.hide(token)
-        return token
-
-# COMMAND ----------
-
-"""A name that is a view of one folder of Parquet. Each folder is a version, numbered by its time in milliseconds."""
-
-import hashlib
-import json
-import re
-import time
-from dataclasses import asdict, dataclass, field, replace
-from itertools import pairwise
-from typing import Any
-
-
-VIEW_ID = "view"
-"""What the state log has for such a view's table_id."""
-
-EMPTIED = 0
-"""The version of a view that a rollback left without rows."""
-
-_STATE_PROPERTY = "lakewright.files"
-_FOLDER_NAME = re.compile(r"-(?P<version>\d{13})-(?P<table>[0-9a-f]{8})$")
-_KEPT_MS = 7 * 86_400_000
-"""As long as Delta keeps the files of a replaced version."""
-
-
-@dataclass(frozen=True)
-class FileView:
-    name: str
-    """Qualified and quoted."""
-    owner: str = ""
-    folder: str = ""
-    version: int = -1
-    stamp: str = "0"
-    """It starts with the row count."""
-    size: int = -1
-    places: list[str] = field(default_factory=list)
-    """The folders that hold its versions. There are several once its source was renamed."""
-
-    @property
-    def count(self) -> int:
-        return int(self.stamp.split()[0])
-
-    def query(self, files: Files) -> str:
-        source = sql_name(without_globbing(files.url(self.folder)))
-        return f"SELECT * FROM parquet.{source}{' WHERE false' if self.version == EMPTIED else ''}"
-
-    def versions(self, files: Files) -> dict[int, str]:
-        """Its folders, oldest first."""
-        paths = [entry.path for place in self.places for entry in files.entries(place)]
-        return dict(sorted((folder_version(path), path) for path in paths if is_folder_of(self.name, path)))
-
-
-def file_view(name: str, info: TableInfo | None) -> FileView | None:
-    if info is None or info.format != "view" or CONTENT_PROPERTY not in info.properties:
-        return None
-    state = json.loads(bytes.fromhex(info.properties.get(_STATE_PROPERTY, "")) or "{}")
-    return FileView(**{**state, "name": name, "stamp": info.stamp})
-
-
-def _table_tag(table: str) -> str:
-    return hashlib.sha256(table.lower().encode()).hexdigest()[:8]
-
-
-def new_version_folder(place: str, run_id: str, table: str) -> str:
-    """It is marked as this table's, since a view that was left behind under another name may use the same place."""
-    return f"{place}/{run_id}-{time.time_ns() // 1_000_000}-{_table_tag(table)}"
-
-
-def is_folder_of(table: str, path: str, *, if_unmarked: bool = False) -> bool:
-    found = _FOLDER_NAME.search(path)
-    return found["table"] == _table_tag(table) if found else if_unmarked
-
-
-def folder_version(path: str) -> int:
-    return int(path.rsplit("-", 2)[1])
-
-
-def _parquet_bytes(files: Files, folder: str) -> int:
-    return sum(entry.size for entry in files.entries(folder) if entry.name.endswith(".parquet"))
-
-
-def is_intact(step: Step, view: FileView) -> bool:
-    """Whether its files and its text are still those that it was given."""
-    files = step.run.files
-    return view.size == _parquet_bytes(files, view.folder) and step.run.catalog.view_text(view.name) == view.query(
-        files
-    )
-
-
-def point_view(step: Step, view: FileView, old: FileView | None, shape: Any = None) -> FileView:
-    """One change to the catalog, logged like a commit."""
-    files, catalog = step.run.files, step.run.catalog
-    places = sorted({*(old or view).places, view.folder.rpartition("/")[0]})
-    view = replace(view, size=_parquet_bytes(files, view.folder), places=places)
-    # In hexadecimal, as Spark hides a property whose value holds a word such as "password", or the "url" in "hourly".
-    state = json.dumps({key: value for key, value in asdict(view).items() if key not in ("name", "stamp")})
-    properties = {OWNER_PROPERTY: view.owner, CONTENT_PROPERTY: view.stamp, _STATE_PROPERTY: state.encode().hex()}
-    catalog.ensure_schema_of(view.name)
-    with step.writing(view.name, VIEW_ID, old.version if old else None) as record:
-        create = "CREATE OR REPLACE" if old else "CREATE"
-        step.spark.sql(f"{create} VIEW {view.name} TBLPROPERTIES ({sql_properties(properties)}) AS {view.query(files)}")
-        record["version_after"] = view.version
-        catalog.remember(view.name, view_info(properties, shape))
-    return view
-
-
-def remove_expired_folders(files: Files, view: FileView, before: FileView) -> None:
-    """A replaced folder stays for a while, for `rollback` and for queries that are still reading it."""
-    expired = time.time_ns() // 1_000_000 - _KEPT_MS
-    for (_, path), (replaced_at, _) in pairwise(view.versions(files).items()):
-        if replaced_at < expired and path not in (view.folder, before.folder):
-            files.remove(path)
-
-# COMMAND ----------
-
-"""The surrogate keys that a dimension ever gave out, which facts may hold even after their rows have gone."""
-
-
-def keys_given_before_rollback(run: Run) -> Journal:
-    """By table id, the largest surrogate key. RESTORE undoes the table's own record of it."""
-    return Journal(run.files, run.state_path("last_keys"))
-
-
-def largest_key_given(step: Step, table: str, info: TableInfo, key: str) -> int:
-    stored, largest = step.spark.table(table), None
-    if key.lower() in map(str.lower, stored.columns):
-        largest = stored.selectExpr(f"max({sql_name(key)})").collect()[0][0]
-    undone = int(keys_given_before_rollback(step.run).value.get(info.id, 0))
-    return max(undone, int(largest or 0), int(info.properties.get(LAST_KEY_PROPERTY, 0)))
-
-# COMMAND ----------
-
-"""Notices when a staged table has lost its rows: to a DROP, to a RESTORE, or to a stage that has none."""
-
-from pyspark.sql import DataFrame
-
-
-def notice_lost_rows(step: Step, target: Target, *, is_only_record: bool) -> None:
-    """Compares the table with how the step last left it. `is_only_record`: no stage can give its rows again."""
-    table, memory = step.table(target.table), step.run.remembered.setdefault(step.name, {})
-
-    def remember() -> None:
-        if (info := step.run.catalog.describe(table)) and info.head:
-            memory["table"] = [table, info.id, info.head().content_version]
-
-    step.on_success.append(remember)
-    name, table_id, version = memory.get("table", [None, None, None])
-    is_whole_stage = target.load == "replace" or (target.delete_missing and not is_only_record)
-    if name != table or is_whole_stage or step.full_refresh:
-        return
-    info = step.run.catalog.describe(table)
-    if info is None or info.id != table_id:
-        if is_only_record and not (step.is_forced_alone or info):
-            raise StepError(
-                f"{target.table} was dropped, and its stage cannot give its earlier rows again. Bring the table back "
-                f"(on Databricks: UNDROP TABLE), or start it anew with `run -s {step.name} --force`."
-            )
-        step.warn(f"{target.table} was dropped since its last load. Rows that its stage no longer gives are gone.")
-    elif version is not None and info.head and info.head().content_version > version:
-        history = step.run.catalog.history
-        suspects = [c for c in history.commits_after(table, version) if c.operation == "RESTORE" or c.empties]
-        if suspects:
-            since = [commit for commit in not_restored_away(list(history.commits(table))) if commit.version >= version]
-            if since[-1].version != version or any(commit.empties for commit in since):
-                step.warn(
-                    f"{target.table} lost rows that had been loaded ({describe_commits(suspects)[0]}). "
-                    "Those that its stage no longer gives are gone."
-                )
-
-
-def warn_if_emptied(step: Step, target: Target, remaining: DataFrame) -> None:
-    if remaining.isEmpty():
-        step.warn(
-            f"{target.table} had rows and now has none. If that is wrong, undo it with `rollback {step.run.id}`; "
-            "a `row_count` or `max_deleted` check stops such a load."
-        )
-
-# COMMAND ----------
-
-"""MERGE on keys: null-safe, and touching only rows that changed and the files that can hold them."""
-
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-
-
-_DELETE_FLAG, _STORED_FLAG, _UNSURE_FLAG = "_lakewright_delete", "_lakewright_stored", "_lakewright_unsure"
-_MOST_SMALL_BYTES = 2_000_000
-
-
-def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
-    """`rows` has one row per key, and only columns that the table has."""
-    table = step.table(target.table)
-    same_key, has_stored, has_new = same_in(target.keys, "stored", "new"), True, True
-    info = step.run.catalog.describe(table)
-    concerned = files_concerned(rows, target) if can_spare_files(target, info) else "true"
-    batch = _held_changes(step, rows, target, concerned)
-    if batch is None:  # an unsure row is then simply merged, which will do unless it may be older than the stored one
-        changes = _rows_that_differ(step, rows, target, "true" if target.order_by else concerned)
-    elif not batch.count:
-        return
-    else:
-        is_small = _is_small(info)  # then reading it costs less than choosing its files
-        changes, same_key = batch.rows, batch.same_key if is_small else f"{batch.same_key} AND {batch.key_range}"
-        # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
-        has_stored, has_new = batch.flagged[0] > 0, batch.flagged[0] < batch.count
-    keys = {key.lower() for key in target.keys}
-    names = [sql_name(name) for name in rows.columns]
-    updates = ", ".join(f"{sql_name(name)} = new.{sql_name(name)}" for name in rows.columns if name.lower() not in keys)
-    inserts = f"({', '.join(names)}) VALUES ({', '.join(f'new.{name}' for name in names)})"
-    may_delete = has_stored and (target.delete_when or target.delete_missing)
-    clauses = [
-        f"WHEN MATCHED AND new.{_DELETE_FLAG} THEN DELETE" if may_delete else "",
-        f"WHEN MATCHED THEN UPDATE SET {updates}" if has_stored and updates else "",
-        f"WHEN NOT MATCHED AND NOT new.{_DELETE_FLAG} THEN INSERT {inserts}" if has_new else "",
-    ]
-    changes, has_id = with_write_id(changes, target)
-    merge = f"MERGE INTO {table} AS stored USING {step.view(changes)} AS new ON {has_id}{same_key} {' '.join(clauses)}"
-    try:
-        count_merge(step, table, merge)
-    except Exception as error:
-        if "MULTIPLE_SOURCE_ROW" not in str(error):
-            raise
-        raise StepError(
-            f"{target.table} holds a key more than once, so nothing was written. Remove the repeats, or rebuild it "
-            "with --full-refresh."
-        ) from None
-
-
-def _held_changes(step: Step, rows: DataFrame, target: Target, key_range: str) -> Batch | None:
-    """First on two guesses that spare work: that keys are filled, and stay in the range that a first look showed."""
-    memory = step.run.remembered.setdefault(step.name, {})
-    for concerned, are_filled in ((key_range, not memory.get("null_keys")), ("true", False)):
-        held = step.computed(_rows_that_differ(step, rows, target, concerned, are_filled=are_filled))
-        if held is None:
-            return None
-        batch = survey_batch(held, target.keys, [_STORED_FLAG, _UNSURE_FLAG, f"NOT ({_filled(target.keys)})"])
-        if not batch.flagged[1]:
-            break
-        memory["null_keys"] = not are_filled or batch.flagged[2] > 0
-    return batch
-
-
-def _is_small(info: TableInfo | None) -> bool:
-    return info is not None and info.size <= _MOST_SMALL_BYTES and info.files <= MOST_FILES_READ_WHOLE
-
-
-def _filled(keys: list[str]) -> str:
-    return " AND ".join(f"{sql_name(key)} IS NOT NULL" for key in keys)
-
-
-def _rows_that_differ(
-    step: Step, rows: DataFrame, target: Target, concerned: str, *, are_filled: bool = False
-) -> DataFrame:
-    """Delta rewrites every file in which a key matches, even if no clause applies, so it is given only these.
-
-    A row that belies `concerned` or `are_filled` is always among them, flagged as unsure.
-    """
-    table, new = step.table(target.table), step.view(rows)
-    keys = {key.lower() for key in target.keys}
-    values = [column for column in rows.schema.fields if column.name.lower() not in keys]
-    same_key = same_in(target.keys, "stored", "new")
-    joined, is_sure = same_key, concerned
-    if are_filled:  # Spark joins faster on = than on <=>
-        joined = " AND ".join(f"stored.{key} = new.{key}" for key in map(sql_name, target.keys))
-        is_sure += f" AND {_filled(target.keys)}"
-    unchanged = " AND ".join(f"{comparable(c, 'stored')} <=> {comparable(c, 'new')}" for c in values) or "true"
-    older = "false"
-    if target.order_by:
-        ours, theirs = (", ".join(f"{side}.{sql_name(n)}" for n in target.order_by) for side in ("new", "stored"))
-        older = f"struct({ours}) < struct({theirs})"
-    info = step.run.catalog.describe(table)
-    # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
-    hint = "" if _is_small(info) else "/*+ MERGE(stored) */"
-    changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
-        FROM (SELECT *, {is_delete(target)} AS {_DELETE_FLAG}, ({is_sure}) IS NOT TRUE AS {_UNSURE_FLAG}
-            FROM {new} stored) new
-        LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {concerned}) stored ON {joined}
-        WHERE {_UNSURE_FLAG}
-            OR if(stored.{_STORED_FLAG}, NOT ({older} OR NOT {_DELETE_FLAG} AND {unchanged}), NOT {_DELETE_FLAG})"""
-    if target.delete_missing:
-        blanked = ", ".join(sql_name(name) if name.lower() in keys else "NULL" for name in rows.columns)
-        changes += f"""
-            UNION ALL SELECT DISTINCT {blanked}, true, false, true
-            FROM {table} stored ANTI JOIN {new} new ON {same_key}"""
-    return step.spark.sql(changes)
-
-
-def with_write_id(source: DataFrame, target: Target) -> tuple[DataFrame, str]:
-    """A MERGE takes no user metadata of its own, but its commit records its condition. This is how that starts."""
-    if not target.write_id:
-        return source, ""
-    return source.withColumn(
-        "_lakewright_write", F.lit(target.write_id)
-    ), f"new._lakewright_write = '{target.write_id}' AND "
-
-
-def count_merge(step: Step, table: str, merge: str) -> None:
-    """Runs a MERGE statement, and adds what it did to the step's counts."""
-    with step.committing(table):
-        counts = step.spark.sql(merge).collect()[0].asDict()
-        step.result.inserted += counts.get("num_inserted_rows") or 0
-        step.result.updated += counts.get("num_updated_rows") or 0
-        step.result.deleted += counts.get("num_deleted_rows") or 0
-
-# COMMAND ----------
-
-"""New rows take the place of the stored ones that share their values in some columns, in one commit."""
-
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
-
-
-_MAX_LISTED_VALUES = 200
-_MAX_LISTED_CHARACTERS = 200
-_LISTED_TYPES = ("string", "boolean", "date", "tinyint", "smallint", "int", "bigint", "decimal")
-
-
-def replace_groups(step: Step, rows: DataFrame, target: Target, corrections: Corrections | None) -> None:
-    """`rows` have all of the table's columns, and are the same each time they are read."""
-    values = rows.select(*map(column_of, target.replace_by)).distinct()
-    if corrections or not _replace_listed_values(step, rows, target, values):
-        insert_and_edit(step, rows, target, values, corrections)
-
-
-def take_the_place_of(step: Step, rows: DataFrame, target: Target, earlier: DataFrame) -> None:
-    """Inserts `rows`, and deletes one stored copy of each row of `earlier`. Other copies go too, and come back."""
-    stored = step.spark.table(step.table(target.table))
-    earlier = plan_columns(earlier, stored.schema, target.table).rows
-    row = whole_row(earlier.schema.fields)
-    copies = earlier.groupBy(row.alias("_lakewright_gone")).agg(F.count("*").alias("_lakewright_copies"))
-    copy = F.row_number().over(Window.partitionBy("_lakewright_gone").orderBy(F.lit(0)))
-    numbered = stored.join(copies, row == F.col("_lakewright_gone")).withColumn("_lakewright_copy", copy)
-    kept = step.hold(numbered.where("_lakewright_copy > _lakewright_copies").select(*map(column_of, stored.columns)))
-    unmoved = kept.count()
-    insert_and_edit(step, rows.unionByName(kept), target, earlier, None)
-    step.result.inserted -= unmoved
-    step.result.deleted -= unmoved
-
-
-def rows_sharing(rows: DataFrame, values: DataFrame) -> DataFrame:
-    """Those that equal a row of `values` in its columns. A null equals a null."""
-    return _joined_on_values(rows, values, "left_semi")
-
-
-def without_sharing(rows: DataFrame, values: DataFrame) -> DataFrame:
-    return _joined_on_values(rows, values, "left_anti")
-
-
-def _joined_on_values(rows: DataFrame, values: DataFrame, how: str) -> DataFrame:
-    names = [f"_lakewright_{place}" for place in range(len(values.columns))]
-    same = [column_of(ours).eqNullSafe(F.col(theirs)) for ours, theirs in zip(values.columns, names, strict=True)]
-    return rows.join(values.toDF(*names), same, how)
-
-
-def insert_and_edit(
-    step: Step, rows: DataFrame, target: Target, removed: DataFrame | None, corrections: Corrections | None
-) -> None:
-    """One MERGE inserts `rows`, deletes each stored row that equals one of `removed`, and corrects others.
-
-    No value becomes SQL text. A row to insert has a `_salt` that no stored row matches, and that spreads the join.
-    """
-    table = step.table(target.table)
-    stored = step.spark.table(table)
-    wanted = {
-        name.lower() for name in [*(removed.columns if removed else []), *(corrections.match if corrections else [])]
-    }
-    match = [column for column in stored.schema.fields if column.name.lower() in wanted]
-    edits, key, fixed = [], whole_row(match).alias("_match"), corrections.columns if corrections else {}
-    if removed and corrections:  # both then name the stored rows by the same columns
-        groups = stored.select(*(column_of(column.name) for column in match)).distinct()
-        removed = rows_sharing(groups, removed)
-        same = whole_row([column for column in match if column.name.lower() in map(str.lower, corrections.match)])
-        fixes = corrections.rows.select(same.alias("_fixed"), *fixed.values())
-        edits.append(groups.subtract(removed).join(fixes, same == F.col("_fixed")).select(key, *fixed.values()))
-    elif corrections:
-        edits.append(corrections.rows.select(key, *fixed.values()))
-    if removed:
-        edits.append(removed.select(key, F.lit(True).alias("_is_removed")).distinct())
-    inserts = rows.toDF(*(f"_new_{place}" for place in range(len(rows.columns))))
-    source = inserts.withColumn("_salt", F.xxhash64(F.to_json(F.struct("*"))).bitwiseOR(1))
-    for edit in edits:
-        source = source.unionByName(edit.withColumn("_salt", F.lit(0)), allowMissingColumns=True)
-    source, has_id = with_write_id(source, target)
-    stored_key = ", ".join(f"'_{place}', {comparable(column, 'stored')}" for place, column in enumerate(match))
-    on = f"named_struct('k', named_struct({stored_key}), 's', 0L) = named_struct('k', new._match, 's', new._salt)"
-    if removed and not corrections and can_spare_files(target, step.run.catalog.describe(table)):
-        on += f" AND {survey_batch(removed, removed.columns).key_range}"
-    updates = ", ".join(f"{sql_name(name)} = new.{value}" for name, value in fixed.items())
-    clauses = [
-        "WHEN MATCHED AND new._is_removed THEN DELETE" if removed else "",
-        f"WHEN MATCHED THEN UPDATE SET {updates}" if updates else "",
-        f"WHEN NOT MATCHED AND new._salt <> 0 THEN INSERT ({sql_names(rows.columns)})",
-        f"VALUES ({sql_names(inserts.columns)})",
-    ]
-    count_merge(
-        step, table, f"MERGE INTO {table} stored USING {step.view(source)} new ON {has_id}{on} {' '.join(clauses)}"
-    )
-
-
-def _replace_listed_values(step: Step, rows: DataFrame, target: Target, values: DataFrame) -> bool:
-    """The fast path for a few plain values, which Delta can hold against each file. False where it declines.
-
-    Delta turns the condition into text and parses it again, so no value may be one that this could change.
-    """
-    types = [kind for _, kind in values.dtypes]
-    if not all(kind.split("(")[0] in _LISTED_TYPES for kind in types):
-        return False
-    texts = (F.left(column_of(name).cast("string"), F.lit(_MAX_LISTED_CHARACTERS + 1)) for name in values.columns)
-    found = values.select(*texts).limit(_MAX_LISTED_VALUES + 1).collect()
-    if len(found) > _MAX_LISTED_VALUES or not all(_is_plain(text) for row in found for text in row):
-        return False
-    if not found:
-        return True
-    terms = [
-        " AND ".join(
-            f"{sql_name(name)} <=> CAST({sql_literal(text)} AS {kind})"
-            for name, text, kind in zip(values.columns, row, types, strict=True)
-        )
-        for row in found
-    ]
-    while len(terms) > 1:  # a balanced tree, as a long chain of ORs overflows the parser's stack
-        terms = [" OR ".join(f"({term})" for term in terms[at : at + 2]) for at in range(0, len(terms), 2)]
-    write_rows(step, rows, target, replacing=F.expr(terms[0]))
-    return True
-
-
-def _is_plain(text: str | None) -> bool:
-    return text is None or (
-        len(text) <= _MAX_LISTED_CHARACTERS and text.isprintable() and not set(text) & set("$\\\ufffd")
-    )
-
-# COMMAND ----------
-
-"""Create or merge: puts checked rows into a step's table, in one commit of data."""
+# load/load.py
+"""Puts rows into a step's table by its load rule, in one commit of data."""
 
 from collections.abc import Callable
 
@@ -2863,47 +4768,15 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 
-def load_rows(
-    step: Step,
-    rows: DataFrame,
-    target: Target,
-    *,
-    keys_checked: bool = False,
-    repeat_safe: bool = False,
-    corrections: Callable[[], Corrections | None] = lambda: None,
-    instead_of: DataFrame | None = None,
-) -> None:
-    """Adds what it did to the step's counts.
-
-    keys_checked: the caller knows that there is one row per key, and that each reading gives the same rows.
-    repeat_safe: the caller itself sees to what happened between two runs: a crash, a drop, a restore.
-    corrections: asked for changes to the stored rows, once the table has its final columns.
-    instead_of: in an append, stored rows that go in the same commit.
-    """
+def load_rows(step: Step, rows: DataFrame, target: Target) -> None:
+    """The whole load of a stage that has no checks."""
     require_load_columns(rows, target)
-    old = writable(step, target.table, target.adopt)
-    if old and MEMBERS_PROPERTY in old.properties:
-        if not step.full_refresh:
-            raise StepError(
-                f"{target.table} has history or surrogate keys, which a plain load would spoil. Put `history` and "
-                "`surrogate_key` back, or rebuild it with --full-refresh."
-            )
-        old = as_plain_table(old)
-    if not keys_checked and (target.keys or target.replace_by):
+    writable(step, target.table, target.adopt)
+    if target.keys or target.replace_by:  # then they are read more than once
         rows = step.hold(rows)
-        rows = one_row_per_key(rows, target.keys, target.order_by) if target.keys else rows
-    if not repeat_safe:
-        rows, target = resume_load(step, rows, target)
-    inserted, deleted = step.result.inserted, step.result.deleted
-    if old is None or step.full_refresh:
-        if (deletes := ordered_deletes(rows, target)) is not None:
-            remember_deletes(step, target, deletes, afresh=True)
-        _rebuild(step, rows.where(~F.expr(is_delete(target))) if target.delete_when else rows, target, old)
-    else:
-        _load_into(step, rows, target, old, corrections, instead_of)
-    care_for_table(step, target)
-    if step.result.deleted > deleted and step.result.inserted == inserted:
-        warn_if_emptied(step, target, step.spark.table(step.table(target.table)))
+    if target.keys:
+        rows = one_row_per_key(rows, target.keys, target.order_by)
+    commit_rows(step, *resume_load(step, rows, target))
 
 
 def resume_load(step: Step, rows: DataFrame, target: Target) -> tuple[DataFrame, Target]:
@@ -2915,44 +4788,37 @@ def resume_load(step: Step, rows: DataFrame, target: Target) -> tuple[DataFrame,
     return rows_to_append(step, rows, target)
 
 
+def commit_rows(step: Step, rows: DataFrame, target: Target, edits: StoredEdits | None = None) -> None:
+    """`rows` have one row per key, and are the same each time they are read. It adds to the step's counts."""
+    require_load_columns(rows, target)
+    old = _plain_table(step, target)
+    inserted, deleted = step.result.inserted, step.result.deleted
+    if old is None or step.full_refresh:
+        restart_deletes(step, target, ordered_deletes(rows, target))
+        _rebuild(step, rows.where(~F.expr(is_delete(target))) if target.delete_when else rows, target, old)
+    else:
+        _load_into(step, rows, target, old, edits or StoredEdits())
+    sync_table_properties(step, target)
+    if step.result.deleted > deleted and step.result.inserted == inserted:
+        warn_if_emptied(step, target, step.spark.table(step.table(target.table)))
+
+
 def require_load_columns(rows: DataFrame, target: Target) -> None:
     name_map(rows)
     for purpose, names in (("keys", target.keys), ("order_by", target.order_by), ("replace_by", target.replace_by)):
         require_columns(rows, names, purpose)
 
 
-def _load_into(
-    step: Step,
-    rows: DataFrame,
-    target: Target,
-    old: TableInfo,
-    corrections: Callable[[], Corrections | None],
-    instead_of: DataFrame | None,
-) -> None:
-    plan = plan_columns(rows, step.spark.table(step.table(target.table)).schema, target.table)
-    if plan.absent:
-        step.note(f"The new rows lack {', '.join(column.name for column in plan.absent)}, which the table keeps.")
-    if target.load == "replace" and (plan.widened or needs_new_layout(target, old)):
-        note_reshaping(step, plan, target, old)
-        _rebuild(step, plan.full_rows(), target, old)
-        return
-    reshape_table(step, plan, target, old)
-    fixes = None if target.load == "replace" else corrections()
-    if target.load == "merge":
-        if (deletes := ordered_deletes(plan.rows, target)) is not None:
-            remember_deletes(step, target, deletes, afresh=False)
-        rows = without_deleted(step, plan.rows, target)
-        merge_rows(step, with_corrected_rows(step, rows, target, fixes) if fixes else rows, target)
-    elif target.load == "replace":
-        write_rows(step, plan.full_rows(), target, replacing=F.lit(True))
-    elif target.load == "replace_by":
-        replace_groups(step, plan.full_rows(), target, fixes)
-    elif instead_of is not None:
-        take_the_place_of(step, plan.full_rows(), target, instead_of)
-    elif fixes:
-        insert_and_edit(step, plan.rows, target, None, fixes)
-    else:
-        write_rows(step, plan.full_rows(), target)
+def _plain_table(step: Step, target: Target) -> TableInfo | None:
+    old = writable(step, target.table, target.adopt)
+    if old is None or MEMBERS_PROPERTY not in old.properties:
+        return old
+    if not step.full_refresh:
+        raise StepError(
+            f"{target.table} has history or surrogate keys, which a plain load would spoil. Put `history` and "
+            "`surrogate_key` back, or rebuild it with --full-refresh."
+        )
+    return as_plain_table(old)
 
 
 def _rebuild(step: Step, rows: DataFrame, target: Target, old: TableInfo | None) -> None:
@@ -2960,770 +4826,62 @@ def _rebuild(step: Step, rows: DataFrame, target: Target, old: TableInfo | None)
     step.result.inserted += create_table(step, rows, target, old)
     step.result.deleted += had
 
-# COMMAND ----------
 
-"""`lakewright maintain`: compacts the project's tables, and removes the files that no kept version needs."""
-
-from functools import partial
-
-
-@lakewright_action("maintain")
-def plan_maintenance(run: Run) -> list[StepDefinition]:
-    """The arguments: `tables`, where a name may end in *; those of them that are `adopted`; and `retain_days`."""
-    names = dict.fromkeys(name for claim in run.settings.arguments["tables"] for name in _tables_named(run, claim))
-    return [StepDefinition(name, partial(_maintain_table, name=name), kind="maintain", writes=[name]) for name in names]
-
-
-def _tables_named(run: Run, claim: str) -> list[str]:
-    if not claim.endswith("*"):
-        return [claim, *filter(lambda name: run.catalog.describe(run.table(name)), [tombstone_table(claim)])]
-    schema, start = claim[:-1].split(".", 1)
-    try:
-        place = sql_name(run.settings.catalog_name, run.settings.schema_prefix + schema)
-        found = run.spark.sql(f"SHOW TABLES IN {place}").where("NOT isTemporary").collect()
-    except Exception as error:
-        if is_missing_table(error):
-            return []
-        raise
-    return [f"{schema}.{row['tableName']}" for row in found if row["tableName"].startswith(start)]
+def _load_into(step: Step, rows: DataFrame, target: Target, old: TableInfo, edits: StoredEdits) -> None:
+    plan = plan_columns(rows, step.spark.table(step.table(target.table)).schema, target.table)
+    if plan.absent:
+        step.note(f"The new rows lack {', '.join(column.name for column in plan.absent)}, which the table keeps.")
+    if target.load == "replace" and (plan.widened or needs_new_layout(target, old)):
+        note_reshaping(step, plan, target, old)
+        _rebuild(step, plan.full_rows(), target, old)
+    else:
+        reshape_table(step, plan, target, old)
+        _LOAD_RULES[target.load](step, plan, target, edits)
 
 
-def _maintain_table(step: Step, name: str) -> None:
-    table, arguments = step.table(name), step.run.settings.arguments
-    info = step.run.catalog.describe(table)
-    if (
-        info is None
-        or info.format != "delta"
-        or not (OWNER_PROPERTY in info.properties or name in arguments["adopted"])
-    ):
-        step.result.status = "unchanged"
-        if info and info.format == "delta":
-            step.note("Left alone, as Lakewright did not create it.")
-        return
-    with step.committing(table):
-        metrics = step.spark.sql(f"OPTIMIZE {table}").collect()[0]["metrics"]
-    before, after = metrics["numFilesRemoved"], metrics["numFilesAdded"]
-    if before:
-        step.note(f"Compacted {before} files into {after}.")
-    days = arguments.get("retain_days")
-    with step.committing(table):
-        step.spark.sql(f"VACUUM {table} {f'RETAIN {int(days) * 24} HOURS' if days else ''}").collect()
-    step.result.output = {"files_compacted": before, "files_written": after}
-
-# COMMAND ----------
-
-"""The state log: three Delta tables that a run appends to once, at its end."""
-
-import json
-import random
-import time
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
-
-from pyspark.sql import functions as F
+def _merge(step: Step, plan: ColumnPlan, target: Target, edits: StoredEdits) -> None:
+    corrections = edits.corrections()
+    remember_deletes(step, target, ordered_deletes(plan.rows, target))
+    rows = without_deleted(step, plan.rows, target)
+    rows = with_corrected_rows(step, rows, target, corrections) if corrections else rows
+    if not merge_only_changes(step, rows, target):
+        merge_rows(step, rows, target)
 
 
-LOG_FORMAT = 1
+def _append(step: Step, plan: ColumnPlan, target: Target, edits: StoredEdits) -> None:
+    if edits.removed is not None:
+        take_the_place_of(step, plan.full_rows(), target, edits.removed)
+    elif corrections := edits.corrections():
+        insert_and_edit(step, plan.rows, target, None, corrections)
+    else:
+        write_rows(step, plan.full_rows(), target)
 
-_LOG_COLUMNS = {
-    "steps": """run string, name string, kind string, status string, started_at timestamp, ended_at timestamp,
-        seconds double, inserted bigint, updated bigint, deleted bigint, watermark string, definition string,
-        commit string, error string, notes array<string>, checks string, needs array<string>,
-        writes array<struct<table: string, table_id: string, version_before: bigint, version_after: bigint>>,
-        format_version int""",
-    "files": """run string, step string, name string, outcome string, rows bigint, problems string, details string,
-        logged_at timestamp, format_version int""",
-    "runs": """run string, project string, target string, status string, action string, started_at timestamp,
-        ended_at timestamp, seconds double, commit string, started_by string, full_refresh boolean, error string,
-        notes array<string>, format_version int""",
+
+def _replace(step: Step, plan: ColumnPlan, target: Target, _: StoredEdits) -> None:
+    write_rows(step, plan.full_rows(), target, replacing=F.lit(True))
+
+
+def _replace_by(step: Step, plan: ColumnPlan, target: Target, edits: StoredEdits) -> None:
+    replace_groups(step, plan.full_rows(), target, edits.corrections())
+
+
+_LOAD_RULES: dict[str, Callable[[Step, ColumnPlan, Target, StoredEdits], None]] = {
+    "merge": _merge,
+    "append": _append,
+    "replace": _replace,
+    "replace_by": _replace_by,
 }
 
+# COMMAND ----------
 
-def log_result(run: Run, result: dict[str, Any], *, again: bool = False) -> None:
-    """`again`: an earlier attempt may have logged some of this result, so look before appending."""
-    shared = {"run": result["run"], "commit": result["commit"], "format_version": LOG_FORMAT}
-    records = {
-        "runs": [{**result, "steps": None, **shared}],
-        "steps": [
-            {**step, "files": None, "output": None, "checks": json.dumps(step["checks"]), **shared}
-            for step in result["steps"]
-        ],
-        "files": [{**_file_record(step, file), **shared} for step in result["steps"] for file in step["files"]],
-    }
-    first_run = not run.remembered.get("", {}).get("log_exists")
-    with ThreadPoolExecutor(len(records)) as pool:
-        appends = [
-            pool.submit(_append_log, run, name, rows, again) for name, rows in records.items() if rows or first_run
-        ]
-    for append in appends:
-        append.result()
-    run.remembered[""] = {"log_exists": True}
-
-
-def _file_record(step: dict[str, Any], file: dict[str, Any]) -> dict[str, Any]:
-    named = {key: file.get(key) for key in ("name", "outcome", "rows")}
-    details = {key: value for key, value in file.items() if key not in (*named, "problems")}
-    texts = {"problems": json.dumps(file.get("problems", [])), "details": json.dumps(details)}
-    return {**named, **texts, "step": step["name"], "logged_at": step["ended_at"]}
-
-
-def _append_log(run: Run, name: str, records: list[dict[str, Any]], again: bool) -> None:
-    table = run.table(f"lakewright.{name}")
-    exists, attempts = "" in run.remembered or run.spark.catalog.tableExists(table), 8
-    if exists and not records:
-        return
-    view = f"lakewright_log_{random.getrandbits(48):x}"
-    small_frame(run.spark, records, _LOG_COLUMNS[name]).createOrReplaceTempView(view)
-    properties = sql_properties({OWNER_PROPERTY: "state log", "lakewright.format_version": str(LOG_FORMAT)})
-    try:
-        for attempt in range(attempts):
-            try:
-                if not exists:
-                    run.catalog.ensure_schema_of(table)
-                    run.spark.sql(
-                        f"CREATE TABLE {table} USING delta TBLPROPERTIES ({properties}) AS SELECT * FROM {view}"
-                    )
-                elif not (
-                    again and records and run.spark.table(table).where(F.col("run") == records[0]["run"]).take(1)
-                ):
-                    run.spark.sql(f"INSERT INTO {table} BY NAME SELECT * FROM {view}")
-                return
-            except Exception as error:
-                if exists and is_missing_table(error):
-                    exists = False
-                    continue
-                if attempt == attempts - 1 or (exists and not is_write_conflict(error)):
-                    raise
-                exists = True  # another project on this catalog may have just made it
-                time.sleep(random.uniform(0.2, 1))
-        raise RuntimeError(f"could not create {table}")
-    finally:
-        run.spark.catalog.dropTempView(view)
+# MAGIC %md
+# MAGIC ## staging
+# MAGIC
+# MAGIC Gives a step its rows: the forms of a stage, the tables that it reads, and watermarks.
 
 # COMMAND ----------
 
-"""The result of a run as a JSON file: the one way back to the command line, on every platform."""
-
-import contextlib
-import time
-from datetime import datetime
-from typing import Any
-
-
-_TABLE_HEADS = "table heads"
-"""Beside the steps in a run's memory. No step's name has a space."""
-
-
-def is_rejected(file: dict[str, Any]) -> bool:
-    return str(file["outcome"]).startswith("error_")
-
-
-class Recorder:
-    """Keeps a run's file up to date, and sees to it that every run reaches the state log, even a killed one."""
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._is_stale = False
-        self._next_write = 0.0
-        self._interval = 0.2 if run.settings.platform == "local" else 2.0
-
-    def result(self, status: str, error: str | None = None) -> dict[str, Any]:
-        run, settings = self._run, self._run.settings
-        now = utc_now()
-        return {
-            "run": run.id,
-            "status": status,
-            "target": settings.target,
-            "commit": settings.commit,
-            "project": settings.project,
-            "action": f"{settings.action} preview" if settings.arguments.get("preview") else settings.action or "run",
-            "full_refresh": settings.full_refresh,
-            "started_by": settings.started_by,
-            "started_at": run.started_at,
-            "ended_at": None if status == "running" else now,
-            "seconds": round((_parse_time(now) - _parse_time(run.started_at)).total_seconds(), 2),
-            "error": error and run.redact(error),
-            "notes": run.notes,
-            "steps": [dict(vars(step)) for step in run.results.values()],
-        }
-
-    def write(self, result: dict[str, Any]) -> None:
-        self._run.files.write_json(self._run.state_path(f"runs/{result['run']}.json"), result)
-
-    def begin(self) -> None:
-        """Called once the lease is held, so any run that is still open here is dead."""
-        run = self._run
-        self._open = Journal(run.files, run.state_path("open_runs"))
-        self._memory = Journal(run.files, run.state_path("memory"))
-        run.remembered = self._memory.value
-        run.catalog.history.known = run.remembered.setdefault(_TABLE_HEADS, {})
-        self._earlier: list[str] = [name for name in self._open.value.get("unlogged", []) if name != run.id]
-        run.unfinished_runs = set(self._open.value.get("unfinished", []))
-        self._open.value = {"unlogged": [*self._earlier, run.id], "unfinished": sorted({*run.unfinished_runs, run.id})}
-        self._open.save()
-        self.write(self.result("running"))
-
-    def tick(self, changed: bool) -> None:
-        self._is_stale |= changed
-        if self._is_stale and time.monotonic() >= self._next_write:
-            started = time.monotonic()
-            with contextlib.suppress(Exception):  # progress is a courtesy; the final result is not
-                self.write(self.result("running"))
-            self._is_stale = False
-            self._next_write = time.monotonic() + max(self._interval, 10 * (time.monotonic() - started))
-
-    def end(self, status: str, error: str | None) -> dict[str, Any]:
-        run = self._run
-        result = self.result(status, error)
-        unlogged = list(self._open.value["unlogged"])
-        try:
-            for name in self._earlier if run.is_logged else []:
-                self._log_earlier(name)
-                unlogged.remove(name)
-            if run.is_logged:
-                log_result(run, result)
-            unlogged.remove(run.id)
-        except Exception as failure:
-            run.notes.append(
-                run.redact(f"The state log could not be written; the next run will add this one. {explain(failure)}")
-            )
-        self._memory.save()
-        self.write(result)
-        # A killed run's appends are recognised until a whole run has got past them.
-        is_whole = status == "succeeded" and run.settings.select is None and not run.settings.action
-        own = {run.id} if status in ("killed", "cancelled") else set()
-        self._open.value = {"unlogged": unlogged, "unfinished": [] if is_whole else sorted(run.unfinished_runs | own)}
-        self._open.save()
-        return result
-
-    def _log_earlier(self, name: str) -> None:
-        result = self._run.files.read_json(self._run.state_path(f"runs/{name}.json"))
-        if result is None:
-            result = {
-                **self.result("running"),
-                "run": name,
-                "commit": None,
-                "started_by": None,
-                "notes": [],
-                "steps": [],
-            }
-        if result["status"] == "running":
-            result.update(status="killed", error="The run was killed before it ended.")
-            for step in result["steps"]:
-                if step["status"] == "running":
-                    step.update(status="failed", error="The run was killed during this step.")
-                elif step["status"] == "waiting":
-                    step.update(status="skipped", error="The run was killed before this step.")
-            self.write(result)
-        log_result(self._run, result, again=True)
-
-
-def _parse_time(text: str) -> datetime:
-    return datetime.fromisoformat(text.replace("Z", "+00:00"))
-
-# COMMAND ----------
-
-"""Tells people of rejected files and failed steps: one mail per recipient and run, and one webhook call."""
-
-import contextlib
-import json
-import smtplib
-import ssl
-import urllib.request
-from collections import defaultdict
-from collections.abc import Iterator
-from email.message import EmailMessage
-from email.utils import formatdate, make_msgid
-from typing import Any
-
-
-_NOTIFY_SECONDS = 30
-_MOST_PROBLEMS_IN_MAIL = 10
-_MOST_FILES_IN_MAIL = 100
-_MOST_ATTACHED_BYTES = 10_000_000
-_MOST_WEBHOOK_CHARACTERS = 2800
-
-
-def send_notifications(run: Run) -> None:
-    """A notification that fails is noted in the run's log, and changes nothing else."""
-    troubled = [step for step in run.results.values() if step.status == "failed" or any(map(is_rejected, step.files))]
-    if not troubled or run.settings.action or run.cancelled.is_set():
-        return
-    email, webhook = run.settings.notify.get("email") or {}, run.settings.notify.get("webhook")
-    for to, steps in _audiences(email, troubled) if email.get("smtp") else []:
-        with _noting_failure(run, "mail"):
-            _send_mail(run, email, to, steps)
-    if webhook:
-        with _noting_failure(run, "webhook call"):
-            _call_webhook(run, webhook, troubled)
-
-
-@contextlib.contextmanager
-def _noting_failure(run: Run, what: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        run.notes.append(run.redact(f"The {what} could not be sent: {explain(error)}"))
-
-
-AFTER_RUN.append(send_notifications)
-
-
-def _audiences(email: dict[str, Any], troubled: list[StepResult]) -> list[tuple[list[str], list[StepResult]]]:
-    """A format's own recipients hear only of that format: one supplier must not see another's data."""
-    heard: dict[str, list[str]] = defaultdict(list)
-    for step in troubled:
-        own = STEPS[step.name].notify if step.name in STEPS else []
-        for address in dict.fromkeys([*email.get("to", []), *own]):
-            heard[address].append(step.name)
-    groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for address, names in heard.items():
-        groups[tuple(names)].append(address)
-    return [(addresses, [step for step in troubled if step.name in names]) for names, addresses in groups.items()]
-
-
-def _headline(run: Run, steps: list[StepResult]) -> str:
-    counts = {
-        ("file", "rejected"): sum(is_rejected(file) for step in steps for file in step.files),
-        ("step", "failed"): sum(step.status == "failed" for step in steps),
-    }
-    what = ", ".join(f"{count} {noun}{'s' * (count > 1)} {verb}" for (noun, verb), count in counts.items() if count)
-    return " ".join(f"{run.settings.project} on {run.settings.target}: {what}".split())
-
-
-def _trouble_lines(run: Run, steps: list[StepResult], most_problems: int) -> list[str]:
-    lines = [f"{step.name} failed: {step.error}" for step in steps if step.status == "failed"]
-    rejected = [(step, file) for step in steps for file in step.files if is_rejected(file)]
-    for step, file in rejected[:_MOST_FILES_IN_MAIL]:
-        lines.append(f"{file['name']} ({step.name}) was rejected: {file['outcome']}")
-        for problem in file["problems"][:most_problems]:
-            value = problem.get("value")
-            place = [problem.get("line") and f"line {problem['line']}", problem.get("column"), value and repr(value)]
-            lines.append("  " + ": ".join(filter(None, [", ".join(filter(None, place)), problem["message"]])))
-    if len(rejected) > _MOST_FILES_IN_MAIL:
-        lines.append(f"{len(rejected) - _MOST_FILES_IN_MAIL} more files were rejected.")
-    return [run.redact(line) for line in [*lines, "", f"Run {run.id}"]]
-
-
-def _compose_mail(run: Run, sender: str, to: list[str], steps: list[StepResult]) -> EmailMessage:
-    message = EmailMessage()
-    message["From"], message["To"], message["Subject"] = sender, ", ".join(to), _headline(run, steps)
-    message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=sender.split("@")[-1])
-    message.set_content("\n".join(_trouble_lines(run, steps, _MOST_PROBLEMS_IN_MAIL)), cte="quoted-printable")
-    room = _MOST_ATTACHED_BYTES
-    reports = [file["report"] for step in steps for file in step.files if is_rejected(file) and file.get("report")]
-    for path in reports[:_MOST_FILES_IN_MAIL]:
-        report = (run.files.read_text(path) or "").encode()
-        if 0 < len(report) <= room:
-            room -= len(report)
-            message.add_attachment(report, "text", "csv", filename=" ".join(path.rsplit("/", 1)[-1].split()))
-    return message
-
-
-def _send_mail(run: Run, email: dict[str, Any], to: list[str], steps: list[StepResult]) -> None:
-    smtp = email["smtp"]
-    host, port, trust = smtp["host"], smtp["port"], ssl.create_default_context()
-    tls = smtp.get("tls") or ("implicit" if port == 465 else None)
-    password = run.secret(smtp["password"]["secret"]) if smtp.get("password") else None
-    message = _compose_mail(run, email["from"], to, steps)
-    with (
-        smtplib.SMTP_SSL(host, port, timeout=_NOTIFY_SECONDS, context=trust)
-        if tls == "implicit"
-        else smtplib.SMTP(host, port, timeout=_NOTIFY_SECONDS)
-    ) as server:
-        server.ehlo()
-        on_this_machine = host in ("localhost", "127.0.0.1", "::1")
-        if tls == "starttls" or (tls is None and not on_this_machine and (password or server.has_extn("starttls"))):
-            server.starttls(context=trust)
-        if password:
-            server.login(smtp.get("user") or email["from"], password)
-        refused = server.send_message(message, email["from"], to)
-    if refused:
-        run.notes.append(f"The mail server refused these recipients: {', '.join(refused)}.")
-
-
-def _call_webhook(run: Run, webhook: dict[str, Any], steps: list[StepResult]) -> None:
-    url = run.secret(webhook["url"]["secret"]).strip()
-    run.hide("/".join(url.split("/")[3:]) if url.count("/") > 3 else "")
-    lines = "\n".join([_headline(run, steps), *_trouble_lines(run, steps, 3)])[:_MOST_WEBHOOK_CHARACTERS]
-    # Slack and Teams' older connectors read `text`, where < could start a mention. Teams' workflows read the card,
-    # whose text runs are never Markdown.
-    body: dict[str, Any] = {"text": lines.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")}
-    if "slack" not in url.split("/")[2]:
-        blocks = [
-            {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": line}]}
-            for line in lines.split("\n")
-            if line
-        ]
-        card = {"type": "AdaptiveCard", "version": "1.4", "body": blocks}
-        body.update(
-            type="message", attachments=[{"contentType": "application/vnd.microsoft.card.adaptive", "content": card}]
-        )
-    request = urllib.request.Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
-    urllib.request.urlopen(request, timeout=_NOTIFY_SECONDS).close()
-
-# COMMAND ----------
-
-"""Performs one step, on a thread of its own."""
-
-import time
-
-
-_CONFLICT_RETRIES = 3
-
-
-def job_tag(step: Step) -> str:
-    return f"lakewright {step.run.id} {step.name}".replace(",", " ")
-
-
-def perform(step: Step) -> tuple[str, str | None]:
-    """The step's status and error. A function with nothing to do says so by setting its result's status."""
-    run = step.run
-    try:
-        with run.host.tagged(job_tag(step)):
-            if run.settings.full_refresh and not step.full_refresh and not run.settings.action:
-                step.note("Loaded as usual and not rebuilt, as it has full_refresh: false.")
-            fingerprint = input_fingerprint(step)
-            if is_unchanged(step, fingerprint):
-                return "unchanged", None
-            run.remembered.get(step.name, {}).pop("inputs", None)
-            _call_with_retries(step)
-            for finish in step.on_success:
-                finish()
-            remember_success(step, fingerprint)
-            return "unchanged" if step.result.status == "unchanged" else "succeeded", None
-    except Exception as error:
-        step.must_wait_for = error.writer if isinstance(error, MustWait) else None
-        return "failed", failure_text(step, explain(error))
-    finally:
-        step.clean_up()
-
-
-def failure_text(step: Step, cause: str) -> str:
-    if step.run.cancelled.is_set():
-        cause = "The run was cancelled."
-    elif time.monotonic() > step.deadline:
-        cause = step.timed_out_message()
-    return step.run.redact(f"{step.origin}: {cause}" if step.origin else cause)
-
-
-def _call_with_retries(step: Step) -> None:
-    for attempt in range(100):
-        try:
-            return step.definition.function(step)
-        except Exception as error:
-            allowed = (
-                _CONFLICT_RETRIES if is_write_conflict(error) or lost_its_executor(error) else step.definition.retries
-            )
-            if attempt >= allowed or isinstance(error, StepError):
-                raise
-            step.check_may_write()
-            step.note(f"Tried again after: {explain(error)}")
-            step.children.clear()
-            step.run.cancelled.wait(min(2**attempt, 30))
-
-# COMMAND ----------
-
-"""Runs steps side by side, each as soon as what it needs has finished."""
-
-import heapq
-import queue
-import threading
-import time
-from collections import Counter, defaultdict
-from collections.abc import Callable
-from dataclasses import replace
-
-
-_TICK_SECONDS = 0.2
-_GRACE_SECONDS = 3
-"""How long a stopped step may take to notice. After that it is left behind, and can no longer write."""
-
-
-class Scheduler:
-    def __init__(self, run: Run, on_tick: Callable[[bool], None]) -> None:
-        self._run = run
-        self._on_tick = on_tick
-        self._steps: dict[str, Step] = {}
-        self._awaited: dict[str, set[str]] = {}
-        self._dependents: dict[str, list[str]] = defaultdict(list)
-        self._ready: list[tuple[float, float, str]] = []
-        self._running: dict[str, float] = {}
-        self._stopping: dict[str, float] = {}
-        self._in_use: Counter[str] = Counter()
-        self._path_seconds: dict[str, float] = {}
-        self._ended: queue.SimpleQueue[tuple[Step, str, str | None]] = queue.SimpleQueue()
-
-    def add(self, definitions: list[StepDefinition]) -> list[Step]:
-        """Needs that are not in the run count as met."""
-        steps = [Step(self._run, definition) for definition in definitions]
-        for step in steps:
-            self._steps[step.name] = step
-            self._run.results[step.name] = step.result
-        for step in steps:
-            self._await(step.name, {need for need in step.definition.needs if need in self._run.results})
-        self._measure_paths([step.name for step in steps])
-        for step in steps:
-            self._queue_if_ready(step.name)
-        return steps
-
-    def run(self) -> None:
-        """Returns when every step has ended. It may be called again after an interruption."""
-        while self._ready or self._running:
-            changed = self._start_ready()
-            try:
-                step, status, error = self._ended.get(timeout=_TICK_SECONDS if self._running else 0)
-                self._finish(step, status, error)
-                changed = True
-            except queue.Empty:
-                pass
-            self._stop_overdue()
-            self._on_tick(changed)
-
-    def _await(self, name: str, needs: set[str]) -> None:
-        self._awaited.setdefault(name, set()).update(needs)
-        for need in needs:
-            self._dependents[need].append(name)
-
-    def _measure_paths(self, names: list[str]) -> None:
-        """For each step, the longest chain of past durations that starts at it."""
-        unmeasured = {name: len(self._dependents[name]) for name in names}
-        leaves = [name for name in names if unmeasured[name] == 0]
-        for name in leaves:
-            after = max((self._path_seconds[other] for other in self._dependents[name]), default=0)
-            self._path_seconds[name] = after + self._run.remembered.get(name, {}).get("seconds", 1)
-            for need in self._awaited[name] & unmeasured.keys():
-                unmeasured[need] -= 1
-                if unmeasured[need] == 0:
-                    leaves.append(need)
-
-    def _queue_if_ready(self, name: str) -> None:
-        step = self._steps[name]
-        if not self._awaited[name] and step.result.status == "waiting":
-            heapq.heappush(self._ready, (-step.definition.priority, -self._path_seconds[name], name))
-
-    def _claims(self, step: Step) -> dict[str, tuple[int, int]]:
-        return {**{f"table {table}": (1, 1) for table in step.definition.writes}, **step.definition.limits}
-
-    def _start_ready(self) -> bool:
-        started, passed_over, reserved = False, [], set[str]()
-        while self._ready and len(self._running) < self._run.settings.parallelism:
-            entry = heapq.heappop(self._ready)
-            step = self._steps[entry[-1]]
-            claims = self._claims(step)
-            short = {key for key, (takes, most) in claims.items() if self._in_use[key] + min(takes, most) > most}
-            if self._run.cancelled.is_set():
-                self._skip(step.name, "The run was cancelled.")
-            elif short or reserved & claims.keys():
-                reserved |= short  # or small steps would keep a large one waiting to the end
-                passed_over.append(entry)
-            else:
-                self._start(step)
-                started = True
-        for entry in passed_over:
-            heapq.heappush(self._ready, entry)
-        return started
-
-    def _start(self, step: Step) -> None:
-        self._in_use.update({key: min(amounts) for key, amounts in self._claims(step).items()})
-        self._running[step.name] = time.monotonic()
-        step.deadline = time.monotonic() + step.timeout
-        step.result.status, step.result.started_at = "running", utc_now()
-        threading.Thread(target=lambda: self._ended.put((step, *perform(step))), name=step.name, daemon=True).start()
-
-    def _stop_overdue(self) -> None:
-        now = time.monotonic()
-        for step in [self._steps[name] for name in self._running]:
-            if now > step.deadline or self._run.cancelled.is_set():
-                self._run.host.cancel(job_tag(step))
-                # A write that is under way is awaited: only its end tells whether the table changed.
-                if now - self._stopping.setdefault(step.name, now) > _GRACE_SECONDS and not step.is_writing:
-                    self._finish(step, "failed", failure_text(step, "The step was stopped."))
-
-    def _finish(self, step: Step, status: str, error: str | None) -> None:
-        if step.name not in self._running:
-            return
-        result = step.result
-        result.seconds = round(time.monotonic() - self._running.pop(step.name), 2)
-        self._in_use.subtract({key: min(amounts) for key, amounts in self._claims(step).items()})
-        if step.must_wait_for and self._start_again_after(step, step.must_wait_for):
-            return
-        result.status, result.error, result.ended_at = status, error, utc_now()
-        self._run.host.say(f"{step.name}: {status} in {result.seconds:g} s" + (f": {error}" if error else ""))
-        if status == "succeeded":
-            self._run.remembered.setdefault(step.name, {})["seconds"] = result.seconds
-        if status != "failed" and step.children:
-            self._hand_over(step)
-        for name in self._dependents.pop(step.name, []):
-            if status == "failed":
-                self._skip(name, f"Skipped because {step.name} failed.")
-            else:
-                self._awaited[name].discard(step.name)
-                self._queue_if_ready(name)
-
-    def _start_again_after(self, step: Step, writer: str) -> bool:
-        """False where the writer itself waits for this step."""
-        writers = {name: result.status for name, result in self._run.results.items() if name.split(".")[0] == writer}
-        unfinished = {name for name, status in writers.items() if status in ("waiting", "running")}
-        upstream = list(unfinished)
-        for name in upstream:
-            upstream.extend(self._awaited[name].difference(upstream))
-        if step.name in upstream:
-            return False
-        again = Step(self._run, replace(step.definition, awaits_all=[*step.definition.awaits_all, writer]))
-        again.waited_for, again.result.needs = {*step.waited_for, writer}, sorted({*step.result.needs, *writers})
-        self._steps[step.name], self._run.results[step.name] = again, again.result
-        if failed := [name for name, status in writers.items() if status in ("failed", "skipped")]:
-            self._skip(step.name, f"Skipped because {failed[0]} did not succeed.")
-        self._await(step.name, unfinished)
-        self._queue_if_ready(step.name)
-        return True
-
-    def _hand_over(self, parent: Step) -> None:
-        """What waited for the parent now waits for the children whose tables it reads, or else for all of them."""
-        del self._run.results[parent.name]
-        self.add(parent.children)
-        writers = {table: child.name for child in parent.children for table in child.writes}
-        for name in self._dependents[parent.name]:
-            waiting = self._steps[name]
-            tables = [table for table, writer in waiting.definition.reads.items() if writer == parent.name]
-            needs = {writers[t] for t in tables if t in writers}
-            if not tables or parent.name in waiting.definition.awaits_all:
-                needs = {child.name for child in parent.children}
-            waiting.result.needs = sorted({*waiting.result.needs, *needs} - {parent.name})
-            self._await(name, needs)
-
-    def _skip(self, first: str, reason: str) -> None:
-        names = [first]
-        for name in names:
-            result = self._steps[name].result
-            if result.status == "waiting":
-                result.status, result.error = "skipped", reason
-                names.extend(self._dependents.pop(name, []))
-
-# COMMAND ----------
-
-"""A whole run: take the lease, run the steps, log them, and hand back the result."""
-
-import json
-from typing import Any
-
-
-_MOST_EXIT_CHARACTERS = 1_000_000
-
-
-class _StaleDeployment(Exception):
-    """A deploy ended after this notebook had pulled in its code."""
-
-
-def run_project() -> str:
-    host = Host(globals())
-    settings = read_settings(host)
-    try:
-        result = _run(host, settings)
-    except _StaleDeployment:
-        overrides = {name: getattr(settings, name) for name in _REQUEST_SETTINGS}
-        address = host.notebook_address(settings.project, settings.notebook_folder, "run")
-        arguments = {name: host.parameter(name) for name in ("catalog_name", "files_root")}
-        return host.run_notebook(
-            address, 7 * 86400, {**arguments, "overrides": json.dumps({**overrides, "wait_seconds": 0})}
-        )
-    text = json.dumps(result)
-    return text if len(text) < _MOST_EXIT_CHARACTERS else json.dumps({**result, "steps": []})
-
-
-_REQUEST_SETTINGS = ("run_id", "select", "full_refresh", "force", "started_by", "defer", "action", "arguments")
-
-
-def run_alone(name: str) -> str:
-    """Runs one entity as a run of its own, and returns its step object."""
-    host = Host(globals())
-    settings = read_settings(host)
-    settings.select = [name]
-    try:
-        steps = _run(host, settings)["steps"]
-    except _StaleDeployment:
-        raise RunFailed("A deploy ended while this notebook waited. Run it again.") from None
-    if len(steps) == 1 and steps[0]["name"] == name:
-        return json.dumps(steps[0])
-    totals = {key: sum(step[key] for step in steps) for key in ("inserted", "updated", "deleted", "seconds")}
-    return json.dumps({"name": name, "status": "succeeded", **totals, "error": None, "files": [], "steps": steps})
-
-
-def _run(host: Host, settings: Settings) -> dict[str, Any]:
-    run = Run(host, settings)
-    recorder = Recorder(run)
-    try:
-        run.lease.acquire()
-        try:
-            _check_deployment(run)
-            recorder.begin()
-            result = recorder.end(*_run_steps(run, recorder))
-        finally:
-            run.lease.release()
-    except TargetBusy as refusal:
-        result = recorder.result("refused", str(refusal))
-        recorder.write(result)
-    if result["status"] != "succeeded":
-        failures = [f"{step['name']}: {step['error']}" for step in result["steps"] if step["status"] == "failed"]
-        raise RunFailed(
-            "\n".join([f"Run {run.id} {result['status']}.", *filter(None, [result["error"]]), *failures[:20]])
-        )
-    return result
-
-
-def _check_deployment(run: Run) -> None:
-    """The settings are deployed last and pulled in first, so if they match the record, all the other code does."""
-    if not run.settings.deployment:
-        return
-    marker = run.files.read_json(run.state_path("live.json")) or {}
-    if marker.get("state") != "complete":
-        raise TargetBusy("the last deploy did not finish, so the notebooks may be a mix; deploy again")
-    if marker.get("deployment") != run.settings.deployment:
-        if run.settings.wait_seconds:
-            raise _StaleDeployment
-        raise TargetBusy("the notebooks changed while this run was starting; run again, or deploy if this persists")
-
-
-def _run_steps(run: Run, recorder: Recorder) -> tuple[str, str | None]:
-    """The run's status and error."""
-    scheduler = Scheduler(run, recorder.tick)
-    status, error = "", None
-    try:
-        _plan_steps(run, scheduler)
-        scheduler.run()
-    except (KeyboardInterrupt, SystemExit) as stop:
-        status = "cancelled" if isinstance(stop, KeyboardInterrupt) else "killed"
-        error = f"The run was {status}."
-        run.cancelled.set()
-        scheduler.run()
-    except Exception as failure:
-        status, error = "failed", explain(failure)
-        run.cancelled.set()
-    for listener in AFTER_RUN:
-        listener(run)
-    failed = any(step.status in ("failed", "skipped") for step in run.results.values())
-    return status or ("failed" if failed else "succeeded"), error
-
-
-def _plan_steps(run: Run, scheduler: Scheduler) -> None:
-    if run.settings.action:
-        scheduler.add(ACTIONS[run.settings.action](run))
-        return
-    names = list(STEPS) if run.settings.select is None else run.settings.select
-    known = {name.lower(): name for name in STEPS}
-    chosen: dict[str, set[str]] = {}
-    for name in names:
-        entity = known.get(name.split(".")[0].lower())
-        if entity is None:
-            raise StepError(f"{name} is not among the deployed entities. Check its spelling, or deploy first.")
-        chosen.setdefault(entity, set()).add(name.lower())
-    run.selected = set(chosen)
-    for step in scheduler.add([STEPS[name] for name in sorted(chosen, key=str.lower)]):
-        step.only = None if step.name.lower() in chosen[step.name] else chosen[step.name]
-
-# COMMAND ----------
-
+# staging/reads.py
 """The tables that a stage reads and that its text does not show: Spark's analysed plan names them."""
 
 import re
@@ -3800,8 +4958,8 @@ def _name_parts(name: str) -> list[str]:
 
 
 def _last_parts(step: Step, parts: list[str]) -> str:
-    """What a plan keeps of a name as it was written. Fabric's may give the schema a name of its own."""
-    return ".".join(parts[-1 if step.run.settings.platform == "fabric" else -2 :]).lower()
+    """What a plan keeps of a name as it was written."""
+    return ".".join(parts[-step.run.host.name_parts_in_plans :]).lower()
 
 
 def _name_in_project(step: Step, parts: list[str]) -> str | None:
@@ -3858,316 +5016,7 @@ def _never_unchanged(step: Step) -> None:
 
 # COMMAND ----------
 
-"""`lakewright rollback`: restores each table that a run changed to its version before."""
-
-import json
-from dataclasses import replace
-from typing import Any
-
-
-_AS_IT_WAS = "it is already as it was"
-
-
-@lakewright_action("rollback")
-def _rollback_steps(run: Run) -> list[StepDefinition]:
-    return [StepDefinition("rollback", _roll_back, kind="rollback")]
-
-
-def _roll_back(step: Step) -> None:
-    """Every table is judged before any is touched. With `preview`, that is all."""
-    asked = step.run.settings.arguments
-    plans = [_plan_restore(step, write) for write in asked["writes"]]
-    step.result.output = plans
-    if asked["preview"]:
-        return
-    blocked = [plan for plan in plans if plan["later"] and not asked["force"]]
-    if blocked:
-        names = ", ".join(plan["table"] for plan in blocked)
-        raise StepError(
-            f"Later writes to {names} would be lost, so nothing was restored. "
-            "Roll back the later runs first, or add --force."
-        )
-    restored = {
-        sql_name(*plan["table"].split(".")): -1 if plan["to_version"] is None else plan["to_version"]
-        for plan in plans
-        if plan["reason"] in (None, _AS_IT_WAS)
-    }
-    for name in asked["steps"]:  # first, so that after a kill the loss is still known to be meant
-        _tell_step(step.run, name, restored)
-    for plan in plans:
-        table = sql_name(*plan["table"].split("."))
-        info = step.run.catalog.describe(table)
-        if info is None or plan["action"] == "leave":
-            continue
-        if view := file_view(table, info):
-            _restore_view(step, view, plan["to_version"] or EMPTIED)
-            continue
-        _remember_last_key(step, table, info)
-        with step.committing(table):
-            if plan["action"] == "restore":
-                step.spark.sql(f"RESTORE TABLE {table} TO VERSION AS OF {plan['to_version']}").collect()
-            else:  # not dropped: its history, and with it the way back, stays
-                step.spark.sql(f"DELETE FROM {table}").collect()
-
-
-def _tell_step(run: Run, name: str, restored: dict[str, int]) -> None:
-    """A format's next run learns from its table which deliveries are gone, and from this that they were meant to go."""
-    if table := run.remembered.pop(name, {}).get("table"):
-        run.remembered[name] = {"table": [*table[:2], None]}  # a drop is still to be noticed, but not this restore
-    definition = STEPS.get(name)
-    if definition is None or definition.kind != "format":
-        return
-    journal = Step(run, definition).journal
-    back_to = journal.value.setdefault("rolled_back_to", {})
-    for table in filter(restored.__contains__, map(run.table, definition.writes)):
-        back_to[table] = min(back_to.get(table, restored[table]), restored[table])
-    journal.save()
-
-
-def _restore_view(step: Step, view: FileView, version: int) -> None:
-    files, folder, count = step.run.files, view.folder, 0
-    if version != EMPTIED:
-        folder = view.versions(files)[version]
-        count = step.spark.read.parquet(without_globbing(files.url(folder))).count()
-    point_view(step, replace(view, folder=folder, version=version, stamp=f"{count} restored {version}"), view)
-
-
-def _remember_last_key(step: Step, table: str, info: TableInfo) -> None:
-    if key := json.loads(info.properties.get(MEMBERS_PROPERTY, "[null, null]"))[1]:
-        given = keys_given_before_rollback(step.run)
-        given.value[info.id] = largest_key_given(step, table, info, key)
-        given.save()
-
-
-def _plan_restore(step: Step, write: dict[str, Any]) -> dict[str, Any]:
-    table = sql_name(*write["table"].split("."))
-    before, after = write["version_before"], write["version_after"]
-    plan = {"table": write["table"], "to_version": before, "action": "leave", "later": [], "reason": None}
-    info = step.run.catalog.describe(table)
-    if (view := file_view(table, info)) and write["table_id"] == VIEW_ID:
-        return {**plan, **_plan_view_restore(step, view, before or EMPTIED, after)}
-    if info is None or info.format != "delta" or write["table_id"] not in (None, info.id):
-        return {**plan, "reason": "it was dropped or made again since"}
-    if before is not None and after is not None and before > after:
-        return {**plan, "reason": "the run turned it from a view into a table"}
-    history = list(step.run.catalog.history.commits(table))
-    # Where the run was cut short, nothing tells its commits from later ones.
-    later = _changes_since(history, before if after is None else after)
-    if not _changes_since(history, before):
-        return {**plan, "reason": _AS_IT_WAS}
-    return {**plan, "action": "empty" if before is None else "restore", "later": describe_commits(later)}
-
-
-def _plan_view_restore(step: Step, view: FileView, before: int, after: int | None) -> dict[str, Any]:
-    now = view.version
-    if now == before or (after is not None and now < before < after):
-        return {"reason": _AS_IT_WAS}
-    if before != EMPTIED and before not in view.versions(step.run.files):
-        return {"reason": "the files of its earlier export are gone"}
-    later = [] if now == after else [f"version {now}: EXPORT"]
-    return {"action": "empty" if before == EMPTIED else "restore", "later": later}
-
-
-def _changes_since(history: list[Commit], version: int | None) -> list[Commit]:
-    """The commits after `version` that changed rows and that no later RESTORE took back, newest first."""
-    floor = -1 if version is None else version
-    return [
-        commit
-        for commit in not_restored_away(history)
-        if commit.version > floor
-        and commit.changes_content
-        and commit.operation != "CHANGE COLUMN"
-        and not (commit.operation == "RESTORE" and restored_version(commit, history) >= floor)
-    ]
-
-# COMMAND ----------
-
-"""`lakewright clean`: removes what Lakewright made under a target's schema_prefix, and nothing else."""
-
-
-@lakewright_action("clean")
-def _clean_steps(run: Run) -> list[StepDefinition]:
-    return [StepDefinition("clean", _clean_sandbox, kind="clean")]
-
-
-def _clean_sandbox(step: Step) -> None:
-    settings = step.run.settings
-    if not settings.schema_prefix or not step.run.files.root.endswith(f"/sandboxes/{settings.schema_prefix}"):
-        raise StepError("This target has no schema_prefix, so it is no sandbox.")
-    step.run.is_logged = False  # the sandbox's own log goes too
-    found: dict[str, list[str]] = {"removed": [], "kept": []}
-    # Only the project's own schemas: the prefix of one sandbox may be the start of another's.
-    for schema in (settings.schema_prefix + name for name in settings.arguments["schemas"]):
-        qualified = sql_name(step.catalog_name, schema)
-        try:
-            names = [
-                row["tableName"]
-                for row in step.spark.sql(f"SHOW TABLES IN {qualified}").collect()
-                if not row["isTemporary"]
-            ]
-        except Exception as error:
-            if is_missing_table(error):
-                continue
-            raise
-        kept = len(found["kept"])
-        for name in names:
-            table = sql_name(step.catalog_name, schema, name)
-            info = step.run.catalog.describe(table)
-            is_ours = info is not None and OWNER_PROPERTY in info.properties
-            found["removed" if is_ours else "kept"].append(f"{schema}.{name}")
-            if info and is_ours and not settings.arguments["preview"]:
-                step.check_may_write()
-                step.spark.sql(f"DROP {'VIEW' if info.format == 'view' else 'TABLE'} {table}")
-        if len(found["kept"]) == kept and not settings.arguments["preview"]:
-            step.spark.sql(f"DROP SCHEMA IF EXISTS {qualified} RESTRICT")
-    if not settings.arguments["preview"]:
-        step.run.remembered.clear()
-        for folder in ("bronze", "processed", step.run.state_path("steps")):
-            step.run.files.remove(folder)
-    step.result.output = found
-
-# COMMAND ----------
-
-"""`lakewright test`: plays each scenario's batches through the real steps, in schemas that are then dropped."""
-
-import json
-from collections import Counter
-from dataclasses import replace
-from functools import partial
-from typing import Any
-
-from pyspark.sql import DataFrame
-
-
-_MOST_SCENARIO_ROWS = 2000
-
-TextRows = list[list[str | None]]
-
-
-@lakewright_action("test")
-def plan_scenarios(run: Run) -> list[StepDefinition]:
-    """Each of `scenarios` is a Scenario of src/run/scenarios/read.ts."""
-    return [
-        StepDefinition(scenario["name"], partial(_play_scenario, scenario=scenario), scenario["file"], "test")
-        for scenario in run.settings.arguments["scenarios"]
-    ]
-
-
-def _play_scenario(step: Step, scenario: dict[str, Any]) -> None:
-    outer = step.run.settings
-    settings = replace(
-        outer,
-        schema_prefix=outer.schema_prefix + scenario["prefix"],
-        state_folder=step.run.state_path(f"tests/{scenario['prefix']}"),
-        defer=None,
-    )
-    sandbox = Run(step.run.host, settings)
-    sandbox.lease, sandbox.cancelled = step.run.lease, step.run.cancelled
-    _drop_sandbox(sandbox, scenario["schemas"])  # a test that was killed may have left them
-    try:
-        for number, batch in enumerate(scenario["batches"], 1):
-            sandbox.clock = batch["at"]
-            try:
-                _play_batch(step, sandbox, scenario, batch)
-            except Exception as error:
-                step.result.output = {"batch": number, **(step.result.output or {})}
-                raise StepError(f"batch {number}: {explain(error)}") from None
-    finally:
-        _drop_sandbox(sandbox, scenario["schemas"])
-
-
-def _drop_sandbox(sandbox: Run, schemas: list[str]) -> None:
-    for schema in schemas:
-        name = sql_name(sandbox.settings.catalog_name, sandbox.settings.schema_prefix + schema)
-        sandbox.spark.sql(f"DROP SCHEMA IF EXISTS {name} CASCADE")
-
-
-def _play_batch(step: Step, sandbox: Run, scenario: dict[str, Any], batch: dict[str, Any]) -> None:
-    for given in batch["given"]:
-        table = sandbox.table(given["table"])
-        sandbox.catalog.ensure_schema_of(table)
-        step.check_may_write()
-        form = f"TABLE {table} USING delta" if given["is_written"] else f"VIEW {table}"
-        step.spark.sql(f"CREATE OR REPLACE {form} AS {_literal_rows(given['columns'], given['rows'])}")
-        sandbox.catalog.forget(table)
-    error = None
-    for name in scenario["entities"]:
-        if name not in STEPS:
-            raise StepError(f"{name} is not among the deployed entities. Deploy first.")
-        # With a writer named for it, a table from outside the project is read from the sandbox too.
-        inner = Step(sandbox, replace(STEPS[name], reads=dict.fromkeys(STEPS[name].reads, name)))
-        inner.deadline = step.deadline
-        if error := perform(inner)[1]:
-            break
-    expected = batch.get("error")
-    if error and not (expected and expected in error):
-        raise StepError(error + (f' The error was expected to say "{expected}".' if expected else ""))
-    if expected and not error:
-        raise StepError(f'The load succeeded, but was expected to fail with "{expected}".')
-    if batch.get("expect"):
-        _compare_rows(step, sandbox, scenario["table"], batch["expect"]["columns"], batch["expect"]["rows"])
-
-
-def _literal_rows(columns: dict[str, str], rows: TextRows) -> str:
-    """A query for rows of text, each value read as its column's type."""
-    values = ", ".join(f"({', '.join(map(sql_literal, row))})" for row in rows or [[None] * len(columns)])
-    typed = [
-        f"{_text_as(f'CAST(col{place} AS STRING)', kind, name)} AS {sql_name(name)}"
-        for place, (name, kind) in enumerate(columns.items(), 1)
-    ]
-    return f"SELECT {', '.join(typed)} FROM VALUES {values} WHERE {bool(rows)}"
-
-
-def _text_as(text: str, kind: str, column: str) -> str:
-    """A value that does not fit its type exactly is an error, with ANSI mode on or off."""
-    if "<" in kind:
-        return f"from_json({text}, {sql_literal(kind)}, map('mode', 'FAILFAST'))"
-    value = f"try_cast({text} AS {kind})"
-    if kind.lower() == "timestamp":  # UTC, unless it names a zone
-        zoned = f"concat({text}, CASE length({text}) WHEN 10 THEN ' 00:00:00Z' WHEN 16 THEN ':00Z' ELSE 'Z' END)"
-        value = f"coalesce(try_cast({zoned} AS TIMESTAMP), {value})"
-    elif kind.lower().startswith("decimal"):
-        value = f"if(CAST({value} AS DOUBLE) = try_cast({text} AS DOUBLE), {value}, NULL)"
-    refusal = f"concat({sql_literal(f'{column} is {kind}, which cannot hold ')}, {text})"
-    return f"if({text} IS NULL, NULL, coalesce({value}, raise_error({refusal})))"
-
-
-def _rows_as_text(rows: DataFrame, columns: dict[str, str]) -> list[tuple[str | None, ...]]:
-    def shown(name: str, kind: str) -> str:
-        if kind != "timestamp":
-            return f"to_json({sql_name(name)})" if "<" in kind else f"CAST({sql_name(name)} AS STRING)"
-        return f"CAST(convert_timezone(current_timezone(), 'UTC', CAST({sql_name(name)} AS TIMESTAMP_NTZ)) AS STRING)"
-
-    found = rows.selectExpr(*(shown(*column) for column in columns.items())).limit(_MOST_SCENARIO_ROWS + 1).collect()
-    if len(found) > _MOST_SCENARIO_ROWS:
-        raise StepError(f"A scenario compares at most {_MOST_SCENARIO_ROWS} rows, and the table has more.")
-    return [tuple(row) for row in found]
-
-
-def _compare_rows(step: Step, sandbox: Run, name: str, names: list[str], expected: TextRows) -> None:
-    info = sandbox.catalog.describe(sandbox.table(name))
-    if info is None:
-        if expected:
-            raise StepError(f"Rows were expected, but {name} was never made.")
-        return
-    stored = step.spark.table(sandbox.table(name))
-    if UNKNOWN_KEY_PROPERTY in info.properties:
-        stored = stored.where(f"NOT coalesce({info.properties[UNKNOWN_KEY_PROPERTY]}, false)")
-    types = {column.name.lower(): type_sql(column.dataType.jsonValue()) for column in stored.schema.fields}
-    for column in names:
-        if column.lower() not in types:
-            raise StepError(f"{name} has no column {column}. It has: {', '.join(stored.columns)}.")
-    columns = {column: types[column.lower()] for column in names or stored.columns}
-    found = Counter(_rows_as_text(stored, columns))
-    wanted = Counter(_rows_as_text(step.spark.sql(_literal_rows(columns, expected)), columns))
-    if found != wanted:
-        parts = {"missing": wanted - found, "unexpected": found - wanted, "matching": found & wanted}
-        diff = {part: sorted(map(list, rows.elements()), key=json.dumps) for part, rows in parts.items()}
-        step.result.output = {"columns": list(columns), **diff}
-        raise StepError(f"{name} differs: {len(diff['missing'])} missing, {len(diff['unexpected'])} unexpected.")
-
-# COMMAND ----------
-
+# staging/stage_secrets.py
 """A stage notebook runs elsewhere, and notes which secrets it fetched. Fetching them again lets this run hide them."""
 
 import functools
@@ -4192,6 +5041,7 @@ def hide_fetched_secrets(run: Run, notes: str) -> bool:
 
 # COMMAND ----------
 
+# staging/stages.py
 """The five forms of a stage. Each gives the rows to load."""
 
 import math
@@ -4230,10 +5080,10 @@ def stage_query(step: Step, sql: str, *, file: str, line: int = 1) -> DataFrame:
         _ = rows.schema  # Spark Connect analyses a query only when asked
     except Exception as error:
         message = explain(error)
-        place = re.search(r";? ?\(?line (\d+),? pos \d+\)?;?", str(error))
-        if place:
-            step.origin = f"{file}:{max(line, int(place[1]) + line - 2)}"
-            message = message.replace(place[0].rstrip(";"), "").strip()
+        located = re.search(r";? ?\(?line (\d+),? pos \d+\)?;?", str(error))
+        if located:
+            step.origin = f"{file}:{max(line, int(located[1]) + line - 2)}"
+            message = message.replace(located[0].rstrip(";"), "").strip()
         raise StepError(message) from None
     name_map(rows)
     verify_reads(step, rows)
@@ -4330,55 +5180,462 @@ def _run_stage_notebook(step: Step, address: str, arguments: dict[str, str], *, 
 
 # COMMAND ----------
 
-"""Notes the columns of the project's tables after a run, so that `report` and `types` need no Spark session."""
+# staging/watermark.py
+"""{{ watermark(column) }}: the largest value in the target that is not of the future, as a literal."""
 
-import contextlib
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from pyspark.sql import Column
+from pyspark.sql import functions as F
 
 
-def record_table_shapes(run: Run) -> None:
-    """By `schema.table`, its schema as JSON, or None if it is missing. A failure here never fails the run."""
-    path = run.state_path("columns.json")
+_LARGEST_ZONE_OFFSET_MS = 14 * 3_600_000
+"""A local time without its zone may be this far ahead and still be of the present."""
 
-    def describe(table: str) -> None:
+
+def watermark(step: Step, target: str, column: str, default: str = "'1900-01-01'") -> str:
+    literal = _largest(step, target, column) or default
+    step.result.watermark = literal_text(literal)
+    return literal
+
+
+def _largest(step: Step, target: str, column: str) -> str | None:
+    """A time that lay in the future when it was loaded does not count, or no row of the present would load again."""
+    table = step.table(target)
+    info = None if step.full_refresh else step.run.catalog.describe(table)
+    if info is None:
+        return None
+    stored = step.spark.table(table)
+    types = {field.name.lower(): field.dataType.simpleString() for field in stored.schema.fields}
+    kind = types.get(column.lower())
+    if kind is None:
+        return None
+    if UNKNOWN_KEY_PROPERTY in info.properties:
+        stored = stored.where(f"NOT coalesce({info.properties[UNKNOWN_KEY_PROPERTY]}, false)")
+        if "is_inferred" in types:
+            stored = stored.where("NOT coalesce(is_inferred, false)")
+    value = column_of(column)
+    is_future = _is_after(value, kind, info.modified_ms + _LARGEST_ZONE_OFFSET_MS)
+    # Delta answers a bare max from its statistics, so the search among the others is made only when it is needed.
+    largest, is_ahead = stored.select(F.max(value).alias(column)).select(_as_text(value, kind), is_future).collect()[0]
+    if not is_ahead:
+        return _as_literal(largest, kind)
+    fault = f"{target} has rows whose {column} lies in the future, up to {largest}"
+    groups = [name.lower() for name in step.definition.replace_by]
+    if groups and column.lower() not in groups:  # read again, such a row would take the place of its whole group
+        step.warn(f"{fault}. So does the watermark, and no earlier row loads until you mend or delete them.")
+        return _as_literal(largest, kind)
+    if column not in step.future_values:
+        step.warn(f"{fault}. The watermark passes over them; mend them at their source.")
+    step.future_values[column] = stored.where(is_future).select(value)
+    return _as_literal(stored.where(~is_future).select(_as_text(F.max(value), kind)).collect()[0][0], kind)
+
+
+def _is_after(value: Column, kind: str, moment_ms: int) -> Column:
+    """False for a value that is no time. Text is one if it starts with an ISO 8601 date."""
+    moment = F.timestamp_millis(F.lit(moment_ms))
+    if kind == "string":
+        return value.rlike(r"^\d{4}-\d\d-\d\d") & (F.substring(value, 1, 10) > F.date_format(moment, "yyyy-MM-dd"))
+    return value > moment.cast(kind) if kind in ("date", "timestamp", "timestamp_ntz") else F.lit(False)
+
+
+def _as_text(value: Column, kind: str) -> Column:
+    """Spark writes the text, as Python's datetime would bring the driver's time zone into it."""
+    if kind == "timestamp":
+        return F.date_format(value, "yyyy-MM-dd HH:mm:ss.SSSSSSXXX")
+    return F.hex(value) if kind == "binary" else value.cast("string")
+
+
+def _as_literal(text: str | None, kind: str) -> str | None:
+    if text is None:
+        return None
+    if kind == "string":
+        return sql_literal(text)
+    prefix = {"timestamp": "TIMESTAMP ", "timestamp_ntz": "TIMESTAMP_NTZ ", "date": "DATE ", "binary": "X"}.get(kind)
+    return f"{prefix}'{text}'" if prefix else f"CAST({sql_literal(text)} AS {kind})"
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## actions
+# MAGIC
+# MAGIC Work beside the graph: rollback, maintain, clean and scenario tests.
+
+# COMMAND ----------
+
+# actions/clean.py
+"""`lakewright clean`: removes what Lakewright made under a target's schema_prefix, and nothing else."""
+
+from typing import cast
+
+
+@lakewright_action("clean")
+def _clean_steps(run: Run) -> list[StepDefinition]:
+    return [StepDefinition("clean", _clean_sandbox, kind="clean")]
+
+
+def _clean_sandbox(step: Step) -> None:
+    settings = step.run.settings
+    if not settings.schema_prefix or not step.run.files.root.endswith(f"/sandboxes/{settings.schema_prefix}"):
+        raise StepError("This target has no schema_prefix, so it is no sandbox.")
+    step.run.is_logged = False  # the sandbox's own log goes too
+    asked = cast(CleanArguments, settings.arguments)
+    found: CleanedTables = {"removed": [], "kept": []}
+    # Only the project's own schemas: the prefix of one sandbox may be the start of another's.
+    for schema in (settings.schema_prefix + name for name in asked["schemas"]):
+        qualified = sql_name(step.catalog_name, schema)
         try:
-            name = run.table(table)
-            shapes[table] = run.catalog.known_shape(name) or run.spark.table(name).schema.jsonValue()
+            names = [
+                row["tableName"]
+                for row in step.spark.sql(f"SHOW TABLES IN {qualified}").collect()
+                if not row["isTemporary"]
+            ]
         except Exception as error:
             if is_missing_table(error):
-                shapes[table] = None
-            else:
-                shapes.pop(table, None)  # so that the next run looks again
+                continue
+            raise
+        kept = len(found["kept"])
+        for name in names:
+            table = sql_name(step.catalog_name, schema, name)
+            info = step.run.catalog.describe(table)
+            is_ours = info is not None and OWNER_PROPERTY in info.properties
+            found["removed" if is_ours else "kept"].append(f"{schema}.{name}")
+            if info and is_ours and not asked["preview"]:
+                step.check_may_write()
+                step.spark.sql(f"DROP {'VIEW' if info.format == 'view' else 'TABLE'} {table}")
+        if len(found["kept"]) == kept and not asked["preview"]:
+            step.spark.sql(f"DROP SCHEMA IF EXISTS {qualified} RESTRICT")
+    if not asked["preview"]:
+        step.run.remembered.clear()
+        for folder in ("bronze", "processed", step.run.state_path("steps")):
+            step.run.files.remove(folder)
+    step.result.output = found
 
-    with contextlib.suppress(Exception):
-        noted: dict[str, Any] = run.files.read_json(path) or {}
-        shapes = dict(noted)
-        with ThreadPoolExecutor(run.settings.parallelism) as pool:
-            pool.map(describe, _tables_committed_to(run) | _other_tables_to_describe(run, set(noted)))
-        if shapes != noted:
-            run.files.write_json(path, shapes)
+# COMMAND ----------
+
+# actions/maintain.py
+"""`lakewright maintain`: compacts the project's tables, and removes the files that no kept version needs."""
+
+from functools import partial
+from typing import cast
 
 
-def _tables_committed_to(run: Run) -> set[str]:
-    """Those of the project's own, which a name that ends in * may claim."""
-    start = f"{run.settings.catalog_name}.{run.settings.schema_prefix}"
-    written = {write["table"].removeprefix(start) for step in run.results.values() for write in step.writes}
-    declared = {table for step in STEPS.values() for table in step.writes}
-    claims = tuple(table[:-1] for table in declared if table.endswith("*"))
-    return {table for table in written if table in declared or table.startswith(claims)}
+@lakewright_action("maintain")
+def plan_maintenance(run: Run) -> list[StepDefinition]:
+    asked = cast(MaintainArguments, run.settings.arguments)
+    names = dict.fromkeys(name for pattern in asked["tables"] for name in _tables_named(run, pattern))
+    return [StepDefinition(name, partial(_maintain_table, name=name), kind="maintain", writes=[name]) for name in names]
 
 
-def _other_tables_to_describe(run: Run, noted: set[str]) -> set[str]:
-    """A step that did work may have replaced a view, and a table may never have been noted."""
-    statuses = {} if run.settings.action else {step.name: step.status for step in run.results.values()}
-    ran = {name.split(".")[0] for name, status in statuses.items() if status in ("succeeded", "unchanged")}
-    return {
-        table
-        for entity in ran
-        for table in STEPS[entity].writes
-        if not table.endswith("*") and (table not in noted or statuses.get(entity) == "succeeded")
+def _tables_named(run: Run, pattern: str) -> list[str]:
+    if not pattern.endswith("*"):
+        return [pattern, *filter(lambda name: run.catalog.describe(run.table(name)), [tombstone_table(pattern)])]
+    schema, start = pattern[:-1].split(".", 1)
+    try:
+        qualified = sql_name(run.settings.catalog_name, run.settings.schema_prefix + schema)
+        found = run.spark.sql(f"SHOW TABLES IN {qualified}").where("NOT isTemporary").collect()
+    except Exception as error:
+        if is_missing_table(error):
+            return []
+        raise
+    return [f"{schema}.{row['tableName']}" for row in found if row["tableName"].startswith(start)]
+
+
+def _maintain_table(step: Step, name: str) -> None:
+    table, arguments = step.table(name), cast(MaintainArguments, step.run.settings.arguments)
+    info = step.run.catalog.describe(table)
+    if (
+        info is None
+        or info.format != "delta"
+        or not (OWNER_PROPERTY in info.properties or name in arguments["adopted"])
+    ):
+        step.result.status = "unchanged"
+        if info and info.format == "delta":
+            step.note("Left alone, as Lakewright did not create it.")
+        return
+    with step.committing(table):
+        metrics = step.spark.sql(f"OPTIMIZE {table}").collect()[0]["metrics"]
+    before, after = metrics["numFilesRemoved"], metrics["numFilesAdded"]
+    if before:
+        step.note(f"Compacted {before} files into {after}.")
+    days = arguments.get("retain_days")
+    with step.committing(table):
+        step.spark.sql(f"VACUUM {table} {f'RETAIN {int(days) * 24} HOURS' if days else ''}").collect()
+    step.result.output = Compaction(files_compacted=before, files_written=after)
+
+# COMMAND ----------
+
+# actions/rollback.py
+"""`lakewright rollback`: restores each table that a run changed to its version before."""
+
+import json
+from dataclasses import replace
+from typing import cast
+
+
+_AS_IT_WAS = "it is already as it was"
+
+
+@lakewright_action("rollback")
+def _rollback_steps(run: Run) -> list[StepDefinition]:
+    return [StepDefinition("rollback", _roll_back, kind="rollback")]
+
+
+def _roll_back(step: Step) -> None:
+    """Every table is judged before any is touched. With `preview`, that is all."""
+    asked = cast(RollbackArguments, step.run.settings.arguments)
+    plans = [_plan_restore(step, write) for write in asked["writes"]]
+    step.result.output = plans
+    if asked["preview"]:
+        return
+    blocked = [plan for plan in plans if plan["later"] and not asked["force"]]
+    if blocked:
+        names = ", ".join(plan["table"] for plan in blocked)
+        raise StepError(
+            f"Later writes to {names} would be lost, so nothing was restored. "
+            "Roll back the later runs first, or add --force."
+        )
+    restored = {
+        sql_name(*plan["table"].split(".")): -1 if plan["to_version"] is None else plan["to_version"]
+        for plan in plans
+        if plan["reason"] in (None, _AS_IT_WAS)
     }
+    for name in asked["steps"]:  # first, so that after a kill the loss is still known to be meant
+        _tell_step(step.run, name, restored)
+    for plan in plans:
+        table = sql_name(*plan["table"].split("."))
+        info = step.run.catalog.describe(table)
+        if info is None or plan["action"] == "leave":
+            continue
+        if view := file_view(table, info):
+            _restore_view(step, view, plan["to_version"] or EMPTIED)
+            continue
+        _remember_last_key(step, table, info)
+        with step.committing(table):
+            if plan["action"] == "restore":
+                step.spark.sql(f"RESTORE TABLE {table} TO VERSION AS OF {plan['to_version']}").collect()
+            else:  # not dropped: its history, and with it the way back, stays
+                step.spark.sql(f"DELETE FROM {table}").collect()
 
 
-AFTER_RUN.append(record_table_shapes)
+def _tell_step(run: Run, name: str, restored: dict[str, int]) -> None:
+    """A format's next run learns from its table which deliveries are gone, and from this that they were meant to go."""
+    if left_as := run.remembered.pop(name, {}).get("table"):
+        run.remembered[name] = {"table": [*left_as[:2], None]}  # a drop is still to be noticed, but not this restore
+    definition = STEPS.get(name)
+    if definition is None or definition.kind != "format":
+        return
+    journal = Step(run, definition).journal
+    back_to = cast(FormatLedger, journal.value).setdefault("rolled_back_to", {})
+    for table in filter(restored.__contains__, map(run.table, definition.writes)):
+        back_to[table] = min(back_to.get(table, restored[table]), restored[table])
+    journal.save()
+
+
+def _restore_view(step: Step, view: FileView, version: int) -> None:
+    files, folder, count = step.run.files, view.folder, 0
+    if version != EMPTIED:
+        folder = view.versions(files)[version]
+        count = step.spark.read.parquet(without_globbing(files.url(folder))).count()
+    point_view(step, replace(view, folder=folder, version=version, fingerprint=f"{count} restored {version}"), view)
+
+
+def _remember_last_key(step: Step, table: str, info: TableInfo) -> None:
+    if key := json.loads(info.properties.get(MEMBERS_PROPERTY, "[null, null]"))[1]:
+        remember_keys_given(step, table, info, key)
+
+
+def _plan_restore(step: Step, write: TableWrite) -> Restore:
+    table = sql_name(*write["table"].split("."))
+    before, after = write["version_before"], write["version_after"]
+    plan: Restore = {"table": write["table"], "to_version": before, "action": "leave", "later": [], "reason": None}
+    catalog = step.run.catalog
+    info = catalog.describe_export(table) if write["table_id"] == VIEW_ID else catalog.describe(table)
+    if (view := file_view(table, info)) and write["table_id"] == VIEW_ID:
+        return _plan_view_restore(step, plan, view, before or EMPTIED, after)
+    if info is None or info.format != "delta" or write["table_id"] not in (None, info.id):
+        return {**plan, "reason": "it was dropped or made again since"}
+    if before is not None and after is not None and before > after:
+        return {**plan, "reason": "the run turned it from a view into a table"}
+    history = list(step.run.catalog.history.commits(table))
+    # Where the run was cut short, nothing tells its commits from later ones.
+    later = _changes_since(history, before if after is None else after)
+    if not _changes_since(history, before):
+        return {**plan, "reason": _AS_IT_WAS}
+    if before is not None:
+        _require_readable(step, write["table"], before, history)
+    return {**plan, "action": "empty" if before is None else "restore", "later": describe_commits(later)}
+
+
+def _require_readable(step: Step, name: str, version: int, history: list[Commit]) -> None:
+    """A RESTORE that failed would leave the run half undone. Only a VACUUM since is worth opening the files for."""
+    try:
+        rows = step.spark.sql(f"SELECT * FROM {sql_name(*name.split('.'))} VERSION AS OF {version}")
+        _ = rows.schema
+        if any(commit.operation == "VACUUM START" and commit.version > version for commit in history):
+            rows.selectExpr("max(rand())").collect()  # Delta would answer a count from its log
+    except Exception as error:
+        raise StepError(
+            f"Version {version} of {name} can no longer be read, so nothing was restored: {explain(error)}"
+        ) from None
+
+
+def _plan_view_restore(step: Step, plan: Restore, view: FileView, before: int, after: int | None) -> Restore:
+    now = view.version
+    if now == before or (after is not None and now < before < after):
+        return {**plan, "reason": _AS_IT_WAS}
+    if before != EMPTIED and before not in view.versions(step.run.files):
+        return {**plan, "reason": "the files of its earlier export are gone"}
+    later = [] if now == after else [f"version {now}: EXPORT"]
+    return {**plan, "action": "empty" if before == EMPTIED else "restore", "later": later}
+
+
+def _changes_since(history: list[Commit], version: int | None) -> list[Commit]:
+    """The commits after `version` that changed rows and that no later RESTORE took back, newest first."""
+    floor = -1 if version is None else version
+    return [
+        commit
+        for commit in not_restored_away(history)
+        if commit.version > floor
+        and commit.changes_content
+        and commit.operation != "CHANGE COLUMN"
+        and not (commit.operation == "RESTORE" and restored_version(commit, history) >= floor)
+    ]
+
+# COMMAND ----------
+
+# actions/scenario.py
+"""`lakewright test`: plays each scenario's batches through the real steps, in schemas that are then dropped."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from typing import cast
+
+from pyspark.sql import DataFrame
+
+
+_MAX_SCENARIO_ROWS = 2000
+
+
+@lakewright_action("test")
+def plan_scenarios(run: Run) -> list[StepDefinition]:
+    return [
+        StepDefinition(scenario["name"], partial(_play_scenario, scenario=scenario), scenario["file"], "test")
+        for scenario in cast(ScenarioArguments, run.settings.arguments)["scenarios"]
+    ]
+
+
+def _play_scenario(step: Step, scenario: Scenario) -> None:
+    outer = step.run.settings
+    settings = replace(
+        outer,
+        schema_prefix=outer.schema_prefix + scenario["prefix"],
+        state_folder=step.run.state_path(f"tests/{scenario['prefix']}"),
+        defer=None,
+    )
+    sandbox = Run(step.run.host, settings)
+    sandbox.lock, sandbox.cancelled = step.run.lock, step.run.cancelled
+    _drop_sandbox(sandbox, scenario["schemas"])  # a test that was killed may have left them
+    try:
+        for number, batch in enumerate(scenario["batches"], 1):
+            sandbox.clock = batch["at"]
+            try:
+                _play_batch(step, sandbox, scenario, batch)
+            except Exception as error:
+                diff = cast(RowDiff | None, step.result.output)
+                failure: ScenarioFailure = {"batch": number, **diff} if diff else {"batch": number}
+                step.result.output = failure
+                raise StepError(f"batch {number}: {explain(error)}") from None
+    finally:
+        _drop_sandbox(sandbox, scenario["schemas"])
+
+
+def _drop_sandbox(sandbox: Run, schemas: list[str]) -> None:
+    for schema in schemas:
+        name = sql_name(sandbox.settings.catalog_name, sandbox.settings.schema_prefix + schema)
+        sandbox.spark.sql(f"DROP SCHEMA IF EXISTS {name} CASCADE")
+
+
+def _play_batch(step: Step, sandbox: Run, scenario: Scenario, batch: ScenarioBatch) -> None:
+    for given in batch["given"]:
+        table = sandbox.table(given["table"])
+        sandbox.catalog.ensure_schema_of(table)
+        step.check_may_write()
+        form = f"TABLE {table} USING delta" if given["is_written"] else f"VIEW {table}"
+        step.spark.sql(f"CREATE OR REPLACE {form} AS {_literal_rows(given['columns'], given['rows'])}")
+        sandbox.catalog.forget(table)
+    error = None
+    for name in scenario["entities"]:
+        if name not in STEPS:
+            raise StepError(f"{name} is not among the deployed entities. Deploy first.")
+        # With a writer named for it, a table from outside the project is read from the sandbox too.
+        inner = Step(sandbox, replace(STEPS[name], reads=dict.fromkeys(STEPS[name].reads, name)))
+        inner.deadline = step.deadline
+        if error := perform(inner)[1]:
+            break
+    expected = batch.get("error")
+    if error and not (expected and expected in error):
+        raise StepError(error + (f' The error was expected to say "{expected}".' if expected else ""))
+    if expected and not error:
+        raise StepError(f'The load succeeded, but was expected to fail with "{expected}".')
+    if batch.get("expect"):
+        _compare_rows(step, sandbox, scenario["table"], batch["expect"]["columns"], batch["expect"]["rows"])
+
+
+def _literal_rows(columns: dict[str, str], rows: TextRows) -> str:
+    """A query for rows of text, each value read as its column's type."""
+    values = ", ".join(f"({', '.join(map(sql_literal, row))})" for row in rows or [[None] * len(columns)])
+    typed = [
+        f"{_text_as(f'CAST(col{position} AS STRING)', kind, name)} AS {sql_name(name)}"
+        for position, (name, kind) in enumerate(columns.items(), 1)
+    ]
+    return f"SELECT {', '.join(typed)} FROM VALUES {values} WHERE {bool(rows)}"
+
+
+def _text_as(text: str, kind: str, column: str) -> str:
+    """A value that does not fit its type exactly is an error, with ANSI mode on or off."""
+    if "<" in kind:
+        return f"from_json({text}, {sql_literal(kind)}, map('mode', 'FAILFAST'))"
+    value = f"try_cast({text} AS {kind})"
+    if kind.lower() == "timestamp":  # UTC, unless it names a zone
+        zoned = f"concat({text}, CASE length({text}) WHEN 10 THEN ' 00:00:00Z' WHEN 16 THEN ':00Z' ELSE 'Z' END)"
+        value = f"coalesce(try_cast({zoned} AS TIMESTAMP), {value})"
+    elif kind.lower().startswith("decimal"):
+        value = f"if(CAST({value} AS DOUBLE) = try_cast({text} AS DOUBLE), {value}, NULL)"
+    refusal = f"concat({sql_literal(f'{column} is {kind}, which cannot hold ')}, {text})"
+    return f"if({text} IS NULL, NULL, coalesce({value}, raise_error({refusal})))"
+
+
+def _rows_as_text(rows: DataFrame, columns: dict[str, str]) -> list[tuple[str | None, ...]]:
+    def shown(name: str, kind: str) -> str:
+        if kind != "timestamp":
+            return f"to_json({sql_name(name)})" if "<" in kind else f"CAST({sql_name(name)} AS STRING)"
+        return f"CAST(convert_timezone(current_timezone(), 'UTC', CAST({sql_name(name)} AS TIMESTAMP_NTZ)) AS STRING)"
+
+    found = rows.selectExpr(*(shown(*column) for column in columns.items())).limit(_MAX_SCENARIO_ROWS + 1).collect()
+    if len(found) > _MAX_SCENARIO_ROWS:
+        raise StepError(f"A scenario compares at most {_MAX_SCENARIO_ROWS} rows, and the table has more.")
+    return [tuple(row) for row in found]
+
+
+def _compare_rows(step: Step, sandbox: Run, name: str, names: list[str], expected: TextRows) -> None:
+    info = sandbox.catalog.describe(sandbox.table(name))
+    if info is None:
+        if expected:
+            raise StepError(f"Rows were expected, but {name} was never made.")
+        return
+    stored = step.spark.table(sandbox.table(name))
+    if UNKNOWN_KEY_PROPERTY in info.properties:
+        stored = stored.where(f"NOT coalesce({info.properties[UNKNOWN_KEY_PROPERTY]}, false)")
+    types = {column.name.lower(): type_sql(column.dataType.jsonValue()) for column in stored.schema.fields}
+    for column in names:
+        if column.lower() not in types:
+            raise StepError(f"{name} has no column {column}. It has: {', '.join(stored.columns)}.")
+    columns = {column: types[column.lower()] for column in names or stored.columns}
+    found = Counter(_rows_as_text(stored, columns))
+    wanted = Counter(_rows_as_text(step.spark.sql(_literal_rows(columns, expected)), columns))
+    if found != wanted:
+        parts = (wanted - found, found - wanted, found & wanted)
+        missing, unexpected, matching = (sorted(map(list, rows.elements()), key=json.dumps) for rows in parts)
+        step.result.output = RowDiff(columns=list(columns), missing=missing, unexpected=unexpected, matching=matching)
+        raise StepError(f"{name} differs: {len(missing)} missing, {len(unexpected)} unexpected.")

@@ -5,9 +5,44 @@
 # MAGIC Exports the tables of a database over JDBC: to Parquet in the bronze zone, and from there into Delta.
 # MAGIC
 # MAGIC Other notebooks pull this one in with `%run`. A deploy replaces it.
+# MAGIC
+# MAGIC ## Contents
+# MAGIC
+# MAGIC - **export**
+# MAGIC   - `definition`: What an export's definition says.
+# MAGIC   - `dialect`: What differs between databases. The base class is standard SQL, and each dialect states only its differences.
+# MAGIC   - `derby`: Apache Derby, the embedded database that comes with Spark. It is for examples and trials.
+# MAGIC   - `mysql`: MySQL 8 and MariaDB 10.2, and later.
+# MAGIC   - `postgres`: PostgreSQL 13 and later.
+# MAGIC   - `sqlserver`: SQL Server 2012 and later, and Azure SQL.
+# MAGIC   - `user_sql`: Puts variables into a `where` or `query` so that, to the source, each stays one value.
+# MAGIC   - `values`: How each column travels from the source to Spark without changing a value.
+# MAGIC   - `database`: The one door to a source database: Spark's JDBC reader.
+# MAGIC   - `empty_source`: A source that suddenly shows nothing has more often lost a right than its rows.
+# MAGIC   - `increment`: Incremental export. The watermark is read from the Delta table, so it moves exactly when a commit does.
+# MAGIC   - `parquet_copy`: Writes rows into a folder of Parquet, and learns on the way whether they are those of last time.
+# MAGIC   - `progress`: What an export with a watermark remembers, to know how far the values in its table can be trusted.
+# MAGIC   - `whole_view`: A table without keys or watermark needs no Delta copy: its name is a view of its latest folder.
+# MAGIC   - `delta_copy`: Loads an exported folder into a Delta table: the whole source, or what it has gained.
+# MAGIC   - `source_catalog`: What a database says of its tables.
+# MAGIC   - `naming`: The names that a source's columns have in the lake.
+# MAGIC   - `split`: Cuts a table into parts of equal row counts, however its keys are spread.
+# MAGIC   - `watermark_bounds`: What the source is asked about its watermark column before a read, and the bounds that follow.
+# MAGIC   - `extract`: Reads one table of the source into a folder of Parquet.
+# MAGIC   - `row_security`: A row-level security policy hides rows without an error, unless the session asks for one.
+# MAGIC   - `table_step`: The step of one table: a new folder of Parquet, and only then one change to its view or its Delta table.
+# MAGIC   - `plan`: An export's own step: asks the database what it has, and adds a step for each table.
 
 # COMMAND ----------
 
+# MAGIC %md
+# MAGIC ## export
+# MAGIC
+# MAGIC Exports the tables of a database over JDBC: to Parquet in the bronze zone, and from there into Delta.
+
+# COMMAND ----------
+
+# export/definition.py
 """What an export's definition says."""
 
 import re
@@ -80,6 +115,7 @@ def fits_table_pattern(name: str, pattern: str) -> bool:
 
 # COMMAND ----------
 
+# export/dialect.py
 """What differs between databases. The base class is standard SQL, and each dialect states only its differences."""
 
 from collections.abc import Callable, Sequence
@@ -88,7 +124,7 @@ from typing import Any, ClassVar
 
 from pyspark.sql import types as T
 
-MOST_DECIMAL_DIGITS = 38
+MAX_DECIMAL_DIGITS = 38
 
 
 @dataclass(frozen=True)
@@ -164,7 +200,7 @@ class Dialect:
         kind, expression = self.types.get(column.type, ("string", self.text_sql))
         if kind != "decimal":
             return kind, expression
-        if 0 <= column.scale <= column.precision <= MOST_DECIMAL_DIGITS and column.precision:
+        if 0 <= column.scale <= column.precision <= MAX_DECIMAL_DIGITS and column.precision:
             return f"decimal({column.precision},{column.scale})", expression
         return kind, self.text_sql
 
@@ -190,7 +226,7 @@ class Dialect:
         shape = column.dataType
         if isinstance(shape, T.DecimalType):
             # Spark gives its own largest precision to a decimal that has a larger one, or none.
-            precision = shape.precision if shape.precision < MOST_DECIMAL_DIGITS else 0
+            precision = shape.precision if shape.precision < MAX_DECIMAL_DIGITS else 0
             return SourceColumn(column.name, "decimal", precision, shape.scale)
         if column.metadata.get("logical_time_type"):
             return SourceColumn(column.name, "time")
@@ -204,6 +240,7 @@ def read_as_they_are(**spark_types: str) -> dict[str, tuple[str, str]]:
 
 # COMMAND ----------
 
+# export/derby.py
 """Apache Derby, the embedded database that comes with Spark. It is for examples and trials."""
 
 import re
@@ -254,6 +291,7 @@ class DerbyDialect(Dialect):
 
 # COMMAND ----------
 
+# export/mysql.py
 """MySQL 8 and MariaDB 10.2, and later."""
 
 from typing import ClassVar
@@ -337,6 +375,7 @@ class MariaDbDialect(MySqlDialect):
 
 # COMMAND ----------
 
+# export/postgres.py
 """PostgreSQL 13 and later."""
 
 from collections.abc import Callable
@@ -422,8 +461,8 @@ class PostgresDialect(Dialect):
     def query_columns(self, query: str, seen: T.StructType, fetch: Callable[[str], list[Any]]) -> list[SourceColumn]:
         names = ", ".join(
             "(SELECT typname::text FROM pg_type WHERE oid = (SELECT CASE WHEN typtype = 'd' THEN typbasetype ELSE oid"
-            f" END FROM pg_type WHERE oid = pg_typeof(q.{self.quote(name)}))) AS c{place}"
-            for place, name in enumerate(seen.names)
+            f" END FROM pg_type WHERE oid = pg_typeof(q.{self.quote(name)}))) AS c{position}"
+            for position, name in enumerate(seen.names)
         )
         kinds = fetch(f"SELECT {names} FROM (SELECT 1) one LEFT JOIN (SELECT * FROM ({query}) q LIMIT 0) q ON true")[0]
         return [
@@ -432,6 +471,7 @@ class PostgresDialect(Dialect):
 
 # COMMAND ----------
 
+# export/sqlserver.py
 """SQL Server 2012 and later, and Azure SQL."""
 
 from collections.abc import Callable
@@ -522,6 +562,7 @@ class SqlServerDialect(Dialect):
 
 # COMMAND ----------
 
+# export/user_sql.py
 """Puts variables into a `where` or `query` so that, to the source, each stays one value."""
 
 import re
@@ -569,6 +610,7 @@ def _source_literal(dialect: Dialect, value: object) -> str:
 
 # COMMAND ----------
 
+# export/values.py
 """How each column travels from the source to Spark without changing a value."""
 
 import json
@@ -645,8 +687,8 @@ def type_for_digits(whole: int, fraction: int, stored: str | None) -> str:
             precision, scale = _decimal_shape(kind)
             if whole <= precision - scale and fraction <= scale:
                 return kind
-    spare = MOST_DECIMAL_DIGITS - whole - fraction
-    return f"decimal({MOST_DECIMAL_DIGITS},{fraction + spare // 2})" if spare >= 0 else "string"
+    spare = MAX_DECIMAL_DIGITS - whole - fraction
+    return f"decimal({MAX_DECIMAL_DIGITS},{fraction + spare // 2})" if spare >= 0 else "string"
 
 
 def _decimal_shape(kind: str) -> tuple[int, int]:
@@ -655,6 +697,7 @@ def _decimal_shape(kind: str) -> tuple[int, int]:
 
 # COMMAND ----------
 
+# export/database.py
 """The one door to a source database: Spark's JDBC reader."""
 
 import contextlib
@@ -821,6 +864,7 @@ def database_errors() -> Iterator[None]:
 
 # COMMAND ----------
 
+# export/empty_source.py
 """A source that suddenly shows nothing has more often lost a right than its rows."""
 
 
@@ -847,6 +891,7 @@ def _row_count_text(count: int) -> str:
 
 # COMMAND ----------
 
+# export/increment.py
 """Incremental export. The watermark is read from the Delta table, so it moves exactly when a commit does."""
 
 import math
@@ -948,14 +993,86 @@ def join_on_equal(left: DataFrame, right: DataFrame, names: list[str], how: str)
 
 # COMMAND ----------
 
+# export/parquet_copy.py
+"""Writes rows into a folder of Parquet, and learns on the way whether they are those of last time."""
+
+import contextlib
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+from pyspark.sql import DataFrame, Observation, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+
+@dataclass
+class ParquetCopy:
+    spark: SparkSession
+    url: str
+    schema: T.StructType
+    measured: list[int | None]
+    """Empty where the engine did not report what it observed."""
+
+    @cached_property
+    def rows(self) -> DataFrame:
+        return self.spark.read.schema(self.schema).parquet(without_globbing(self.url))
+
+    @cached_property
+    def _measures(self) -> list[int | None]:
+        return self.measured or list(_hashed(self.rows).selectExpr(*_MEASURES).collect()[0])
+
+    @property
+    def count(self) -> int:
+        return self._measures[0] or 0
+
+    @property
+    def fingerprint(self) -> str:
+        """The row count, and a text that is the same for the same rows in any order."""
+        sums = self._measures[1:]
+        return f"{self.count} {hashlib.sha256(f'{sums} {self.schema.simpleString()}'.encode()).hexdigest()[:24]}"
+
+
+# The halves of a hash are summed apart, as their sums fit a bigint.
+_MEASURES = (
+    "count(*)",
+    "sum(shiftright(_lakewright_hash, 32))",
+    "sum(shiftright(shiftleft(_lakewright_hash, 32), 32))",
+)
+
+
+def _hashed(rows: DataFrame) -> DataFrame:
+    # A hash passes over nulls, so they are hashed apart.
+    parts = ", ".join(f"{name}, {name} IS NULL" for name in map(sql_name, rows.columns))
+    return rows.selectExpr("*", f"xxhash64({parts}) AS _lakewright_hash")
+
+
+def write_parquet(spark: SparkSession, rows: DataFrame, url: str) -> ParquetCopy:
+    observation, names = Observation(), [f"m{position}" for position in range(len(_MEASURES))]
+    measures = [F.expr(f"{sql} AS {name}") for sql, name in zip(_MEASURES, names, strict=True)]
+    _hashed(rows).observe(observation, *measures).drop("_lakewright_hash").write.mode("overwrite").parquet(url)
+    measured = []
+    with contextlib.suppress(Exception):  # an older Spark Connect keeps them to itself
+        found = observation.get
+        measured = [found[name] for name in names]
+    return ParquetCopy(spark, url, rows.schema, measured)
+
+# COMMAND ----------
+
+# export/progress.py
 """What an export with a watermark remembers, to know how far the values in its table can be trusted."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from typing import cast
 
 
-MOST_AHEAD_OF_UTC = timedelta(hours=14)
-_MOST_BEHIND_UTC = timedelta(hours=12)
+MAX_AHEAD_OF_UTC = timedelta(hours=14)
+_MAX_BEHIND_UTC = timedelta(hours=12)
+
+
+def export_journal(step: Step) -> Journal[ExportJournal]:
+    return cast(Journal[ExportJournal], step.journal)
 
 
 def utc_clock() -> datetime:
@@ -975,7 +1092,7 @@ class ExportProgress:
 
     def __init__(self, step: Step, table: str, old: TableInfo | None, identity: list[object]) -> None:
         self._step, self._table, self._old, self._identity = step, table, old, identity
-        self._known, self._started = step.journal.value, utc_clock()
+        self._known, self._started = export_journal(step).value, utc_clock()
         self._version = step.run.catalog.version(table) if old else None
 
     @property
@@ -1003,14 +1120,14 @@ class ExportProgress:
         if is_zoned or not self._known.get("misdated"):
             return read_at
         before_misdated = datetime.fromisoformat(self._known["misdated"][0]) - timedelta(seconds=1)
-        return min(read_at, max(read_at - _MOST_BEHIND_UTC, before_misdated))
+        return min(read_at, max(read_at - _MAX_BEHIND_UTC, before_misdated))
 
     def before_write(self, columns: list[str], stored_columns: list[str], future: FutureRows | None) -> None:
         """The caller saves the journal."""
         known, earlier = self._known, self._known.get("identity")
         if stored_columns:
             had = {name.lower() for name in stored_columns}
-            had &= {name.lower() for name in earlier[3]} if earlier else had
+            had &= {name.lower() for name in cast(list[str], earlier[3])} if earlier else had
             known["late_columns"] = sorted({*self.late_columns, *({name.lower() for name in columns} - had)})
         if future or (self._old and earlier and earlier != self._identity):
             known["has_unsound_versions"] = True
@@ -1028,8 +1145,8 @@ class ExportProgress:
             if version is None or write["version_before"] == version:  # else another's commit is still to be seen
                 version = write["version_after"]
         info = self._step.run.catalog.describe(self._table)
-        known.update(read_at=self._started.isoformat(), seen=[info and info.id, version])
-        if known.get("misdated") and known["misdated"][1] < (self._started - _MOST_BEHIND_UTC).isoformat():
+        known.update({"read_at": self._started.isoformat(), "seen": [info.id if info else None, version]})
+        if known.get("misdated") and known["misdated"][1] < (self._started - _MAX_BEHIND_UTC).isoformat():
             del known["misdated"]
         if self._old is None:
             known.pop("late_columns", None)
@@ -1037,7 +1154,7 @@ class ExportProgress:
     def _was_restored(self) -> bool:
         if "seen" not in self._known or self._old is None or self._version is None:
             return False
-        table_id, version = self._known["seen"]
+        table_id, version = cast(tuple[str | None, int | None], self._known["seen"])
         if table_id != self._old.id or version is None or version > self._version:
             return True
         if version == self._version:
@@ -1050,61 +1167,123 @@ class ExportProgress:
 
 # COMMAND ----------
 
-"""What the source is asked about its watermark column before a read, and the bounds that follow."""
+# export/whole_view.py
+"""A table without keys or watermark needs no Delta copy: its name is a view of its latest folder."""
 
-from collections.abc import Sequence
-from datetime import datetime
-from typing import Any
-
-
-class MarkSurvey:
-    def __init__(self, dialect: Dialect, mark: Transfer) -> None:
-        self._dialect, self._column = dialect, mark.column
-        self._name = name = dialect.quote(mark.column.name)
-        self._is_misdated = ""
-        ends = [f"MAX({name})"]
-        if mark.type in TIME_MARKS:
-            horizon = time_text(utc_clock().replace(microsecond=0) + MOST_AHEAD_OF_UTC, mark.type)
-            self._is_misdated = self._is(">", horizon)
-            misdated = f"CASE WHEN {self._is_misdated} THEN {name} END"
-            ends = [f"MAX(CASE WHEN {self._is('<=', horizon)} THEN {name} END)", f"MIN({misdated})", f"MAX({misdated})"]
-        self.measures = [dialect.as_text(mark.column, end) for end in ends]
-        """Aggregates, whose values the methods below take as `found`."""
-
-    def _is(self, comparison: str, text: str) -> str:
-        return f"{self._name} {comparison} {self._dialect.literal(self._column, text)}"
-
-    def from_start(self, start: str) -> str:
-        return f"({self._is('>=', start)} OR {self._name} IS NULL)"
-
-    def up_to_latest(self, found: Sequence[Any]) -> list[str]:
-        """The parts are read at different moments. A change that only a later part saw must not move the watermark."""
-        if found[0] is None:
-            return []
-        ways = [self._is("<=", found[0]), self._is_misdated, f"{self._name} IS NULL"]
-        return [f"({' OR '.join(filter(None, ways))})"]
-
-    def future_rows(self, step: Step, found: Sequence[Any]) -> FutureRows | None:
-        if not self._is_misdated:
-            return None
-        latest, first, last = found
-        if first is None:
-            return FutureRows(None) if latest and _whole_seconds(latest) > utc_clock() else None
-        step.warn(
-            f"{self._column.name} lies in the future in some rows of the source, as late as {last}. They are "
-            "loaded, and do not count as the watermark. Correct them in the source."
-        )
-        return FutureRows((_whole_seconds(first), _whole_seconds(last)))
+import contextlib
+from collections.abc import Iterator
 
 
-def _whole_seconds(text: str) -> datetime:
+def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: FileView | None, *, must: bool) -> bool:
+    """False where the platform refuses a new view and a Delta table may take its place."""
+    files, version = step.run.files, folder_version(folder)
+    is_forced = step.is_forced or step.result.writes  # an earlier try got this far
+    if old and old.fingerprint == f"{copy.fingerprint} {old.version}" and not is_forced and is_intact(step, old):
+        files.remove(folder)
+        remove_expired_folders(files, old, old)
+        step.result.status = "unchanged"
+        return True
+    view = FileView(step.table(name), step.name, folder, version, f"{copy.fingerprint} {version}")
     try:
-        return datetime.fromisoformat(text[:19])
-    except ValueError:  # such as infinity, or a year of five digits
-        return datetime.max
+        view = point_view(step, view, old, copy.schema.jsonValue())
+    except Exception as error:
+        if must or old or isinstance(error, StepError) or step.run.catalog.describe(view.name):
+            raise
+        step.result.writes.clear()
+        step.note(f"It is kept as a Delta table, as a view of its files was refused: {explain(error)}")
+        return False
+    step.result.inserted, step.result.deleted = view.count, old.count if old else 0
+    if old:
+        warn_of_empty_source(step, name, old.count, view.count)
+        remove_expired_folders(files, view, old)
+    return True
+
+
+@contextlib.contextmanager
+def in_place_of_view(step: Step, old: FileView) -> Iterator[None]:
+    """For a table that now needs Delta. No statement turns a view into a table, so a failed load brings it back."""
+    step.check_may_write()
+    step.spark.sql(f"DROP VIEW {old.name}")
+    step.run.catalog.forget(old.name)
+    try:
+        yield
+    except Exception:
+        with contextlib.suppress(Exception):
+            point_view(step, old, None)
+            step.result.writes.clear()
+        raise
+    step.result.writes[0]["version_before"] = old.version  # so that a rollback does not empty it as a new table
+    step.note(f"It is now a Delta table. The rows of its view were left in {old.folder}.")
 
 # COMMAND ----------
 
+# export/delta_copy.py
+"""Loads an exported folder into a Delta table: the whole source, or what it has gained."""
+
+import contextlib
+from dataclasses import replace
+
+from pyspark.sql import DataFrame
+
+
+def load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: FileView | None, target: Target) -> bool:
+    """False where the table already holds these rows, which spares every step after it."""
+    content, rows = f"{copy.fingerprint} {target}", copy.rows
+    if old and not step.is_forced and export_journal(step).value.get("content") == [content, old.fingerprint]:
+        return False
+    table = step.table(target.table)
+    if target.load == "replace" and old and not target.adopt and step.spark.table(table).dtypes != rows.dtypes:
+        step.note("The source's columns changed, and the table follows.")
+        had = step.spark.table(table).count()
+        step.result.inserted, step.result.deleted = create_table(step, rows, target, old), had
+        warn_of_empty_source(step, target.table, had, copy.count)
+    else:
+        _check_source_keys(rows, target)
+        with in_place_of_view(step, view) if view else contextlib.nullcontext():
+            commit_rows(step, rows, target)
+        warn_of_empty_source(step, target.table, view.count if view else 0, copy.count)
+    written = step.run.catalog.describe(table)
+    export_journal(step).value["content"] = [content, written.fingerprint if written else None]
+    return True
+
+
+def load_increment(
+    step: Step,
+    rows: DataFrame,
+    keys: DataFrame | None,
+    stored: DataFrame,
+    overlap: Overlap | None,
+    target: Target,
+    late_columns: list[str],
+) -> bool:
+    """`keys` are all the keys that the source has now, where deletes count."""
+    plan = plan_columns(rows, stored.schema, target.table)
+    _check_source_keys(rows, target)
+    if overlap:
+        new = rows_not_stored(plan.rows.where(overlap.condition), stored.where(overlap.condition), late_columns)
+    else:
+        new = rows_not_stored(plan.rows, stored, late_columns)
+    has_deletes = keys is not None and not join_on_equal(stored, keys, target.keys, "left_anti").isEmpty()
+    if not (has_deletes or plan.added or step.run.settings.force) and new.isEmpty():
+        return False
+    if target.keys:
+        new = plan.rows
+    if keys is not None and has_deletes:
+        # One MERGE both changes and deletes, so the rows that stay are part of its source.
+        staying = join_on_equal(join_on_equal(stored, keys, target.keys, "left_semi"), new, target.keys, "left_anti")
+        staying = staying.drop(*(column_of(column.name) for column in plan.absent))
+        new = new.unionByName(staying, allowMissingColumns=True)
+    commit_rows(step, new, replace(target, delete_missing=has_deletes))
+    return True
+
+
+def _check_source_keys(rows: DataFrame, target: Target) -> None:
+    if target.keys:
+        refuse_duplicate_keys(rows, target.keys, "List under `keys` the columns that identify a row of the source.")
+
+# COMMAND ----------
+
+# export/source_catalog.py
 """What a database says of its tables."""
 
 from collections.abc import Sequence
@@ -1151,10 +1330,10 @@ def describe_source_tables(step: Step, database: Database, tables: Sequence[Sour
 
 
 def match_source_name(written: str, names: Sequence[str | None], what: str) -> int:
-    """The place of the exact name, or else of the only one that differs in letter case alone."""
+    """The position of the exact name, or else of the only one that differs in letter case alone."""
     if written in names:
         return names.index(written)
-    alike = [place for place, name in enumerate(names) if name and name.lower() == written.lower()]
+    alike = [position for position, name in enumerate(names) if name and name.lower() == written.lower()]
     if len(alike) == 1:
         return alike[0]
     if alike:
@@ -1170,6 +1349,7 @@ def find_source_column(columns: Sequence[SourceColumn], written: str) -> SourceC
 
 # COMMAND ----------
 
+# export/naming.py
 """The names that a source's columns have in the lake."""
 
 import re
@@ -1198,73 +1378,13 @@ def lake_names(columns: list[SourceColumn], rename: dict[str, str]) -> list[str]
 
 # COMMAND ----------
 
-"""Writes rows into a folder of Parquet, and learns on the way whether they are those of last time."""
-
-import contextlib
-import hashlib
-from dataclasses import dataclass
-from functools import cached_property
-
-from pyspark.sql import DataFrame, Observation, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql import types as T
-
-
-@dataclass
-class ParquetCopy:
-    spark: SparkSession
-    url: str
-    schema: T.StructType
-    measured: list[int | None]
-    """Empty where the engine did not report what it observed."""
-
-    @cached_property
-    def rows(self) -> DataFrame:
-        return self.spark.read.schema(self.schema).parquet(without_globbing(self.url))
-
-    @cached_property
-    def stamp(self) -> str:
-        """The row count, and a text that is the same for the same rows in any order."""
-        count, *sums = self.measured or _hashed(self.rows).selectExpr(*_MEASURES).collect()[0]
-        return f"{count} {hashlib.sha256(f'{sums} {self.schema.simpleString()}'.encode()).hexdigest()[:24]}"
-
-    @property
-    def count(self) -> int:
-        return int(self.stamp.split()[0])
-
-
-# The halves of a hash are summed apart, as their sums fit a bigint.
-_MEASURES = (
-    "count(*)",
-    "sum(shiftright(_lakewright_hash, 32))",
-    "sum(shiftright(shiftleft(_lakewright_hash, 32), 32))",
-)
-
-
-def _hashed(rows: DataFrame) -> DataFrame:
-    # A hash passes over nulls, so they are hashed apart.
-    parts = ", ".join(f"{name}, {name} IS NULL" for name in map(sql_name, rows.columns))
-    return rows.selectExpr("*", f"xxhash64({parts}) AS _lakewright_hash")
-
-
-def write_parquet(spark: SparkSession, rows: DataFrame, url: str) -> ParquetCopy:
-    observation, names = Observation(), [f"m{place}" for place in range(len(_MEASURES))]
-    measures = [F.expr(f"{sql} AS {name}") for sql, name in zip(_MEASURES, names, strict=True)]
-    _hashed(rows).observe(observation, *measures).drop("_lakewright_hash").write.mode("overwrite").parquet(url)
-    measured = []
-    with contextlib.suppress(Exception):  # an older Spark Connect keeps them to itself
-        found = observation.get
-        measured = [found[name] for name in names]
-    return ParquetCopy(spark, url, rows.schema, measured)
-
-# COMMAND ----------
-
+# export/split.py
 """Cuts a table into parts of equal row counts, however its keys are spread."""
 
 
 ROWS_PER_PART = 100_000
 SPLIT_COLUMN = "split_key"
-_MOST_KEYS_TRIED = 3
+_MAX_KEYS_TRIED = 3
 _LEAST_DENSITY = 0.9
 
 
@@ -1279,7 +1399,7 @@ def split_candidates(dialect: Dialect, columns: list[SourceColumn], split_by: st
         return [column]
     usable = [column for column in columns if column.type in dialect.ordered_types]
     usable.sort(key=lambda c: (c.key_position != 1, not c.leads_index, not c.key_position, "int" not in c.type))
-    return usable[:_MOST_KEYS_TRIED]
+    return usable[:_MAX_KEYS_TRIED]
 
 
 def is_sole_key(column: SourceColumn, columns: list[SourceColumn]) -> bool:
@@ -1294,7 +1414,7 @@ def even_cuts(step: Step, database: Database, rows_sql: str, key: SourceColumn, 
     span = 0 if least is None else int(most) - int(least) + 1
     if not _LEAST_DENSITY * span <= rows <= span / _LEAST_DENSITY:
         return []
-    return [str(int(least) + place) for place in sorted({span * part // parts for part in range(1, parts)} - {0})]
+    return [str(int(least) + position) for position in sorted({span * part // parts for part in range(1, parts)} - {0})]
 
 
 def find_cuts(
@@ -1321,13 +1441,70 @@ def find_cuts(
 def range_conditions(cuts: list[str]) -> list[str]:
     """Each row meets exactly one. Every earlier cut is repeated, so this holds even if a collation reorders them."""
     conditions = [f"({SPLIT_COLUMN} < {cuts[0]} OR {SPLIT_COLUMN} IS NULL)"]
-    for place in range(1, len(cuts) + 1):
-        bounds = [f"{SPLIT_COLUMN} >= {cut}" for cut in cuts[:place]]
-        conditions.append(" AND ".join(bounds + [f"{SPLIT_COLUMN} < {cut}" for cut in cuts[place : place + 1]]))
+    for position in range(1, len(cuts) + 1):
+        bounds = [f"{SPLIT_COLUMN} >= {cut}" for cut in cuts[:position]]
+        conditions.append(" AND ".join(bounds + [f"{SPLIT_COLUMN} < {cut}" for cut in cuts[position : position + 1]]))
     return conditions
 
 # COMMAND ----------
 
+# export/watermark_bounds.py
+"""What the source is asked about its watermark column before a read, and the bounds that follow."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+
+class WatermarkBounds:
+    def __init__(self, dialect: Dialect, mark: Transfer) -> None:
+        self._dialect, self._column = dialect, mark.column
+        self._name = name = dialect.quote(mark.column.name)
+        self._is_misdated = ""
+        ends = [f"MAX({name})"]
+        if mark.type in TIME_MARKS:
+            horizon = time_text(utc_clock().replace(microsecond=0) + MAX_AHEAD_OF_UTC, mark.type)
+            self._is_misdated = self._is(">", horizon)
+            misdated = f"CASE WHEN {self._is_misdated} THEN {name} END"
+            ends = [f"MAX(CASE WHEN {self._is('<=', horizon)} THEN {name} END)", f"MIN({misdated})", f"MAX({misdated})"]
+        self.measures = [dialect.as_text(mark.column, end) for end in ends]
+        """Aggregates, whose values the methods below take as `found`."""
+
+    def _is(self, comparison: str, text: str) -> str:
+        return f"{self._name} {comparison} {self._dialect.literal(self._column, text)}"
+
+    def from_start(self, start: str) -> str:
+        return f"({self._is('>=', start)} OR {self._name} IS NULL)"
+
+    def up_to_latest(self, found: Sequence[Any]) -> list[str]:
+        """The parts are read at different moments. A change that only a later part saw must not move the watermark."""
+        if found[0] is None:
+            return []
+        ways = [self._is("<=", found[0]), self._is_misdated, f"{self._name} IS NULL"]
+        return [f"({' OR '.join(filter(None, ways))})"]
+
+    def future_rows(self, step: Step, found: Sequence[Any]) -> FutureRows | None:
+        if not self._is_misdated:
+            return None
+        latest, first, last = found
+        if first is None:
+            return FutureRows(None) if latest and _whole_seconds(latest) > utc_clock() else None
+        step.warn(
+            f"{self._column.name} lies in the future in some rows of the source, as late as {last}. They are "
+            "loaded, and do not count as the watermark. Correct them in the source."
+        )
+        return FutureRows((_whole_seconds(first), _whole_seconds(last)))
+
+
+def _whole_seconds(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text[:19])
+    except ValueError:  # such as infinity, or a year of five digits
+        return datetime.max
+
+# COMMAND ----------
+
+# export/extract.py
 """Reads one table of the source into a folder of Parquet."""
 
 import math
@@ -1336,7 +1513,7 @@ from dataclasses import dataclass, replace
 
 _FETCH_BYTES = 8 * 1024 * 1024
 _DRIVER_BYTES_PER_VALUE = 24
-_MOST_FETCHED_ROWS = 50_000
+_MAX_FETCHED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -1406,12 +1583,12 @@ class Extract:
 
     def _copy_rows(self, folder: str, overlap: Overlap | None, stored_types: dict[str, str]) -> ParquetCopy:
         filters, dialect = list(self._filters), self._dialect
-        survey = MarkSurvey(dialect, self.mark) if self.mark else None
-        if survey and overlap:
-            filters.append(survey.from_start(overlap.start))
+        mark_bounds = WatermarkBounds(dialect, self.mark) if self.mark else None
+        if mark_bounds and overlap:
+            filters.append(mark_bounds.from_start(overlap.start))
         unsized = [each for each in self.transfers if each.type == "decimal"]
         digits = [f"MAX({sql})" for each in unsized for sql in dialect.digits_sql(dialect.quote(each.column.name))]
-        measures = [*digits, *(survey.measures if survey else [])]
+        measures = [*digits, *(mark_bounds.measures if mark_bounds else [])]
         count, *found = self._measure(measures, filters) if measures else [None]
         for each, whole, fraction in zip(unsized, found[::2], found[1::2], strict=False):
             stored = stored_types.get(each.name.lower())
@@ -1419,9 +1596,9 @@ class Extract:
             self.transfers[self.transfers.index(each)] = replace(each, type=kind)
             if kind == "string":
                 self._explain_text(each, stored, filters)
-        if survey:
-            filters += survey.up_to_latest(found[len(digits) :])
-            self.future = survey.future_rows(self._step, found[len(digits) :])
+        if mark_bounds:
+            filters += mark_bounds.up_to_latest(found[len(digits) :])
+            self.future = mark_bounds.future_rows(self._step, found[len(digits) :])
         return self._copy(self.transfers, filters, count, folder)
 
     def copy_keys(self, folder: str) -> ParquetCopy:
@@ -1491,7 +1668,7 @@ class Extract:
                     step,
                     f"SELECT {', '.join(selected)} FROM {self._rows_sql(filters)}",
                     range_conditions(split[1]) if split else None,
-                    fetchsize=str(min(fetch_size, _MOST_FETCHED_ROWS)),
+                    fetchsize=str(min(fetch_size, _MAX_FETCHED_ROWS)),
                 )
                 copy = write_parquet(step.spark, arrived.selectExpr(*values), step.run.files.url(folder))
         except StepError as error:
@@ -1505,6 +1682,7 @@ class Extract:
 
 # COMMAND ----------
 
+# export/row_security.py
 """A row-level security policy hides rows without an error, unless the session asks for one."""
 
 from collections.abc import Callable
@@ -1516,7 +1694,7 @@ _PAST_THE_POLICY = "Give the login BYPASSRLS, or write `row_security: allow` to 
 
 def mind_row_security(step: Step, job: TableJob, export: Callable[[Step, TableJob], None]) -> None:
     """Without a setting, a policy that was there from the start may be meant, and one that comes later is refused."""
-    setting, journal, noted = job.spec.row_security, step.journal, len(step.result.notes)
+    setting, journal, noted = job.spec.row_security, export_journal(step), len(step.result.notes)
     if job.database.dialect.policy_guard is None:
         return export(step, job)
     saw_all_rows = False
@@ -1543,140 +1721,128 @@ def mind_row_security(step: Step, job: TableJob, export: Callable[[Step, TableJo
 
 # COMMAND ----------
 
-"""A table without keys or watermark needs no Delta copy: its name is a view of its latest folder."""
-
-import contextlib
-from collections.abc import Iterator
-
-
-def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: FileView | None, *, must: bool) -> bool:
-    """False where the platform refuses a new view and a Delta table may take its place."""
-    files, version = step.run.files, folder_version(folder)
-    is_forced = step.full_refresh or step.run.settings.force or step.result.writes  # an earlier try got this far
-    if old and old.stamp == f"{copy.stamp} {old.version}" and not is_forced and is_intact(step, old):
-        files.remove(folder)
-        remove_expired_folders(files, old, old)
-        step.result.status = "unchanged"
-        return True
-    view = FileView(step.table(name), step.name, folder, version, f"{copy.stamp} {version}")
-    try:
-        view = point_view(step, view, old, copy.schema.jsonValue())
-    except Exception as error:
-        if must or old or isinstance(error, StepError) or step.run.catalog.describe(view.name):
-            raise
-        step.result.writes.clear()
-        step.note(f"It is kept as a Delta table, as a view of its files was refused: {explain(error)}")
-        return False
-    step.result.inserted, step.result.deleted = view.count, old.count if old else 0
-    if old:
-        warn_of_empty_source(step, name, old.count, view.count)
-        remove_expired_folders(files, view, old)
-    return True
-
-
-@contextlib.contextmanager
-def in_place_of_view(step: Step, old: FileView) -> Iterator[None]:
-    """For a table that now needs Delta. No statement turns a view into a table, so a failed load brings it back."""
-    step.check_may_write()
-    step.spark.sql(f"DROP VIEW {old.name}")
-    step.run.catalog.forget(old.name)
-    try:
-        yield
-    except Exception:
-        with contextlib.suppress(Exception):
-            point_view(step, old, None)
-            step.result.writes.clear()
-        raise
-    step.result.writes[0]["version_before"] = old.version  # so that a rollback does not empty it as a new table
-    step.note(f"It is now a Delta table. The rows of its view were left in {old.folder}.")
-
-# COMMAND ----------
-
+# export/table_step.py
 """The step of one table: a new folder of Parquet, and only then one change to its view or its Delta table."""
 
 import contextlib
 import uuid
-from dataclasses import replace
+from collections.abc import Iterator
 
 from pyspark.sql import DataFrame
 
 
 def export_table(step: Step, job: TableJob) -> None:
-    mind_row_security(step, job, _export_rows)
+    mind_row_security(step, job, lambda step, job: _TableExport(step, job).run())
 
 
-def _export_rows(step: Step, job: TableJob) -> None:
-    spec, store = job.spec, job.export.store
-    load = "merge" if spec.keys else "append" if spec.watermark else "replace"
-    may_be_view = load == "replace" and not spec.adopt and store != "delta"
-    table = step.table(spec.table)
-    found = step.run.catalog.describe(table, likely_export=may_be_view)
-    view = file_view(table, found)
-    is_view = may_be_view and (found is None or view is not None or store == "parquet")
-    old = None if view else writable(step, spec.table, spec.adopt, "view" if is_view else "delta")
-    if is_view and old:
-        raise StepError(f"{spec.table} is a view that no export made. Drop it, or choose another name.")
-    extract = Extract(step, job)
-    target = Target(spec.table, load, extract.keys, delete_missing=spec.delete_missing, adopt=spec.adopt)
-    stored = step.spark.table(table) if old and not step.full_refresh else None
-    if stored is not None:
-        _require_stored_keys(stored, extract, target)
-    progress = ExportProgress(step, table, old, extract.identity) if extract.mark else None
-    was_dropped = progress is not None and progress.lost_its_table() and not (view or step.full_refresh)
-    overlap = _trusted_overlap(step, job, extract, stored, progress) if progress and stored is not None else None
-    step.result.watermark = overlap.watermark if overlap else None
+class _TableExport:
+    def __init__(self, step: Step, job: TableJob) -> None:
+        self.step, self.job, self.table = step, job, step.table(job.spec.table)
+        spec, store, catalog = job.spec, job.export.store, step.run.catalog
+        load = "merge" if spec.keys else "append" if spec.watermark else "replace"
+        may_be_view = load == "replace" and not spec.adopt and store != "delta"
+        found = catalog.describe_export(self.table) if load == "replace" else catalog.describe(self.table)
+        self.view = file_view(self.table, found)
+        self.is_view = may_be_view and (found is None or self.view is not None or store == "parquet")
+        self.old = None if self.view else writable(step, spec.table, spec.adopt, "view" if self.is_view else "delta")
+        if self.is_view and self.old:
+            raise StepError(f"{spec.table} is a view that no export made. Drop it, or choose another name.")
+        self.extract = Extract(step, job)
+        self.target = Target(spec.table, load, self.extract.keys, delete_missing=spec.delete_missing, adopt=spec.adopt)
+        self.stored = step.spark.table(self.table) if self.old and not step.full_refresh else None
+        if self.stored is not None:
+            _require_stored_keys(self.stored, self.extract, self.target)
+        self.progress = ExportProgress(step, self.table, self.old, self.extract.identity) if self.extract.mark else None
+        self.folder = new_version_folder(job.folder, step.run.id, self.table)
+        self.keys_folder = step.run.state_path(f"export_keys/{uuid.uuid4().hex}")
 
-    files, journal = step.run.files, step.journal
-    _remove_unfinished(step)
-    folder = new_version_folder(job.folder, step.run.id, table)
-    keys_folder = step.run.state_path(f"export_keys/{uuid.uuid4().hex}")
-    journal.value.update(table=table, unfinished=[folder, *([keys_folder] if spec.delete_missing else [])])
-    journal.save()
-    is_increment = stored is not None and extract.mark is not None
-    try:
-        types = {} if stored is None or load == "replace" else {name.lower(): kind for name, kind in stored.dtypes}
-        copy = extract.copy_rows(folder, overlap, types)
-        if is_view and show_as_view(step, spec.table, copy, folder, view, must=store == "parquet"):
-            journal.value["unfinished"] = []
-            return journal.save()
-        keys = extract.copy_keys(keys_folder) if is_increment and spec.delete_missing else None
-        if (old or view) and not (keys or copy).count:
-            refuse_deleting_all(step, spec, view)
-        journal.value["unfinished"].remove(folder)
-        if progress:
-            progress.before_write(copy.schema.names, list(types), extract.future)
-        journal.save()
-        if stored is not None and progress:
-            late_columns = [] if spec.keys else progress.late_columns
-            changed = _load_increment(
-                step, copy.rows, keys.rows if keys else None, stored, overlap, target, late_columns
-            )
+    def run(self) -> None:
+        if self.stored is not None and self.progress:
+            self._export_increment(self.stored, self.progress)
         else:
-            changed = _load_whole(step, copy, old, view, target)
-    except Exception:
-        with contextlib.suppress(Exception):
-            journal.value["unfinished"] = [folder]
-            _remove_unfinished(step)
-        raise
-    finally:
-        if spec.delete_missing:
-            files.remove(keys_folder)
-    if is_increment and not changed:
-        files.remove(folder)
-    if progress:
-        progress.after_write()
-    journal.value.update(identity=extract.identity, unfinished=[])
-    journal.save()
-    if was_dropped:
-        step.warn(
-            f"{spec.table} was gone, so it was made again from all the rows that the source has now. "
-            f"What earlier runs exported is still under {job.folder}."
-        )
-    for entry in [] if is_increment or view or was_dropped else files.entries(job.folder):
-        if entry.path != folder and is_folder_of(table, entry.path, if_unmarked=True):
-            files.remove(entry.path)
-    if not changed:
-        step.result.status = "unchanged"
+            self._export_whole()
+
+    def _export_increment(self, stored: DataFrame, progress: ExportProgress) -> None:
+        step, spec = self.step, self.job.spec
+        overlap = _trusted_overlap(step, self.job, self.extract, stored, progress)
+        step.result.watermark = overlap.watermark if overlap else None
+        with self._new_folders():
+            copy = self.extract.copy_rows(self.folder, overlap, self._stored_types())
+            keys = self.extract.copy_keys(self.keys_folder) if spec.delete_missing else None
+            self._before_write(copy, (keys or copy).count)
+            late_columns = [] if spec.keys else progress.late_columns
+            changed = load_increment(
+                step, copy.rows, keys.rows if keys else None, stored, overlap, self.target, late_columns
+            )
+        if not changed:
+            step.run.files.remove(self.folder)
+            step.result.status = "unchanged"
+        self._after_write()
+
+    def _export_whole(self) -> None:
+        step, job, view = self.step, self.job, self.view
+        was_dropped = self.progress is not None and self.progress.lost_its_table() and not (view or step.full_refresh)
+        with self._new_folders():
+            copy = self.extract.copy_rows(self.folder, None, self._stored_types())
+            must = job.export.store == "parquet"
+            if self.is_view and show_as_view(step, job.spec.table, copy, self.folder, view, must=must):
+                export_journal(step).value["unfinished"] = []
+                return export_journal(step).save()
+            self._before_write(copy, copy.count)
+            if not load_whole(step, copy, self.old, view, self.target):
+                step.result.status = "unchanged"
+        self._after_write()
+        if was_dropped:
+            step.warn(
+                f"{job.spec.table} was gone, so it was made again from all the rows that the source has now. "
+                f"What earlier runs exported is still under {job.folder}."
+            )
+        elif not view:
+            self._remove_earlier_folders()
+
+    def _stored_types(self) -> dict[str, str]:
+        if self.stored is None or self.target.load == "replace":
+            return {}
+        return {name.lower(): kind for name, kind in self.stored.dtypes}
+
+    @contextlib.contextmanager
+    def _new_folders(self) -> Iterator[None]:
+        """The journal names them first, so that those of a killed step are removed by the next."""
+        step, keys_folders = self.step, [self.keys_folder] if self.job.spec.delete_missing else []
+        _remove_unfinished(step)
+        export_journal(step).value.update({"table": self.table, "unfinished": [self.folder, *keys_folders]})
+        export_journal(step).save()
+        try:
+            yield
+        except Exception:
+            with contextlib.suppress(Exception):
+                export_journal(step).value["unfinished"] = [self.folder]
+                _remove_unfinished(step)
+            raise
+        finally:
+            for folder in keys_folders:
+                step.run.files.remove(folder)
+
+    def _before_write(self, copy: ParquetCopy, rows_in_source: int) -> None:
+        if (self.old or self.view) and not rows_in_source:
+            refuse_deleting_all(self.step, self.job.spec, self.view)
+        export_journal(self.step).value["unfinished"].remove(self.folder)
+        if self.progress:
+            self.progress.before_write(copy.schema.names, list(self._stored_types()), self.extract.future)
+        export_journal(self.step).save()
+
+    def _after_write(self) -> None:
+        if self.progress:
+            self.progress.after_write()
+        export_journal(self.step).value.update({"identity": self.extract.identity, "unfinished": []})
+        export_journal(self.step).save()
+
+    def _remove_earlier_folders(self) -> None:
+        """Also those from before folders were marked with their table."""
+        files = self.step.run.files
+        for path in (entry.path for entry in files.entries(self.job.folder) if entry.path != self.folder):
+            if is_folder_of(self.table, path) or not is_version_folder(path):
+                files.remove(path)
 
 
 def _require_stored_keys(stored: DataFrame, extract: Extract, target: Target) -> None:
@@ -1705,72 +1871,16 @@ def _trusted_overlap(
 
 def _remove_unfinished(step: Step) -> None:
     """A step that was cut short may have got as far as pointing a view at its folder."""
-    journal = step.journal.value
+    journal = export_journal(step).value
     for leftover in journal.get("unfinished", []):
         table = journal.get("table")
-        view = table and file_view(table, step.run.catalog.describe(table, likely_export=True))
+        view = table and file_view(table, step.run.catalog.describe_export(table))
         if not (view and view.folder == leftover):
             step.run.files.remove(leftover)
 
-
-def _load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: FileView | None, target: Target) -> bool:
-    """False where the table already holds these rows, which spares every step after it."""
-    content, rows = f"{copy.stamp} {target}", copy.rows
-    is_forced = step.full_refresh or step.run.settings.force
-    if old and not is_forced and step.journal.value.get("content") == [content, old.stamp]:
-        return False
-    table = step.table(target.table)
-    if target.load == "replace" and old and not target.adopt and step.spark.table(table).dtypes != rows.dtypes:
-        step.note("The source's columns changed, and the table follows.")
-        had = step.spark.table(table).count()
-        step.result.inserted, step.result.deleted = create_table(step, rows, target, old), had
-        warn_of_empty_source(step, target.table, had, copy.count)
-    else:
-        _check_source_keys(rows, target)
-        with in_place_of_view(step, view) if view else contextlib.nullcontext():
-            load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
-        warn_of_empty_source(step, target.table, view.count if view else 0, copy.count)
-    written = step.run.catalog.describe(table)
-    step.journal.value["content"] = [content, written and written.stamp]
-    return True
-
-
-def _load_increment(
-    step: Step,
-    rows: DataFrame,
-    keys: DataFrame | None,
-    stored: DataFrame,
-    overlap: Overlap | None,
-    target: Target,
-    late_columns: list[str],
-) -> bool:
-    """`keys` are all the keys that the source has now, where deletes count."""
-    plan = plan_columns(rows, stored.schema, target.table)
-    _check_source_keys(rows, target)
-    if overlap:
-        new = rows_not_stored(plan.rows.where(overlap.condition), stored.where(overlap.condition), late_columns)
-    else:
-        new = rows_not_stored(plan.rows, stored, late_columns)
-    has_deletes = keys is not None and not join_on_equal(stored, keys, target.keys, "left_anti").isEmpty()
-    if not (has_deletes or plan.added or step.run.settings.force) and new.isEmpty():
-        return False
-    if target.keys:
-        new = plan.rows
-    if keys is not None and has_deletes:
-        # One MERGE both changes and deletes, so the rows that stay are part of its source.
-        staying = join_on_equal(join_on_equal(stored, keys, target.keys, "left_semi"), new, target.keys, "left_anti")
-        staying = staying.drop(*(column_of(column.name) for column in plan.absent))
-        new = new.unionByName(staying, allowMissingColumns=True)
-    load_rows(step, new, replace(target, delete_missing=has_deletes), keys_checked=True, repeat_safe=True)
-    return True
-
-
-def _check_source_keys(rows: DataFrame, target: Target) -> None:
-    if target.keys:
-        refuse_duplicate_keys(rows, target.keys, "List under `keys` the columns that identify a row of the source.")
-
 # COMMAND ----------
 
+# export/plan.py
 """An export's own step: asks the database what it has, and adds a step for each table."""
 
 import math
@@ -1778,9 +1888,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 
-_LIST_TABLES_ACTION = "list_source_tables"
+_LIST_TABLES_ACTION: ActionName = "list_source_tables"
 
 
 @dataclass
@@ -1912,13 +2023,13 @@ def _fail_with(failure: str | None, step: Step) -> None:
 
 @lakewright_action(_LIST_TABLES_ACTION)
 def _plan_listing(run: Run) -> list[StepDefinition]:
-    return [STEPS[run.settings.arguments["export"]]]
+    return [STEPS[cast(ListingArguments, run.settings.arguments)["export"]]]
 
 
 def _report_source_tables(step: Step, database: Database) -> None:
     tables = [table for table in list_source_tables(step, database) if table.is_base_table]
     describe_source_tables(step, database, tables)
-    step.result.output = [
+    listed: list[ListedTable] = [
         {
             "name": f"{table.schema}.{table.name}",
             "rows": table.rows,
@@ -1927,3 +2038,4 @@ def _report_source_tables(step: Step, database: Database) -> None:
         }
         for table in tables
     ]
+    step.result.output = listed

@@ -5,13 +5,67 @@
 # MAGIC File intake: reads and checks landed files on the executors, loads what is accepted once, and moves every file.
 # MAGIC
 # MAGIC Other notebooks pull this one in with `%run`. A deploy replaces it.
+# MAGIC
+# MAGIC ## Contents
+# MAGIC
+# MAGIC - **intake**
+# MAGIC   - `definition`: A format, as its notebook spells it out.
+# MAGIC   - `headings`: How a name in a file is matched to a column, whatever its case, its spacing or Excel's guard around it.
+# MAGIC   - `findings`: What is found in one file. Counts are exact, and samples are capped.
+# MAGIC - **intake/values**
+# MAGIC   - `spelling`: The ways in which a type's values may be written, and the choice of the one that fits a whole column.
+# MAGIC   - `numbers`: Numbers: how they may be spelt, and whether a type holds one exactly.
+# MAGIC   - `timestamps`: Dates and timestamps: how they may be spelt, and whether a type holds one exactly.
+# MAGIC   - `column_check`: Checks one column of one file, a block at a time, and turns its texts into ones that Spark casts exactly.
+# MAGIC - **intake/readers**
+# MAGIC   - `source_file`: A landed file's bytes, as a stream or with random access. Gzip is undone, and the content is hashed on the way.
+# MAGIC   - `text_file`: For the readers of text: a file in pieces of bounded size, decoded strictly.
+# MAGIC   - `csv_dialect`: The settings under a format's `csv:`, and Python's CSV parser set up by them.
+# MAGIC   - `csv_footer`: The end of a CSV file: a footer that the format declares, or a row of totals that it does not.
+# MAGIC   - `csv_layout`: Finds a CSV file's separator and header by the names of the format's columns.
+# MAGIC   - `reader`: The interface of a file type. A reader finds records and their fields; their values are checked elsewhere.
+# MAGIC   - `csv_outline`: Guesses the separator and the header of a CSV file that has no format yet.
+# MAGIC   - `csv_quotes`: Finds a pair of quotes with a separator between them, which Python's CSV reader takes for text.
+# MAGIC   - `csv_rows`: Turns the rows of a CSV file into blocks of columns.
+# MAGIC   - `csv_reader`: The reader of CSV files.
+# MAGIC   - `json_records`: Parses a JSON array, JSON Lines or objects one after another, a record at a time.
+# MAGIC   - `json_reader`: The reader of JSON files.
+# MAGIC   - `file_types`: The reader of each file type. src/project/formats/file-types/index.ts lists their schemas.
+# MAGIC - **intake/validation**
+# MAGIC   - `distinct_keys`: Spares Spark the search for duplicate keys, where reading a file can show that it has none.
+# MAGIC   - `verdict`: All that comes back from the executor that has read a file.
+# MAGIC   - `validate_file`: Reads one file on an executor. Its rows go to a work file in a standard form, and only its verdict comes back.
+# MAGIC - **intake/delivery**
+# MAGIC   - `landing`: Finds the files that wait for a format.
+# MAGIC   - `loaded_files`: Every file that an append has loaded, by name, in pages. A run reads and writes only those of its own files' names.
+# MAGIC   - `ledger`: What a format has loaded, and the delivery that is under way, kept in the step's journal.
+# MAGIC   - `already_loaded`: Which of the waiting files have been loaded before.
+# MAGIC   - `staged_files`: Reads all of a format's waiting files in one Spark job, and gives their rows back as a typed DataFrame.
+# MAGIC   - `bronze`: Bronze: the accepted rows of each run as Parquet, from which a table can be built again.
+# MAGIC   - `duplicate_keys`: Finds the keys that repeat within a file, for all files in one query.
+# MAGIC   - `outcomes`: A file's result, its reports, and its move to the folder of its outcome.
+# MAGIC   - `check`: `lakewright check`: the verdict that a run would give, for files that stay where they are.
+# MAGIC   - `file_order`: Folds several files into the rows of one load, which leaves what loading them one by one would.
+# MAGIC   - `ledger_migration`: Turns a format's journal of format 1 into today's ledger.
+# MAGIC   - `settle`: `settle`: a file that changed lately may still be being written.
+# MAGIC   - `table_drift`: Before each run of a format: does its table still hold what the ledger says? Other people touch tables.
+# MAGIC   - `load_files`: A format's step: check the waiting files, commit the accepted rows, and only then move the files.
 
 # COMMAND ----------
 
+# MAGIC %md
+# MAGIC ## intake
+# MAGIC
+# MAGIC File intake: reads and checks landed files on the executors, loads what is accepted once, and moves every file.
+
+# COMMAND ----------
+
+# intake/definition.py
 """A format, as its notebook spells it out."""
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -31,6 +85,8 @@ class FileColumn:
     max_length: int | None = None
     century_from: int | None = None
     """The first of the hundred years that a year of two digits may mean."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """The keys that only the format's file type has, for its reader."""
 
     @property
     def heading(self) -> str:
@@ -39,29 +95,41 @@ class FileColumn:
 
 @dataclass(frozen=True)
 class FileDialect:
-    """None leaves a setting to what each file shows."""
+    """The settings that every file type has. A reader adds its own in a subclass. None leaves one to each file."""
 
-    encoding: str = "utf-8"
-    delimiter: str | None = None
-    quote: str = '"'
-    escape: str | None = None
-    header: bool = True
-    skip_rows: int = 0
-    skip_footer: int | None = None
-    trim: bool | None = None
     decimal: str | None = None
     thousands: str | None = None
     null_values: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
+class LandingPattern:
+    """A format's `files`, compiled by src/project/formats/landing.ts."""
+
+    glob: str
+    folder: str
+    """It holds all the files."""
+    regex: str
+    """For a whole path under the files root, with a group for each of `columns`."""
+    depth: int = 1
+    """How many folders deep a file may lie."""
+    columns: list[str] = field(default_factory=list)
+
+    def match(self, path: str) -> dict[str, str] | None:
+        """The columns that the path fills; None if it is another format's file."""
+        found = path.startswith(f"{self.folder}/") and re.fullmatch(self.regex, path, re.IGNORECASE | re.DOTALL)
+        return dict(zip(self.columns, found.groups(), strict=True)) if found else None
+
+
+@dataclass(frozen=True)
 class FileFormat:
-    pattern: str
+    pattern: LandingPattern
     columns: list[FileColumn]
-    leave_to_others: list[str] = field(default_factory=list)
-    """The patterns of formats with a better claim to a file."""
-    type: str = "csv"
-    dialect: FileDialect = field(default_factory=FileDialect)
+    type: str
+    dialect: FileDialect
+    """Of the class that the type's reader names."""
+    leave_to_others: list[LandingPattern] = field(default_factory=list)
+    """The patterns of formats that take precedence."""
     ignore_extra_columns: bool = False
     file_order: list[str] = field(default_factory=list)
     settle_seconds: float | None = None
@@ -73,115 +141,19 @@ class FileFormat:
 
     @property
     def path_columns(self) -> list[str]:
-        return re.findall(r"\{([^{}/]+)\}", self.pattern)
+        return self.pattern.columns
 
     @property
     def content_columns(self) -> list[FileColumn]:
-        from_path = self.path_columns
-        return [column for column in self.columns if column.name not in from_path]
+        return [column for column in self.columns if column.name not in self.path_columns]
 
 # COMMAND ----------
 
-"""Every file that an append has loaded, by name, in pages. A run reads and writes only those of its own files' names.
-
-A page is never changed: it is named by its content, and the ledger's index says which pages count.
-"""
-
-import hashlib
-import json
-from bisect import bisect_right
-from collections.abc import Iterable
-from typing import NamedTuple
-
-
-_MAX_LOADS_PER_PAGE = 2000
-_MAX_LOADS_PER_NAME = 100
-"""Only a name's last load counts. The others are kept for when later ones are rolled back."""
-
-PageIndex = list[list[str]]
-"""For each page, in order: the first name that it may hold, and its file."""
-
-
-class FileLoad(NamedTuple):
-    name: str
-    identity: str
-    run: str
-    has_rows: bool
-    """False where all its rows went to quarantine."""
-
-
-class LoadedFiles:
-    def __init__(self, files: Files, folder: str, index: PageIndex) -> None:
-        self._files, self._folder, self.index = files, folder, index
-        self._firsts = [first for first, _ in index]
-        self._pages: dict[int, dict[str, list[FileLoad]]] = {}
-
-    def loads_of(self, name: str) -> list[FileLoad]:
-        """Oldest first."""
-        return self._page(self._place_of(name)).get(name, [])
-
-    def with_loads(self, loads: Iterable[FileLoad]) -> "LoadedFiles":
-        """Writes the pages that differ. Nothing counts until the new index is saved."""
-        changed: dict[int, dict[str, list[FileLoad]]] = {}
-        for load in loads:
-            place = self._place_of(load.name)
-            if place not in changed:
-                changed[place] = dict(self._page(place))
-            changed[place][load.name] = [*changed[place].get(load.name, []), load][-_MAX_LOADS_PER_NAME:]
-        index = list(self.index)
-        for place in sorted(changed, reverse=True):
-            pages = [[part[0].name, self._write_page(part)] for part in _split_page(changed[place])]
-            pages[0][0] = self._firsts[place] if self.index else ""
-            index[place : place + 1] = pages
-        return LoadedFiles(self._files, self._folder, index)
-
-    def remove_other_pages(self) -> None:
-        kept = {file for _, file in self.index}
-        for entry in self._files.entries(self._folder):
-            if entry.name not in kept:
-                self._files.remove(entry.path)
-
-    def _place_of(self, name: str) -> int:
-        return max(0, bisect_right(self._firsts, name) - 1)
-
-    def _page(self, place: int) -> dict[str, list[FileLoad]]:
-        if self.index and place not in self._pages:
-            path = f"{self._folder}/{self.index[place][1]}"
-            saved = self._files.read_json(path)
-            if saved is None:
-                raise StepError(
-                    f"{path} is missing or damaged, so it is not known which files were loaded. Bring it back, or "
-                    "rebuild the table with --full-refresh."
-                )
-            self._pages[place] = {}
-            for load in map(FileLoad._make, saved):
-                self._pages[place].setdefault(load.name, []).append(load)
-        return self._pages.get(place, {})
-
-    def _write_page(self, loads: list[FileLoad]) -> str:
-        text = json.dumps(loads)
-        file = f"{hashlib.sha256(text.encode()).hexdigest()[:20]}.json"
-        if self._files.read_text(f"{self._folder}/{file}") != text:  # a page that counts must never be half written
-            self._files.write_text(f"{self._folder}/{file}", text)
-        return file
-
-
-def _split_page(page: dict[str, list[FileLoad]]) -> list[list[FileLoad]]:
-    """A page that has grown too large becomes half-full ones. A name's loads stay together."""
-    is_large = sum(map(len, page.values())) > _MAX_LOADS_PER_PAGE
-    parts: list[list[FileLoad]] = [[]]
-    for name in sorted(page):
-        if is_large and len(parts[-1]) >= _MAX_LOADS_PER_PAGE // 2:
-            parts.append([])
-        parts[-1] += page[name]
-    return parts
-
-# COMMAND ----------
-
-"""Quotes that Python's CSV reader takes for text: Excel's guard, and a pair with a separator between them."""
+# intake/headings.py
+"""How a name in a file is matched to a column, whatever its case, its spacing or Excel's guard around it."""
 
 import re
-
+import unicodedata
 
 _EXCEL_GUARD = re.compile(r' *="([^"]*(?:""[^"]*)*)" *')
 
@@ -192,63 +164,19 @@ def without_guard(text: str) -> str:
     return guard[1].replace('""', '"') if guard else text
 
 
-class QuoteWatch:
-    """Sees rows beside the lines that they were read from, as only those tell which fields were quoted."""
-
-    def __init__(self, delimiter: str, dialect: FileDialect, is_padded: bool) -> None:
-        self._quote = dialect.quote
-        quote, separator = re.escape(dialect.quote or '"'), re.escape(delimiter)
-        has_escape = dialect.escape not in (None, dialect.quote)
-        self._literal = re.compile(quote * 2 + (f"|{re.escape(dialect.escape or '')}." if has_escape else ""))
-        quoted = f"{' *' if is_padded else ''}{quote}[^{quote}]*{quote}"
-        self._unquoted_fields = re.compile(f"(?:{quoted}|([^{separator}]*))(?:{separator}|$)")
-        self.may_have_guards = False
-        self.split_records: dict[int, str] = {}
-        """By its line, the text of each row that is split between two quotes."""
-
-    def see(self, rows: list[list[str]], starts: list[int], written: list[str], first_line: int) -> None:
-        """`written` holds the lines of the rows, from `first_line` on, and `starts` the line of each row."""
-        quote, text = self._quote, "".join(written)
-        if not quote or not (quote in text or '"' in text):
-            return
-        values = list(map("".join, rows))
-        joined = "".join(values)
-        self.may_have_guards = self.may_have_guards or '="' in joined
-        if quote not in joined:
-            return
-        for row, value, start, end in zip(rows, values, starts, [*starts[1:], first_line + len(written)], strict=True):
-            if value.count(quote) > 1 and sum(quote in cell for cell in row) > 1:
-                record = "".join(written[start - first_line : end - first_line]).rstrip("\r\n")
-                if self.is_split_between_quotes(record):
-                    self.split_records[start] = record
-
-    def is_split_between_quotes(self, record: str) -> bool:
-        """Whether a quote inside one unquoted field may be closed by a quote in a later one.
-
-        `add format` has the same rule in src/scaffold/sample/quotes.ts.
-        """
-        fields = self._unquoted_fields.findall(self._literal.sub("", record))
-        unpaired = [field.split(self._quote) for field in fields if field.count(self._quote) % 2]
-        return any(map(_may_enclose_value, unpaired, unpaired[1:]))
-
-
-def _may_enclose_value(opening: list[str], closing: list[str]) -> bool:
-    """Of two fields, each cut at its quotes. Not so in O"Brien,D"Arcy, nor between inches as in 6" pipe,8"."""
-    if closing[1][:1].isalnum():
-        return False
-    follow_numbers = opening[-2][-1:].isnumeric() and closing[0][-1:].isnumeric()
-    return not follow_numbers or (opening[-1][:1].isalnum() and not closing[1].strip())
+def heading_key(name: str) -> str:
+    """What two spellings of one column name have in common."""
+    return " ".join(unicodedata.normalize("NFC", without_guard(name.replace("\ufeff", ""))).casefold().split())
 
 # COMMAND ----------
 
+# intake/findings.py
 """What is found in one file. Counts are exact, and samples are capped."""
 
 import difflib
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict
 
 
 ERROR_COLUMNS, ERROR_TYPES, ERROR_RULES = "error_columns", "error_types", "error_rules"
@@ -256,10 +184,10 @@ ERROR_DUPLICATES, ERROR_UNREADABLE = "error_duplicate_key_values", "error_unread
 REJECTIONS = [ERROR_COLUMNS, ERROR_TYPES, ERROR_RULES, ERROR_DUPLICATES, ERROR_UNREADABLE]
 """A file with several faults goes under the first of these."""
 
-MOST_FILE_COLUMNS = 2000
-MOST_FIELD_CHARACTERS = 4_000_000
-MOST_RECORD_CHARACTERS = 16_000_000
-_MOST_VALUE_SHOWN = 200
+MAX_FILE_COLUMNS = 2000
+MAX_FIELD_CHARACTERS = 4_000_000
+MAX_RECORD_CHARACTERS = 16_000_000
+_MAX_VALUE_SHOWN = 200
 
 EMPTY_JSON_TEXT = "\0"
 """Stands for "" in a block, where an empty value is null. No file's text holds a NUL."""
@@ -273,44 +201,29 @@ class UnreadableFile(Exception):
         self.line, self.outcome = line, outcome
 
 
-@dataclass
-class RowBlock:
-    """Some thousands of records, column by column, so that a column can be checked in one go."""
-
-    lines: Sequence[int]
-    values: dict[str, Sequence[str]]
-    """By column name. A column that the file lacks is left out."""
-    record: Callable[[int], str]
-    """A row as text, for the quarantine."""
-    misshapen: list["MisshapenRow"] = field(default_factory=list)
-
-
-@dataclass
-class MisshapenRow:
-    """A record that cannot be divided into the columns."""
-
-    line: int
-    record: str
-    outcome: str
+class FoundProblem(TypedDict):
+    line: int | None
+    column: str | None
+    value: str | None
     message: str
-    column: str | None = None
+    kind: str
+    """The outcome that it leads to."""
 
 
 @dataclass
 class Findings:
-    most_samples: int
-    problems: list[dict[str, Any]] = field(default_factory=list)
+    max_samples: int
+    problems: list[FoundProblem] = field(default_factory=list)
     counts: Counter[tuple[str, str | None]] = field(default_factory=Counter)
     """By outcome and column."""
     is_fatal: bool = False
     """There is a fault of the whole file, which setting rows aside cannot mend."""
     notes: list[str] = field(default_factory=list)
-    delimiter: str | None = None
 
     def of_row(self, outcome: str, line: int | None, column: str | None, value: str | None, message: str) -> None:
         self.counts[outcome, column] += 1
         # Past the cap, a fault of a new sort still gets a few samples.
-        if len(self.problems) < self.most_samples or self.counts[outcome, column] <= 3:
+        if len(self.problems) < self.max_samples or self.counts[outcome, column] <= 3:
             self.problems.append(file_problem(outcome, line, column, value, message))
 
     def of_file(self, outcome: str, line: int | None, column: str | None, value: str | None, message: str) -> None:
@@ -331,168 +244,24 @@ class Findings:
             self.of_file(ERROR_COLUMNS, line, name, None, message)
 
 
-def file_problem(outcome: str, line: int | None, column: str | None, value: str | None, message: str) -> dict[str, Any]:
+def file_problem(outcome: str, line: int | None, column: str | None, value: str | None, message: str) -> FoundProblem:
     return {"line": line, "column": column, "value": value and shortened(value), "message": message, "kind": outcome}
 
 
 def shortened(text: str) -> str:
-    shown = text[:_MOST_VALUE_SHOWN].replace(EMPTY_JSON_TEXT, "").encode("utf-8", "replace").decode()
-    return shown + "…" if len(text) > _MOST_VALUE_SHOWN else shown
-
-
-def heading_key(name: str) -> str:
-    """What two spellings of one column name have in common."""
-    return " ".join(unicodedata.normalize("NFC", without_guard(name.replace("\ufeff", ""))).casefold().split())
+    shown = text[:_MAX_VALUE_SHOWN].replace(EMPTY_JSON_TEXT, "").encode("utf-8", "replace").decode()
+    return shown + "…" if len(text) > _MAX_VALUE_SHOWN else shown
 
 # COMMAND ----------
 
-"""Finds the files that wait for a format. src/project/formats/landing.ts matches in the same way."""
-
-import re
-from dataclasses import dataclass, field
-from typing import Any
-
-
-MOST_FILES_PER_RUN = 5000
-
-_FILE_WILDCARD = re.compile(r"(\*\*/|\*|\?|\{[^{}/]+\})")
-_FILE_WILDCARD_SHAPES = {"**/": "(?:[^/]+/)*", "*": "[^/]*", "?": "[^/]"}
-_STILL_ARRIVING = re.compile(r"\.(tmp|part|partial|filepart|crdownload)$", re.IGNORECASE)
-
-
-@dataclass
-class LandedFile:
-    entry: FileEntry
-    name: str
-    """Its path under the format's landing folder."""
-    from_path: dict[str, str]
-    number: int = 0
-    """Its place among the files that are read together."""
-    verdict: dict[str, Any] = field(default_factory=dict)
-    """What `read_landed_file` and the check for duplicate keys found."""
-    duplicates: list[list[Any]] = field(default_factory=list)
-    is_repeat: bool = False
-    sequence: int = 0
-    """Its place among all the files that the format has ever loaded."""
-
-    @property
-    def outcome(self) -> str:
-        if self.verdict["is_refused"]:
-            return min((str(sort[0]) for sort in self.verdict["counts"]), key=REJECTIONS.index)
-        return "already_loaded" if self.is_repeat else "loaded"
-
-    @property
-    def good_rows(self) -> int:
-        return int(self.verdict["rows"] - self.verdict["bad_rows"])
-
-
-def landing_folder(pattern: str) -> str:
-    return _FILE_WILDCARD.split(pattern)[0].rpartition("/")[0]
-
-
-def landing_shape(pattern: str) -> re.Pattern[str]:
-    """It has a group for each column from the path."""
-    parts = [
-        _FILE_WILDCARD_SHAPES.get(part, "([^/]+?)") if place % 2 else re.escape(part)
-        for place, part in enumerate(_FILE_WILDCARD.split(pattern))
-    ]
-    return re.compile("".join(parts) + r"(?:\.gz)?", re.IGNORECASE | re.DOTALL)
-
-
-def waiting_files(files: Files, file_format: FileFormat) -> list[LandedFile]:
-    """Oldest first."""
-    top, shape = landing_folder(file_format.pattern), landing_shape(file_format.pattern)
-    others = [(f"{landing_folder(pattern)}/", landing_shape(pattern)) for pattern in file_format.leave_to_others]
-    depth = 100 if "**" in file_format.pattern else file_format.pattern.count("/")
-    folders, found = [top], []
-    for folder in folders:
-        for entry in files.entries(folder):
-            if entry.is_folder:
-                folders += [entry.path] if entry.path.count("/") < depth else []
-            elif (match := shape.fullmatch(entry.path)) and not (
-                _STILL_ARRIVING.search(entry.name)
-                or any(entry.path.startswith(start) and other.fullmatch(entry.path) for start, other in others)
-            ):
-                from_path = dict(zip(file_format.path_columns, match.groups(), strict=True))
-                found.append(LandedFile(entry, entry.path[len(top) + 1 :], from_path))
-    return sorted(found, key=lambda file: (file.entry.modified_ms, file.name))
-
-
-def listed_now(files: Files, paths: list[str]) -> dict[str, FileEntry]:
-    """Everything in the folders that hold `paths`."""
-    folders = {path.rpartition("/")[0] for path in paths}
-    return {entry.path: entry for folder in folders for entry in files.entries(folder)}
+# MAGIC %md
+# MAGIC ## intake/values
+# MAGIC
+# MAGIC How the values of each column type may be spelt, and the check of a column. No Spark.
 
 # COMMAND ----------
 
-"""A large CSV file is first read in parts, side by side, each starting after a line end.
-
-That is a guess, as the line end may be inside a quoted value. But then the part before it ends in an open quote. So
-the parts stand only if none has any problem and all spell their values alike; otherwise the file is read whole.
-"""
-
-import itertools
-import re
-from dataclasses import dataclass
-from typing import Any, BinaryIO
-
-
-_LEAST_PART_BYTES = 16_000_000
-_MOST_FILE_PARTS = 8
-_SCAN_BYTES = 1024 * 1024
-
-
-@dataclass(frozen=True)
-class FilePart:
-    number: int
-    """The file's place among those that are read together."""
-    index: int = 0
-    among: int = 1
-
-    @property
-    def is_last(self) -> bool:
-        return self.index == self.among - 1
-
-    @property
-    def work_name(self) -> str:
-        return f"{self.number}_{self.index}.txt"
-
-    def byte_range(self, file: BinaryIO, size: int) -> tuple[int, int]:
-        def boundary(index: int) -> int:
-            file.seek(size * index // self.among)
-            while index and (data := file.readline(_SCAN_BYTES)) and not data.endswith(b"\n"):
-                pass
-            return file.tell()
-
-        return boundary(self.index), boundary(self.index + 1)
-
-
-def parts_of_file(number: int, name: str, size: int, file_format: FileFormat) -> list[FilePart]:
-    has_other_line_ends = re.match(r"utf-?(16|32)|cp(037|500)", file_format.dialect.encoding, re.IGNORECASE)
-    is_divisible = file_format.type == "csv" and not has_other_line_ends and not name.lower().endswith(".gz")
-    count = max(1, min(_MOST_FILE_PARTS, size // _LEAST_PART_BYTES)) if is_divisible else 1
-    return [FilePart(number, index, count) for index in range(count)]
-
-
-def joined_verdict(verdicts: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """The file's verdict from those of its parts, in order; None if it must be read whole."""
-    last = verdicts[-1]
-    if len(verdicts) == 1:
-        return last
-    if not all(verdicts) or any(each["counts"] or each["spellings"] != last["spellings"] for each in verdicts):
-        return None
-    spans = [each["key_ends"] for each in verdicts if each["key_ends"]]
-    return {
-        **last,
-        "rows": sum(each["rows"] for each in verdicts),
-        "notes": list(dict.fromkeys(note for each in verdicts for note in each["notes"])),
-        "has_escapes": any(each["has_escapes"] for each in verdicts),
-        "has_distinct_keys": all(each["has_distinct_keys"] for each in verdicts)
-        and all(one[-1] < other[0] for one, other in itertools.pairwise(spans)),
-    }
-
-# COMMAND ----------
-
+# intake/values/spelling.py
 """The ways in which a type's values may be written, and the choice of the one that fits a whole column."""
 
 from collections import Counter
@@ -588,8 +357,8 @@ class SpellingEvidence:
 
     def _misfits(self) -> list[int]:
         telling = [(agreeing, count) for (_, agreeing), count in self._counts.items() if set(agreeing) != {None}]
-        places = range(len(self._kind.spellings))
-        return [sum(count for agreeing, count in telling if agreeing[place] is None) for place in places]
+        positions = range(len(self._kind.spellings))
+        return [sum(count for agreeing, count in telling if agreeing[position] is None) for position in positions]
 
     def best(self) -> int:
         misfits = self._misfits()
@@ -613,189 +382,26 @@ class SpellingEvidence:
 
 # COMMAND ----------
 
-"""Dates and timestamps: how they may be spelt, and whether a type holds one exactly."""
-
-import calendar
-import re
-from datetime import datetime, timedelta, timezone
-from zoneinfo import ZoneInfo
-
-
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {
-    spelt: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for spelt in (name, name[:3], name[:4])
-}
-_ZONE_SHAPE = r"(?P<zone>Z|UTC|GMT|[+-](?:0\d|1[0-8])(?::?[0-5]\d)?)"
-_ANY_TIME_SHAPE = (
-    r"(?:(?:T|,? +)(?P<H>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d{1,12}))?)?"
-    rf"(?:[ \u202f]?(?P<half>[AP]M))? ?{_ZONE_SHAPE}?)?"
-)
-_DATE_FIELD_SHAPES = {
-    "yyyy|uuuu": r"(?P<y>\d{4})",
-    "yy": r"(?P<yy>\d\d)",
-    "MMMM?": r"(?P<name>[a-z]{3,9})\.?",
-    "MM": r"(?P<month>\d\d)",
-    "M": r"(?P<month>\d\d?)",
-    "dd": r"(?P<d>\d\d)",
-    "d": r"(?P<d>\d\d?)",
-    "HH|hh": r"(?P<H>\d\d)",
-    "H|h": r"(?P<H>\d\d?)",
-    "mm": r"(?P<minute>\d\d)",
-    "m": r"(?P<minute>\d\d?)",
-    "ss": r"(?P<second>\d\d)",
-    "s": r"(?P<second>\d\d?)",
-    "S+": r"(?P<part>\d{1,9})",
-    "a": "(?P<half>[AP]M)",
-    "E+": "[a-z]{3,9}",
-    "X+|x+|Z": _ZONE_SHAPE,
-}
-_USUAL_CENTURY, _FIRST_DOUBTFUL_YEAR = 2000, 50
-_ISO_DATE = "yyyy-MM-dd"
-_DATE_PATTERNS = [
-    *(_ISO_DATE, "yyyy-M-d", "yyyy/M/d", "yyyy.M.d", "yyyyMMdd", "d/M/yyyy", "M/d/yyyy", "d-M-yyyy", "M-d-yyyy"),
-    *("d.M.yyyy", "d MMM yyyy", "d-MMM-yyyy", "MMM d, yyyy", "MMM d yyyy"),
-]
-"""None has a year of two digits, whose century only a format can settle."""
-_STANDARD_DAY = (
-    r"(?:19|[2-9]\d)\d\d-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d)|(?:0[13-9]|1[0-2])-30|(?:0[13578]|1[02])-31)"
-)
-_STANDARD_TIME = r"[ T](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?"
-
-
-def _date_shape(pattern: str) -> str:
-    def shape(found: re.Match[str]) -> str:
-        if found.lastindex:
-            return list(_DATE_FIELD_SHAPES.values())[found.lastindex - 1]
-        return re.escape(found[0].strip("'") or "'")
-
-    return re.sub("|".join(f"({letters})" for letters in _DATE_FIELD_SHAPES) + "|'[^']*'|.", shape, pattern)
-
-
-def _date_spelling(pattern: str, then: str, century_from: int) -> Spelling:
-    shape = re.compile(_date_shape(pattern) + then, re.ASCII | re.IGNORECASE)
-
-    def read(text: str) -> str | None:
-        found = shape.fullmatch(text)
-        return _read_moment(found.groupdict(), century_from) if found else None
-
-    return Spelling(pattern, f"format: {pattern}", read)
-
-
-def _read_moment(parts: dict[str, str], century_from: int) -> str | None:
-    """ISO 8601, with every digit of the fraction; None for a day or time that does not exist."""
-    hour, minute, second = (int(parts.get(name) or 0) for name in ("H", "minute", "second"))
-    if half := parts.get("half"):
-        if not 1 <= hour <= 12:
-            return None
-        hour = hour % 12 + (12 if half.upper() == "PM" else 0)
-    year = int(parts["y"]) if "y" in parts else century_from + (int(parts["yy"]) - century_from) % 100
-    month = int(parts.get("month") or _MONTH_NUMBERS.get(parts["name"].lower(), 0))
-    try:
-        moment = datetime(year, month, int(parts.get("d") or 1), hour, minute, second)
-    except ValueError:
-        return None
-    zone = (parts.get("zone") or "").replace(":", "")
-    if zone:
-        zone = "+00:00" if zone.isalpha() else f"{zone[:3]}:{zone[3:] or '00'}"
-    return moment.isoformat() + f".{parts.get('part') or ''}".rstrip("0").rstrip(".") + zone
-
-
-class MomentValues(ValueType):
-    def __init__(self, column: FileColumn, takes_old_dates: bool) -> None:
-        self._type = column.type
-        self._zone = ZoneInfo(column.timezone) if column.timezone and column.timezone != "UTC" else None
-        self._earliest = "0001" if takes_old_dates else "1582-10-15" if column.type == "date" else "1900"
-        patterns = [column.format] if column.format else _DATE_PATTERNS
-        # A pattern that says nothing of the time of day leaves it open, for a timestamp.
-        is_open = not column.format or (column.type != "date" and not re.search("[Hh]", column.format))
-        then, century_from = _ANY_TIME_SHAPE if is_open else "", column.century_from or _USUAL_CENTURY
-        self.spellings = [_date_spelling(pattern, then, century_from) for pattern in patterns]
-        self._assumes_century = not column.century_from and "(?P<yy>" in _date_shape(column.format or "")
-        time_of_day = {"date": "", "timestamp": f"{_STANDARD_TIME}Z?"}.get(column.type, _STANDARD_TIME)
-        standard = re.compile(rf"(?:{_STANDARD_DAY}{time_of_day}\n|\n)*", re.ASCII)
-        self._standard = None if column.format or self._zone else standard
-
-    def standard_samples(self, joined: str) -> list[str] | None:
-        if not self._standard or not self._standard.fullmatch(joined):
-            return None
-        if "-02-29" in joined and not all(calendar.isleap(int(year)) for year in re.findall(r"(\d+)-02-29", joined)):
-            return None
-        return [joined.lstrip("\n").partition("\n")[0]]
-
-    def lacking(self, text: str) -> str | None:
-        value = self.spellings[0].read(text) if self._assumes_century else None
-        if not value or int(value[2:4]) < _FIRST_DOUBTFUL_YEAR:
-            return None
-        return (
-            f"the year could be 19{value[2:4]} or 20{value[2:4]}; "
-            "set century_from to the earliest year that the column can hold, such as 1930"
-        )
-
-    def stored(self, value: str) -> str:
-        """A timestamp is given in UTC."""
-        moment, is_exact = _split_moment(value)
-        if self._type == "date":
-            if value[10:19] != "T00:00:00" or moment.microsecond or not is_exact:
-                raise BadValue("has a time of day, which a date would lose; make the column a timestamp")
-        elif not is_exact:
-            raise BadValue("is finer than the microsecond that a timestamp keeps; nothing is rounded")
-        elif self._type == "timestamp_ntz" and moment.tzinfo:
-            raise BadValue("has a time zone, which timestamp_ntz would lose; make the column a timestamp")
-        elif self._zone and not moment.tzinfo:
-            moment = moment.replace(tzinfo=self._zone)
-            if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-                raise BadValue(f"clocks in {self._zone} skip or repeat this time; write it with its offset from UTC")
-        try:
-            text = value[:10] if self._type == "date" else _in_utc(moment).isoformat()
-        except OverflowError:
-            raise BadValue("outside the years 1 to 9999 in UTC") from None
-        if text < self._earliest:
-            setting = "spark.sql.parquet.datetimeRebaseModeInWrite and int96RebaseModeInWrite"
-            raise BadValue(f"before {self._earliest}, which this Spark stores only with {setting} set to CORRECTED")
-        return text
-
-    def remark(self, chosen: Spelling, texts: list[str]) -> str | None:
-        return None if chosen == self.spellings[0] else f"as {chosen.name}"
-
-    def comparable(self, value: str) -> object:
-        return _in_utc(_split_moment(value)[0])
-
-    def rule_value(self, text: str) -> object:
-        moment = _split_moment(text)[0]
-        return _in_utc(moment if moment.tzinfo else moment.replace(tzinfo=self._zone))
-
-
-def _split_moment(value: str) -> tuple[datetime, bool]:
-    """Also whether microseconds hold all of it. Python 3.10 reads neither Z nor a fraction of any length."""
-    part = re.search(r"\.(\d+)", value)
-    digits = part[1] if part else ""
-    moment = datetime.fromisoformat(value.replace(f".{digits}", "").replace("Z", "+00:00"))
-    return moment + timedelta(microseconds=int(digits[:6].ljust(6, "0"))), len(digits) <= 6
-
-
-def _in_utc(moment: datetime) -> datetime:
-    return moment.astimezone(timezone.utc).replace(tzinfo=None) if moment.tzinfo else moment
-
-# COMMAND ----------
-
+# intake/values/numbers.py
 """Numbers: how they may be spelt, and whether a type holds one exactly."""
 
 import math
 import re
 import struct
 from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 
 
 _WHOLE_NUMBER_BITS = {"tinyint": 7, "smallint": 15, "int": 31, "bigint": 63}
 _SPACE_MARKS = " \u00a0\u202f\u2009"
 _APOSTROPHE_MARKS = "'\u2019"
-_MOST_NUMBER_CHARACTERS = 400
+_MAX_NUMBER_CHARACTERS = 400
 _ACCOUNTING_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _MAYBE_THOUSANDS = r"-?[1-9][0-9]{0,2}\.[0-9]{3}"
 _SCIENTIFIC = re.compile(r"[(+\-\u2212]?(\d*)(?:[.,](\d*))?[eE](\+?\d{1,3})[)-]?", re.ASCII)
 _SHOWN_BY_SPREADSHEET = re.compile(r"^ *(-?[1-9](?:[.,]\d+)?[eE]\+\d\d) *$", re.ASCII | re.MULTILINE)
-_MOST_DIGITS_SHOWN_IN_FULL = 11
+_MAX_DIGITS_SHOWN_IN_FULL = 11
 
 
 def has_lost_digits(text: str) -> bool:
@@ -810,7 +416,7 @@ def has_lost_digits(text: str) -> bool:
     written, unwritten = len((whole + part).lstrip("0")), int(power) - len(part)
     if not written or unwritten <= 0:
         return False
-    return written + unwritten > _MOST_DIGITS_SHOWN_IN_FULL or (written > 2 and len(power) > 2)
+    return written + unwritten > _MAX_DIGITS_SHOWN_IN_FULL or (written > 2 and len(power) > 2)
 
 
 def holds_shortened_number(texts: Sequence[str]) -> bool:
@@ -820,15 +426,23 @@ def holds_shortened_number(texts: Sequence[str]) -> bool:
     return may_hold and any(map(has_lost_digits, _SHOWN_BY_SPREADSHEET.findall(joined)))
 
 
+@dataclass(frozen=True)
+class NumberStyle:
+    """What a reader can tell of its file, which decides whether 1.500 is in doubt."""
+
+    may_group_integers: bool = False
+    """In a column of whole numbers, 1.000 may be a thousand: the file is of a kind that people type."""
+    suggests_decimal_comma: bool = False
+    """In any column, 1.500 may well be 1500."""
+
+
 class NumberValues(ValueType):
-    def __init__(self, column: FileColumn, file_format: FileFormat, delimiter: str | None) -> None:
+    def __init__(self, column: FileColumn, file_format: FileFormat, style: NumberStyle) -> None:
         self._type = column.type
         self._bits = _WHOLE_NUMBER_BITS.get(column.type)
         self._digits = [int(part) for part in re.findall(r"\d+", column.type)]
-        # Semicolons separate fields where the comma is the decimal mark. Only there may 1.500 well be 1500.
-        self._trusts_point = delimiter != ";"
-        self._counts_things = bool(self._bits) and file_format.type == "csv"
-        """Nobody writes one as 1.000."""
+        self._trusts_point = not style.suggests_decimal_comma
+        self._counts_things = bool(self._bits) and style.may_group_integers
         dialect = file_format.dialect
         marks = [dialect.decimal] if dialect.decimal else [mark for mark in ".," if mark != dialect.thousands]
         self.spellings = [self._spelling(mark, dialect.thousands, file_format.type) for mark in marks]
@@ -857,7 +471,7 @@ class NumberValues(ValueType):
         def read(text: str) -> str | None:
             if text.endswith((")", "-")) and (negative := _ACCOUNTING_NEGATIVE.fullmatch(text)):
                 text = f"-{negative[1] or negative[2]}"
-            found = shape.fullmatch(text) if len(text) <= _MOST_NUMBER_CHARACTERS else None
+            found = shape.fullmatch(text) if len(text) <= _MAX_NUMBER_CHARACTERS else None
             if not found or not (found[2] or found["part"]):
                 return None
             whole = found[2] if found[2].isdigit() else re.sub(r"\D", "", found[2])
@@ -931,6 +545,173 @@ class NumberValues(ValueType):
 
 # COMMAND ----------
 
+# intake/values/timestamps.py
+"""Dates and timestamps: how they may be spelt, and whether a type holds one exactly."""
+
+import calendar
+import re
+from datetime import datetime, timedelta, timezone
+from zoneinfo import ZoneInfo
+
+
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    spelt: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for spelt in (name, name[:3], name[:4])
+}
+_ZONE_SHAPE = r"(?P<zone>Z|UTC|GMT|[+-](?:0\d|1[0-8])(?::?[0-5]\d)?)"
+_ANY_TIME_SHAPE = (
+    r"(?:(?:T|,? +)(?P<H>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d{1,12}))?)?"
+    rf"(?:[ \u202f]?(?P<half>[AP]M))? ?{_ZONE_SHAPE}?)?"
+)
+_DATE_FIELD_SHAPES = {
+    "yyyy|uuuu": r"(?P<y>\d{4})",
+    "yy": r"(?P<yy>\d\d)",
+    "MMMM?": r"(?P<name>[a-z]{3,9})\.?",
+    "MM": r"(?P<month>\d\d)",
+    "M": r"(?P<month>\d\d?)",
+    "dd": r"(?P<d>\d\d)",
+    "d": r"(?P<d>\d\d?)",
+    "HH|hh": r"(?P<H>\d\d)",
+    "H|h": r"(?P<H>\d\d?)",
+    "mm": r"(?P<minute>\d\d)",
+    "m": r"(?P<minute>\d\d?)",
+    "ss": r"(?P<second>\d\d)",
+    "s": r"(?P<second>\d\d?)",
+    "S+": r"(?P<part>\d{1,9})",
+    "a": "(?P<half>[AP]M)",
+    "E+": "[a-z]{3,9}",
+    "X+|x+|Z": _ZONE_SHAPE,
+}
+_USUAL_CENTURY, FIRST_DOUBTFUL_YEAR = 2000, 50
+_ISO_DATE = "yyyy-MM-dd"
+_DATE_PATTERNS = [
+    *(_ISO_DATE, "yyyy-M-d", "yyyy/M/d", "yyyy.M.d", "yyyyMMdd", "d/M/yyyy", "M/d/yyyy", "d-M-yyyy", "M-d-yyyy"),
+    *("d.M.yyyy", "d MMM yyyy", "d-MMM-yyyy", "MMM d, yyyy", "MMM d yyyy"),
+]
+"""None has a year of two digits, whose century only a format can settle."""
+_STANDARD_DAY = (
+    r"(?:19|[2-9]\d)\d\d-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d)|(?:0[13-9]|1[0-2])-30|(?:0[13578]|1[02])-31)"
+)
+_STANDARD_TIME = r"[ T](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?"
+
+
+def _date_shape(pattern: str) -> str:
+    def shape(found: re.Match[str]) -> str:
+        if found.lastindex:
+            return list(_DATE_FIELD_SHAPES.values())[found.lastindex - 1]
+        return re.escape(found[0].strip("'") or "'")
+
+    return re.sub("|".join(f"({letters})" for letters in _DATE_FIELD_SHAPES) + "|'[^']*'|.", shape, pattern)
+
+
+def _date_spelling(pattern: str, then: str, century_from: int) -> Spelling:
+    shape = re.compile(_date_shape(pattern) + then, re.ASCII | re.IGNORECASE)
+
+    def read(text: str) -> str | None:
+        found = shape.fullmatch(text)
+        return _read_timestamp(found.groupdict(), century_from) if found else None
+
+    return Spelling(pattern, f"format: {pattern}", read)
+
+
+def _read_timestamp(parts: dict[str, str], century_from: int) -> str | None:
+    """ISO 8601, with every digit of the fraction; None for a day or time that does not exist."""
+    hour, minute, second = (int(parts.get(name) or 0) for name in ("H", "minute", "second"))
+    if half := parts.get("half"):
+        if not 1 <= hour <= 12:
+            return None
+        hour = hour % 12 + (12 if half.upper() == "PM" else 0)
+    year = int(parts["y"]) if "y" in parts else century_from + (int(parts["yy"]) - century_from) % 100
+    month = int(parts.get("month") or _MONTH_NUMBERS.get(parts["name"].lower(), 0))
+    try:
+        timestamp = datetime(year, month, int(parts.get("d") or 1), hour, minute, second)
+    except ValueError:
+        return None
+    zone = (parts.get("zone") or "").replace(":", "")
+    if zone:
+        zone = "+00:00" if zone.isalpha() else f"{zone[:3]}:{zone[3:] or '00'}"
+    return timestamp.isoformat() + f".{parts.get('part') or ''}".rstrip("0").rstrip(".") + zone
+
+
+class TimestampValues(ValueType):
+    def __init__(self, column: FileColumn, takes_old_dates: bool) -> None:
+        self._type = column.type
+        self._zone = ZoneInfo(column.timezone) if column.timezone and column.timezone != "UTC" else None
+        self._earliest = "0001" if takes_old_dates else "1582-10-15" if column.type == "date" else "1900"
+        patterns = [column.format] if column.format else _DATE_PATTERNS
+        # A pattern that says nothing of the time of day leaves it open, for a timestamp.
+        is_open = not column.format or (column.type != "date" and not re.search("[Hh]", column.format))
+        then, century_from = _ANY_TIME_SHAPE if is_open else "", column.century_from or _USUAL_CENTURY
+        self.spellings = [_date_spelling(pattern, then, century_from) for pattern in patterns]
+        self._assumes_century = not column.century_from and "(?P<yy>" in _date_shape(column.format or "")
+        time_of_day = {"date": "", "timestamp": f"{_STANDARD_TIME}Z?"}.get(column.type, _STANDARD_TIME)
+        standard = re.compile(rf"(?:{_STANDARD_DAY}{time_of_day}\n|\n)*", re.ASCII)
+        self._standard = None if column.format or self._zone else standard
+
+    def standard_samples(self, joined: str) -> list[str] | None:
+        if not self._standard or not self._standard.fullmatch(joined):
+            return None
+        if "-02-29" in joined and not all(calendar.isleap(int(year)) for year in re.findall(r"(\d+)-02-29", joined)):
+            return None
+        return [joined.lstrip("\n").partition("\n")[0]]
+
+    def lacking(self, text: str) -> str | None:
+        value = self.spellings[0].read(text) if self._assumes_century else None
+        if not value or int(value[2:4]) < FIRST_DOUBTFUL_YEAR:
+            return None
+        return (
+            f"the year could be 19{value[2:4]} or 20{value[2:4]}; "
+            "set century_from to the earliest year that the column can hold, such as 1930"
+        )
+
+    def stored(self, value: str) -> str:
+        """A timestamp is given in UTC."""
+        timestamp, is_exact = _split_timestamp(value)
+        if self._type == "date":
+            if value[10:19] != "T00:00:00" or timestamp.microsecond or not is_exact:
+                raise BadValue("has a time of day, which a date would lose; make the column a timestamp")
+        elif not is_exact:
+            raise BadValue("is finer than the microsecond that a timestamp keeps; nothing is rounded")
+        elif self._type == "timestamp_ntz" and timestamp.tzinfo:
+            raise BadValue("has a time zone, which timestamp_ntz would lose; make the column a timestamp")
+        elif self._zone and not timestamp.tzinfo:
+            timestamp = timestamp.replace(tzinfo=self._zone)
+            if timestamp.utcoffset() != timestamp.replace(fold=1).utcoffset():
+                raise BadValue(f"clocks in {self._zone} skip or repeat this time; write it with its offset from UTC")
+        try:
+            text = value[:10] if self._type == "date" else _in_utc(timestamp).isoformat()
+        except OverflowError:
+            raise BadValue("outside the years 1 to 9999 in UTC") from None
+        if text < self._earliest:
+            setting = "spark.sql.parquet.datetimeRebaseModeInWrite and int96RebaseModeInWrite"
+            raise BadValue(f"before {self._earliest}, which this Spark stores only with {setting} set to CORRECTED")
+        return text
+
+    def remark(self, chosen: Spelling, texts: list[str]) -> str | None:
+        return None if chosen == self.spellings[0] else f"as {chosen.name}"
+
+    def comparable(self, value: str) -> object:
+        return _in_utc(_split_timestamp(value)[0])
+
+    def rule_value(self, text: str) -> object:
+        timestamp = _split_timestamp(text)[0]
+        return _in_utc(timestamp if timestamp.tzinfo else timestamp.replace(tzinfo=self._zone))
+
+
+def _split_timestamp(value: str) -> tuple[datetime, bool]:
+    """Also whether microseconds hold all of it. Python 3.10 reads neither Z nor a fraction of any length."""
+    part = re.search(r"\.(\d+)", value)
+    digits = part[1] if part else ""
+    timestamp = datetime.fromisoformat(value.replace(f".{digits}", "").replace("Z", "+00:00"))
+    return timestamp + timedelta(microseconds=int(digits[:6].ljust(6, "0"))), len(digits) <= 6
+
+
+def _in_utc(timestamp: datetime) -> datetime:
+    return timestamp.astimezone(timezone.utc).replace(tzinfo=None) if timestamp.tzinfo else timestamp
+
+# COMMAND ----------
+
+# intake/values/column_check.py
 """Checks one column of one file, a block at a time, and turns its texts into ones that Spark casts exactly."""
 
 import re
@@ -941,26 +722,26 @@ from collections.abc import Sequence
 ValueFaults = dict[str, tuple[str, str]]
 """By a value's text: the outcome that it leads to, and why."""
 
-_MOST_REMEMBERED_TEXTS = 100_000
+_MAX_REMEMBERED_TEXTS = 100_000
 """Shared among a file's columns."""
 
 
-def value_type(column: FileColumn, file_format: FileFormat, delimiter: str | None, takes_old_dates: bool) -> ValueType:
+def value_type(column: FileColumn, file_format: FileFormat, style: NumberStyle, takes_old_dates: bool) -> ValueType:
     if column.type == "string":
         return ValueType()
     if column.type == "boolean":
         return BooleanValues(column)
     if column.type.startswith(("date", "timestamp")):
-        return MomentValues(column, takes_old_dates)
-    return NumberValues(column, file_format, delimiter)
+        return TimestampValues(column, takes_old_dates)
+    return NumberValues(column, file_format, style)
 
 
 class ColumnRules:
     def __init__(self, column: FileColumn, kind: ValueType) -> None:
         self._column, self._kind = column, kind
         self._accepted = column.accepted and {kind.rule_value(text) for text in column.accepted}
-        self._least = None if column.min is None else kind.rule_value(column.min)
-        self._most = None if column.max is None else kind.rule_value(column.max)
+        self._min = None if column.min is None else kind.rule_value(column.min)
+        self._max = None if column.max is None else kind.rule_value(column.max)
         self._pattern = None if column.pattern is None else re.compile(column.pattern)
         self.exist = bool(column.accepted or column.min or column.max or self._pattern or column.max_length)
 
@@ -969,9 +750,9 @@ class ColumnRules:
         column, value, broken = self._column, self._kind.comparable(text), []
         if self._accepted and value not in self._accepted:
             broken.append(f"not one of the accepted values: {shortened(', '.join(column.accepted or []))}")
-        if self._least is not None and value < self._least:
+        if self._min is not None and value < self._min:
             broken.append(f"below the min of {column.min}")
-        if self._most is not None and value > self._most:
+        if self._max is not None and value > self._max:
             broken.append(f"above the max of {column.max}")
         if self._pattern and not self._pattern.fullmatch(text):
             broken.append(f"does not match the pattern {column.pattern}")
@@ -989,7 +770,7 @@ class ColumnCheck:
         self._nulls = set(file_format.dialect.null_values)
         self._evidence = SpellingEvidence(kind)
         self._is_settled = settled is not None
-        self._room = _MOST_REMEMBERED_TEXTS // len(file_format.columns)
+        self._room = _MAX_REMEMBERED_TEXTS // len(file_format.columns)
         self._readings: dict[str, tuple[SpellingFit, list[str | None]]] = {}
         self._stored: dict[str, tuple[str, tuple[str, str] | None]] = {}
         self._has_converted = self._has_shortened_number = False
@@ -1075,7 +856,7 @@ class ColumnCheck:
                 f"{message} as the column has them, with {chosen.name}; if {other.name} is right, set {other.setting}"
             )
         if not isinstance(kind, NumberValues):
-            unknown = isinstance(kind, MomentValues) and not self.column.format
+            unknown = isinstance(kind, TimestampValues) and not self.column.format
             return f"{message} written as {chosen.name}" + ("; for another spelling, set format:" if unknown else "")
         return message if len(kind.spellings) > 1 else f"{message} written with {chosen.name}, as the format has it"
 
@@ -1103,211 +884,128 @@ class ColumnCheck:
 
 # COMMAND ----------
 
-"""Finds a CSV file's separator and header by the names of the format's columns."""
-
-import csv
-import itertools
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
-
-
-HEADER_SEARCH_LINES = 100
-
-
-@dataclass
-class CsvLayout:
-    delimiter: str
-    header: list[str]
-    """As written; for a file without one, the format's own names."""
-    places: dict[str, int]
-    """Where each column is in a row, by its name."""
-    lines_before_rows: int = 0
-    is_padded: bool = False
-
-
-def csv_reader(lines: Iterable[str], delimiter: str, dialect: FileDialect, is_padded: bool = False) -> Any:
-    return csv.reader(
-        lines,
-        delimiter=delimiter,
-        quotechar=dialect.quote or None,
-        quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
-        escapechar=None if dialect.escape == dialect.quote else dialect.escape,
-        skipinitialspace=is_padded and delimiter != " ",
-        strict=True,
-    )
-
-
-def find_csv_layout(head: list[str], file_format: FileFormat, findings: Findings) -> CsvLayout:
-    """`head` holds the file's first lines, after those that skip_rows passes over."""
-    dialect = file_format.dialect
-    if not any(line.strip() for line in head):
-        raise UnreadableFile("the file is empty; a delivery without rows still needs its header")
-    usual = ";\t|," if dialect.decimal == "," else ",;\t|"
-    delimiters = dialect.delimiter or usual.replace(dialect.quote, "")
-    layout = (_by_header if dialect.header else _by_width)(head, delimiters, file_format, findings)
-    findings.delimiter = layout.delimiter
-    if not dialect.delimiter and layout.delimiter != "," and len(layout.header) > 1:
-        findings.notes.append(f"The separator is {layout.delimiter!r}.".replace(r"'\t'", "a tab"))
-    return layout
-
-
-def _leading_records(lines: list[str], delimiter: str, dialect: FileDialect, most: int) -> list[tuple[list[str], int]]:
-    """Each with the number of lines read up to its end."""
-    reader, records = csv_reader(lines, delimiter, dialect, is_padded=True), []
-    try:
-        for cells in itertools.islice(reader, most):
-            records.append((cells, reader.line_num))
-    except csv.Error:
-        pass  # the wrong separator, or a fault that reading the rows will report
-    return records
-
-
-def _by_width(head: list[str], delimiters: str, file_format: FileFormat, findings: Findings) -> CsvLayout:
-    columns = file_format.content_columns
-    if len(columns) == 1 and not file_format.ignore_extra_columns:
-        delimiters = delimiters[0]  # or a file with more columns would pass for one with another separator
-    widths = {
-        delimiter: [len(cells) for cells, _ in _leading_records(head, delimiter, file_format.dialect, 100) if cells]
-        for delimiter in delimiters
-    }
-    least = max((place + 1 for place, column in enumerate(columns) if not column.optional), default=1)
-    most = MOST_FILE_COLUMNS if file_format.ignore_extra_columns else len(columns)
-    fitting = {mark: [width for width in found if least <= width <= most] for mark, found in widths.items()}
-    # Any separator fits a single column, so one that does divide the rows comes first.
-    scores = {mark: (sum(width > 1 for width in found), len(found)) for mark, found in fitting.items()}
-    best = [delimiter for delimiter in delimiters if scores[delimiter] == max(scores.values())]
-    if len(best) > 1 and scores[best[0]][0]:
-        message = f"both {best[0]!r} and {best[1]!r} divide the rows into the format's columns; set csv.delimiter"
-        raise UnreadableFile(message, file_format.dialect.skip_rows + 1, ERROR_COLUMNS)
-    delimiter = max(best, key=lambda candidate: sum(widths[candidate]))
-    width = max(fitting[delimiter], key=fitting[delimiter].count, default=len(columns))
-    header = [column.heading for column in columns[:width]] + ["(ignored)"] * (width - len(columns))
-    return CsvLayout(delimiter, header, {column.name: place for place, column in enumerate(columns[:width])})
-
-
-def _by_header(head: list[str], delimiters: str, file_format: FileFormat, findings: Findings) -> CsvLayout:
-    dialect, columns = file_format.dialect, file_format.content_columns
-    wanted = {heading_key(column.heading): column for column in columns}
-    start, end, delimiter, header = _likeliest_header(head, delimiters, file_format)
-    written = set(map(heading_key, header))
-    for key in sorted(wanted.keys() - written):  # a spreadsheet's "Order Date" will do for order_date
-        wanted.setdefault(key.replace("_", " "), wanted[key])
-    line = dialect.skip_rows + start + 1
-    if len(header) > MOST_FILE_COLUMNS:
-        message = f"the header has {len(header):,} columns, and the limit is {MOST_FILE_COLUMNS:,}"
-        raise UnreadableFile(message, line, ERROR_COLUMNS)
-
-    places: dict[str, int] = {}
-    new = []
-    for place, cell in enumerate(header):
-        column = wanted.get(heading_key(cell))
-        if column and column.name in places:
-            findings.of_file(ERROR_COLUMNS, line, column.heading, None, "the header has this column twice; keep one")
-        elif column:
-            places[column.name] = place
-        elif heading_key(cell):
-            new.append(without_guard(cell).strip())
-    missing = [column.heading for column in columns if column.name not in places and not column.optional]
-    findings.compare_columns(line, missing, new, file_format.ignore_extra_columns)
-    if not places:
-        hint = f"is the separator {dialect.delimiter!r}, as csv.delimiter says" if dialect.delimiter else "is it there"
-        raise UnreadableFile(
-            f"no header was found: {hint}? Without one, set csv.header: false; for a separator other than , ; tab "
-            "and |, set csv.delimiter",
-            line,
-            ERROR_COLUMNS,
-        )
-    if any(without_guard(cell) != cell for cell in header):
-        findings.notes.append('The header was read without Excel\'s guard, ="…".')
-    is_padded = len(header) > 1 and head[start].count(f"{delimiter} ") >= len(header) - 1
-    layout = CsvLayout(delimiter, header, places, end, is_padded)
-    _pass_over_titles(head[:start], layout, file_format, findings)
-    return layout
-
-
-def _likeliest_header(head: list[str], delimiters: str, file_format: FileFormat) -> tuple[int, int, str, list[str]]:
-    """Its first line, the line after its last, its separator and its cells."""
-    wanted = {heading_key(column.heading) for column in file_format.content_columns}
-    spelt = wanted | {key.replace("_", " ") for key in wanted}
-    best: tuple[int, int, str, list[str]] = (0, 1, delimiters[0], [])
-    best_score = (-1, 0)
-    for start, line in enumerate(head[:HEADER_SEARCH_LINES]):
-        for delimiter in delimiters if line.strip() else "":
-            for cells, length in _leading_records(head[start : start + 50], delimiter, file_format.dialect, 1):
-                matched = len(spelt.intersection(map(heading_key, cells[: 10 * MOST_FILE_COLUMNS])))
-                score = (matched, len(cells) if best_score[0] < 0 or start == best[0] else 0)
-                if score > best_score:
-                    best, best_score = (start, start + length, delimiter, cells), score
-        if best_score[0] >= len(wanted):
-            break
-    return best
-
-
-def _pass_over_titles(lines: list[str], layout: CsvLayout, file_format: FileFormat, findings: Findings) -> None:
-    """A line above the header that could be a row must not vanish."""
-    dialect, has_titles = file_format.dialect, False
-    for number, line in enumerate(lines, dialect.skip_rows + 1):
-        cells = next((cells for cells, _ in _leading_records([line], layout.delimiter, dialect, 1)), [line])
-        has_titles = has_titles or bool("".join(cells).strip())
-        values = [without_guard(cell).strip() for cell in cells]
-        if len(cells) == len(layout.header) and _could_be_row(values, layout, file_format):
-            message = "this line is above the header but looks like a row; move it below, or set csv.skip_rows"
-            findings.of_file(ERROR_COLUMNS, number, None, line.rstrip("\r\n"), message)
-    if has_titles:
-        line_number = dialect.skip_rows + len(lines) + 1
-        findings.notes.append(f"The header is on line {line_number}; what is above it was not read.")
-
-
-def _could_be_row(cells: list[str], layout: CsvLayout, file_format: FileFormat) -> bool:
-    """By the types of its values; or, where only texts are filled, by how full it is."""
-    filled = [
-        column for column in file_format.columns if column.name in layout.places and cells[layout.places[column.name]]
-    ]
-    fits = [
-        any(
-            way.read(cells[layout.places[column.name]]) for way in value_type(column, file_format, None, True).spellings
-        )
-        for column in filled
-        if column.type != "string"
-    ]
-    if fits:
-        return all(fits) and 2 * len(filled) > len(layout.places)
-    return len(filled) > max(2, len(layout.places) // 2)
+# MAGIC %md
+# MAGIC ## intake/readers
+# MAGIC
+# MAGIC One reader for each file type, which turns a file into blocks of rows. No Spark.
 
 # COMMAND ----------
 
-"""A file's text in pieces of bounded size, decoded strictly and hashed on the way."""
+# intake/readers/source_file.py
+"""A landed file's bytes, as a stream or with random access. Gzip is undone, and the content is hashed on the way."""
 
-import codecs
+import contextlib
 import gzip
 import hashlib
-import io
-import os
 import sys
 import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO, cast
+
+
+@dataclass(frozen=True)
+class FileSplit:
+    """One of the stretches of a file that are read side by side. Its reader decides where each starts."""
+
+    number: int
+    """The file's position among those that are read together."""
+    index: int = 0
+    among: int = 1
+
+    @property
+    def is_last(self) -> bool:
+        return self.index == self.among - 1
+
+    @property
+    def work_name(self) -> str:
+        return f"{self.number}_{self.index}.txt"
+
+
+class SourceFile:
+    def __init__(self, path: str, split: FileSplit, chunk_bytes: int = 256 * 1024) -> None:
+        self.path, self.split, self._chunk_bytes = path, split, chunk_bytes
+        self.bytes_read = 0
+        self.digest = hashlib.sha256()
+        """Of the whole file, once `finish_digest` has been called on its last split."""
+        self._is_hashed = False
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """For a reader that must seek."""
+        try:
+            with open(self.path, "rb") as file:
+                is_gzip = file.peek(2)[:2] == b"\x1f\x8b"
+                if is_gzip and self.split.among > 1:
+                    raise UnreadableFile("a gzip file cannot be read in parts")
+                yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if is_gzip else file
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise UnreadableFile(f"the gzip file is damaged or cut short ({error}); send it again") from None
+        except PermissionError:
+            raise UnreadableFile("there is no permission to read the file") from None
+
+    def chunks(self, start: int = 0, end: int = sys.maxsize) -> Iterator[bytes]:
+        """A file that is read once through in this way, in one call or several, needs no second pass for its hash."""
+        with self.open() as file:
+            file.seek(start)
+            while data := file.read(min(self._chunk_bytes, end - start)):
+                start += len(data)
+                self.bytes_read += len(data)
+                if self.split.is_last:
+                    self.digest.update(data)
+                yield data
+            self._is_hashed = self.bytes_read == start and not file.read(1)
+
+    def finish_digest(self) -> None:
+        if self.split.is_last and not self._is_hashed:
+            self.digest, self.bytes_read = hashlib.sha256(), 0
+            for _ in self.chunks():
+                pass
+
+# COMMAND ----------
+
+# intake/readers/text_file.py
+"""For the readers of text: a file in pieces of bounded size, decoded strictly."""
+
+import codecs
+import io
+import os
+import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import BinaryIO
 
 
-_PIECE_BYTES = 256 * 1024
+_MIN_SPLIT_BYTES = 16_000_000
+_MAX_FILE_SPLITS = 8
+_SCAN_BYTES = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class TextDialect(FileDialect):
+    encoding: str = "utf-8"
+
+
+def count_line_splits(name: str, size: int, encoding: str) -> int:
+    """For a reader whose splits each start after a line end."""
+    has_other_line_ends = re.match(r"utf-?(16|32)|cp(037|500)", encoding, re.IGNORECASE)
+    if has_other_line_ends or name.lower().endswith(".gz"):
+        return 1
+    return max(1, min(_MAX_FILE_SPLITS, size // _MIN_SPLIT_BYTES))
 
 
 class FileText:
-    def __init__(self, path: str, file_format: FileFormat, part: FilePart) -> None:
-        self._path, self._format, self.part = path, file_format, part
-        self._encoding = file_format.dialect.encoding
-        self._advice = f"save the file as {self._encoding}, or set {file_format.type}.encoding to what it is"
-        self.digest = hashlib.sha256()
-        """Of the whole file, once its last part has been read."""
+    def __init__(self, source: SourceFile, encoding: str, type_name: str) -> None:
+        self._source, self._encoding = source, encoding
+        self._advice = f"save the file as {encoding}, or set {type_name}.encoding to what it is"
         self.lines_before = 0
-        """Known once the first piece has been read."""
+        """Those of earlier splits. Known once the first piece has been read."""
 
     def pieces(self) -> Iterator[str]:
         """No piece ends between the two halves of a CRLF."""
         decoder = codecs.getincrementaldecoder(self._encoding)()
         decoder_is_utf8 = codecs.lookup(self._encoding).name.startswith("utf-8")
-        line, held, is_first = 1, "", self.part.index == 0
+        line, held, is_first = 1, "", self._source.split.index == 0
         for data in self._bytes():
             try:
                 text = held + decoder.decode(data, not data)
@@ -1330,43 +1028,27 @@ class FileText:
             line += count_line_ends(text)
             yield text
 
-    def from_the_top(self) -> "FileText | None":
-        """For a part that lacks the header: the whole file."""
-        return FileText(self._path, self._format, FilePart(self.part.number)) if self.part.index else None
-
     def _bytes(self) -> Iterator[bytes]:
         """Ends with an empty piece."""
-        try:
-            with open(self._path, "rb") as file:
-                is_gzip = file.peek(2)[:2] == b"\x1f\x8b"
-                if is_gzip and self.part.among > 1:
-                    raise UnreadableFile("a gzip file cannot be read in parts")
-                stream = gzip.GzipFile(fileobj=file) if is_gzip else file
-                left = self._seek_part(file) if self.part.among > 1 else sys.maxsize
-                while data := stream.read(min(_PIECE_BYTES, left)):
-                    left -= len(data)
-                    self._hash(data)
-                    yield data
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise UnreadableFile(f"the gzip file is damaged or cut short ({error}); send it again") from None
-        except PermissionError:
-            raise UnreadableFile("there is no permission to read the file") from None
+        yield from self._source.chunks() if self._source.split.among == 1 else self._bytes_of_split()
         yield b""
 
-    def _seek_part(self, file: BinaryIO) -> int:
-        """Counts the lines before the part, and gives its length."""
-        start, end = self.part.byte_range(file, os.fstat(file.fileno()).st_size)
-        file.seek(0)
+    def _bytes_of_split(self) -> Iterator[bytes]:
+        source, split = self._source, self._source.split
+        with source.open() as file:
+            start, end = (_start_of_split(file, index, split.among) for index in (split.index, split.index + 1))
         before = b""
-        while data := file.read(min(_PIECE_BYTES, start - file.tell())):
-            self._hash(data)
+        for data in source.chunks(0, start):
             self.lines_before += count_line_ends(data.decode("latin-1")) - (before + data[:1] == b"\r\n")
             before = data[-1:]
-        return end - start
+        yield from source.chunks(start, end)
 
-    def _hash(self, data: bytes) -> None:
-        if self.part.is_last:
-            self.digest.update(data)
+
+def _start_of_split(file: BinaryIO, index: int, among: int) -> int:
+    file.seek(os.fstat(file.fileno()).st_size * index // among)
+    while index and (data := file.readline(_SCAN_BYTES)) and not data.endswith(b"\n"):
+        pass
+    return file.tell()
 
 
 def count_line_ends(text: str) -> int:
@@ -1384,133 +1066,83 @@ def whole_lines(pieces: Iterable[str]) -> Iterator[list[str]]:
             yield lines
         else:
             rest += piece
-        if len(rest) > MOST_RECORD_CHARACTERS:
+        if len(rest) > MAX_RECORD_CHARACTERS:
             raise UnreadableFile(
-                f"the line is longer than the limit of {MOST_RECORD_CHARACTERS:,} characters", count + 1
+                f"the line is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters", count + 1
             )
     if rest:
         yield [rest]
 
 # COMMAND ----------
 
-"""A CSV file as blocks of rows, each row with the line on which it starts."""
+# intake/readers/csv_dialect.py
+"""The settings under a format's `csv:`, and Python's CSV parser set up by them."""
 
 import csv
-import io
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+
+CSV_NUMBERS = NumberStyle(may_group_integers=True)
+
+
+@dataclass(frozen=True)
+class CsvDialect(TextDialect):
+    delimiter: str | None = None
+    quote: str = '"'
+    escape: str | None = None
+    header: bool = True
+    skip_rows: int = 0
+    skip_footer: int | None = None
+    trim: bool | None = None
+
+    @property
+    def delimiters(self) -> str:
+        """The separators to try, the likeliest first."""
+        usual = ";\t|," if self.decimal == "," else ",;\t|"
+        return self.delimiter or usual.replace(self.quote, "")
+
+
+def csv_parser(lines: Iterable[str], delimiter: str, dialect: CsvDialect, is_padded: bool = False) -> Any:
+    return csv.reader(
+        lines,
+        delimiter=delimiter,
+        quotechar=dialect.quote or None,
+        quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
+        escapechar=None if dialect.escape == dialect.quote else dialect.escape,
+        skipinitialspace=is_padded and delimiter != " ",
+        strict=True,
+    )
+
+
+def leading_records(lines: list[str], delimiter: str, dialect: CsvDialect, count: int) -> list[tuple[list[str], int]]:
+    """Each with the number of lines read up to its end."""
+    reader, records = csv_parser(lines, delimiter, dialect, is_padded=True), []
+    try:
+        for cells in itertools.islice(reader, count):
+            records.append((cells, reader.line_num))
+    except csv.Error:
+        pass  # the wrong separator, or a fault that reading the rows will report
+    return records
+
+# COMMAND ----------
+
+# intake/readers/csv_footer.py
+"""The end of a CSV file: a footer that the format declares, or a row of totals that it does not."""
+
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 
-_CsvRecords = tuple[list[int], list[list[str]]]
-_MOST_QUOTE_FAULTS = 1000
+CsvRecords = tuple[list[int], list[list[str]]]
+"""Some rows, after the line on which each starts."""
 _TOTALS_LABEL = re.compile(r"((grand |sub ?)?totals?|sum|summe|gesamt(summe)?|totaal|totale|total général):?", re.I)
 
 
-def csv_blocks(text: FileText, file_format: FileFormat, findings: Findings) -> Iterator[RowBlock]:
-    dialect = file_format.dialect
-    csv.field_size_limit(MOST_FIELD_CHARACTERS)
-    top = text.from_the_top()
-    groups = _csv_lines(top or text, dialect)
-    head: list[str] = []
-    for lines in groups:
-        head += lines
-        if len(head) > dialect.skip_rows + HEADER_SEARCH_LINES or sum(map(len, head)) > MOST_FIELD_CHARACTERS:
-            break
-    layout = find_csv_layout(head[dialect.skip_rows :], file_format, findings)
-    skipped = dialect.skip_rows + layout.lines_before_rows
-    first = head[skipped:]
-    if top:
-        groups = _csv_lines(text, dialect)
-        first, skipped = next(groups, []), text.lines_before
-    quotes = QuoteWatch(layout.delimiter, dialect, _trims_values(layout, dialect))
-    records = _csv_records(itertools.chain([first], groups), skipped, layout, dialect, quotes, findings)
-    if dialect.skip_footer and text.part.is_last:
-        records = _without_footer(records, dialect.skip_footer, len(layout.header), findings)
-    elif dialect.skip_footer is None and text.part.is_last:
-        records = _refusing_totals(records, findings)
-    if dialect.trim is None and layout.is_padded:
-        findings.notes.append("The header has a space after each separator, so spaces around values were removed.")
-    shaper = _RowShaper(layout, file_format, quotes)
-    yield from itertools.starmap(shaper.block, records)
-    if shaper.repeats:
-        findings.notes.append(f"The header is repeated on line {', '.join(map(str, shaper.repeats[:20]))}: not a row.")
-    guarded = [column.heading for column in file_format.columns if column.name in shaper.guarded]
-    findings.notes += [f'{heading} was read without Excel\'s guard, ="…".' for heading in guarded]
-
-
-def _trims_values(layout: CsvLayout, dialect: FileDialect) -> bool:
-    return layout.is_padded if dialect.trim is None else dialect.trim
-
-
-def _csv_lines(text: FileText, dialect: FileDialect) -> Iterator[list[str]]:
-    groups = whole_lines(text.pieces())
-    return _keeping_lone_escapes(groups, dialect) if dialect.escape not in (None, dialect.quote) else groups
-
-
-def _keeping_lone_escapes(groups: Iterator[list[str]], dialect: FileDialect) -> Iterator[list[str]]:
-    """Python's reader would drop the backslash of C:\\temp, where it escapes nothing."""
-    escape = dialect.escape or ""
-    special = f"{escape}{dialect.quote}{dialect.delimiter or ',;|'}"
-    pair = re.compile(f"{re.escape(escape)}(.?)", re.DOTALL)
-    for lines in groups:
-        yield [pair.sub(lambda at: at[0] if at[1] and at[1] in special else escape + at[0], line) for line in lines]
-
-
-def _csv_records(
-    groups: Iterator[list[str]],
-    skipped: int,
-    layout: CsvLayout,
-    dialect: FileDialect,
-    quotes: QuoteWatch,
-    findings: Findings,
-) -> Iterator[_CsvRecords]:
-    lines_given = lines_seen = 0
-    unseen: list[str] = []
-
-    def counted(lines: list[str]) -> list[str]:
-        nonlocal lines_given
-        lines_given += len(lines)
-        unseen.extend(lines)
-        return lines
-
-    def watched() -> _CsvRecords:
-        nonlocal lines_seen
-        quotes.see(rows, lines, unseen[: read - lines_seen], first + lines_seen)
-        del unseen[: read - lines_seen]
-        lines_seen = read
-        return lines, rows
-
-    is_padded = _trims_values(layout, dialect)
-    reader = csv_reader(itertools.chain.from_iterable(map(counted, groups)), layout.delimiter, dialect, is_padded)
-    first, read, block_end = skipped + 1, 0, 0
-    lines: list[int] = []
-    rows: list[list[str]] = []
-    for _ in range(_MOST_QUOTE_FAULTS):
-        try:
-            for row in reader:
-                rows.append(row)
-                lines.append(first + read)
-                read = reader.line_num
-                if read > block_end:
-                    yield watched()
-                    lines, rows, block_end = [], [], lines_given
-            break
-        except csv.Error as error:
-            if "field limit" in str(error):
-                message = f"a field is longer than the limit of {MOST_FIELD_CHARACTERS:,} characters; is a quote open?"
-                raise UnreadableFile(message, first + read) from None
-            message = "a quote is not closed, or text follows it; write a quote inside a quoted value twice"
-            findings.of_file(ERROR_UNREADABLE, first + read, None, None, f"{message}, or set csv.quote or csv.escape")
-            read = reader.line_num
-    else:
-        raise UnreadableFile(f"reading stopped after {_MOST_QUOTE_FAULTS:,} faults of quoting", first + read)
-    yield watched()
-
-
-def _without_footer(
-    records: Iterator[_CsvRecords], count: int, width: int, findings: Findings
-) -> Iterator[_CsvRecords]:
+def without_footer(records: Iterator[CsvRecords], count: int, width: int, findings: Findings) -> Iterator[CsvRecords]:
     lines: list[int] = []
     rows: list[list[str]] = []
     for more_lines, more_rows in records:
@@ -1531,7 +1163,7 @@ def _without_footer(
     yield lines[:start], rows[:start]
 
 
-def _refusing_totals(records: Iterator[_CsvRecords], findings: Findings) -> Iterator[_CsvRecords]:
+def refusing_totals(records: Iterator[CsvRecords], findings: Findings) -> Iterator[CsvRecords]:
     """A last row with only a word for a total and numbers would double every sum, if it is what it seems."""
     line, cells, count = 0, [], 0
     for lines, rows in records:
@@ -1545,21 +1177,395 @@ def _refusing_totals(records: Iterator[_CsvRecords], findings: Findings) -> Iter
         message = "the last row looks like totals; set csv.skip_footer to 1 to pass over it, or to 0 if it is data"
         findings.of_file(ERROR_COLUMNS, line, None, cells[0], message)
 
+# COMMAND ----------
 
-class _RowShaper:
+# intake/readers/csv_layout.py
+"""Finds a CSV file's separator and header by the names of the format's columns."""
+
+from dataclasses import dataclass
+
+
+HEADER_SEARCH_LINES = 100
+
+
+@dataclass
+class CsvLayout:
+    delimiter: str
+    header: list[str]
+    """As written; for a file without one, the format's own names."""
+    positions: dict[str, int]
+    """Where each column is in a row, by its name."""
+    lines_before_rows: int = 0
+    is_padded: bool = False
+
+    def trims(self, dialect: CsvDialect) -> bool:
+        return self.is_padded if dialect.trim is None else dialect.trim
+
+
+def find_csv_layout(head: list[str], file_format: FileFormat, dialect: CsvDialect, findings: Findings) -> CsvLayout:
+    """`head` holds the file's first lines, after those that skip_rows passes over."""
+    if dialect.header:
+        layout = _by_header(head, file_format, dialect, findings)
+    else:
+        layout = _by_width(head, file_format, dialect)
+    if not dialect.delimiter and layout.delimiter != "," and len(layout.header) > 1:
+        findings.notes.append(f"The separator is {layout.delimiter!r}.".replace(r"'\t'", "a tab"))
+    return layout
+
+
+def _by_width(head: list[str], file_format: FileFormat, dialect: CsvDialect) -> CsvLayout:
+    columns, delimiters = file_format.content_columns, dialect.delimiters
+    if len(columns) == 1 and not file_format.ignore_extra_columns:
+        delimiters = delimiters[0]  # or a file with more columns would pass for one with another separator
+    widths = {
+        delimiter: [len(cells) for cells, _ in leading_records(head, delimiter, dialect, 100) if cells]
+        for delimiter in delimiters
+    }
+    min_width = max((position + 1 for position, column in enumerate(columns) if not column.optional), default=1)
+    max_width = MAX_FILE_COLUMNS if file_format.ignore_extra_columns else len(columns)
+    fitting = {mark: [width for width in found if min_width <= width <= max_width] for mark, found in widths.items()}
+    # Any separator fits a single column, so one that does divide the rows comes first.
+    scores = {mark: (sum(width > 1 for width in found), len(found)) for mark, found in fitting.items()}
+    best = [delimiter for delimiter in delimiters if scores[delimiter] == max(scores.values())]
+    if len(best) > 1 and scores[best[0]][0]:
+        message = f"both {best[0]!r} and {best[1]!r} divide the rows into the format's columns; set csv.delimiter"
+        raise UnreadableFile(message, dialect.skip_rows + 1, ERROR_COLUMNS)
+    delimiter = max(best, key=lambda candidate: sum(widths[candidate]))
+    width = max(fitting[delimiter], key=fitting[delimiter].count, default=len(columns))
+    header = [column.heading for column in columns[:width]] + ["(ignored)"] * (width - len(columns))
+    return CsvLayout(delimiter, header, {column.name: position for position, column in enumerate(columns[:width])})
+
+
+def _by_header(head: list[str], file_format: FileFormat, dialect: CsvDialect, findings: Findings) -> CsvLayout:
+    columns = file_format.content_columns
+    wanted = {heading_key(column.heading): column for column in columns}
+    start, end, delimiter, header = _likeliest_header(head, file_format, dialect)
+    written = set(map(heading_key, header))
+    for key in sorted(wanted.keys() - written):  # a spreadsheet's "Order Date" will do for order_date
+        wanted.setdefault(key.replace("_", " "), wanted[key])
+    line = dialect.skip_rows + start + 1
+    if len(header) > MAX_FILE_COLUMNS:
+        message = f"the header has {len(header):,} columns, and the limit is {MAX_FILE_COLUMNS:,}"
+        raise UnreadableFile(message, line, ERROR_COLUMNS)
+
+    positions: dict[str, int] = {}
+    new = []
+    for position, cell in enumerate(header):
+        column = wanted.get(heading_key(cell))
+        if column and column.name in positions:
+            findings.of_file(ERROR_COLUMNS, line, column.heading, None, "the header has this column twice; keep one")
+        elif column:
+            positions[column.name] = position
+        elif heading_key(cell):
+            new.append(without_guard(cell).strip())
+    missing = [column.heading for column in columns if column.name not in positions and not column.optional]
+    findings.compare_columns(line, missing, new, file_format.ignore_extra_columns)
+    if not positions:
+        hint = f"is the separator {dialect.delimiter!r}, as csv.delimiter says" if dialect.delimiter else "is it there"
+        raise UnreadableFile(
+            f"no header was found: {hint}? Without one, set csv.header: false; for a separator other than , ; tab "
+            "and |, set csv.delimiter",
+            line,
+            ERROR_COLUMNS,
+        )
+    if any(without_guard(cell) != cell for cell in header):
+        findings.notes.append('The header was read without Excel\'s guard, ="…".')
+    is_padded = len(header) > 1 and head[start].count(f"{delimiter} ") >= len(header) - 1
+    layout = CsvLayout(delimiter, header, positions, end, is_padded)
+    _pass_over_titles(head[:start], layout, file_format, dialect, findings)
+    return layout
+
+
+def _likeliest_header(head: list[str], file_format: FileFormat, dialect: CsvDialect) -> tuple[int, int, str, list[str]]:
+    """Its first line, the line after its last, its separator and its cells."""
+    wanted = {heading_key(column.heading) for column in file_format.content_columns}
+    spelt = wanted | {key.replace("_", " ") for key in wanted}
+    best: tuple[int, int, str, list[str]] = (0, 1, dialect.delimiters[0], [])
+    best_score = (-1, 0)
+    for start, line in enumerate(head[:HEADER_SEARCH_LINES]):
+        for delimiter in dialect.delimiters if line.strip() else "":
+            for cells, length in leading_records(head[start : start + 50], delimiter, dialect, 1):
+                matched = len(spelt.intersection(map(heading_key, cells[: 10 * MAX_FILE_COLUMNS])))
+                score = (matched, len(cells) if best_score[0] < 0 or start == best[0] else 0)
+                if score > best_score:
+                    best, best_score = (start, start + length, delimiter, cells), score
+        if best_score[0] >= len(wanted):
+            break
+    return best
+
+
+def _pass_over_titles(
+    lines: list[str], layout: CsvLayout, file_format: FileFormat, dialect: CsvDialect, findings: Findings
+) -> None:
+    """A line above the header that could be a row must not vanish."""
+    has_titles = False
+    for number, line in enumerate(lines, dialect.skip_rows + 1):
+        cells = next((cells for cells, _ in leading_records([line], layout.delimiter, dialect, 1)), [line])
+        has_titles = has_titles or bool("".join(cells).strip())
+        values = [without_guard(cell).strip() for cell in cells]
+        if len(cells) == len(layout.header) and _could_be_row(values, layout, file_format):
+            message = "this line is above the header but looks like a row; move it below, or set csv.skip_rows"
+            findings.of_file(ERROR_COLUMNS, number, None, line.rstrip("\r\n"), message)
+    if has_titles:
+        line_number = dialect.skip_rows + len(lines) + 1
+        findings.notes.append(f"The header is on line {line_number}; what is above it was not read.")
+
+
+def _could_be_row(cells: list[str], layout: CsvLayout, file_format: FileFormat) -> bool:
+    """By the types of its values; or, where only texts are filled, by how full it is."""
+    filled = [
+        column
+        for column in file_format.columns
+        if column.name in layout.positions and cells[layout.positions[column.name]]
+    ]
+    fits = [
+        any(
+            way.read(cells[layout.positions[column.name]])
+            for way in value_type(column, file_format, CSV_NUMBERS, True).spellings
+        )
+        for column in filled
+        if column.type != "string"
+    ]
+    if fits:
+        return all(fits) and 2 * len(filled) > len(layout.positions)
+    return len(filled) > max(2, len(layout.positions) // 2)
+
+# COMMAND ----------
+
+# intake/readers/reader.py
+"""The interface of a file type. A reader finds records and their fields; their values are checked elsewhere."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Generic, TypeVar, cast
+
+
+DialectOfReader = TypeVar("DialectOfReader", bound=FileDialect)
+
+
+@dataclass
+class MisshapenRow:
+    """A record that cannot be divided into the columns."""
+
+    line: int
+    record: str
+    outcome: str
+    message: str
+    column: str | None = None
+    fits_by_chance: bool = False
+    """It has a field for each column, but perhaps not the right one."""
+
+
+@dataclass
+class RowBlock:
+    """Some thousands of records, column by column, so that a column can be checked in one go."""
+
+    lines: Sequence[int]
+    """Where a person finds each record, from 1: its line, or its row in a file that has no lines."""
+    values: dict[str, Sequence[str]]
+    """By column name, as text; "" is null. A column that the file lacks is left out."""
+    record: Callable[[int], str]
+    """A row as text, for the quarantine."""
+    misshapen: list[MisshapenRow] = field(default_factory=list)
+
+
+@dataclass
+class FileOutline:
+    """What a file shows of itself without a format."""
+
+    columns: list[FileColumn]
+    """Each of type string, with what the reader needs to find it again."""
+    settings: dict[str, object] = field(default_factory=dict)
+    """Those of the dialect that a format should state; None for one that it need not."""
+    marked_as_text: set[str] = field(default_factory=set)
+    """The columns whose digits the file says are not numbers."""
+    has_unnamed_values: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+class Reader(ABC, Generic[DialectOfReader]):
+    """Reads one split of one file, on an executor, in bounded memory.
+
+    Every reader is sent to the executors with every format. So one that needs a library imports it in its methods.
+    """
+
+    type_name: ClassVar[str]
+    """As in a format's `type:`."""
+    dialect_class: ClassVar[type[FileDialect]]
+    number_style = NumberStyle()
+    """`blocks` may set it, before it gives the first."""
+
+    def __init__(self, source: SourceFile, file_format: FileFormat, findings: Findings) -> None:
+        self.source, self.format, self.findings = source, file_format, findings
+        self.dialect = cast(DialectOfReader, file_format.dialect)
+
+    @abstractmethod
+    def blocks(self) -> Iterator[RowBlock]:
+        """Faults and notes go to `findings`. It raises UnreadableFile where it cannot go on."""
+
+    @abstractmethod
+    def outline(self, max_bytes: int) -> FileOutline:
+        """For `add format`, from the start of the file. The format has no columns yet."""
+
+    @classmethod
+    def split_count(cls, name: str, size: int, dialect: DialectOfReader) -> int:
+        """If any split has a problem the file is read again whole, so a reader may guess where splits start."""
+        return 1
+
+# COMMAND ----------
+
+# intake/readers/csv_outline.py
+"""Guesses the separator and the header of a CSV file that has no format yet."""
+
+import re
+import statistics
+from dataclasses import dataclass
+
+
+_NUMBER_OR_DATE = re.compile(r"[\d.,:/ -]+")
+
+
+@dataclass
+class _CsvTable:
+    """The file as one separator divides it."""
+
+    delimiter: str
+    titles: int
+    """How many records with any text are above the first of the table."""
+    line: int
+    records: list[list[str]]
+    """From the header on."""
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        width = len(self.records[0])
+        return sum(len(cells) == width for cells in self.records) if width > 1 else 0, width
+
+
+def outline_csv(head: list[str], dialect: CsvDialect) -> FileOutline:
+    tables = [table for delimiter in dialect.delimiters if (table := _table_under(head, delimiter, dialect))]
+    if not tables:
+        raise UnreadableFile("the first row has no text, or a quote in it is not closed", dialect.skip_rows + 1)
+    table = max(tables, key=lambda table: table.rank)
+    has_rival = not dialect.header and sum(other.rank[1] > 1 for other in tables) > 1
+    outline = FileOutline([], {"delimiter": table.delimiter if table.delimiter != "," or has_rival else None})
+    if table.titles:
+        outline.notes.append(f"The header was taken from line {table.line}; a run passes over the titles above it.")
+    rows, headings = table.records[dialect.header :], set()
+    for position, cell in enumerate(table.records[0]):
+        name, values = f"column_{position + 1}", [row[position] for row in rows if position < len(row)]
+        if not dialect.header:
+            outline.columns.append(FileColumn(name, "string"))
+        elif not heading_key(cell):
+            outline.has_unnamed_values |= bool("".join(values).strip())
+        elif heading_key(cell) not in headings:
+            headings.add(heading_key(cell))
+            outline.columns.append(FileColumn(name, "string", header=without_guard(cell).strip()))
+        if any(without_guard(value) != value for value in values):
+            outline.marked_as_text.add(name)
+    return outline
+
+
+def _table_under(head: list[str], delimiter: str, dialect: CsvDialect) -> _CsvTable | None:
+    records, lines, line = [], [], dialect.skip_rows + 1
+    for cells, end in leading_records(head, delimiter, dialect, 2 * HEADER_SEARCH_LINES):
+        if "".join(cells).strip():
+            records.append(cells)
+            lines.append(line)
+        line = dialect.skip_rows + end + 1
+    titles = _count_titles(records) if dialect.header else 0
+    return _CsvTable(delimiter, titles, lines[titles], records[titles:]) if records else None
+
+
+def _count_titles(records: list[list[str]]) -> int:
+    """A title fills half of the columns at most. None is passed over unless a header and its rows follow."""
+    filled = [sum(bool(cell.strip()) for cell in cells) for cells in records]
+    usual = statistics.median_high([count for count in filled if count > 1] or [1])
+    titles = next((at for at, count in enumerate(filled) if 2 * count > usual), 0)
+    if not titles:
+        return 0
+    header, rows = records[titles], records[titles + 1 :]
+    is_table = 2 * sum(len(cells) == len(header) for cells in rows) > len(rows)
+    return titles if is_table and not _NUMBER_OR_DATE.fullmatch(header[0]) else 0
+
+# COMMAND ----------
+
+# intake/readers/csv_quotes.py
+"""Finds a pair of quotes with a separator between them, which Python's CSV reader takes for text."""
+
+import re
+
+
+class StrayQuotes:
+    """Sees rows beside the lines that they were read from, as only those tell which fields were quoted."""
+
+    def __init__(self, delimiter: str, dialect: CsvDialect, is_padded: bool) -> None:
+        self._quote = dialect.quote
+        quote, separator = re.escape(dialect.quote or '"'), re.escape(delimiter)
+        has_escape = dialect.escape not in (None, dialect.quote)
+        self._literal = re.compile(quote * 2 + (f"|{re.escape(dialect.escape or '')}." if has_escape else ""))
+        quoted = f"{' *' if is_padded else ''}{quote}[^{quote}]*{quote}"
+        self._unquoted_fields = re.compile(f"(?:{quoted}|([^{separator}]*))(?:{separator}|$)")
+        self.may_have_guards = False
+        self.split_records: dict[int, str] = {}
+        """By its line, the text of each row that is split between two quotes."""
+
+    def see(self, rows: list[list[str]], starts: list[int], written: list[str], first_line: int) -> None:
+        """`written` holds the lines of the rows, from `first_line` on, and `starts` the line of each row."""
+        quote, text = self._quote, "".join(written)
+        if not quote or not (quote in text or '"' in text):
+            return
+        values = list(map("".join, rows))
+        joined = "".join(values)
+        self.may_have_guards = self.may_have_guards or '="' in joined
+        if quote not in joined:
+            return
+        for row, value, start, end in zip(rows, values, starts, [*starts[1:], first_line + len(written)], strict=True):
+            if value.count(quote) > 1 and sum(quote in cell for cell in row) > 1:
+                record = "".join(written[start - first_line : end - first_line]).rstrip("\r\n")
+                if self.is_split_between_quotes(record):
+                    self.split_records[start] = record
+
+    def is_split_between_quotes(self, record: str) -> bool:
+        """Whether a quote inside one unquoted field may be closed by a quote in a later one."""
+        fields = self._unquoted_fields.findall(self._literal.sub("", record))
+        unpaired = [field.split(self._quote) for field in fields if field.count(self._quote) % 2]
+        return any(map(_may_enclose_value, unpaired, unpaired[1:]))
+
+
+def _may_enclose_value(opening: list[str], closing: list[str]) -> bool:
+    """Of two fields, each cut at its quotes. Not so in O"Brien,D"Arcy, nor between inches as in 6" pipe,8"."""
+    if closing[1][:1].isalnum():
+        return False
+    follow_numbers = opening[-2][-1:].isnumeric() and closing[0][-1:].isnumeric()
+    return not follow_numbers or (opening[-1][:1].isalnum() and not closing[1].strip())
+
+# COMMAND ----------
+
+# intake/readers/csv_rows.py
+"""Turns the rows of a CSV file into blocks of columns."""
+
+import csv
+import io
+import itertools
+from collections.abc import Sequence
+
+
+class CsvRowShaper:
     """Drops empty rows and repeated headers, sets apart rows of the wrong shape, and turns the rest into columns."""
 
-    def __init__(self, layout: CsvLayout, file_format: FileFormat, quotes: QuoteWatch) -> None:
+    def __init__(self, layout: CsvLayout, file_format: FileFormat, dialect: CsvDialect, quotes: StrayQuotes) -> None:
         self._layout, self._quotes = layout, quotes
         self._names = [heading_key(cell) for cell in layout.header]
         self._sorted_names = sorted(self._names)
         self._first_words = {name.split()[0] for name in self._names if name}
         self._width = len(self._names)
-        self._least_width = max(place for place, name in enumerate(self._names) if name) + 1
-        unnamed = [place for place, name in enumerate(self._names) if not name]
+        self._min_width = max(position for position, name in enumerate(self._names) if name) + 1
+        unnamed = [position for position, name in enumerate(self._names) if not name]
         self._unnamed = [] if file_format.ignore_extra_columns else unnamed
-        self._trims = _trims_values(layout, file_format.dialect)
-        self._expecting = "the header" if file_format.dialect.header else "the format"
+        self._trims = layout.trims(dialect)
+        self._expecting = "the header" if dialect.header else "the format"
         self.repeats: list[int] = []
         self.guarded: set[str] = set()
         """The columns in which a value had Excel's guard."""
@@ -1571,30 +1577,30 @@ class _RowShaper:
             kept = [self._is_row(line, row, misshapen) for line, row in zip(lines, rows, strict=True)]
             lines, rows = list(itertools.compress(lines, kept)), list(itertools.compress(rows, kept))
             columns, guarded = self._columns(rows)
-        self.guarded.update(name for name, place in self._layout.places.items() if place in guarded)
-        values = {name: columns[place] if rows else () for name, place in self._layout.places.items()}
+        self.guarded.update(name for name, position in self._layout.positions.items() if position in guarded)
+        values = {name: columns[position] if rows else () for name, position in self._layout.positions.items()}
         if self._trims:
             values = {name: list(map(str.strip, texts)) for name, texts in values.items()}
         return RowBlock(lines, values, lambda index: self._text(rows[index]), misshapen)
 
     def _columns(self, rows: list[list[str]]) -> tuple[list[Sequence[str]], set[int]]:
-        """Without Excel's guard, and the places of those that had it."""
+        """Without Excel's guard, and the positions of those that had it."""
         columns: list[Sequence[str]] = list(zip(*rows, strict=False))
         guarded = set()
-        for place, texts in enumerate(columns if self._quotes.may_have_guards else []):
+        for position, texts in enumerate(columns if self._quotes.may_have_guards else []):
             if '="' in "".join(texts) and (bare := tuple(map(without_guard, texts))) != texts:
-                columns[place] = bare
-                guarded.add(place)
+                columns[position] = bare
+                guarded.add(position)
         return columns, guarded
 
     def _is_ordinary(self, columns: list[Sequence[str]]) -> bool:
         """Whether one column shows that no row is empty or a header."""
-        telling = columns[self._layout.places[next(iter(self._layout.places))]]
+        telling = columns[self._layout.positions[next(iter(self._layout.positions))]]
         words = heading_key(" ".join(telling)).split()
         return (
             all(map(str.strip, telling))
             and self._first_words.isdisjoint(words)
-            and not any("".join(columns[place]).strip() for place in self._unnamed)
+            and not any("".join(columns[position]).strip() for position in self._unnamed)
         )
 
     def _is_row(self, line: int, written: list[str], misshapen: list[MisshapenRow]) -> bool:
@@ -1602,10 +1608,11 @@ class _RowShaper:
         split_record = self._quotes.split_records.pop(line, None)
         if not "".join(row).strip():
             return False
-        if len(row) > MOST_FILE_COLUMNS:
-            message = f"the row has {len(row):,} fields, and the limit is {MOST_FILE_COLUMNS:,} columns"
+        if len(row) > MAX_FILE_COLUMNS:
+            message = f"the row has {len(row):,} fields, and the limit is {MAX_FILE_COLUMNS:,} columns"
             raise UnreadableFile(message, line, ERROR_COLUMNS)
-        if len(row) not in (self._width, self._least_width):
+        fits = len(row) in (self._width, self._min_width)
+        if not fits:
             hint = "; quote a value that holds the separator" if len(row) > self._width else ""
             found = "1 field" if len(row) == 1 else f"{len(row)} fields"
             message = f"the row has {found} and {self._expecting} has {self._width}{hint}"
@@ -1614,7 +1621,7 @@ class _RowShaper:
                 "a quote opens in the middle of a field and closes in a later one; put a separator before it, "
                 "or quote each of those fields and write its own quotes twice"
             )
-        elif stray := [place + 1 for place in self._unnamed if place < len(row) and row[place].strip()]:
+        elif stray := [position + 1 for position in self._unnamed if position < len(row) and row[position].strip()]:
             message = f"field {stray[0]} has a value but no name in the header"
         elif self._width > 1 and heading_key(row[0]) in self._names and self._is_header(row):
             if list(map(heading_key, row)) != self._names:
@@ -1623,7 +1630,8 @@ class _RowShaper:
             return False
         else:
             return True
-        misshapen.append(MisshapenRow(line, split_record or self._text(written), ERROR_COLUMNS, message))
+        record = split_record or self._text(written)
+        misshapen.append(MisshapenRow(line, record, ERROR_COLUMNS, message, fits_by_chance=fits and bool(split_record)))
         return False
 
     def _is_header(self, row: list[str]) -> bool:
@@ -1637,7 +1645,151 @@ class _RowShaper:
 
 # COMMAND ----------
 
-"""A JSON array or JSON Lines as blocks of rows, read a record at a time."""
+# intake/readers/csv_reader.py
+"""The reader of CSV files."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+
+_MAX_QUOTE_FAULTS = 1000
+
+
+class CsvReader(Reader[CsvDialect]):
+    type_name = "csv"
+    dialect_class = CsvDialect
+    number_style = CSV_NUMBERS
+
+    @classmethod
+    def split_count(cls, name: str, size: int, dialect: CsvDialect) -> int:
+        """A split may start inside a quoted value. But then the one before it ends in an open quote, a problem."""
+        return count_line_splits(name, size, dialect.encoding)
+
+    def outline(self, max_bytes: int) -> FileOutline:
+        return outline_csv(self._head(self._lines(self._text(self.source))), self.dialect)
+
+    def blocks(self) -> Iterator[RowBlock]:
+        dialect, findings = self.dialect, self.findings
+        layout, groups, skipped = self._find_rows()
+        # Semicolons separate fields where the comma is the decimal mark.
+        self.number_style = replace(CSV_NUMBERS, suggests_decimal_comma=layout.delimiter == ";")
+        quotes = StrayQuotes(layout.delimiter, dialect, layout.trims(dialect))
+        records = _csv_records(groups, skipped, layout, dialect, quotes, findings)
+        if dialect.skip_footer and self.source.split.is_last:
+            records = without_footer(records, dialect.skip_footer, len(layout.header), findings)
+        elif dialect.skip_footer is None and self.source.split.is_last:
+            records = refusing_totals(records, findings)
+        if dialect.trim is None and layout.is_padded:
+            findings.notes.append("The header has a space after each separator, so spaces around values were removed.")
+        shaper = CsvRowShaper(layout, self.format, dialect, quotes)
+        yield from itertools.starmap(shaper.block, records)
+        if shaper.repeats:
+            lines = ", ".join(map(str, shaper.repeats[:20]))
+            findings.notes.append(f"The header is repeated on line {lines}: not a row.")
+        guarded = [column.heading for column in self.format.columns if column.name in shaper.guarded]
+        findings.notes += [f'{heading} was read without Excel\'s guard, ="…".' for heading in guarded]
+
+    def _find_rows(self) -> tuple[CsvLayout, Iterator[list[str]], int]:
+        """The layout, the lines of this split's rows in groups, and how many lines of the file come before them."""
+        source, dialect = self.source, self.dialect
+        is_first = source.split.index == 0
+        groups = self._lines(self._text(source if is_first else SourceFile(source.path, FileSplit(0))))
+        head = self._head(groups)
+        layout = find_csv_layout(head, self.format, dialect, self.findings)
+        if is_first:
+            first, skipped = head[layout.lines_before_rows :], dialect.skip_rows + layout.lines_before_rows
+        else:
+            text = self._text(source)
+            groups = self._lines(text)
+            first, skipped = next(groups, []), text.lines_before
+        return layout, itertools.chain([first], groups), skipped
+
+    def _head(self, groups: Iterator[list[str]]) -> list[str]:
+        """Enough lines to find the header in, after those that skip_rows passes over."""
+        csv.field_size_limit(MAX_FIELD_CHARACTERS)
+        skipped, head = self.dialect.skip_rows, []
+        for lines in groups:
+            head += lines
+            if len(head) > skipped + HEADER_SEARCH_LINES or sum(map(len, head)) > MAX_FIELD_CHARACTERS:
+                break
+        if not any(line.strip() for line in head[skipped:]):
+            raise UnreadableFile("the file is empty; a delivery without rows still needs its header")
+        return head[skipped:]
+
+    def _text(self, source: SourceFile) -> FileText:
+        return FileText(source, self.dialect.encoding, self.type_name)
+
+    def _lines(self, text: FileText) -> Iterator[list[str]]:
+        groups, dialect = whole_lines(text.pieces()), self.dialect
+        return _keeping_lone_escapes(groups, dialect) if dialect.escape not in (None, dialect.quote) else groups
+
+
+def _keeping_lone_escapes(groups: Iterator[list[str]], dialect: CsvDialect) -> Iterator[list[str]]:
+    """Python's reader would drop the backslash of C:\\temp, where it escapes nothing."""
+    escape = dialect.escape or ""
+    special = f"{escape}{dialect.quote}{dialect.delimiter or ',;|'}"
+    pair = re.compile(f"{re.escape(escape)}(.?)", re.DOTALL)
+    for lines in groups:
+        yield [pair.sub(lambda at: at[0] if at[1] and at[1] in special else escape + at[0], line) for line in lines]
+
+
+def _csv_records(
+    groups: Iterator[list[str]],
+    skipped: int,
+    layout: CsvLayout,
+    dialect: CsvDialect,
+    quotes: StrayQuotes,
+    findings: Findings,
+) -> Iterator[CsvRecords]:
+    lines_given = lines_seen = 0
+    unseen: list[str] = []
+
+    def counted(lines: list[str]) -> list[str]:
+        nonlocal lines_given
+        lines_given += len(lines)
+        unseen.extend(lines)
+        return lines
+
+    def watched() -> CsvRecords:
+        nonlocal lines_seen
+        quotes.see(rows, lines, unseen[: read - lines_seen], first + lines_seen)
+        del unseen[: read - lines_seen]
+        lines_seen = read
+        return lines, rows
+
+    is_padded = layout.trims(dialect)
+    reader = csv_parser(itertools.chain.from_iterable(map(counted, groups)), layout.delimiter, dialect, is_padded)
+    first, read, block_end = skipped + 1, 0, 0
+    lines: list[int] = []
+    rows: list[list[str]] = []
+    for _ in range(_MAX_QUOTE_FAULTS):
+        try:
+            for row in reader:
+                rows.append(row)
+                lines.append(first + read)
+                read = reader.line_num
+                if read > block_end:
+                    yield watched()
+                    lines, rows, block_end = [], [], lines_given
+            break
+        except csv.Error as error:
+            if "field limit" in str(error):
+                message = f"a field is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters; is a quote open?"
+                raise UnreadableFile(message, first + read) from None
+            message = "a quote is not closed, or text follows it; write a quote inside a quoted value twice"
+            findings.of_file(ERROR_UNREADABLE, first + read, None, None, f"{message}, or set csv.quote or csv.escape")
+            read = reader.line_num
+    else:
+        raise UnreadableFile(f"reading stopped after {_MAX_QUOTE_FAULTS:,} faults of quoting", first + read)
+    yield watched()
+
+# COMMAND ----------
+
+# intake/readers/json_records.py
+"""Parses a JSON array, JSON Lines or objects one after another, a record at a time."""
 
 import itertools
 import json
@@ -1646,39 +1798,35 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 
-MOST_JSON_DEPTH = 64
+MAX_JSON_DEPTH = 64
 _JSON_BLOCK_CHARACTERS = 500_000
 _JSON_TOKEN = re.compile(r"[^ \t\r\n]")
-_NOT_STORABLE = re.compile("[\0\ud800-\udfff]")
-_TOO_DEEP = f"the record is nested deeper than the limit of {MOST_JSON_DEPTH} levels"
+JSON_TOO_DEEP = f"the record is nested deeper than the limit of {MAX_JSON_DEPTH} levels"
+
+JsonRecord = tuple[int, str, Any]
+"""Its line, its text and its value, or the error in place of the value."""
 
 
-class _JsonNumber(str):
+class JsonNumber(str):
     """A number as it was written, so that no digit is lost."""
 
 
-class _JsonObject(list[tuple[str, Any]]):
+class JsonObject(list[tuple[str, Any]]):
     """Pairs, so that a field that is given twice can be seen."""
 
 
 def _json_decoder() -> json.JSONDecoder:
     return json.JSONDecoder(
-        object_pairs_hook=_JsonObject, parse_float=_JsonNumber, parse_int=_JsonNumber, parse_constant=_JsonNumber
+        object_pairs_hook=JsonObject, parse_float=JsonNumber, parse_int=JsonNumber, parse_constant=JsonNumber
     )
 
 
-def json_blocks(text: FileText, file_format: FileFormat, findings: Findings) -> Iterator[RowBlock]:
-    pieces = text.pieces()
+def json_batches(pieces: Iterator[str]) -> Iterator[list[JsonRecord]]:
     start = next((piece for piece in pieces if piece), "")
     pieces = itertools.chain([start], pieces)
-    fields = _JsonFields(file_format)
     records = _json_lines(pieces) if _is_json_lines(start) else _JsonStream(pieces).records()
     while batch := _next_json_batch(records):
-        yield fields.block(batch)
-    if fields.records:
-        missing = [c.heading for c in file_format.content_columns if c.name not in fields.seen and not c.optional]
-        first_new = min(fields.new.values(), default=None)
-        findings.compare_columns(first_new, missing, list(fields.new), file_format.ignore_extra_columns)
+        yield batch
 
 
 def _is_json_lines(start: str) -> bool:
@@ -1686,7 +1834,7 @@ def _is_json_lines(start: str) -> bool:
 
     def is_record(line: str) -> bool:
         try:
-            return isinstance(_json_decoder().decode(line), _JsonObject)
+            return isinstance(_json_decoder().decode(line), JsonObject)
         except (json.JSONDecodeError, RecursionError):
             return False
 
@@ -1694,7 +1842,7 @@ def _is_json_lines(start: str) -> bool:
     return first or (more == [True, True] and not start.lstrip().startswith("["))
 
 
-def _next_json_batch(records: Iterator[tuple[int, str, Any]]) -> list[tuple[int, str, Any]]:
+def _next_json_batch(records: Iterator[JsonRecord]) -> list[JsonRecord]:
     batch, size = [], 0
     for record in records:
         batch.append(record)
@@ -1704,8 +1852,7 @@ def _next_json_batch(records: Iterator[tuple[int, str, Any]]) -> list[tuple[int,
     return batch
 
 
-def _json_lines(pieces: Iterable[str]) -> Iterator[tuple[int, str, Any]]:
-    """Each record's line, text and value, or the error in its place."""
+def _json_lines(pieces: Iterable[str]) -> Iterator[JsonRecord]:
     decoder = _json_decoder()
     for line, text in enumerate(map(str.strip, itertools.chain.from_iterable(whole_lines(pieces))), 1):
         try:
@@ -1714,7 +1861,7 @@ def _json_lines(pieces: Iterable[str]) -> Iterator[tuple[int, str, Any]]:
         except json.JSONDecodeError as error:
             yield line, text, error
         except RecursionError:
-            raise UnreadableFile(_TOO_DEEP, line) from None
+            raise UnreadableFile(JSON_TOO_DEEP, line) from None
 
 
 class _JsonStream:
@@ -1722,7 +1869,7 @@ class _JsonStream:
         self._pieces, self._decoder = pieces, _json_decoder()
         self._text, self._at, self._line = "", 0, 1
 
-    def records(self) -> Iterator[tuple[int, str, Any]]:
+    def records(self) -> Iterator[JsonRecord]:
         if not self._peek():
             raise UnreadableFile("the file is empty; a delivery without records is written []")
         if self._peek() != "[":
@@ -1764,7 +1911,7 @@ class _JsonStream:
                 break
         return len(self._text) > len(held)
 
-    def _value(self) -> tuple[int, str, Any]:
+    def _value(self) -> JsonRecord:
         self._peek()
         line = self._line
         while True:
@@ -1772,15 +1919,70 @@ class _JsonStream:
                 value, end = self._decoder.raw_decode(self._text, self._at)
                 return line, self._pass(end), value
             except RecursionError:
-                raise UnreadableFile(_TOO_DEEP, line) from None
+                raise UnreadableFile(JSON_TOO_DEEP, line) from None
             except json.JSONDecodeError as error:
                 where = line + count_line_ends(self._text[self._at : error.pos])
                 is_cut = error.msg.startswith("Unterminated") or error.pos > len(self._text) - 16
-                if is_cut and len(self._text) - self._at > MOST_RECORD_CHARACTERS:
-                    message = f"the record is longer than the limit of {MOST_RECORD_CHARACTERS:,} characters"
+                if is_cut and len(self._text) - self._at > MAX_RECORD_CHARACTERS:
+                    message = f"the record is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters"
                     raise UnreadableFile(message, line) from None
                 if not (is_cut and self._read_on()):
                     raise UnreadableFile(f"not valid JSON: {error.msg.removesuffix(' at')}", where) from None
+
+# COMMAND ----------
+
+# intake/readers/json_reader.py
+"""The reader of JSON files."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+
+_NOT_STORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class JsonReader(Reader[TextDialect]):
+    type_name = "json"
+    dialect_class = TextDialect
+
+    def blocks(self) -> Iterator[RowBlock]:
+        fields = _JsonFields(self.format)
+        yield from map(fields.block, self._batches())
+        if fields.records:
+            missing = [c.heading for c in self.format.content_columns if c.name not in fields.seen and not c.optional]
+            first_new = min(fields.new.values(), default=None)
+            self.findings.compare_columns(first_new, missing, list(fields.new), self.format.ignore_extra_columns)
+
+    def outline(self, max_bytes: int) -> FileOutline:
+        """A column for each field of the records. One that holds objects or lists is kept as JSON."""
+        records, counts = 0, Counter[str]()
+        kinds: dict[str, set[type]] = {}
+        for batch in self._batches():
+            for record in (value for _, _, value in batch if isinstance(value, JsonObject)):
+                records += 1
+                for key, value in record:
+                    counts[key] += 1
+                    kinds.setdefault(key, set()).add(type(value))
+            if self.source.bytes_read > max_bytes:
+                break
+        spellings: dict[str, list[str]] = {}
+        for key in filter(heading_key, kinds):
+            spellings.setdefault(heading_key(key), []).append(key)
+        outline = FileOutline([])
+        for name, keys in spellings.items():
+            found = {kind for key in keys for kind in kinds[key]}
+            is_optional = sum(counts[key] for key in keys) < records
+            form = "json" if found & {list, JsonObject} else None
+            outline.columns.append(FileColumn(name, "string", header=keys[0], format=form, optional=is_optional))
+            if str in found:
+                outline.marked_as_text.add(name)
+        return outline
+
+    def _batches(self) -> Iterator[list[JsonRecord]]:
+        return json_batches(FileText(self.source, self.dialect.encoding, self.type_name).pieces())
 
 
 class _BadJsonRecord(Exception):
@@ -1801,16 +2003,16 @@ class _JsonFields:
         self.new: dict[str, int] = {}
         """The line on which each unknown field first occurs."""
 
-    def block(self, batch: list[tuple[int, str, Any]]) -> RowBlock:
+    def block(self, batch: list[JsonRecord]) -> RowBlock:
         lines, texts, rows, misshapen = [], [], [], []
         for line, text, value in batch:
-            if text.count("{") + text.count("[") > MOST_JSON_DEPTH and _json_depth(value) > MOST_JSON_DEPTH:
-                raise UnreadableFile(_TOO_DEEP, line)
+            if text.count("{") + text.count("[") > MAX_JSON_DEPTH and _json_depth(value) > MAX_JSON_DEPTH:
+                raise UnreadableFile(JSON_TOO_DEEP, line)
             row: dict[str, str] = {}
             try:
                 if isinstance(value, json.JSONDecodeError):
                     raise _BadJsonRecord(ERROR_UNREADABLE, f"not valid JSON at character {value.colno}: {value.msg}")
-                if not isinstance(value, _JsonObject):
+                if not isinstance(value, JsonObject):
                     raise _BadJsonRecord(ERROR_COLUMNS, "a record must be an object, in braces")
                 self._take(value, "", row, line)
             except _BadJsonRecord as fault:
@@ -1825,10 +2027,10 @@ class _JsonFields:
             lines, {name: [row.get(name, "") for row in rows] for name in names}, texts.__getitem__, misshapen
         )
 
-    def _take(self, pairs: _JsonObject, parent: str, row: dict[str, str], line: int) -> None:
-        if len(pairs) > MOST_FILE_COLUMNS or len(self.new) > MOST_FILE_COLUMNS:
-            raise UnreadableFile(f"there are more fields than the limit of {MOST_FILE_COLUMNS:,}", line, ERROR_COLUMNS)
-        if len(self._keys) > 10 * MOST_FILE_COLUMNS:
+    def _take(self, pairs: JsonObject, parent: str, row: dict[str, str], line: int) -> None:
+        if len(pairs) > MAX_FILE_COLUMNS or len(self.new) > MAX_FILE_COLUMNS:
+            raise UnreadableFile(f"there are more fields than the limit of {MAX_FILE_COLUMNS:,}", line, ERROR_COLUMNS)
+        if len(self._keys) > 10 * MAX_FILE_COLUMNS:
             self._keys.clear()
         for key, value in pairs:
             path = parent + (self._keys.get(key) or self._keys.setdefault(key, heading_key(key)))
@@ -1841,7 +2043,7 @@ class _JsonFields:
             if path not in self._parents:
                 if not column and (not self._ignores_new or len(self.new) < 100):
                     self.new.setdefault(parent + key, line)
-            elif isinstance(value, _JsonObject):
+            elif isinstance(value, JsonObject):
                 self._take(value, f"{path}.", row, line)
             elif value is None:
                 self.seen.update(c.name for inner, c in self._columns.items() if inner.startswith(f"{path}."))
@@ -1856,12 +2058,12 @@ class _JsonFields:
         elif isinstance(value, list):
             message = "this holds a list or an object; read a field of it with path:, or keep it with format: json"
             raise _BadJsonRecord(ERROR_TYPES, message, heading)
-        elif isinstance(value, _JsonNumber) and kind != "string":
+        elif isinstance(value, JsonNumber) and kind != "string":
             return value.replace(".", self._decimal)
         else:
             text = str(value)
-        if len(text) > MOST_FIELD_CHARACTERS:
-            raise UnreadableFile(f"{heading} is longer than the limit of {MOST_FIELD_CHARACTERS:,} characters", line)
+        if len(text) > MAX_FIELD_CHARACTERS:
+            raise UnreadableFile(f"{heading} is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters", line)
         if _NOT_STORABLE.search(text):
             raise _BadJsonRecord(ERROR_TYPES, "this holds a NUL or half of a character, which is not text", heading)
         return text or (EMPTY_JSON_TEXT if kind == "string" else "")
@@ -1871,19 +2073,41 @@ def _json_depth(value: Any) -> int:
     depth, level = 0, [value]
     while level := [item for item in level if isinstance(item, list)]:
         depth += 1
-        level = [inner[1] if isinstance(item, _JsonObject) else inner for item in level for inner in item]
+        level = [inner[1] if isinstance(item, JsonObject) else inner for item in level for inner in item]
     return depth
 
 
 def _json_text(value: Any) -> str:
-    if isinstance(value, _JsonObject):
+    if isinstance(value, JsonObject):
         return "{" + ",".join(f"{_json_text(key)}:{_json_text(inner)}" for key, inner in value) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(_json_text, value)) + "]"
-    return str(value) if isinstance(value, _JsonNumber) else json.dumps(value, ensure_ascii=False)
+    return str(value) if isinstance(value, JsonNumber) else json.dumps(value, ensure_ascii=False)
 
 # COMMAND ----------
 
+# intake/readers/file_types.py
+"""The reader of each file type. src/project/formats/file-types/index.ts lists their schemas."""
+
+from typing import Any
+
+
+_READER_LIST: list[type[Reader[Any]]] = [
+    CsvReader,
+    JsonReader,
+]
+READERS = {reader.type_name: reader for reader in _READER_LIST}
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## intake/validation
+# MAGIC
+# MAGIC What an executor does with one file: reads it, checks its values and gives a verdict. No Spark.
+
+# COMMAND ----------
+
+# intake/validation/distinct_keys.py
 """Spares Spark the search for duplicate keys, where reading a file can show that it has none."""
 
 import operator
@@ -1891,14 +2115,16 @@ from collections.abc import Sequence
 from typing import Any
 
 
-_MOST_WATCHED_KEYS = 500_000
+_MAX_REMEMBERED_KEYS = 500_000
 
 
-class KeyWatch:
+class DistinctKeys:
     """Keys that ascend are distinct however many they are. Others are remembered, up to a limit, in a whole file."""
 
     def __init__(self, file_format: FileFormat, keys: list[str], *, is_whole: bool) -> None:
-        self._types = {place: column.type for place, column in enumerate(file_format.columns) if column.name in keys}
+        self._types = {
+            position: column.type for position, column in enumerate(file_format.columns) if column.name in keys
+        }
         # Equal values of the other types, such as 1.5 and 1.50, may differ as text.
         self._ascend = bool(keys) and all(kind.endswith(("string", "date", "int")) for kind in self._types.values())
         self._hashes: set[int] | None = set() if self._ascend and is_whole else None
@@ -1913,8 +2139,8 @@ class KeyWatch:
         if not self.are_distinct:
             return
         parts = [
-            [int(text or 0) for text in columns[place]] if kind.endswith("int") else columns[place]
-            for place, kind in self._types.items()
+            [int(text or 0) for text in columns[position]] if kind.endswith("int") else columns[position]
+            for position, kind in self._types.items()
         ]
         keys = list(zip(*parts, strict=True))
         in_turn = self.ends[-1:] + keys
@@ -1923,11 +2149,66 @@ class KeyWatch:
         if self._hashes is not None:
             expected = len(self._hashes) + len(keys)
             self._hashes.update(map(hash, keys))
-            if not len(self._hashes) == expected <= _MOST_WATCHED_KEYS:
+            if not len(self._hashes) == expected <= _MAX_REMEMBERED_KEYS:
                 self._hashes = None
 
 # COMMAND ----------
 
+# intake/validation/verdict.py
+"""All that comes back from the executor that has read a file."""
+
+import itertools
+from typing import Any, TypedDict
+
+
+class Verdict(TypedDict):
+    size: int
+    rows: int
+    bad_rows: int
+    is_refused: bool
+    problems: list[FoundProblem]
+    """Samples."""
+    counts: list[tuple[str, str | None, int]]
+    """How many problems there are, by outcome and column."""
+    notes: list[str]
+    identity: str
+    """A hash of the content and of the columns from the path."""
+    from_path: dict[str, str]
+    has_escapes: bool
+    """Whether its work file has any."""
+    has_distinct_keys: bool
+    """False leaves it to Spark to find out."""
+    key_ends: list[tuple[Any, ...]]
+    """The first key of a split, and its last."""
+    spellings: dict[str, int]
+    """By column, which of its type's spellings was taken."""
+
+
+def rejection_of(verdict: Verdict) -> str | None:
+    """The outcome of a file that is refused."""
+    return min((sort[0] for sort in verdict["counts"]), key=REJECTIONS.index) if verdict["is_refused"] else None
+
+
+def joined_verdict(of_splits: list[Verdict | None]) -> Verdict | None:
+    """A file's verdict from those of its splits. They stand only if none has a problem and all spell values alike."""
+    if len(of_splits) == 1:
+        return of_splits[0]
+    verdicts = [each for each in of_splits if each and not each["counts"]]
+    if len(verdicts) < len(of_splits) or any(each["spellings"] != verdicts[-1]["spellings"] for each in verdicts):
+        return None
+    spans = [each["key_ends"] for each in verdicts if each["key_ends"]]
+    return {
+        **verdicts[-1],
+        "rows": sum(each["rows"] for each in verdicts),
+        "notes": list(dict.fromkeys(note for each in verdicts for note in each["notes"])),
+        "has_escapes": any(each["has_escapes"] for each in verdicts),
+        "has_distinct_keys": all(each["has_distinct_keys"] for each in verdicts)
+        and all(one[-1] < other[0] for one, other in itertools.pairwise(spans)),
+    }
+
+# COMMAND ----------
+
+# intake/validation/validate_file.py
 """Reads one file on an executor. Its rows go to a work file in a standard form, and only its verdict comes back."""
 
 import contextlib
@@ -1938,7 +2219,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, TextIO
+from typing import TextIO
 
 
 STAGED_ESCAPES = [("\x01", "\x01e"), ("\n", "\x01n"), (EMPTY_JSON_TEXT, "\x01z")]
@@ -1946,7 +2227,7 @@ STAGED_ESCAPES = [("\x01", "\x01e"), ("\n", "\x01n"), (EMPTY_JSON_TEXT, "\x01z")
 
 
 @dataclass(frozen=True)
-class ReadOrder:
+class ReadRequest:
     """All that an executor needs to read any of a run's files."""
 
     format: FileFormat
@@ -1954,51 +2235,52 @@ class ReadOrder:
     paths: list[str]
     from_paths: list[dict[str, str]]
     work_folder: str
-    most_samples: int
+    max_samples: int
     takes_old_dates: bool
 
 
-def read_landed_file(order: ReadOrder, part: FilePart) -> str:
-    """The verdict as JSON: null for a file that changed or went while it was read."""
-    path = order.paths[part.number]
+def validate_file(request: ReadRequest, split: FileSplit) -> Verdict | None:
+    """None for a file that changed or went while it was read."""
+    path = request.paths[split.number]
     gc.disable()  # millions of short-lived rows, and no cycles among them
     try:
         before = os.stat(path)
-        reading = _FileReading(order, part, {})
-        verdict = reading.read()
+        reading = _FileReading(request, split, {})
+        verdict = reading.read(before.st_size)
         if any(check.was_overturned for check in reading.checks.values()):
-            verdict = _FileReading(order, part, verdict["spellings"]).read()
+            verdict = _FileReading(request, split, verdict["spellings"]).read(before.st_size)
         after = os.stat(path)
-        is_steady = (before.st_size, before.st_mtime_ns) == (after.st_size, after.st_mtime_ns)
-        return json.dumps({**verdict, "size": after.st_size} if is_steady else None)
+        return verdict if (before.st_size, before.st_mtime_ns) == (after.st_size, after.st_mtime_ns) else None
     except FileNotFoundError:
-        return "null"
+        return None
     finally:
         gc.enable()
 
 
 class _FileReading:
-    def __init__(self, order: ReadOrder, part: FilePart, spellings: dict[str, int]) -> None:
-        self._order, self._part, self._number, self._spellings = order, part, part.number, spellings
-        self._format = order.format
-        self._findings = Findings(order.most_samples)
+    def __init__(self, request: ReadRequest, split: FileSplit, spellings: dict[str, int]) -> None:
+        self._request, self._split, self._number, self._spellings = request, split, split.number, spellings
+        self._format = request.format
+        self._findings = Findings(request.max_samples)
+        self._reader = READERS[request.format.type](
+            SourceFile(request.paths[split.number], split), request.format, self._findings
+        )
         self._rows = self._bad_rows = 0
         self._from_path: dict[str, str] = {}
         self._has_escapes = False
-        self._keys = KeyWatch(order.format, order.keys, is_whole=part.among == 1)
+        self._keys = DistinctKeys(request.format, request.keys, is_whole=split.among == 1)
         self.checks: dict[str, ColumnCheck] = {}
 
-    def read(self) -> dict[str, Any]:
-        findings, file_format = self._findings, self._format
-        text = FileText(self._order.paths[self._number], file_format, self._part)
-        blocks = json_blocks if file_format.type == "json" else csv_blocks
+    def read(self, size: int) -> Verdict:
+        findings, file_format, source = self._findings, self._format, self._reader.source
         self._read_path()
         with contextlib.ExitStack() as files:
             rows = files.enter_context(self._work_file("rows"))
             set_aside = files.enter_context(self._work_file("set_aside")) if file_format.quarantine_table else None
             try:
-                for block in blocks(text, file_format, findings):
+                for block in self._reader.blocks():
                     self._take(block, rows, set_aside)
+                source.finish_digest()
             except UnreadableFile as fault:
                 findings.of_file(fault.outcome, fault.line, None, None, str(fault))
         has_decimal_comma = any(check.has_decimal_comma for check in self.checks.values())
@@ -2008,34 +2290,35 @@ class _FileReading:
         if is_too_bad and file_format.quarantine_table:
             share = f"{self._bad_rows} of {self._rows} rows are bad"
             findings.notes.append(f"{share}, more than the {file_format.quarantine_percent:g}% that may be set aside.")
-        text.digest.update(json.dumps(self._from_path, sort_keys=True).encode())
+        source.digest.update(json.dumps(self._from_path, sort_keys=True).encode())
         return {
+            "size": size,
             "rows": self._rows,
             "bad_rows": self._bad_rows,
             "is_refused": findings.is_fatal or is_too_bad,
             "problems": findings.problems,
-            "counts": [[*sort, count] for sort, count in findings.counts.items()],
+            "counts": [(*sort, count) for sort, count in findings.counts.items()],
             "notes": findings.notes,
-            "identity": text.digest.hexdigest()[:32],
+            "identity": source.digest.hexdigest()[:32],
             "from_path": self._from_path,
             "has_escapes": self._has_escapes,
             "has_distinct_keys": self._keys.are_distinct,
-            "key_ends": self._keys.ends if self._part.among > 1 else [],
+            "key_ends": self._keys.ends if self._split.among > 1 else [],
             "spellings": {name: check.spelling for name, check in self.checks.items()},
         }
 
     def _work_file(self, folder: str) -> TextIO:
-        os.makedirs(f"{self._order.work_folder}/{folder}", exist_ok=True)
-        return open(f"{self._order.work_folder}/{folder}/{self._part.work_name}", "w", encoding="utf-8", newline="")
+        os.makedirs(f"{self._request.work_folder}/{folder}", exist_ok=True)
+        return open(f"{self._request.work_folder}/{folder}/{self._split.work_name}", "w", encoding="utf-8", newline="")
 
     def _check_of(self, column: FileColumn) -> ColumnCheck:
         if column.name not in self.checks:
-            kind = value_type(column, self._format, self._findings.delimiter, self._order.takes_old_dates)
+            kind = value_type(column, self._format, self._reader.number_style, self._request.takes_old_dates)
             self.checks[column.name] = ColumnCheck(column, kind, self._format, self._spellings.get(column.name))
         return self.checks[column.name]
 
     def _read_path(self) -> None:
-        given = self._order.from_paths[self._number]
+        given = self._request.from_paths[self._number]
         for column in [column for column in self._format.columns if column.name in given]:
             values, faults = self._check_of(column).convert([given[column.name]], [0])
             self._from_path[column.name] = values[0]
@@ -2043,12 +2326,12 @@ class _FileReading:
                 self._findings.of_file(outcome, None, column.name, text, f"in the file's path: {message}")
 
     def _take(self, block: RowBlock, rows: TextIO, set_aside: TextIO | None) -> None:
-        count, columns = len(block.lines), []
+        count, columns = len(block.lines), list[Sequence[str]]()
         faults: list[tuple[int, str, str, str, str]] = []
         for column in self._format.columns:
             texts = block.values.get(column.name)
             if texts is None:
-                columns.append(self._escaped([self._from_path.get(column.name, "")]) * count)
+                columns.append([*self._escaped([self._from_path.get(column.name, "")])] * count)
                 continue
             values, bad = self._check_of(column).convert(texts, block.lines)
             columns.append(self._escaped(values) if column.type == "string" else values)
@@ -2076,7 +2359,7 @@ class _FileReading:
                 set_aside.write(json.dumps({"file": self._number, "line": line, "reason": reason, "record": record}))
                 set_aside.write("\n")
 
-    def _escaped(self, values: Sequence[str]) -> Any:
+    def _escaped(self, values: Sequence[str]) -> Sequence[str]:
         joined = "".join(values)
         for special, escape in STAGED_ESCAPES:
             if special in joined:
@@ -2086,13 +2369,287 @@ class _FileReading:
 
 # COMMAND ----------
 
+# MAGIC %md
+# MAGIC ## intake/delivery
+# MAGIC
+# MAGIC A format's step on the driver: finds the waiting files, loads the accepted ones once, and moves them all.
+
+# COMMAND ----------
+
+# intake/delivery/landing.py
+"""Finds the files that wait for a format."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+
+MAX_FILES_PER_RUN = 5000
+
+_STILL_ARRIVING = re.compile(UNFINISHED_FILE, re.IGNORECASE)
+
+
+@dataclass
+class LandedFile:
+    entry: FileEntry
+    name: str
+    """Its path under the format's landing folder."""
+    from_path: dict[str, str]
+    number: int = 0
+    """Its position among the files that are read together."""
+    verdict_if_read: Verdict | None = None
+    duplicates: list[list[Any]] = field(default_factory=list)
+    is_repeat: bool = False
+    sequence: int = 0
+    """Its position among all the files that the format has ever loaded."""
+
+    @property
+    def was_read(self) -> bool:
+        """False also for a file that changed meanwhile."""
+        return self.verdict_if_read is not None
+
+    @property
+    def verdict(self) -> Verdict:
+        """What `validate_file` and the check for duplicate keys found."""
+        assert self.verdict_if_read is not None
+        return self.verdict_if_read
+
+    @property
+    def outcome(self) -> str:
+        return rejection_of(self.verdict) or ("already_loaded" if self.is_repeat else "loaded")
+
+    @property
+    def good_rows(self) -> int:
+        return self.verdict["rows"] - self.verdict["bad_rows"]
+
+
+def waiting_files(files: Files, file_format: FileFormat) -> list[LandedFile]:
+    """Oldest first."""
+    pattern = file_format.pattern
+    folders, found = [pattern.folder], []
+    for folder in folders:
+        for entry in files.entries(folder):
+            if entry.is_folder:
+                folders += [entry.path] if entry.path.count("/") < pattern.depth else []
+            elif (from_path := pattern.match(entry.path)) is not None and not (
+                _STILL_ARRIVING.search(entry.name)
+                or any(other.match(entry.path) is not None for other in file_format.leave_to_others)
+            ):
+                found.append(LandedFile(entry, entry.path[len(pattern.folder) + 1 :], from_path))
+    return sorted(found, key=lambda file: (file.entry.modified_ms, file.name))
+
+
+def listed_now(files: Files, paths: list[str]) -> dict[str, FileEntry]:
+    """Everything in the folders that hold `paths`."""
+    folders = {path.rpartition("/")[0] for path in paths}
+    return {entry.path: entry for folder in folders for entry in files.entries(folder)}
+
+# COMMAND ----------
+
+# intake/delivery/loaded_files.py
+"""Every file that an append has loaded, by name, in pages. A run reads and writes only those of its own files' names.
+
+A page is never changed: it is named by its content, and the ledger's index says which pages count.
+"""
+
+import hashlib
+import json
+from bisect import bisect_right
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+_MAX_LOADS_PER_PAGE = 2000
+_MAX_LOADS_PER_NAME = 100
+"""Only a name's last load counts. The others are kept for when later ones are rolled back."""
+
+
+class FileLoad(NamedTuple):
+    name: str
+    identity: str
+    run: str
+    has_rows: bool
+    """False where all its rows went to quarantine."""
+
+
+class LoadedFiles:
+    def __init__(self, files: Files, folder: str, index: PageIndex) -> None:
+        self._files, self._folder, self.index = files, folder, index
+        self._firsts = [first for first, _ in index]
+        self._pages: dict[int, dict[str, list[FileLoad]]] = {}
+
+    def loads_of(self, name: str) -> list[FileLoad]:
+        """Oldest first."""
+        return self._page(self._position_of(name)).get(name, [])
+
+    def with_loads(self, loads: Iterable[FileLoad]) -> "LoadedFiles":
+        """Writes the pages that differ. Nothing counts until the new index is saved."""
+        changed: dict[int, dict[str, list[FileLoad]]] = {}
+        for load in loads:
+            position = self._position_of(load.name)
+            if position not in changed:
+                changed[position] = dict(self._page(position))
+            changed[position][load.name] = [*changed[position].get(load.name, []), load][-_MAX_LOADS_PER_NAME:]
+        index = list(self.index)
+        for position in sorted(changed, reverse=True):
+            pages = [[part[0].name, self._write_page(part)] for part in _split_page(changed[position])]
+            pages[0][0] = self._firsts[position] if self.index else ""
+            index[position : position + 1] = pages
+        return LoadedFiles(self._files, self._folder, index)
+
+    def remove_other_pages(self) -> None:
+        kept = {file for _, file in self.index}
+        for entry in self._files.entries(self._folder):
+            if entry.name not in kept:
+                self._files.remove(entry.path)
+
+    def _position_of(self, name: str) -> int:
+        return max(0, bisect_right(self._firsts, name) - 1)
+
+    def _page(self, position: int) -> dict[str, list[FileLoad]]:
+        if self.index and position not in self._pages:
+            path = f"{self._folder}/{self.index[position][1]}"
+            saved: LoadedFilesPage | None = self._files.read_json(path)
+            if saved is None:
+                raise StepError(
+                    f"{path} is missing or damaged, so it is not known which files were loaded. Bring it back, or "
+                    "rebuild the table with --full-refresh."
+                )
+            self._pages[position] = {}
+            for load in map(FileLoad._make, saved):
+                self._pages[position].setdefault(load.name, []).append(load)
+        return self._pages.get(position, {})
+
+    def _write_page(self, loads: list[FileLoad]) -> str:
+        text = json.dumps(loads)
+        file = f"{hashlib.sha256(text.encode()).hexdigest()[:20]}.json"
+        if self._files.read_text(f"{self._folder}/{file}") != text:  # a page that counts must never be half written
+            self._files.write_text(f"{self._folder}/{file}", text)
+        return file
+
+
+def _split_page(page: dict[str, list[FileLoad]]) -> list[list[FileLoad]]:
+    """A page that has grown too large becomes half-full ones. A name's loads stay together."""
+    is_large = sum(map(len, page.values())) > _MAX_LOADS_PER_PAGE
+    parts: list[list[FileLoad]] = [[]]
+    for name in sorted(page):
+        if is_large and len(parts[-1]) >= _MAX_LOADS_PER_PAGE // 2:
+            parts.append([])
+        parts[-1] += page[name]
+    return parts
+
+# COMMAND ----------
+
+# intake/delivery/ledger.py
+"""What a format has loaded, and the delivery that is under way, kept in the step's journal."""
+
+from typing import cast
+
+
+MAX_KEPT_DELIVERIES = 1000
+
+
+class IntakeLedger:
+    def __init__(self, step: Step, table: str) -> None:
+        self._step, self._table = step, step.table(table)
+        self.value = cast(FormatLedger, step.journal.value)
+
+    @property
+    def pending(self) -> PendingDelivery | None:
+        return self.value.get("pending")
+
+    @property
+    def deliveries(self) -> list[PastDelivery]:
+        return list(self.value.get("deliveries", []))
+
+    @property
+    def rolled_back(self) -> set[str]:
+        return set(self.value.get("rolled_back", []))
+
+    @property
+    def last_identity(self) -> str | None:
+        gone = self.rolled_back
+        return next((each["last"] for each in reversed(self.deliveries) if each["run"] not in gone), None)
+
+    def loaded_files(self, index: PageIndex) -> LoadedFiles:
+        return LoadedFiles(self._step.run.files, f"{self._step.journal_path}-files", index)
+
+    def standing_loads(self, loaded: LoadedFiles, name: str) -> list[FileLoad]:
+        gone = self.rolled_back
+        return [load for load in loaded.loads_of(name) if load.run not in gone]
+
+    def watch_table(self, info: TableInfo, version: int) -> None:
+        """The table's history up to `version` is accounted for."""
+        known = self.value.get("table")
+        ids_from = known["ids_from"] if known and known["id"] == info.id else version
+        self.value["table"] = {"name": self._table, "id": info.id, "version": version, "ids_from": ids_from}
+
+    def begin(self, delivery: PendingDelivery) -> None:
+        self.value["pending"] = delivery
+        self.save()
+
+    def record_commit(self, delivery: PendingDelivery, version: int | None) -> None:
+        """`version` is that of its commit; None where it changed no row."""
+        info, known = self._step.run.catalog.describe(self._table), self.value.get("table")
+        assert info and info.head
+        is_same_table, kept = known is not None and known["id"] == info.id, self.deliveries
+        version = info.head().content_version if version is None else version
+        if delivery["rebuilds"]:
+            gone = self.rolled_back
+            for each in kept:
+                before = each["versions"][:1] if is_same_table else []
+                each["versions"] = before if each["run"] in gone else [*before, version]
+        if delivery["rebuilds"] or not is_same_table or (known and version == known["version"] + 1):
+            self.watch_table(info, version)
+        if delivery["last"]:
+            kept.append({"run": delivery["run"], "last": delivery["last"], "versions": [version]})
+        self.value.update({"deliveries": kept[-MAX_KEPT_DELIVERIES:], "last_sequence": delivery["last_sequence"]})
+        self.value["loaded_files"] = delivery.pop("loaded_files")
+        delivery["is_committed"] = True
+        self.save()
+
+    def end(self) -> None:
+        self.value.pop("pending", None)
+        self.save()
+        if index := self.value.get("loaded_files"):
+            self.loaded_files(index).remove_other_pages()
+
+    def save(self) -> None:
+        self._step.run.lock.check()
+        self._step.journal.save()
+
+# COMMAND ----------
+
+# intake/delivery/already_loaded.py
+"""Which of the waiting files have been loaded before."""
+
+
+def mark_repeats(
+    files: list[LandedFile], ledger: IntakeLedger, loaded: LoadedFiles | None, last: str | None, file_format: FileFormat
+) -> None:
+    """A repeat has the content of `last`, the file loaded just before it; or, in an append, of the last with its name.
+
+    A file that takes the place of another under its name is no repeat of a third.
+    """
+    for file in files:
+        if file.outcome == "loaded" and file.verdict["rows"]:
+            identity = file.verdict["identity"]
+            earlier = ledger.standing_loads(loaded, file.name) if loaded else []
+            is_resent = file_format.replaces_resent and bool(earlier)
+            file.is_repeat = (identity == last and not is_resent) or (
+                bool(earlier) and identity == earlier[-1].identity
+            )
+            last = last if file.is_repeat else identity
+
+# COMMAND ----------
+
+# intake/delivery/staged_files.py
 """Reads all of a format's waiting files in one Spark job, and gives their rows back as a typed DataFrame."""
 
 import contextlib
 import json
 import re
 import zoneinfo
-from typing import Any
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -2127,7 +2684,7 @@ class StagedFiles:
     def read(self, files: list[LandedFile], urls: list[str], keys: list[str]) -> None:
         """Gives each file its number and verdict. One that changed meanwhile gets no verdict."""
         self._refuse_unusable_settings()
-        order = ReadOrder(
+        request = ReadRequest(
             self._format,
             keys,
             [mounted_path(url) for url in urls],
@@ -2138,27 +2695,32 @@ class StagedFiles:
         )
         for number, file in enumerate(files):
             file.number = number
-        divided = [parts_of_file(file.number, file.name, file.entry.size, self._format) for file in files]
-        verdicts = self._read_parts(order, files, [part for parts in divided for part in parts])
+        divided = [self._splits_of(file) for file in files]
+        verdicts = self._read_splits(request, files, [split for splits in divided for split in splits])
         again = []
-        for file, parts in zip(files, divided, strict=True):
-            verdict = joined_verdict([verdicts[part] for part in parts])
-            file.verdict = verdict or {}
-            if verdict is None:
-                again.append(FilePart(file.number))
-                for part in parts:
-                    self._step.run.files.remove(f"{self._work_folder}/rows/{part.work_name}")
-        for part, verdict in self._read_parts(order, files, again).items():
-            files[part.number].verdict = verdict
+        for file, splits in zip(files, divided, strict=True):
+            file.verdict_if_read = joined_verdict([verdicts[split] for split in splits])
+            if not file.was_read and len(splits) > 1:
+                again.append(FileSplit(file.number))
+                for split in splits:
+                    self._step.run.files.remove(f"{self._work_folder}/rows/{split.work_name}")
+        for split, verdict in self._read_splits(request, files, again).items():
+            files[split.number].verdict_if_read = verdict
 
-    def _read_parts(self, order: ReadOrder, files: list[LandedFile], parts: list[FilePart]) -> dict[FilePart, Any]:
-        if not parts:
+    def _splits_of(self, file: LandedFile) -> list[FileSplit]:
+        count = READERS[self._format.type].split_count(file.name, file.entry.size, self._format.dialect)
+        return [FileSplit(file.number, index, count) for index in range(count)]
+
+    def _read_splits(
+        self, request: ReadRequest, files: list[LandedFile], splits: list[FileSplit]
+    ) -> dict[FileSplit, Verdict | None]:
+        if not splits:
             return {}
-        size = sum(files[part.number].entry.size // part.among for part in parts)
-        tasks = 1 + max(size // _BYTES_PER_READ_TASK, len(parts) // _FILES_PER_READ_TASK)
-        places = self._step.spark.range(len(parts), numPartitions=min(tasks, len(parts), 256))
-        read = F.udf(lambda place: read_landed_file(order, parts[place]), "string", useArrow=False)
-        return {parts[place]: json.loads(verdict) or {} for place, verdict in places.select("id", read("id")).collect()}
+        size = sum(files[split.number].entry.size // split.among for split in splits)
+        tasks = 1 + max(size // _BYTES_PER_READ_TASK, len(splits) // _FILES_PER_READ_TASK)
+        positions = self._step.spark.range(len(splits), numPartitions=min(tasks, len(splits), 256))
+        read = F.udf(lambda position: json.dumps(validate_file(request, splits[position])), "string", useArrow=False)
+        return {splits[position]: json.loads(text) for position, text in positions.select("id", read("id")).collect()}
 
     def _refuse_unusable_settings(self) -> None:
         for column in self._format.columns:
@@ -2234,6 +2796,7 @@ def _staged_value(text: Column, column: FileColumn, has_escapes: bool) -> Column
 
 # COMMAND ----------
 
+# intake/delivery/bronze.py
 """Bronze: the accepted rows of each run as Parquet, from which a table can be built again."""
 
 import functools
@@ -2366,6 +2929,7 @@ def _as_folder_name(run_id: str) -> str:
 
 # COMMAND ----------
 
+# intake/delivery/duplicate_keys.py
 """Finds the keys that repeat within a file, for all files in one query."""
 
 import functools
@@ -2390,7 +2954,7 @@ def find_duplicate_keys(staged: StagedFiles, files: list[LandedFile], file_forma
     refused = [number for number, file in suspects.items() if file.verdict["is_refused"]]
     rows = staged.rows(files).where(~F.col(IS_BAD_ROW) | F.col(FILE_NUMBER).isin(refused))
     is_large = sum(file.verdict["rows"] for file in suspects.values()) > _FEW_ROWS
-    if is_large and not target.order_by and take_census(rows, [FILE_NUMBER, *target.keys]).keys_are_distinct:
+    if is_large and not target.order_by and profile_rows(rows, [FILE_NUMBER, *target.keys]).keys_are_distinct:
         return
     given = [column_of(key).isNotNull() for key in target.keys if key not in file_format.path_columns]
     has_key = functools.reduce(operator.and_, given, F.lit(True))
@@ -2409,266 +2973,25 @@ def find_duplicate_keys(staged: StagedFiles, files: list[LandedFile], file_forma
         F.array(*(column_of(key).cast("string") for key in target.keys)),
         *("_lakewright_rows", "_lakewright_first", "_lakewright_last"),
         F.count("*").over(in_file),
-        F.row_number().over(in_file.orderBy("_lakewright_first")).alias("_lakewright_place"),
+        F.row_number().over(in_file.orderBy("_lakewright_first")).alias("_lakewright_position"),
     )
-    samples = found.where(F.col("_lakewright_place") <= samples_per_file(files)).collect()
+    samples = found.where(F.col("_lakewright_position") <= samples_per_file(files)).collect()
 
     heading = ", ".join(target.keys)
     advice = "they differ but tie on order_by" if target.order_by else "a key may occur once in a file"
-    for number, key, count, first, last, total, place in sorted(samples, key=lambda sample: sample[-1]):
+    for number, key, count, first, last, total, position in sorted(samples, key=lambda sample: sample[-1]):
         if file := suspects.get(number):
             message = f"duplicate key: {count} rows have it, the first on line {first}; {advice}"
             value = ", ".join(part or "" for part in key)
             file.verdict["problems"].append(file_problem(ERROR_DUPLICATES, last, heading, value, message))
             file.duplicates.append([*key, count])
-            if place == 1:
-                file.verdict["counts"].append([ERROR_DUPLICATES, heading, total])
+            if position == 1:
+                file.verdict["counts"].append((ERROR_DUPLICATES, heading, total))
                 file.verdict["is_refused"] = True
 
 # COMMAND ----------
 
-"""What a format has loaded, and the delivery that is under way, kept in the step's journal.
-
-table           name, id and version of the table, up to which its history has been looked at; and `ids_from`, the
-                version after which each of the format's own commits carries a write id
-deliveries      the latest: run, identity of its last file, and the table's versions that brought its rows
-rolled_back     the runs whose deliveries are no longer in the table
-rolled_back_to  by table, the version to which `rollback` has restored it since the last run
-loaded_files    in an append, the index of loaded_files.py
-last_sequence   the number of the last file in bronze
-pending         a delivery that is not yet seen through
-"""
-
-from typing import Any
-
-
-MAX_KEPT_DELIVERIES = 1000
-
-
-class IntakeLedger:
-    def __init__(self, step: Step, table: str) -> None:
-        self._step, self._table = step, step.table(table)
-        self.value = step.journal.value
-
-    @property
-    def pending(self) -> dict[str, Any] | None:
-        return self.value.get("pending")
-
-    @property
-    def deliveries(self) -> list[dict[str, Any]]:
-        return list(self.value.get("deliveries", []))
-
-    @property
-    def rolled_back(self) -> set[str]:
-        return set(self.value.get("rolled_back", []))
-
-    @property
-    def last_identity(self) -> str | None:
-        gone = self.rolled_back
-        return next((each["last"] for each in reversed(self.deliveries) if each["run"] not in gone), None)
-
-    def loaded_files(self, index: PageIndex) -> LoadedFiles:
-        return LoadedFiles(self._step.run.files, f"{self._step.journal_path}-files", index)
-
-    def standing_loads(self, loaded: LoadedFiles, name: str) -> list[FileLoad]:
-        gone = self.rolled_back
-        return [load for load in loaded.loads_of(name) if load.run not in gone]
-
-    def watch_table(self, info: TableInfo, version: int) -> None:
-        """The table's history up to `version` is accounted for."""
-        known = self.value.get("table", {})
-        ids_from = known["ids_from"] if known.get("id") == info.id else version
-        self.value["table"] = {"name": self._table, "id": info.id, "version": version, "ids_from": ids_from}
-
-    def begin(self, delivery: dict[str, Any]) -> None:
-        self.value["pending"] = delivery
-        self.save()
-
-    def record_commit(self, delivery: dict[str, Any], version: int | None) -> None:
-        """`version` is that of its commit; None where it changed no row."""
-        info, known = self._step.run.catalog.describe(self._table), self.value.get("table", {})
-        assert info and info.head
-        is_same_table, kept = known.get("id") == info.id, self.deliveries
-        version = info.head().content_version if version is None else version
-        if delivery["rebuilds"]:
-            gone = self.rolled_back
-            for each in kept:
-                before = each["versions"][:1] if is_same_table else []
-                each["versions"] = before if each["run"] in gone else [*before, version]
-        if delivery["rebuilds"] or not is_same_table or version == known["version"] + 1:
-            self.watch_table(info, version)
-        if delivery["last"]:
-            kept.append({"run": delivery["run"], "last": delivery["last"], "versions": [version]})
-        self.value.update(deliveries=kept[-MAX_KEPT_DELIVERIES:], last_sequence=delivery["last_sequence"])
-        self.value["loaded_files"] = delivery.pop("loaded_files")
-        delivery["is_committed"] = True
-        self.save()
-
-    def end(self) -> None:
-        self.value.pop("pending", None)
-        self.save()
-        if index := self.value.get("loaded_files"):
-            self.loaded_files(index).remove_other_pages()
-
-    def save(self) -> None:
-        self._step.run.lease.check()
-        self._step.journal.save()
-
-# COMMAND ----------
-
-"""Turns a format's journal of format 1 into today's ledger.
-
-Format 1 listed the last 10,000 files under `loaded`, knew no versions, and told its writes by their row counts.
-"""
-
-from typing import Any
-
-from pyspark.sql import functions as F
-
-
-_FORMAT_1_MAX_FILES = 10_000
-
-
-def migrate_ledger(step: Step, ledger: IntakeLedger, bronze: Bronze, target: Target, quarantine: str | None) -> None:
-    old, pending, table = ledger.value, ledger.pending, step.table(target.table)
-    if "loaded" not in old and "loaded" not in (pending or {}):
-        return
-    loaded, table_id = old.get("loaded", []), old.get("table_id")
-    versions = _logged_versions(step, table_id)
-    if pending:
-        append = None if pending.get("is_committed") else pending.get("append")
-        commit = append and _commit_by_count(step, table, append["mark"], append["rows"], append["rebuilt"])
-        if pending["run"] in ledger.rolled_back:
-            pending["is_committed"] = False
-        elif commit and (info := step.run.catalog.describe(table)):
-            loaded, table_id, pending["is_committed"] = [*loaded, *pending["loaded"]], info.id, True
-            versions[pending["run"]] = commit.version
-        mark = pending.get("set_aside_mark")
-        if (
-            mark
-            and quarantine
-            and _commit_by_count(step, step.table(quarantine), mark, pending["set_aside_rows"], False)
-        ):
-            pending["set_aside"] = {}
-        if pending["bronze"] and not pending.get("is_committed"):
-            bronze.remove(pending["bronze"])
-
-    deliveries, version = [], 0
-    for run, identity in {run: identity for _, identity, run in loaded}.items():
-        version = versions.get(run, version)  # a run that changed no row rests on the one before it
-        deliveries.append({"run": run, "last": identity, "versions": [version]})
-    new: dict[str, Any] = {
-        "deliveries": deliveries[-MAX_KEPT_DELIVERIES:],
-        "last_sequence": bronze.last_sequence() or len(loaded),
-    }
-    if table_id:
-        seen, now = max(versions.values(), default=0), step.run.catalog.version(table)
-        new["table"] = {"name": table, "id": table_id, "version": seen, "ids_from": now}
-    if target.load == "append":
-        loads = [FileLoad(name, identity, run, True) for name, identity, run in loaded]
-        if len(loads) >= _FORMAT_1_MAX_FILES:
-            listed = {(load.name, load.identity) for load in loads}
-            loads = [*(load for load in bronze.loads() if (load.name, load.identity) not in listed), *loads]
-        new["loaded_files"] = ledger.loaded_files([]).with_loads(loads).index
-    for part in (old, pending or {}):
-        for key in ("loaded", "table_id", "append", "set_aside_mark", "set_aside_rows"):
-            part.pop(key, None)
-    old.update(new)
-    ledger.save()
-
-
-def _logged_versions(step: Step, table_id: str | None) -> dict[str, int]:
-    """By run, the version at which the state log says that this step left the table."""
-    log = step.run.table("lakewright.steps")
-    if table_id is None or step.run.catalog.describe(log) is None:
-        return {}
-    writes = step.spark.table(log).where(F.col("name") == step.name).select("run", F.inline("writes"))
-    ours = writes.where((F.col("table_id") == table_id) & F.col("version_after").isNotNull())
-    latest = ours.orderBy(F.desc("version_after")).limit(2 * MAX_KEPT_DELIVERIES)
-    return {row["run"]: row["version_after"] for row in latest.collect()}
-
-
-def _commit_by_count(step: Step, table: str, mark: dict[str, Any], rows: int, rebuilt: bool) -> Commit | None:
-    """The table's creation or rebuilding after `mark`, or an append of so many rows."""
-    for commit in reversed(standing_commits_since(step, table, mark["id"], mark["version"])):
-        if (
-            commit.overwrites
-            if rebuilt or mark["id"] is None
-            else commit.operation == "WRITE" and commit.inserted == rows
-        ):
-            return commit
-    return None
-
-# COMMAND ----------
-
-"""Folds several files into the rows of one load, which leaves what loading them one by one would."""
-
-from pyspark.sql import Column, DataFrame, Window
-from pyspark.sql import functions as F
-
-
-_FILE_RANK, _ROW_PLACE = "_lakewright_rank", "_lakewright_place"
-
-
-def _file_rank(file_format: FileFormat) -> Column:
-    return F.struct(*map(column_of, file_format.file_order), SOURCE_SEQUENCE)
-
-
-def fold_files(rows: DataFrame, file_format: FileFormat, target: Target, *, is_one_file: bool) -> DataFrame:
-    """`rows` are as bronze keeps them. The result has only the format's columns."""
-    rows, rank = rows.withColumn(_FILE_RANK, _file_rank(file_format)), F.col(_FILE_RANK)
-    is_snapshot = target.load == "replace" or target.delete_missing
-    if not is_one_file and (is_snapshot or target.load == "replace_by"):
-        group = [] if is_snapshot else target.replace_by
-        latest = rows.groupBy(*map(column_of, group)).agg(F.max(rank).alias(_FILE_RANK))
-        rows = _rows_like(rows, latest, [*group, _FILE_RANK])
-    if target.order_by or (target.load == "merge" and not is_one_file and not is_snapshot):
-        # Appending leaves earlier files' rows alone, so there a key's rows compete only within a file.
-        scope = [*target.keys, *([] if target.load == "merge" else [SOURCE_SEQUENCE])]
-        newest_first = [*(column_of(name).desc() for name in target.order_by), rank.desc()]
-        place = F.row_number().over(Window.partitionBy(*map(column_of, scope)).orderBy(*newest_first))
-        rows = rows.withColumn(_ROW_PLACE, place).where(F.col(_ROW_PLACE) == 1)
-    return rows.select(*(column_of(column.name) for column in file_format.columns))
-
-
-def needs_earlier_rows(file_format: FileFormat, target: Target) -> bool:
-    """Whether a row that came in an earlier run can beat a new one without the table showing it."""
-    return target.load != "append" and bool(file_format.file_order or (target.order_by and target.delete_when))
-
-
-def with_earlier_rivals(new: DataFrame, earlier: DataFrame, file_format: FileFormat, target: Target) -> DataFrame:
-    """Adds the rows of files that rank after a late one, and the deletions that an old change must not undo."""
-    rival = F.expr(target.delete_when) if target.delete_when and target.order_by else F.lit(False)
-    if file_format.file_order:
-        first = new.agg(F.min(_file_rank(file_format)).alias(_FILE_RANK))
-        earlier = earlier.crossJoin(F.broadcast(first))
-        rival |= _file_rank(file_format) > F.col(_FILE_RANK)
-    rivals = earlier.where(rival).drop(_FILE_RANK)
-    if target.load != "replace" and not target.delete_missing:
-        rivals = _rows_like(rivals, new, target.replace_by or target.keys)
-    return new.unionByName(rivals)
-
-
-def without_reloaded_files(rows: DataFrame) -> DataFrame:
-    """For an append: a file that was loaded again after its table was dropped is in bronze twice, and counts once."""
-    files = rows.select(SOURCE_FILE, SOURCE_IDENTITY, SOURCE_SEQUENCE).distinct()
-    before = F.lag(SOURCE_IDENTITY).over(Window.partitionBy(SOURCE_FILE).orderBy(SOURCE_SEQUENCE))
-    firsts = files.withColumn(_ROW_PLACE, before).where(~F.col(_ROW_PLACE).eqNullSafe(F.col(SOURCE_IDENTITY)))
-    return _rows_like(rows, firsts, [SOURCE_SEQUENCE])
-
-
-def without_replaced_files(rows: DataFrame) -> DataFrame:
-    """For `resend: replace`: of the files under one name, the last counts."""
-    lasts = rows.groupBy(SOURCE_FILE).agg(F.max(SOURCE_SEQUENCE).alias(SOURCE_SEQUENCE))
-    return _rows_like(rows, lasts, [SOURCE_SEQUENCE])
-
-
-def _rows_like(rows: DataFrame, others: DataFrame, names: list[str]) -> DataFrame:
-    """The rows that share these columns' values with one of `others`, nulls included."""
-    return rows_sharing(rows, others.select(*map(column_of, names)))
-
-# COMMAND ----------
-
+# intake/delivery/outcomes.py
 """A file's result, its reports, and its move to the folder of its outcome."""
 
 import csv
@@ -2677,24 +3000,31 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, cast
 
 
 _PROBLEMS_IN_RESULT = 100
-_MOST_STEM_BYTES = 200
+_MAX_STEM_BYTES = 200
 _PARALLEL_MOVES = 8
 
 
-def file_result(file: LandedFile, most_problems: int | None = _PROBLEMS_IN_RESULT) -> dict[str, Any]:
+def file_result(file: LandedFile, max_problems: int | None = _PROBLEMS_IN_RESULT) -> FileResult:
     verdict, is_loaded = file.verdict, file.outcome == "loaded"
     problems = [] if file.is_repeat else _problems_by_line(file)
     # The samples that are kept show every sort of fault, however many of one sort come first.
     seen: Counter[tuple[str, str | None]] = Counter()
-    shown = []
-    for place, problem in enumerate(problems):
+    shown: list[ReportedProblem] = []
+    for position, problem in enumerate(problems):
         seen[problem["kind"], problem["column"]] += 1
-        if most_problems is None or place < most_problems or seen[problem["kind"], problem["column"]] == 1:
-            shown.append({key: problem[key] for key in ("line", "column", "value", "message")})
+        if max_problems is None or position < max_problems or seen[problem["kind"], problem["column"]] == 1:
+            shown.append(
+                {
+                    "line": problem["line"],
+                    "column": problem["column"],
+                    "value": problem["value"],
+                    "message": problem["message"],
+                }
+            )
     return {
         "name": file.name,
         "outcome": file.outcome,
@@ -2707,25 +3037,33 @@ def file_result(file: LandedFile, most_problems: int | None = _PROBLEMS_IN_RESUL
     }
 
 
-def _problems_by_line(file: LandedFile) -> list[dict[str, Any]]:
+def _problems_by_line(file: LandedFile) -> list[FoundProblem]:
     return sorted(file.verdict["problems"], key=lambda problem: problem["line"] or 0)
 
 
-def plan_moves(files: Files, landed: list[LandedFile], keys: list[str]) -> list[dict[str, Any]]:
+def plan_moves(files: Files, landed: list[LandedFile], keys: list[str]) -> list[FileMove]:
     """For each file: where it goes without replacing another, the reports to put beside it, and its result."""
     wanted = [f"processed/{file.outcome}/{file.entry.path.removeprefix('landing/')}" for file in landed]
     taken = {path.lower() for path in listed_now(files, wanted)}
-    moves = []
+    moves: list[FileMove] = []
     for file, path in zip(landed, wanted, strict=True):
         destination, report, duplicates = _free_paths(path, taken)
         reports = {}
-        result = {**file_result(file), "moved_to": destination}
+        result: FileResult = {**file_result(file), "moved_to": destination}
         if result["problems"]:
             reports[report], result["report"] = _problem_report(file), report
         if file.duplicates:
             reports[duplicates] = _spreadsheet_text([[*keys, "count"], *file.duplicates])
-        source = {"path": file.entry.path, "size": file.entry.size, "modified_ms": file.entry.modified_ms}
-        moves.append({**source, "reports": reports, "result": result})
+        entry = file.entry
+        moves.append(
+            {
+                "path": entry.path,
+                "size": entry.size,
+                "modified_ms": entry.modified_ms,
+                "reports": reports,
+                "result": result,
+            }
+        )
     return moves
 
 
@@ -2733,7 +3071,7 @@ def _free_paths(path: str, taken: set[str]) -> list[str]:
     folder, _, name = path.rpartition("/")
     ending = re.search(r"(\.\w{1,8})?(\.gz)?\Z", name)
     suffix = ending[0] if ending else ""
-    stem = name.removesuffix(suffix).encode()[:_MOST_STEM_BYTES].decode(errors="ignore")
+    stem = name.removesuffix(suffix).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
     copy = 1
     while True:
         name = stem + (f"~{copy}" if copy > 1 else "") + suffix
@@ -2745,14 +3083,14 @@ def _free_paths(path: str, taken: set[str]) -> list[str]:
         copy += 1
 
 
-def carry_out_moves(files: Files, moves: list[dict[str, Any]]) -> None:
+def carry_out_moves(files: Files, moves: list[FileMove]) -> None:
     """It can be repeated. A file that has been replaced since it was read is a new delivery, and stays."""
-    destinations = [move["result"]["moved_to"] for move in moves]
+    destinations = [cast(str, move["result"]["moved_to"]) for move in moves]
     there = listed_now(files, [*destinations, *(move["path"] for move in moves)])
     for folder in {destination.rpartition("/")[0] for destination in destinations}:
         files.make_folder(folder)
 
-    def carry_out(move: dict[str, Any], destination: str) -> None:
+    def carry_out(move: FileMove, destination: str) -> None:
         entry = there.get(move["path"])
         if entry and (entry.size, entry.modified_ms) == (move["size"], move["modified_ms"]):
             for path, text in move["reports"].items():
@@ -2761,7 +3099,7 @@ def carry_out_moves(files: Files, moves: list[dict[str, Any]]) -> None:
                 files.remove(destination)
             files.move(entry.path, destination)
         elif destination not in there:
-            move["result"].update(moved_to=None, report=None)
+            move["result"].update({"moved_to": None, "report": None})
 
     with ThreadPoolExecutor(_PARALLEL_MOVES) as pool:
         list(pool.map(carry_out, moves, destinations))
@@ -2791,34 +3129,213 @@ def _spreadsheet_text(rows: Iterable[list[Any]]) -> str:
 
 # COMMAND ----------
 
-"""Which of the waiting files have been loaded before."""
+# intake/delivery/check.py
+"""`lakewright check`: the verdict that a run would give, for files that stay where they are."""
+
+import json
+import os
+from typing import cast
 
 
-def mark_repeats(
-    files: list[LandedFile], ledger: IntakeLedger, loaded: LoadedFiles | None, last: str | None, file_format: FileFormat
-) -> None:
-    """A repeat has the content of `last`, the file loaded just before it; or, in an append, of the last with its name.
+CHECK_ACTION: ActionName = "check"
 
-    A file that takes the place of another under its name is no repeat of a third.
-    """
+
+def check_alone(name: str) -> str:
+    """The files' results as JSON. It is no run: it takes no lock and logs nothing."""
+    step = Step(Run(*host_and_settings(globals())), STEPS[name])
+    try:
+        step.definition.function(step)
+    except Exception as error:
+        raise RunFailed(explain(error)) from None
+    return json.dumps(step.result.files)
+
+
+def check_given_files(step: Step, file_format: FileFormat, target: Target) -> None:
+    paths = cast(CheckArguments, step.run.settings.arguments)["files"]
+    files = [_given_file(path, file_format) for path in paths]
+    staged = StagedFiles(step, file_format, "work")
+    staged.read(files, paths, target.keys)
     for file in files:
-        if file.outcome == "loaded" and file.verdict["rows"]:
-            identity = file.verdict["identity"]
-            earlier = ledger.standing_loads(loaded, file.name) if loaded else []
-            is_resent = file_format.replaces_resent and bool(earlier)
-            file.is_repeat = (identity == last and not is_resent) or (
-                bool(earlier) and identity == earlier[-1].identity
-            )
-            last = last if file.is_repeat else identity
+        if not file.was_read:
+            raise StepError(f"{file.entry.path} changed while it was read. Check it again.")
+        if file_format.path_columns and not file.from_path:
+            file.verdict["notes"].append(f"Its path is not like {file_format.pattern.glob}, so that was not checked.")
+    find_duplicate_keys(staged, files, file_format, target)
+    step.result.files = [file_result(file, max_problems=None) for file in files]
+
+
+def _given_file(path: str, file_format: FileFormat) -> LandedFile:
+    """Its columns from the path are taken from as many of its last folders as the pattern has."""
+    top, parts = file_format.pattern.folder, path.split(os.sep)
+    tails = (f"{top}/{'/'.join(parts[start:])}" for start in reversed(range(len(parts))))
+    from_path = next(filter(None, map(file_format.pattern.match, tails)), {})
+    return LandedFile(FileEntry(path, parts[-1], False, os.path.getsize(path), 0), parts[-1], from_path)
 
 # COMMAND ----------
 
+# intake/delivery/file_order.py
+"""Folds several files into the rows of one load, which leaves what loading them one by one would."""
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+
+_FILE_RANK, _ROW_NUMBER = "_lakewright_rank", "_lakewright_position"
+
+
+def _file_rank(file_format: FileFormat) -> Column:
+    return F.struct(*map(column_of, file_format.file_order), SOURCE_SEQUENCE)
+
+
+def fold_files(rows: DataFrame, file_format: FileFormat, target: Target, *, is_one_file: bool) -> DataFrame:
+    """`rows` are as bronze keeps them. The result has only the format's columns."""
+    rows, rank = rows.withColumn(_FILE_RANK, _file_rank(file_format)), F.col(_FILE_RANK)
+    is_snapshot = target.load == "replace" or target.delete_missing
+    if not is_one_file and (is_snapshot or target.load == "replace_by"):
+        group = [] if is_snapshot else target.replace_by
+        latest = rows.groupBy(*map(column_of, group)).agg(F.max(rank).alias(_FILE_RANK))
+        rows = _rows_like(rows, latest, [*group, _FILE_RANK])
+    if target.order_by or (target.load == "merge" and not is_one_file and not is_snapshot):
+        # Appending leaves earlier files' rows alone, so there a key's rows compete only within a file.
+        scope = [*target.keys, *([] if target.load == "merge" else [SOURCE_SEQUENCE])]
+        newest_first = [*(column_of(name).desc() for name in target.order_by), rank.desc()]
+        position = F.row_number().over(Window.partitionBy(*map(column_of, scope)).orderBy(*newest_first))
+        rows = rows.withColumn(_ROW_NUMBER, position).where(F.col(_ROW_NUMBER) == 1)
+    return rows.select(*(column_of(column.name) for column in file_format.columns))
+
+
+def needs_earlier_rows(file_format: FileFormat, target: Target) -> bool:
+    """Whether a row that came in an earlier run can beat a new one without the table showing it."""
+    return target.load != "append" and bool(file_format.file_order or (target.order_by and target.delete_when))
+
+
+def with_earlier_rivals(new: DataFrame, earlier: DataFrame, file_format: FileFormat, target: Target) -> DataFrame:
+    """Adds the rows of files that rank after a late one, and the deletions that an old change must not undo."""
+    rival = F.expr(target.delete_when) if target.delete_when and target.order_by else F.lit(False)
+    if file_format.file_order:
+        first = new.agg(F.min(_file_rank(file_format)).alias(_FILE_RANK))
+        earlier = earlier.crossJoin(F.broadcast(first))
+        rival |= _file_rank(file_format) > F.col(_FILE_RANK)
+    rivals = earlier.where(rival).drop(_FILE_RANK)
+    if target.load != "replace" and not target.delete_missing:
+        rivals = _rows_like(rivals, new, target.replace_by or target.keys)
+    return new.unionByName(rivals)
+
+
+def without_reloaded_files(rows: DataFrame) -> DataFrame:
+    """For an append: a file that was loaded again after its table was dropped is in bronze twice, and counts once."""
+    files = rows.select(SOURCE_FILE, SOURCE_IDENTITY, SOURCE_SEQUENCE).distinct()
+    before = F.lag(SOURCE_IDENTITY).over(Window.partitionBy(SOURCE_FILE).orderBy(SOURCE_SEQUENCE))
+    firsts = files.withColumn(_ROW_NUMBER, before).where(~F.col(_ROW_NUMBER).eqNullSafe(F.col(SOURCE_IDENTITY)))
+    return _rows_like(rows, firsts, [SOURCE_SEQUENCE])
+
+
+def without_replaced_files(rows: DataFrame) -> DataFrame:
+    """For `resend: replace`: of the files under one name, the last counts."""
+    lasts = rows.groupBy(SOURCE_FILE).agg(F.max(SOURCE_SEQUENCE).alias(SOURCE_SEQUENCE))
+    return _rows_like(rows, lasts, [SOURCE_SEQUENCE])
+
+
+def _rows_like(rows: DataFrame, others: DataFrame, names: list[str]) -> DataFrame:
+    """The rows that share these columns' values with one of `others`, nulls included."""
+    return rows_sharing(rows, others.select(*map(column_of, names)))
+
+# COMMAND ----------
+
+# intake/delivery/ledger_migration.py
+"""Turns a format's journal of format 1 into today's ledger.
+
+Format 1 listed the last 10,000 files under `loaded`, knew no versions, and told its writes by their row counts.
+"""
+
+from typing import cast
+
+from pyspark.sql import functions as F
+
+
+_FORMAT_1_MAX_FILES = 10_000
+
+
+def migrate_ledger(step: Step, ledger: IntakeLedger, bronze: Bronze, target: Target, quarantine: str | None) -> None:
+    pending, table = ledger.pending, step.table(target.table)
+    old, old_pending = cast(Format1Ledger, ledger.value), cast(Format1Delivery, pending or {})
+    if "loaded" not in old and "loaded" not in old_pending:
+        return
+    loaded, table_id = old.get("loaded", []), old.get("table_id")
+    versions = _logged_versions(step, table_id)
+    if pending:
+        append = None if pending.get("is_committed") else old_pending.get("append")
+        commit = append and _commit_by_count(step, table, append["mark"], append["rows"], append["rebuilt"])
+        if pending["run"] in ledger.rolled_back:
+            pending["is_committed"] = False
+        elif commit and (info := step.run.catalog.describe(table)):
+            loaded, table_id, pending["is_committed"] = [*loaded, *old_pending["loaded"]], info.id, True
+            versions[pending["run"]] = commit.version
+        mark = old_pending.get("set_aside_mark")
+        if (
+            mark
+            and quarantine
+            and _commit_by_count(step, step.table(quarantine), mark, old_pending["set_aside_rows"], False)
+        ):
+            pending["set_aside"] = {}
+        if pending["bronze"] and not pending.get("is_committed"):
+            bronze.remove(pending["bronze"])
+
+    deliveries: list[PastDelivery] = []
+    version = 0
+    for run, identity in {run: identity for _, identity, run in loaded}.items():
+        version = versions.get(run, version)  # a run that changed no row rests on the one before it
+        deliveries.append({"run": run, "last": identity, "versions": [version]})
+    new: FormatLedger = {
+        "deliveries": deliveries[-MAX_KEPT_DELIVERIES:],
+        "last_sequence": bronze.last_sequence() or len(loaded),
+    }
+    if table_id:
+        seen, now = max(versions.values(), default=0), step.run.catalog.version(table)
+        new["table"] = {"name": table, "id": table_id, "version": seen, "ids_from": now}
+    if target.load == "append":
+        loads = [FileLoad(name, identity, run, True) for name, identity, run in loaded]
+        if len(loads) >= _FORMAT_1_MAX_FILES:
+            listed = {(load.name, load.identity) for load in loads}
+            loads = [*(load for load in bronze.loads() if (load.name, load.identity) not in listed), *loads]
+        new["loaded_files"] = ledger.loaded_files([]).with_loads(loads).index
+    for part in cast(list[dict[str, object]], [old, old_pending]):
+        for key in Format1Ledger.__optional_keys__ | Format1Delivery.__optional_keys__:
+            part.pop(key, None)
+    ledger.value.update(new)
+    ledger.save()
+
+
+def _logged_versions(step: Step, table_id: str | None) -> dict[str, int]:
+    """By run, the version at which the state log says that this step left the table."""
+    log = step.run.table("lakewright.steps")
+    if table_id is None or step.run.catalog.describe(log) is None:
+        return {}
+    writes = step.spark.table(log).where(F.col("name") == step.name).select("run", F.inline("writes"))
+    ours = writes.where((F.col("table_id") == table_id) & F.col("version_after").isNotNull())
+    latest = ours.orderBy(F.desc("version_after")).limit(2 * MAX_KEPT_DELIVERIES)
+    return {row["run"]: row["version_after"] for row in latest.collect()}
+
+
+def _commit_by_count(step: Step, table: str, mark: Format1Mark, rows: int, rebuilt: bool) -> Commit | None:
+    """The table's creation or rebuilding after `mark`, or an append of so many rows."""
+    for commit in reversed(standing_commits_since(step, table, mark["id"], mark["version"])):
+        if (
+            commit.overwrites
+            if rebuilt or mark["id"] is None
+            else commit.operation == "WRITE" and commit.inserted == rows
+        ):
+            return commit
+    return None
+
+# COMMAND ----------
+
+# intake/delivery/settle.py
 """`settle`: a file that changed lately may still be being written."""
 
 import time
 
 
-_WORKSPACE_SETTLE_SECONDS = 30
 _MAX_CLOCK_SKEW_SECONDS = 300
 """A file dated further ahead was given its time by its sender, and would otherwise never settle."""
 
@@ -2827,7 +3344,7 @@ def settled_files(step: Step, file_format: FileFormat, waiting: list[LandedFile]
     """The others wait for the next run. A workspace's default is short, so there this run waits it out."""
     seconds = file_format.settle_seconds
     if seconds is None:
-        seconds = 0 if step.run.settings.platform == "local" else _WORKSPACE_SETTLE_SECONDS
+        seconds = step.run.host.settle_seconds
     ages = {file.name: time.time() - file.entry.modified_ms / 1000 for file in waiting}
     young = [file for file in waiting if seconds and -_MAX_CLOCK_SKEW_SECONDS < ages[file.name] < seconds]
     if young and file_format.settle_seconds is None:
@@ -2843,13 +3360,12 @@ def settled_files(step: Step, file_format: FileFormat, waiting: list[LandedFile]
 
 # COMMAND ----------
 
+# intake/delivery/table_drift.py
 """Before each run of a format: does its table still hold what the ledger says? Other people touch tables."""
 
-from typing import Any
 
-
-class TableWatch:
-    def __init__(self, step: Step, ledger: IntakeLedger, bronze: Bronze, target: Target) -> None:
+class TableDrift:
+    def __init__(self, step: Step, ledger: IntakeLedger, bronze: "Bronze", target: "Target") -> None:
         self._step, self._ledger, self._bronze, self._target = step, ledger, bronze, target
         self._table = step.table(target.table)
 
@@ -2879,16 +3395,16 @@ class TableWatch:
         """Bronze tells which files are in a table of ours. In any other, none is."""
         value = self._ledger.value
         value.pop("rolled_back_to", None)
-        value.update(deliveries=[], loaded_files=None if info and OWNER_PROPERTY in info.properties else [])
+        value.update({"deliveries": [], "loaded_files": None if info and OWNER_PROPERTY in info.properties else []})
         if info and info.head:
             self._ledger.watch_table(info, info.head().version)
 
-    def _examine_history(self, info: TableInfo, known: dict[str, Any], back_to: int | None) -> None:
+    def _examine_history(self, info: TableInfo, known: WatchedTable, back_to: int | None) -> None:
         step, history = self._step, self._step.run.catalog.history
         since = history.commits_after(self._table, known["version"])
         undoing = [commit for commit in since if commit.operation == "RESTORE" or commit.empties]
         edits = [commit for commit in since if commit not in undoing and _is_by_others(commit, known["ids_from"])]
-        lost = self._deliveries_undone(back_to) if undoing else []
+        lost = self._deliveries_undone(known["version"], back_to) if undoing else []
         if step.full_refresh:
             return
         if edits and step.spark.table(self._table).isEmpty():
@@ -2907,21 +3423,23 @@ class TableWatch:
             )
         self._ledger.watch_table(info, since[0].version if since else known["version"])
 
-    def _deliveries_undone(self, back_to: int | None) -> list[dict[str, Any]]:
+    def _deliveries_undone(self, seen: int, back_to: int | None) -> list[PastDelivery]:
         """Those that are gone though no rollback took them. Any that a RESTORE has brought back counts again."""
         ledger = self._ledger
-        stands = standing_versions(list(self._step.run.catalog.history.commits(self._table)))
+        history = list(self._step.run.catalog.history.commits(self._table))
+        stands, is_back = standing_versions(history), returned_versions(history, seen)
         standing = {each["run"] for each in ledger.deliveries if any(map(stands, each["versions"]))}
-        ledger.value["rolled_back"] = sorted(ledger.rolled_back - standing)
+        returned = {each["run"] for each in ledger.deliveries if any(map(is_back, each["versions"]))}
+        ledger.value["rolled_back"] = sorted(ledger.rolled_back - returned)
         self._mark_gone(self._rolled_back_by(back_to, [d for d in ledger.deliveries if d["run"] not in standing]))
         accounted = standing | ledger.rolled_back
         return [each for each in ledger.deliveries if each["run"] not in accounted]
 
     @staticmethod
-    def _rolled_back_by(back_to: int | None, deliveries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def _rolled_back_by(back_to: int | None, deliveries: list[PastDelivery]) -> list[PastDelivery]:
         return [each for each in deliveries if back_to is not None and max(each["versions"], default=-1) > back_to]
 
-    def _mark_gone(self, deliveries: list[dict[str, Any]]) -> None:
+    def _mark_gone(self, deliveries: list[PastDelivery]) -> None:
         kept = self._ledger.deliveries
         if len(kept) == MAX_KEPT_DELIVERIES and kept[0] in deliveries and not self._step.full_refresh:
             raise StepError(
@@ -2932,7 +3450,7 @@ class TableWatch:
 
     def _forget_all(self) -> None:
         self._mark_gone(self._ledger.deliveries)
-        self._ledger.value.update(deliveries=[], loaded_files=[])
+        self._ledger.value.update({"deliveries": [], "loaded_files": []})
 
     def _allow_rebuild_after_drop(self, former: str) -> None:
         step, name = self._step, self._target.table
@@ -2980,50 +3498,7 @@ def _is_by_others(commit: Commit, ids_from: int) -> bool:
 
 # COMMAND ----------
 
-"""`lakewright check`: the verdict that a run would give, for files that stay where they are."""
-
-import json
-import os
-
-
-CHECK_ACTION = "check"
-
-
-def check_alone(name: str) -> str:
-    """The files' results as JSON. It is no run: it takes no lease and logs nothing."""
-    host = Host(globals())
-    step = Step(Run(host, read_settings(host)), STEPS[name])
-    try:
-        step.definition.function(step)
-    except Exception as error:
-        raise RunFailed(explain(error)) from None
-    return json.dumps(step.result.files)
-
-
-def check_given_files(step: Step, file_format: FileFormat, target: Target) -> None:
-    paths: list[str] = step.run.settings.arguments["files"]
-    files = [_given_file(path, file_format) for path in paths]
-    staged = StagedFiles(step, file_format, "work")
-    staged.read(files, paths, target.keys)
-    for file in files:
-        if not file.verdict:
-            raise StepError(f"{file.entry.path} changed while it was read. Check it again.")
-        if file_format.path_columns and not file.from_path:
-            file.verdict["notes"].append(f"Its path is not like {file_format.pattern}, so that was not checked.")
-    find_duplicate_keys(staged, files, file_format, target)
-    step.result.files = [file_result(file, most_problems=None) for file in files]
-
-
-def _given_file(path: str, file_format: FileFormat) -> LandedFile:
-    """Its columns from the path are taken from as many of its last folders as the pattern has."""
-    top, parts = landing_folder(file_format.pattern), path.split(os.sep)
-    tails = (f"{top}/{'/'.join(parts[start:])}" for start in reversed(range(len(parts))))
-    match = next(filter(None, map(landing_shape(file_format.pattern).fullmatch, tails)), None)
-    from_path = dict(zip(file_format.path_columns, match.groups(), strict=True)) if match else {}
-    return LandedFile(FileEntry(path, parts[-1], False, os.path.getsize(path), 0), parts[-1], from_path)
-
-# COMMAND ----------
-
+# intake/delivery/load_files.py
 """A format's step: check the waiting files, commit the accepted rows, and only then move the files.
 
 The intent is saved before the table is written. After a kill, a delivery whose commit landed is seen through, and one
@@ -3060,13 +3535,13 @@ class _Intake:
         migrate_ledger(step, ledger, self._bronze, target, self._format.quarantine_table)
         if ledger.pending:
             self._recover(ledger.pending)
-        self._rebuilds = TableWatch(step, ledger, self._bronze, target).needs_rebuild()
+        self._rebuilds = TableDrift(step, ledger, self._bronze, target).needs_rebuild()
         waiting = settled_files(step, self._format, waiting_files(self._files, self._format))
-        if len(waiting) > MOST_FILES_PER_RUN:
-            step.note(f"A run takes {MOST_FILES_PER_RUN} files; {len(waiting) - MOST_FILES_PER_RUN} wait for the next.")
+        if len(waiting) > MAX_FILES_PER_RUN:
+            step.note(f"A run takes {MAX_FILES_PER_RUN} files; {len(waiting) - MAX_FILES_PER_RUN} wait for the next.")
         if waiting or self._rebuilds or step.run.catalog.describe(step.table(target.table)) is None:
             writable(step, target.table, target.adopt)
-            self._deliver(self._inspect(waiting[:MOST_FILES_PER_RUN]))
+            self._deliver(self._inspect(waiting[:MAX_FILES_PER_RUN]))
         if not step.result.files and not step.result.writes:
             step.result.status = "unchanged"
 
@@ -3076,13 +3551,13 @@ class _Intake:
             return []
         self._files.remove(self._work_folder)
         self._staged.read(waiting, [self._files.url(file.entry.path) for file in waiting], self._target.keys)
-        find_duplicate_keys(self._staged, [file for file in waiting if file.verdict], self._format, self._target)
+        find_duplicate_keys(self._staged, [file for file in waiting if file.was_read], self._format, self._target)
         now, steady = listed_now(self._files, [file.entry.path for file in waiting]), []
         for file in waiting:
             # A mount may serve an earlier file of that name from its cache.
-            if now.get(file.entry.path) != file.entry or file.verdict.get("size", file.entry.size) != file.entry.size:
+            if now.get(file.entry.path) != file.entry or (file.was_read and file.verdict["size"] != file.entry.size):
                 self._step.note(f"{file.name} changed while it was read, and waits for the next run.")
-            elif file.verdict:
+            elif file.was_read:
                 steady.append(file)
             else:
                 path = mounted_path(self._files.url(file.entry.path))
@@ -3109,19 +3584,20 @@ class _Intake:
         resent = self._resent(with_rows, known) if known else []
         instead_of = self._folded(bronze.rows_of(resent)) if resent and not self._rebuilds else None
         loads = [FileLoad(file.name, file.verdict["identity"], step.run.id, file.good_rows > 0) for file in loaded]
-        delivery: dict[str, Any] = {
+        folder = bronze.folder_for(with_rows[-1].sequence) if with_rows else None
+        delivery: PendingDelivery = {
             "run": step.run.id,
             "write": intend_write(step, step.table(self._target.table)),
             "rebuilds": self._rebuilds,
-            "bronze": bronze.folder_for(with_rows[-1].sequence) if with_rows else None,
+            "bronze": folder,
             "last": loads[-1].identity if loads else None,
             "last_sequence": last_sequence + len(with_rows),
-            "loaded_files": known and known.with_loads(loads).index,
+            "loaded_files": known.with_loads(loads).index if known else None,
             "moves": plan_moves(self._files, files, self._target.keys),
             "set_aside": {str(file.number): file.name for file in loaded if file.verdict["bad_rows"]},
         }
         ledger.begin(delivery)
-        new = bronze.write(delivery["bronze"], self._staged.good_rows(with_rows)) if with_rows else None
+        new = bronze.write(folder, self._staged.good_rows(with_rows)) if folder else None
         ledger.record_commit(delivery, self._commit(delivery, new, with_rows, instead_of))
         self._see_through(delivery)
 
@@ -3151,7 +3627,7 @@ class _Intake:
         return lacking > 0
 
     def _commit(
-        self, delivery: dict[str, Any], new: DataFrame | None, files: list[LandedFile], instead_of: DataFrame | None
+        self, delivery: PendingDelivery, new: DataFrame | None, files: list[LandedFile], instead_of: DataFrame | None
     ) -> int | None:
         """The version of its commit; None where no row changed."""
         step, write_id = self._step, delivery["write"]["id"]
@@ -3159,9 +3635,9 @@ class _Intake:
             rows = self._rows_to_load(new, files)
             if rows is not None:
                 target = replace(self._target, write_id=write_id)
-                load_rows(step, rows, target, keys_checked=True, repeat_safe=True, instead_of=instead_of)
+                commit_rows(step, rows, target, StoredEdits(removed=instead_of))
             elif self._rebuilds:
-                delivery.update(rebuilds=False, loaded_files=self._ledger.value.get("loaded_files"))
+                delivery.update({"rebuilds": False, "loaded_files": self._ledger.value.get("loaded_files")})
         except StepError:
             if not step.result.writes:
                 self._forget(delivery)
@@ -3195,7 +3671,7 @@ class _Intake:
             rows = new.where(F.col(SOURCE_SEQUENCE) == files[-1].sequence) if is_one_file else new
         return fold_files(rows, file_format, target, is_one_file=is_one_file)
 
-    def _recover(self, delivery: dict[str, Any]) -> None:
+    def _recover(self, delivery: PendingDelivery) -> None:
         if not delivery.get("is_committed"):
             table, write = self._step.table(self._target.table), delivery.get("write")
             commit = write and landed_commit(self._step, table, write)
@@ -3205,20 +3681,20 @@ class _Intake:
         self._step.note(f"Finished the delivery that run {delivery['run']} had committed before it stopped.")
         self._see_through(delivery)
 
-    def _forget(self, delivery: dict[str, Any]) -> None:
+    def _forget(self, delivery: PendingDelivery) -> None:
         if delivery["bronze"]:
             self._bronze.remove(delivery["bronze"])
         self._ledger.end()
 
-    def _see_through(self, delivery: dict[str, Any]) -> None:
+    def _see_through(self, delivery: PendingDelivery) -> None:
         self._set_rows_aside(delivery)
-        self._step.run.lease.check()
+        self._step.run.lock.check()
         carry_out_moves(self._files, delivery["moves"])
         self._files.remove(self._work_folder)
         self._ledger.end()
         self._step.result.files += [move["result"] for move in delivery["moves"]]
 
-    def _set_rows_aside(self, delivery: dict[str, Any]) -> None:
+    def _set_rows_aside(self, delivery: PendingDelivery) -> None:
         step, table = self._step, self._format.quarantine_table
         if table is None or not delivery["set_aside"]:
             return
@@ -3231,6 +3707,6 @@ class _Intake:
         inserted, full_refresh, step.full_refresh = step.result.inserted, step.full_refresh, False
         try:
             target = Target(table, load="append", adopt=self._target.adopt, write_id=write["id"])
-            load_rows(step, rows, target, keys_checked=True, repeat_safe=True)
+            commit_rows(step, rows, target)
         finally:
             step.result.inserted, step.full_refresh = inserted, full_refresh

@@ -75,7 +75,7 @@ overrides = ""
     file="models/formats/customer.yml",
     kind="format",
     writes=["silver.customer"],
-    version="5a9edfd05a1a",
+    version="8706e22f0052",
 )
 def build__customer(step: Step) -> None:
     columns = [
@@ -84,7 +84,12 @@ def build__customer(step: Step) -> None:
         FileColumn("city", "string"),
         FileColumn("state", "string"),
     ]
-    files = FileFormat("landing/customer*", columns, type="csv")
+    files = FileFormat(
+        LandingPattern("landing/customer*", folder="landing", regex="landing/customer[^/]*(?:[.]gz)?"),
+        columns,
+        type="csv",
+        dialect=CsvDialect(),
+    )
     target = Target("silver.customer", load="merge", keys=["number"])
     load_files(step, files, target)
 

@@ -16,9 +16,38 @@
 # Checks, dimensions with their history and surrogate keys, the lookups of facts, and the calendar.
 # 
 # Other notebooks pull this one in with `%run`. A deploy replaces it.
+# 
+# ## Contents
+# 
+# - **model**
+#   - `times`: Times as microseconds since 1970, so that nothing depends on the session's zone. A time without a zone is UTC.
+#   - `members`: A dimension's conventions: which columns it makes itself, and how they are read and written.
+#   - `changes`: What a load will do to a dimension, row by row, and the simple case: a dimension without history.
+#   - `checks`: Checks on a stage. All that look at its rows share one pass; samples are fetched only for those that fail.
+#   - `dimension_definition`: A dimension as its notebook spells it out, and what follows from that alone.
+#   - `surrogates`: New surrogate keys: above every key that the table ever held, and numbered by many tasks at once.
+#   - `tables`: A plain load, with its checks before it.
+#   - `adoption`: Taking over a stored dimension: one that another tool made, or one of ours whose definition has changed.
+#   - `days`: The built-in date dimension. No column depends on the session's time zone or language.
+#   - `events`: All that is known of each member that a load concerns, stored or new, as events on one line of time.
+#   - `history`: Type 2 history. Each member's versions are worked out anew from its events, in whatever order they came.
+#   - `history_fast_paths`: Cheaper ways to the changes that history.py gives. Both are for a stage with one row per key.
+#   - `dimension_changes`: Works out what a stage changes in a dimension, and refuses rows that contradict each other.
+#   - `dimension_rows`: Turns a frame of changes into a dimension's rows, and writes them in one commit.
+#   - `history_format`: Brings a dimension that an earlier release stored up to today's layout.
+#   - `dimension`: Loads a dimension that has history, a surrogate key or both: check the stage, work out the changes, write them.
+#   - `lookups`: Natural keys become surrogate keys. Each row finds at most one version, so no row is added or dropped.
+#   - `fact`: Loads a fact: checks, placeholders for missing members, lookups, and new keys for stored rows that need them.
+
+# MARKDOWN ********************
+
+# ## model
+# 
+# Checks, dimensions with their history and surrogate keys, the lookups of facts, and the calendar.
 
 # CELL ********************
 
+# model/times.py
 """Times as microseconds since 1970, so that nothing depends on the session's zone. A time without a zone is UTC."""
 
 from datetime import datetime, timedelta, timezone
@@ -88,6 +117,7 @@ def from_micros(micros: str, kind: str) -> str:
 
 # CELL ********************
 
+# model/members.py
 """A dimension's conventions: which columns it makes itself, and how they are read and written."""
 
 from dataclasses import dataclass, field
@@ -153,6 +183,11 @@ class Members:
         has_flag = self.surrogate_key and column_type(stored, INFERRED_COLUMN)
         return f"coalesce(CAST({INFERRED_COLUMN} AS BOOLEAN), false)" if has_flag else "false"
 
+    def live_rows(self, stored: DataFrame) -> DataFrame:
+        """One for each member that the source has shown and not deleted."""
+        is_open = f"{self.versions.end_micros(stored)} IS NULL" if self.versions else "true"
+        return stored.where(f"{is_open} AND NOT ({self.is_unknown()} OR {self.is_placeholder(stored)})")
+
 
 def select_as(shape: DataFrame, values: dict[str, str]) -> str:
     """A select list for all the columns of `shape`: the SQL given for each, else null."""
@@ -171,36 +206,92 @@ def select_as(shape: DataFrame, values: dict[str, str]) -> str:
 
 # CELL ********************
 
-"""New surrogate keys: above every key that the table ever held, and numbered by many tasks at once."""
+# model/changes.py
+"""What a load will do to a dimension, row by row, and the simple case: a dimension without history.
+
+A frame of changes has these columns:
+  member     a struct of the keys
+  attributes a struct of the stage's other columns
+  action     insert; update; close (a delete ends the version); note (only _seen changes); remove; or clash
+  was_key    the surrogate key of the stored row, and was_start, its start
+  starts     the version's start in microseconds, ends, its end, and seen, the value of _seen
+"""
+
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+from pyspark.sql import types as T
 
 
-_KEYS_PER_TASK = 100_000
+@dataclass(frozen=True)
+class Comparison:
+    """The stage and the table, with the same name and type for each column that they share."""
+
+    step: Step
+    target: Target
+    members: Members
+    new: DataFrame
+    stored: DataFrame
+    is_one_per_key: bool
+    is_narrowed: bool = False
+    """`stored` has only members that the load concerns."""
+
+    def columns(self, names: list[str]) -> list[T.StructField]:
+        by_name = {column.name.lower(): column for column in self.new.schema.fields}
+        return [by_name[name.lower()] for name in names]
+
+    def attributes(self) -> list[T.StructField]:
+        others = {name.lower() for name in [*self.target.keys, *self.members.own_columns()]}
+        return [column for column in self.new.schema.fields if column.name.lower() not in others]
+
+    def member(self) -> str:
+        return struct_of(self.columns(self.target.keys))
+
+    def stored_key(self) -> str:
+        key = self.members.surrogate_key
+        return f"CAST({sql_name(key) if key else 'NULL'} AS BIGINT)"
+
+    def stored_members(self) -> str:
+        return f"(SELECT * FROM {self.step.view(self.stored)} WHERE NOT ({self.members.is_unknown()}))"
 
 
-def last_key(step: Step, table: str, members: Members) -> int:
-    info = step.run.catalog.describe(table)
-    floor = max(0, members.unknown_key)
-    if info is None or members.surrogate_key is None:
-        return floor
-    return max(floor, largest_key_given(step, table, info, members.surrogate_key))
+def struct_of(columns: list[T.StructField]) -> str:
+    return _named_struct({column.name: sql_name(column.name) for column in columns})
 
 
-def keep_last_key(step: Step, table: str, last: int) -> None:
-    with step.committing(table):
-        step.spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES ({sql_properties({LAST_KEY_PROPERTY: str(last)})})")
+def comparable_struct_of(columns: list[T.StructField]) -> str:
+    return _named_struct({column.name: comparable(column) for column in columns})
 
 
-def numbered(known: str, identity: str, last: int, expected: int) -> str:
-    """SQL for `known`, or where that is null, a new key. `identity` lists columns that tell the rows apart.
+def _named_struct(values: dict[str, str]) -> str:
+    return (
+        f"named_struct({', '.join(f'{sql_literal(name)}, {sql}' for name, sql in values.items())})" if values else "0"
+    )
 
-    Of n lanes, lane i takes the keys i, i + n, i + 2n and so on. `expected` only sets n: the keys are unique even if
-    the count is wrong, and have next to no gaps, as a hash fills the lanes evenly.
-    """
-    lanes = expected // _KEYS_PER_TASK + 1
-    lane = f"pmod(xxhash64({identity}), {lanes})"
-    group = f"if({known} IS NULL, {lane}, -1 - pmod(xxhash64({identity}), 4096))"
-    turn = f"row_number() OVER (PARTITION BY {group} ORDER BY {identity})"
-    return f"coalesce({known}, {last + 1}L + {lane} + {lanes}L * ({turn} - 1))"
+
+def overwriting_changes(pair: Comparison) -> DataFrame:
+    """The stage has one row per key."""
+    target, attributes = pair.target, pair.attributes()
+    shared = f"""{pair.member()} AS member, {comparable_struct_of(attributes)} AS whole,
+        {struct_of(pair.columns(target.order_by))} AS place"""
+    return pair.step.spark.sql(f"""
+        SELECT * FROM (
+            SELECT coalesce(new.member, stored.member) AS member, new.attributes, stored.was_key,
+                CAST(NULL AS BIGINT) AS was_start, 0L AS starts, CAST(NULL AS BIGINT) AS ends,
+                CAST(NULL AS STRING) AS seen,
+                CASE WHEN stored.member IS NULL THEN if(new.gone, NULL, 'insert')
+                    WHEN stored.is_placeholder THEN if(new.gone IS NOT FALSE, NULL, 'update')
+                    WHEN new.member IS NULL THEN 'remove'
+                    WHEN new.place < stored.place THEN NULL
+                    WHEN new.gone THEN 'remove'
+                    WHEN NOT new.whole <=> stored.whole THEN 'update' END AS action
+            FROM (SELECT {shared}, {struct_of(attributes)} AS attributes, {is_delete(target)} AS gone
+                FROM {pair.step.view(pair.new)}) new
+            {"FULL" if target.delete_missing else "LEFT"} JOIN (
+                SELECT {shared}, {pair.stored_key()} AS was_key,
+                    {pair.members.is_placeholder(pair.stored)} AS is_placeholder
+                FROM {pair.stored_members()}) stored ON new.member = stored.member)
+        WHERE action IS NOT NULL""")
 
 # METADATA ********************
 
@@ -211,10 +302,11 @@ def numbered(known: str, identity: str, last: int, expected: int) -> str:
 
 # CELL ********************
 
+# model/checks.py
 """Checks on a stage. All that look at its rows share one pass; samples are fetched only for those that fail."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -245,36 +337,34 @@ class Check:
         return f"{self.rule}({self.condition or ', '.join(self.columns)})".removesuffix("()")
 
 
-def check_rows(
-    step: Step, rows: DataFrame, target: Target, checks: list[Check], *, keys_repeat: bool = False, also: str = "false"
-) -> Census:
-    """What else the same pass showed. Its one flag counts the rows for which `also` is true."""
+def check_rows(step: Step, rows: DataFrame, target: Target, checks: list[Check], keys_may_repeat: bool) -> RowProfile:
+    """Gives what else the same pass showed."""
     checks = [check for check in checks if check.rule != "max_deleted"]
     if not (checks or target.keys):
-        return Census(0, False, [0])
-    flagged = _flagged(step, rows, target, checks, keys_repeat or bool(target.order_by)) if checks else rows
-    census = take_census(flagged, target.keys, [*(f"_fails_{place}" for place in range(len(checks))), also])
-    total, faults = census.rows, []
-    for place, (check, count) in enumerate(zip(checks, census.flagged[:-1], strict=True)):
+        return RowProfile(0, False, [])
+    flagged = _flagged(step, rows, target, checks, keys_may_repeat) if checks else rows
+    profile = profile_rows(flagged, target.keys, [f"_fails_{position}" for position in range(len(checks))])
+    total, faults = profile.rows, []
+    for position, (check, count) in enumerate(zip(checks, profile.flagged, strict=True)):
         if check.rule == "row_count":
             bound = f"at least {check.least}" if total < (check.least or 0) else None
             bound = f"at most {check.most}" if check.most is not None and total > check.most else bound
             faults.append(record_check(step, check, total if bound else 0, bound and f"{total} rows, not {bound}"))
         else:
-            samples = sample_rows(step, flagged.where(f"_fails_{place}"), rows.columns) if count else []
+            samples = sample_rows(step, flagged.where(f"_fails_{position}"), rows.columns) if count else []
             fault = (
                 count
                 and f"{count} of {total} rows, such as {describe_samples(samples[:1], [*target.keys, *check.columns])}"
             )
             faults.append(record_check(step, check, count, fault or None, samples))
     refuse_faults(faults)
-    return replace(census, flagged=census.flagged[-1:])
+    return profile
 
 
 def _flagged(step: Step, rows: DataFrame, target: Target, checks: list[Check], keys_repeat: bool) -> DataFrame:
     """The rows with a column per check. A row that only deletes its key is counted, and passes."""
     flags, joins, live = [], [], f"NOT {is_delete(target)}"
-    for place, check in enumerate(checks):
+    for position, check in enumerate(checks):
         require_columns(rows, check.columns, check.rule)
         names = [sql_name(name) for name in check.columns]
         filled = " AND ".join(f"{name} IS NOT NULL" for name in names)
@@ -295,13 +385,13 @@ def _flagged(step: Step, rows: DataFrame, target: Target, checks: list[Check], k
                 key = f"if({live}, struct({sql_names(target.keys)}), NULL)"  # a member may repeat its own value
                 fails = f"{filled} AND min({key}) {over} <> max({key}) {over}"
         elif check.rule == "references":
-            theirs = [f"_ref_{place}_{n}" for n in range(len(names))]
+            theirs = [f"_ref_{position}_{n}" for n in range(len(names))]
             found = ", ".join(f"{sql_name(c)} AS {alias}" for c, alias in zip(check.their_columns, theirs, strict=True))
             same = " AND ".join(f"{name} = {alias}" for name, alias in zip(names, theirs, strict=True))
             known = " UNION ALL ".join(f"SELECT {found} FROM {name}" for name in _referred(step, rows, target, check))
             joins.append(f"LEFT JOIN (SELECT DISTINCT * FROM ({known})) ON {same}")
             fails = f"{filled} AND {theirs[0]} IS NULL"
-        flags.append(f"{live} AND ({fails}) AS _fails_{place}")
+        flags.append(f"{live} AND ({fails}) AS _fails_{position}")
     return step.spark.sql(f"SELECT new.*, {', '.join(flags)} FROM {step.view(rows)} new {' '.join(joins)}")
 
 
@@ -344,9 +434,17 @@ def record_check(
     step: Step, check: Check, count: int, fault: str | None, samples: list[dict[str, str | None]] | None = None
 ) -> str | None:
     """Logs the outcome, and returns the fault if it must stop the load."""
-    status = "passed" if fault is None else "warned" if check.severity == "warn" else "failed"
-    entry = {"check": check.label(), "severity": check.severity, "status": status, "count": count}
-    step.result.checks.append({**entry, "message": fault, "samples": samples or []})
+    status: CheckStatus = "passed" if fault is None else "warned" if check.severity == "warn" else "failed"
+    step.result.checks.append(
+        {
+            "check": check.label(),
+            "severity": check.severity,
+            "status": status,
+            "count": count,
+            "message": fault,
+            "samples": samples or [],
+        }
+    )
     if status == "warned":
         step.note(f"Warning from the check {check.label()}: {fault}.")
     return f"{check.label()}: {fault}" if status == "failed" else None
@@ -383,6 +481,142 @@ def check_deletes(step: Step, checks: list[Check], deleted: int, held: int) -> N
 
 # CELL ********************
 
+# model/dimension_definition.py
+"""A dimension as its notebook spells it out, and what follows from that alone."""
+
+import json
+from dataclasses import dataclass, replace
+
+from pyspark.sql import DataFrame
+
+
+HISTORY_FORMAT_PROPERTY = "lakewright.history_format"
+_HISTORY_FORMAT = "2"
+"""Format 1 had no such mark, and wrote a member's latest `effective_from` value into all its versions."""
+
+_FIRST_TRACKED_PROPERTY = "lakewright.first_tracked"
+
+
+@dataclass(frozen=True)
+class History:
+    tracked: list[str] | None = None
+    """The type 2 columns. None: all but those that order the rows."""
+    effective_from: str | None = None
+
+    def tracked_in(self, pair: Comparison) -> list[str]:
+        ordering = {name.lower() for name in [*pair.target.order_by, self.effective_from or ""]}
+        return self.tracked or [column.name for column in pair.attributes() if column.name.lower() not in ordering]
+
+    def first_tracked(self, pair: Comparison, old: TableInfo | None) -> list[str]:
+        """The type 2 columns at the first load. What stored versions hold in another is no evidence against a row."""
+        noted = old and old.properties.get(_FIRST_TRACKED_PROPERTY)
+        return list(json.loads(noted)) if noted else [name.lower() for name in self.tracked_in(pair)]
+
+
+def members_signature(target: Target, members: Members) -> str:
+    versions = members.versions and vars(members.versions)
+    return json.dumps([target.keys, members.surrogate_key, members.unknown_key, versions]).lower()
+
+
+@dataclass(frozen=True)
+class Dimension:
+    target: Target
+    members: Members
+    history: History
+    checks: list[Check]
+
+    def require_columns(self, rows: DataFrame) -> None:
+        dated_by = self.history.effective_from
+        require_load_columns(rows, self.target)
+        require_columns(rows, self.history.tracked or [], "history")
+        require_columns(rows, [dated_by] if dated_by else [], "effective_from")
+        start = self.members.versions and self.members.versions.start.lower()
+        for name in self.members.own_columns():
+            if column_type(rows, name) and not (dated_by and name.lower() == dated_by.lower() == start):
+                raise StepError(
+                    f"The stage has a column {name}, which the dimension makes itself. Leave it out or rename it."
+                )
+
+    def empty_table(self, rows: DataFrame) -> DataFrame:
+        """The columns that a new table gets for this stage."""
+        key, versions = self.members.surrogate_key, self.members.versions
+        own = {name.lower() for name in self.members.own_columns()}
+        last = versions.undated(rows.select()) if versions else {}
+        last.update({INFERRED_COLUMN: "false"} if key else {})
+        last.update({SEEN_COLUMN: "''"} if self.history.effective_from else {})
+        return rows.selectExpr(
+            *([f"0L AS {sql_name(key)}"] if key else []),
+            *(sql_name(name) for name in rows.columns if name.lower() not in own),
+            *(f"{value} AS {sql_name(name)}" for name, value in last.items()),
+        ).where("false")
+
+    def properties(self, pair: Comparison, old: TableInfo | None) -> dict[str, str]:
+        """Those that its table has once a load is done."""
+        properties = {**self.target.properties, MEMBERS_PROPERTY: members_signature(self.target, self.members)}
+        if self.members.surrogate_key:
+            properties[UNKNOWN_KEY_PROPERTY] = self.members.is_unknown()
+        if self.members.versions:
+            properties[_FIRST_TRACKED_PROPERTY] = json.dumps(self.history.first_tracked(pair, old))
+        if self.history.effective_from:
+            properties[HISTORY_FORMAT_PROPERTY] = _HISTORY_FORMAT
+        return properties
+
+    def ordered_deletes(self, rows: DataFrame) -> DataFrame | None:
+        """A delete is ordered by its time first."""
+        order = [*filter(None, [self.history.effective_from]), *self.target.order_by]
+        return ordered_deletes(rows, replace(self.target, order_by=order))
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
+# model/surrogates.py
+"""New surrogate keys: above every key that the table ever held, and numbered by many tasks at once."""
+
+
+_KEYS_PER_TASK = 100_000
+
+
+def last_key(step: Step, table: str, members: Members) -> int:
+    info = step.run.catalog.describe(table)
+    floor = max(0, members.unknown_key)
+    if info is None or members.surrogate_key is None:
+        return floor
+    return max(floor, largest_key_given(step, table, info, members.surrogate_key))
+
+
+def keep_last_key(step: Step, table: str, last: int) -> None:
+    with step.committing(table):
+        step.spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES ({sql_properties({LAST_KEY_PROPERTY: str(last)})})")
+
+
+def numbered(known: str, identity: str, last: int, expected: int) -> str:
+    """SQL for `known`, or where that is null, a new key. `identity` lists columns that tell the rows apart.
+
+    Of n lanes, lane i takes the keys i, i + n, i + 2n and so on. `expected` only sets n: the keys are unique even if
+    the count is wrong, and have next to no gaps, as a hash fills the lanes evenly.
+    """
+    lanes = expected // _KEYS_PER_TASK + 1
+    lane = f"pmod(xxhash64({identity}), {lanes})"
+    group = f"if({known} IS NULL, {lane}, -1 - pmod(xxhash64({identity}), 4096))"
+    turn = f"row_number() OVER (PARTITION BY {group} ORDER BY {identity})"
+    return f"coalesce({known}, {last + 1}L + {lane} + {lanes}L * ({turn} - 1))"
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
+# model/tables.py
 """A plain load, with its checks before it."""
 
 from dataclasses import replace
@@ -396,7 +630,7 @@ ADOPTED_PROPERTY = "lakewright.adopted"
 
 def load_table(step: Step, rows: DataFrame, target: Target, checks: list[Check]) -> None:
     rows, target = checked_load(step, rows, target, checks)
-    load_rows(step, rows, target, keys_checked=True)
+    commit_rows(step, *resume_load(step, rows, target))
 
 
 def checked_load(step: Step, rows: DataFrame, target: Target, checks: list[Check]) -> tuple[DataFrame, Target]:
@@ -404,8 +638,8 @@ def checked_load(step: Step, rows: DataFrame, target: Target, checks: list[Check
     require_load_columns(rows, target)
     old = writable(step, target.table, target.adopt)
     rows = step.hold(rows)
-    if not check_rows(step, rows, target, checks).keys_are_distinct and target.keys:
-        rows = one_row_per_key(rows, target.keys, target.order_by)
+    if not check_rows(step, rows, target, checks, bool(target.order_by)).keys_are_distinct and target.keys:
+        rows = winning_rows(rows, target.keys, target.order_by)
     if old is None or step.full_refresh:
         return rows, target
     stored = step.spark.table(step.table(target.table))
@@ -466,6 +700,7 @@ def _rows_lost(step: Step, rows: DataFrame, stored: DataFrame, target: Target) -
 
 # CELL ********************
 
+# model/adoption.py
 """Taking over a stored dimension: one that another tool made, or one of ours whose definition has changed."""
 
 import json
@@ -473,12 +708,19 @@ import json
 from pyspark.sql import DataFrame
 
 
-def members_signature(target: Target, members: Members) -> str:
-    versions = members.versions and vars(members.versions)
-    return json.dumps([target.keys, members.surrogate_key, members.unknown_key, versions]).lower()
+def is_new_to_definition(target: Target, members: Members, old: TableInfo) -> bool:
+    return old.properties.get(MEMBERS_PROPERTY) != members_signature(target, members)
 
 
-def complete_own_table(step: Step, target: Target, members: Members, old: TableInfo, dated_by: str | None) -> None:
+def take_over(step: Step, dimension: Dimension, old: TableInfo) -> TableInfo:
+    """The table, once it has the dimension's columns and its rows are known to be sound."""
+    target, members = dimension.target, dimension.members
+    _complete_own_table(step, target, members, old, dimension.history.effective_from)
+    _check_stored_members(step, target, members)
+    return step.run.catalog.describe(step.table(target.table)) or old
+
+
+def _complete_own_table(step: Step, target: Target, members: Members, old: TableInfo, dated_by: str | None) -> None:
     """Gives a table of ours the columns that it lacks, when its definition gains a surrogate key or history."""
     table = step.table(target.table)
     stored, key, versions = step.spark.table(table), members.surrogate_key, members.versions
@@ -502,7 +744,7 @@ def complete_own_table(step: Step, target: Target, members: Members, old: TableI
         step.note(f"Gave the stored rows {', '.join(added)}.")
 
 
-def check_stored_members(step: Step, target: Target, members: Members) -> None:
+def _check_stored_members(step: Step, target: Target, members: Members) -> None:
     stored, key, versions = step.spark.table(step.table(target.table)), members.surrogate_key, members.versions
     dating = [versions.start, versions.end, *filter(None, [versions.current])] if versions else []
     require_stored_columns(stored, target, [*target.keys, *filter(None, [key]), *dating])
@@ -517,10 +759,10 @@ def check_stored_members(step: Step, target: Target, members: Members) -> None:
     faults = _faults(stored, target, members)
     flagged = stored.selectExpr("*", *(f"{sql} AS _fault_{n}" for n, sql in enumerate(faults.values())))
     counts = flagged.selectExpr(*(f"count_if(_fault_{n})" for n in range(len(faults)))).collect()[0]
-    for place, fault in enumerate(faults):
-        if counts[place]:
+    for position, fault in enumerate(faults):
+        if counts[position]:
             shown = [*filter(None, [key]), *target.keys, *dating]
-            refuse_stored_rows(step, target, flagged.where(f"_fault_{place}"), shown, fault)
+            refuse_stored_rows(step, target, flagged.where(f"_fault_{position}"), shown, fault)
 
 
 def _faults(stored: DataFrame, target: Target, members: Members) -> dict[str, str]:
@@ -554,91 +796,7 @@ def _faults(stored: DataFrame, target: Target, members: Members) -> dict[str, st
 
 # CELL ********************
 
-"""What a load will do to a dimension, row by row, and the simple case: a dimension without history.
-
-A frame of changes has these columns:
-  member     a struct of the keys
-  attributes a struct of the stage's other columns
-  action     insert; update; close (a delete ends the version); note (only _seen changes); remove; or clash
-  was_key    the surrogate key of the stored row, and was_start, its start
-  starts     the version's start in microseconds, ends, its end, and seen, the value of _seen
-"""
-
-from dataclasses import dataclass
-
-from pyspark.sql import DataFrame
-from pyspark.sql import types as T
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """The stage and the table, with the same name and type for each column that they share."""
-
-    step: Step
-    target: Target
-    members: Members
-    new: DataFrame
-    stored: DataFrame
-    is_narrowed: bool = False
-    """`stored` has only members that the load concerns."""
-
-    def columns(self, names: list[str]) -> list[T.StructField]:
-        by_name = {column.name.lower(): column for column in self.new.schema.fields}
-        return [by_name[name.lower()] for name in names]
-
-    def attributes(self) -> list[T.StructField]:
-        others = {name.lower() for name in [*self.target.keys, *self.members.own_columns()]}
-        return [column for column in self.new.schema.fields if column.name.lower() not in others]
-
-    def member(self) -> str:
-        return struct_of(self.columns(self.target.keys))
-
-    def stored_key(self) -> str:
-        key = self.members.surrogate_key
-        return f"CAST({sql_name(key) if key else 'NULL'} AS BIGINT)"
-
-    def stored_members(self) -> str:
-        return f"(SELECT * FROM {self.step.view(self.stored)} WHERE NOT ({self.members.is_unknown()}))"
-
-
-def struct_of(columns: list[T.StructField], *, to_compare: bool = False) -> str:
-    pairs = [f"{sql_literal(c.name)}, {comparable(c) if to_compare else sql_name(c.name)}" for c in columns]
-    return f"named_struct({', '.join(pairs)})" if pairs else "0"
-
-
-def overwriting_changes(pair: Comparison) -> DataFrame:
-    """The stage has one row per key."""
-    target, attributes = pair.target, pair.attributes()
-    shared = f"""{pair.member()} AS member, {struct_of(attributes, to_compare=True)} AS whole,
-        {struct_of(pair.columns(target.order_by))} AS place"""
-    return pair.step.spark.sql(f"""
-        SELECT * FROM (
-            SELECT coalesce(new.member, stored.member) AS member, new.attributes, stored.was_key,
-                CAST(NULL AS BIGINT) AS was_start, 0L AS starts, CAST(NULL AS BIGINT) AS ends,
-                CAST(NULL AS STRING) AS seen,
-                CASE WHEN stored.member IS NULL THEN if(new.gone, NULL, 'insert')
-                    WHEN stored.is_placeholder THEN if(new.gone IS NOT FALSE, NULL, 'update')
-                    WHEN new.member IS NULL THEN 'remove'
-                    WHEN new.place < stored.place THEN NULL
-                    WHEN new.gone THEN 'remove'
-                    WHEN NOT new.whole <=> stored.whole THEN 'update' END AS action
-            FROM (SELECT {shared}, {struct_of(attributes)} AS attributes, {is_delete(target)} AS gone
-                FROM {pair.step.view(pair.new)}) new
-            {"FULL" if target.delete_missing else "LEFT"} JOIN (
-                SELECT {shared}, {pair.stored_key()} AS was_key,
-                    {pair.members.is_placeholder(pair.stored)} AS is_placeholder
-                FROM {pair.stored_members()}) stored ON new.member = stored.member)
-        WHERE action IS NOT NULL""")
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
+# model/days.py
 """The built-in date dimension. No column depends on the session's time zone or language."""
 
 from datetime import date
@@ -685,112 +843,7 @@ def with_day_keys(step: Step, days: DataFrame, members: Members) -> DataFrame:
 
 # CELL ********************
 
-"""Turns a frame of changes into a dimension's rows, and writes them in one commit."""
-
-from pyspark.sql import DataFrame
-
-
-def undated_values(members: Members, stored: DataFrame, key: str, *, is_inferred: bool) -> dict[str, str]:
-    """SQL for the columns of the unknown member, or of a placeholder."""
-    dating = members.versions.undated(stored) if members.versions else {}
-    return {**dating, str(members.surrogate_key): key, INFERRED_COLUMN: str(is_inferred)}
-
-
-def _row_values(pair: Comparison) -> dict[str, str]:
-    """SQL, over numbered changes, for each column that a load sets."""
-    members = pair.members
-    values = {column.name: f"member.{sql_name(column.name)}" for column in pair.columns(pair.target.keys)}
-    values.update({column.name: f"attributes.{sql_name(column.name)}" for column in pair.attributes()})
-    if members.versions:
-        values.update({**members.versions.values(pair.stored, "starts", "ends"), SEEN_COLUMN: "seen"})
-    if members.surrogate_key:
-        values.update({members.surrogate_key: "new_key", INFERRED_COLUMN: "false"})
-    return {name: value for name, value in values.items() if column_type(pair.stored, name)}
-
-
-def changed_rows(pair: Comparison, changes: DataFrame, last: int, inserts: int, *, with_unknown: bool) -> DataFrame:
-    """The table's columns, then _action and _was_start."""
-    members = pair.members
-    key = numbered("was_key", "member, starts", last, inserts) if members.surrogate_key and inserts else "was_key"
-    if (kind := column_type(pair.stored, members.surrogate_key or "")) in ("int", "smallint"):
-        key = (
-            f"coalesce(try_cast({key} AS {kind}), raise_error('The surrogate keys have outgrown their type, {kind}.'))"
-        )
-    sql = f"""SELECT {select_as(pair.stored, _row_values(pair))}, action AS _action, was_start AS _was_start
-        FROM (SELECT *, {key} AS new_key FROM {pair.step.view(changes)})"""
-    if with_unknown:
-        unknown = undated_values(members, pair.stored, str(members.unknown_key), is_inferred=False)
-        sql += f" UNION ALL SELECT {select_as(pair.stored, unknown)}, 'insert', NULL"
-    return pair.step.spark.sql(sql)
-
-
-def merge_changed_rows(pair: Comparison, rows: DataFrame, concerned: str) -> None:
-    """`concerned` holds for each stored row that they change."""
-    step, members = pair.step, pair.members
-    table = step.table(pair.target.table)
-    if members.surrogate_key:
-        same = f"stored.{sql_name(members.surrogate_key)} = new.{sql_name(members.surrogate_key)}"
-    else:
-        start = to_micros(pair.stored, members.versions.start, "stored") if members.versions else "NULL"
-        same = f"{same_in(pair.target.keys, 'stored', 'new')} AND {start} = new._was_start"
-    names = list(_row_values(pair))
-    values = [f"new.{sql_name(name)}" for name in names]
-    updates = ", ".join(f"{sql_name(name)} = {value}" for name, value in zip(names, values, strict=True))
-    with step.committing(table):
-        step.spark.sql(f"""MERGE INTO {table} AS stored USING {step.view(rows)} AS new ON {same} AND {concerned}
-            WHEN MATCHED AND new._action = 'remove' THEN DELETE
-            WHEN MATCHED AND new._action <> 'insert' THEN UPDATE SET {updates}
-            WHEN NOT MATCHED AND new._action = 'insert'
-                THEN INSERT ({sql_names(names)}) VALUES ({", ".join(values)})""")
-
-
-def with_former_keys(
-    step: Step, pair: Comparison, changes: DataFrame, former: DataFrame
-) -> tuple[DataFrame, DataFrame]:
-    """For a rebuild: the changes, with the keys that the table had given; and its placeholders that are still unfilled.
-
-    A version keeps the key of the one with the same start. Failing that, a member's last version keeps the key of
-    its last.
-    """
-    members = pair.members
-    keys = ", ".join(
-        f"try_cast({sql_name(c.name)} AS {c.dataType.simpleString()}) AS {sql_name(c.name)}"
-        for c in pair.columns(pair.target.keys)
-    )
-    is_dated = members.versions and column_type(former, members.versions.start)
-    start = to_micros(former, members.versions.start) if members.versions and is_dated else "0L"
-    known = step.view(
-        step.spark.sql(f"""
-            SELECT member, starts, max(old_key) AS old_key, max(is_placeholder) AS is_placeholder FROM (
-                SELECT struct({keys}) AS member, {start} AS starts, {pair.stored_key()} AS old_key,
-                    {members.is_placeholder(former)} AS is_placeholder
-                FROM {step.view(former)} WHERE NOT ({members.is_unknown()}))
-            GROUP BY member, starts""")
-    )
-    fresh = step.view(changes.drop("was_key"))
-    keyed = step.spark.sql(f"""
-        SELECT *, coalesce(old_key, if(
-            starts = max(starts) OVER whole_member AND NOT max(old_key <=> last_key) OVER whole_member, last_key, NULL
-        )) AS was_key
-        FROM {fresh} LEFT JOIN {known} USING (member, starts)
-        LEFT JOIN (SELECT member, max_by(old_key, starts) AS last_key FROM {known} GROUP BY member) USING (member)
-        WINDOW whole_member AS (PARTITION BY member)""")
-    values = undated_values(members, pair.stored, "old_key", is_inferred=True)
-    values.update({column.name: f"member.{sql_name(column.name)}" for column in pair.columns(pair.target.keys)})
-    unfilled = (
-        f"SELECT {select_as(pair.stored, values)} FROM {known} ANTI JOIN {fresh} USING (member) WHERE is_placeholder"
-    )
-    return keyed, step.spark.sql(unfilled)
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
+# model/events.py
 """All that is known of each member that a load concerns, stored or new, as events on one line of time.
 
 An event has these columns:
@@ -804,7 +857,8 @@ An event has these columns:
   was                 at the start of a stored row: what that row holds
 """
 
-from dataclasses import dataclass
+import copy
+from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
@@ -817,21 +871,19 @@ SEEN_FORMAT = (
 )
 
 
-@dataclass(frozen=True)
-class History:
-    tracked: list[str] | None = None
-    """The type 2 columns. None: all but those that order the rows."""
-    effective_from: str | None = None
-
-    def tracked_in(self, pair: Comparison) -> list[str]:
-        ordering = {name.lower() for name in [*pair.target.order_by, self.effective_from or ""]}
-        return self.tracked or [column.name for column in pair.attributes() if column.name.lower() not in ordering]
-
-
 class Timeline:
-    def __init__(self, pair: Comparison, history: History, versions: Versions, first_tracked: list[str]) -> None:
+    def __init__(
+        self,
+        pair: Comparison,
+        history: History,
+        versions: Versions,
+        first_tracked: list[str],
+        deletes: DataFrame | None,
+    ) -> None:
         self.pair = pair
         self.versions = versions
+        self.deletes = deletes
+        """The keys, time and order of the deletes that earlier loads saw."""
         self.effective_from = history.effective_from
         self.tick = DAY_MICROS if column_type(pair.stored, versions.start) == "date" else 1
         self.clock = self._whole_ticks(f"{micros_of_text(pair.step.run.clock)}L")
@@ -839,8 +891,8 @@ class Timeline:
         tracked = pair.columns(history.tracked_in(pair))
         self.tracked = {column.name.lower() for column in tracked}
         self._values = f"""{struct_of(pair.attributes())} AS attributes,
-            {struct_of(tracked, to_compare=True)} AS tracked, {struct_of(pair.attributes(), to_compare=True)} AS whole,
-            {struct_of([c for c in tracked if c.name.lower() in first_tracked], to_compare=True)} AS firm"""
+            {comparable_struct_of(tracked)} AS tracked, {comparable_struct_of(pair.attributes())} AS whole,
+            {comparable_struct_of([c for c in tracked if c.name.lower() in first_tracked])} AS firm"""
 
     def staged(self) -> str:
         """SQL for the stage's rows, in an event's terms."""
@@ -848,9 +900,14 @@ class Timeline:
         return f"""SELECT {pair.member()} AS member, {self._values}, {self._timing(pair.new)},
             {is_delete(pair.target)} AS gone, {STAGED} AS origin FROM {pair.step.view(pair.new)}"""
 
-    def events(self, deletes: DataFrame | None) -> str:
-        """SQL. `deletes` holds the keys, time and order of the deletes that earlier loads saw."""
-        pair = self.pair
+    def narrowed_to(self, new: DataFrame, stored: DataFrame) -> "Timeline":
+        narrowed = copy.copy(self)
+        narrowed.pair = replace(self.pair, new=new, stored=stored, is_narrowed=True)
+        return narrowed
+
+    def events(self) -> str:
+        """SQL."""
+        pair, deletes = self.pair, self.deletes
         concerned = "" if pair.target.delete_missing or pair.is_narrowed else "LEFT SEMI JOIN staged USING (member)"
         columns = "member, attributes, tracked, whole, firm, at, place, recency, gone, origin"
         earlier = ""
@@ -931,6 +988,7 @@ class Timeline:
 
 # CELL ********************
 
+# model/history.py
 """Type 2 history. Each member's versions are worked out anew from its events, in whatever order they came."""
 
 from pyspark.sql import DataFrame
@@ -940,18 +998,18 @@ from pyspark.sql import types as T
 _EVENT_VALUES = "member, attributes, tracked, whole, firm, spare"
 
 
-def history_changes(timeline: Timeline, deletes: DataFrame | None) -> DataFrame:
+def history_changes(timeline: Timeline) -> DataFrame:
     """A frame of changes. Every window and group is by member, so the events are shuffled once."""
     return timeline.pair.step.spark.sql(f"""
-        WITH events AS ({timeline.events(deletes)}),
-        surveyed AS ({_surveyed(timeline)}),
+        WITH events AS ({timeline.events()}),
+        with_member_facts AS ({_with_member_facts(timeline)}),
         completed AS ({_completed(timeline)}),
-        moments AS ({_moments(timeline)}),
+        winners AS ({_winners(timeline)}),
         spans AS ({_spans(timeline)})
         {_differences(timeline)}""")
 
 
-def _surveyed(timeline: Timeline) -> str:
+def _with_member_facts(timeline: Timeline) -> str:
     """Each event, with what holds for its member as a whole."""
     is_stored = f"origin BETWEEN {STORED_END} AND {STAGED - 1}"
     # Without a time of its own, a row that is older by `order_by` than the stored one has nowhere to go.
@@ -989,10 +1047,10 @@ def _completed(timeline: Timeline) -> str:
             if(implied, {IMPLIED}, origin) AS origin,
             if(implied, origin <> {STAGED}, gone) AS gone, if(implied, NULL, was) AS was,
             (at IS NULL OR {is_backwards}) IS TRUE AS is_misplaced
-        FROM surveyed LATERAL VIEW explode(if({implies}, array(false, true), array(false))) e AS implied"""
+        FROM with_member_facts LATERAL VIEW explode(if({implies}, array(false, true), array(false))) e AS implied"""
 
 
-def _moments(timeline: Timeline) -> str:
+def _winners(timeline: Timeline) -> str:
     """One event for each time: the winner. It clashes with a different one that nothing ranks below it."""
     # Against a stored row only the tracked columns count: the others are simply overwritten.
     against_stored = "NOT firm <=> top.firm" if timeline.effective_from else "false"
@@ -1025,7 +1083,7 @@ def _spans(timeline: Timeline) -> str:
             FROM (
                 SELECT *, NOT gone <=> lag(gone) OVER in_turn
                     OR NOT gone AND (NOT tracked <=> lag(tracked) OVER in_turn OR was.apart IS TRUE) AS is_change
-                FROM moments WINDOW in_turn AS (PARTITION BY member ORDER BY at)))
+                FROM winners WINDOW in_turn AS (PARTITION BY member ORDER BY at)))
         GROUP BY member, span"""
 
 
@@ -1086,17 +1144,243 @@ def _own_time(timeline: Timeline, column: T.StructField) -> str:
 
 # CELL ********************
 
+# model/history_fast_paths.py
+"""Cheaper ways to the changes that history.py gives. Both are for a stage with one row per key."""
+
+from pyspark.sql import DataFrame
+
+
+@fast_path
+def first_versions(timeline: Timeline) -> DataFrame | None:
+    """The changes to an empty table: each row is its member's only version."""
+    if not timeline.pair.is_one_per_key:
+        return None
+    seen = f"to_json(array(struct(at, place)), {SEEN_FORMAT})" if timeline.has_places else "CAST(NULL AS STRING)"
+    return timeline.pair.step.spark.sql(f"""
+        SELECT member, attributes, CAST(NULL AS BIGINT) AS was_key, CAST(NULL AS BIGINT) AS was_start,
+            CAST(NULL AS BIGINT) AS ends, {seen} AS seen, at AS starts, if(at IS NULL, 'clash', 'insert') AS action
+        FROM ({timeline.staged()}) WHERE at IS NULL OR NOT gone""")
+
+
+@fast_path
+def without_settled_members(timeline: Timeline) -> Timeline | None:
+    """Leaves out each member whose row tells nothing new, which in a full snapshot is nearly every one."""
+    pair = timeline.pair
+    step = pair.step
+    if not pair.is_one_per_key or timeline.deletes is not None:
+        return None
+    is_known = "true"
+    if timeline.effective_from:
+        sighting = "struct(new.at, new.place)" if timeline.has_places else "struct(new.at)"
+        is_start = "false" if timeline.has_places else "new.at = old.starts"
+        is_known = f"({is_start} OR contains(old.seen, to_json({sighting}, {SEEN_FORMAT})))"
+    values = [c.name for c in pair.attributes() if c.name.lower() != (timeline.effective_from or "").lower()]
+
+    def alike(names: list[str]) -> str:
+        return " AND ".join(f"new.whole.{name} <=> old.whole.{name}" for name in map(sql_name, names)) or "true"
+
+    overwritten = [name for name in values if name.lower() not in timeline.tracked]
+    # The open version is the row itself, and the closed ones already have its type 1 values.
+    settles = f"""NOT new.gone AND NOT old.is_placeholder AND new.at >= old.starts
+        AND if(old.ends IS NULL, {alike(values)} AND {is_known}, {alike(overwritten)})"""
+    versions = f"SELECT *, max(ends IS NULL) OVER (PARTITION BY member) AS is_open FROM ({timeline.stored()})"
+    unsettled = step.spark.sql(f"""
+        SELECT DISTINCT coalesce(new.member, old.member) AS _lakewright_member FROM ({timeline.staged()}) new
+        {"FULL" if pair.target.delete_missing else "LEFT"} JOIN ({versions}) old ON new.member = old.member
+        WHERE (old.is_open AND {settles}) IS NOT TRUE""")
+    unsettled = step.hold(unsettled)
+
+    def of_unsettled(rows: DataFrame) -> DataFrame:
+        return step.spark.sql(
+            f"SELECT * FROM {step.view(rows)} SEMI JOIN {step.view(unsettled)} ON {pair.member()} = _lakewright_member"
+        )
+
+    return timeline.narrowed_to(of_unsettled(pair.new), of_unsettled(pair.stored))
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
+# model/dimension_changes.py
+"""Works out what a stage changes in a dimension, and refuses rows that contradict each other."""
+
+from collections import Counter
+from dataclasses import replace
+
+from pyspark.sql import DataFrame
+
+
+def changes_to_dimension(dimension: Dimension, pair: Comparison, old: TableInfo | None) -> DataFrame:
+    """A frame of changes, as changes.py describes it. `old` is None where the table starts empty."""
+    step, history, versions = pair.step, dimension.history, dimension.members.versions
+    if old and not history.effective_from:  # a row without a time of its own cannot go before a delete
+        pair = replace(pair, new=without_deleted(step, pair.new, pair.target))
+    if versions is None:
+        return overwriting_changes(pair)
+    like = dimension.ordered_deletes(pair.new) if old and history.effective_from else None
+    deletes = None if like is None else known_deletes(step, pair.target, like)
+    timeline = Timeline(pair, history, versions, history.first_tracked(pair, old), deletes)
+    if old is None:
+        return first_versions(timeline) or history_changes(timeline)
+    return history_changes(without_settled_members(timeline) or timeline)
+
+
+def count_changes(dimension: Dimension, pair: Comparison, changes: DataFrame) -> Counter[str]:
+    """How many changes there are of each kind. A clash stops the load."""
+    counts = Counter({row[0]: row[1] for row in changes.groupBy("action").count().collect()})
+    if counts["clash"]:
+        raise StepError(_describe_clashes(dimension.history.effective_from, pair, changes.where("action = 'clash'")))
+    return counts
+
+
+def _describe_clashes(dated_by: str | None, pair: Comparison, clashes: DataFrame) -> str:
+    keys = [column.name for column in pair.columns(pair.target.keys)]
+    samples = sample_rows(
+        pair.step, clashes.selectExpr("member.*", "timestamp_micros(starts) AS _time"), [*keys, "_time"]
+    )
+    if not dated_by:
+        fault = f"Some versions start after the time of this run, {pair.step.run.clock}"
+        advice = "Add `effective_from`, or mend those versions."
+    elif any(sample["_time"] is None for sample in samples):
+        samples = [sample for sample in samples if sample["_time"] is None]
+        fault, advice = f"Some rows have no {dated_by}", "Give each row a time."
+    else:
+        fault = f"Rows that differ have the same key and the same {dated_by}, in the stage or against the table"
+        advice = f"Add {'a column to ' if pair.target.order_by else ''}`order_by` to say which wins."
+    named = [{(dated_by or "time") if k == "_time" else k: v for k, v in sample.items()} for sample in samples]
+    return f"{fault}, so nothing was written: {describe_samples(named, keys)}. {advice}"
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
+# model/dimension_rows.py
+"""Turns a frame of changes into a dimension's rows, and writes them in one commit."""
+
+from pyspark.sql import DataFrame
+
+
+def undated_values(members: Members, stored: DataFrame, key: str, *, is_inferred: bool) -> dict[str, str]:
+    """SQL for the columns of the unknown member, or of a placeholder."""
+    dating = members.versions.undated(stored) if members.versions else {}
+    return {**dating, str(members.surrogate_key): key, INFERRED_COLUMN: str(is_inferred)}
+
+
+def _row_values(pair: Comparison) -> dict[str, str]:
+    """SQL, over numbered changes, for each column that a load sets."""
+    members = pair.members
+    values = {column.name: f"member.{sql_name(column.name)}" for column in pair.columns(pair.target.keys)}
+    values.update({column.name: f"attributes.{sql_name(column.name)}" for column in pair.attributes()})
+    if members.versions:
+        values.update({**members.versions.values(pair.stored, "starts", "ends"), SEEN_COLUMN: "seen"})
+    if members.surrogate_key:
+        values.update({members.surrogate_key: "new_key", INFERRED_COLUMN: "false"})
+    return {name: value for name, value in values.items() if column_type(pair.stored, name)}
+
+
+def changed_rows(pair: Comparison, changes: DataFrame, last: int, inserts: int) -> DataFrame:
+    """The table's columns, then _action and _was_start."""
+    members = pair.members
+    key = numbered("was_key", "member, starts", last, inserts) if members.surrogate_key and inserts else "was_key"
+    if (kind := column_type(pair.stored, members.surrogate_key or "")) in ("int", "smallint"):
+        key = (
+            f"coalesce(try_cast({key} AS {kind}), raise_error('The surrogate keys have outgrown their type, {kind}.'))"
+        )
+    return pair.step.spark.sql(f"""
+        SELECT {select_as(pair.stored, _row_values(pair))}, action AS _action, was_start AS _was_start
+        FROM (SELECT *, {key} AS new_key FROM {pair.step.view(changes)})""")
+
+
+def unknown_member_row(pair: Comparison) -> DataFrame:
+    """In the columns of `changed_rows`."""
+    values = undated_values(pair.members, pair.stored, str(pair.members.unknown_key), is_inferred=False)
+    return pair.step.spark.sql(f"SELECT {select_as(pair.stored, values)}, 'insert' AS _action, NULL AS _was_start")
+
+
+def merge_changed_rows(pair: Comparison, rows: DataFrame, in_range: str) -> None:
+    """`in_range` holds for each stored row that they change."""
+    step, members = pair.step, pair.members
+    table = step.table(pair.target.table)
+    if members.surrogate_key:
+        same = f"stored.{sql_name(members.surrogate_key)} = new.{sql_name(members.surrogate_key)}"
+    else:
+        start = to_micros(pair.stored, members.versions.start, "stored") if members.versions else "NULL"
+        same = f"{same_in(pair.target.keys, 'stored', 'new')} AND {start} = new._was_start"
+    names = list(_row_values(pair))
+    values = [f"new.{sql_name(name)}" for name in names]
+    updates = ", ".join(f"{sql_name(name)} = {value}" for name, value in zip(names, values, strict=True))
+    with step.committing(table):
+        step.spark.sql(f"""MERGE INTO {table} AS stored USING {step.view(rows)} AS new ON {same} AND {in_range}
+            WHEN MATCHED AND new._action = 'remove' THEN DELETE
+            WHEN MATCHED AND new._action <> 'insert' THEN UPDATE SET {updates}
+            WHEN NOT MATCHED AND new._action = 'insert'
+                THEN INSERT ({sql_names(names)}) VALUES ({", ".join(values)})""")
+
+
+def with_former_keys(
+    step: Step, pair: Comparison, changes: DataFrame, former: DataFrame
+) -> tuple[DataFrame, DataFrame]:
+    """For a rebuild: the changes, with the keys that the table had given; and its placeholders that are still unfilled.
+
+    A version keeps the key of the one with the same start. Failing that, a member's last version keeps the key of
+    its last.
+    """
+    members = pair.members
+    keys = ", ".join(
+        f"try_cast({sql_name(c.name)} AS {c.dataType.simpleString()}) AS {sql_name(c.name)}"
+        for c in pair.columns(pair.target.keys)
+    )
+    is_dated = members.versions and column_type(former, members.versions.start)
+    start = to_micros(former, members.versions.start) if members.versions and is_dated else "0L"
+    known = step.view(
+        step.spark.sql(f"""
+            SELECT member, starts, max(old_key) AS old_key, max(is_placeholder) AS is_placeholder FROM (
+                SELECT struct({keys}) AS member, {start} AS starts, {pair.stored_key()} AS old_key,
+                    {members.is_placeholder(former)} AS is_placeholder
+                FROM {step.view(former)} WHERE NOT ({members.is_unknown()}))
+            GROUP BY member, starts""")
+    )
+    fresh = step.view(changes.drop("was_key"))
+    keyed = step.spark.sql(f"""
+        SELECT *, coalesce(old_key, if(
+            starts = max(starts) OVER whole_member AND NOT max(old_key <=> last_key) OVER whole_member, last_key, NULL
+        )) AS was_key
+        FROM {fresh} LEFT JOIN {known} USING (member, starts)
+        LEFT JOIN (SELECT member, max_by(old_key, starts) AS last_key FROM {known} GROUP BY member) USING (member)
+        WINDOW whole_member AS (PARTITION BY member)""")
+    values = undated_values(members, pair.stored, "old_key", is_inferred=True)
+    values.update({column.name: f"member.{sql_name(column.name)}" for column in pair.columns(pair.target.keys)})
+    unfilled = (
+        f"SELECT {select_as(pair.stored, values)} FROM {known} ANTI JOIN {fresh} USING (member) WHERE is_placeholder"
+    )
+    return keyed, step.spark.sql(unfilled)
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
+# model/history_format.py
 """Brings a dimension that an earlier release stored up to today's layout."""
 
 
-HISTORY_FORMAT_PROPERTY = "lakewright.history_format"
-HISTORY_FORMAT = "2"
-"""Format 1 had no such mark, and wrote a member's latest `effective_from` value into all its versions."""
-
-
-def migrate_history(step: Step, target: Target, members: Members, old: TableInfo, history: History) -> None:
+def migrate_history(step: Step, dimension: Dimension, old: TableInfo) -> None:
     """Gives each version its own time back. It can be repeated, and leaves alone a table that another tool made."""
-    table, dated_by = step.table(target.table), history.effective_from
+    table, members, dated_by = step.table(dimension.target.table), dimension.members, dimension.history.effective_from
     if HISTORY_FORMAT_PROPERTY in old.properties or OWNER_PROPERTY not in old.properties:
         return
     stored = step.spark.table(table)
@@ -1119,74 +1403,12 @@ def migrate_history(step: Step, target: Target, members: Members, old: TableInfo
 
 # CELL ********************
 
-"""Two common loads of history that need no line of time. Both are for a stage with one row per key."""
+# model/dimension.py
+"""Loads a dimension that has history, a surrogate key or both: check the stage, work out the changes, write them."""
 
 from dataclasses import replace
 
 from pyspark.sql import DataFrame
-
-
-def first_versions(timeline: Timeline) -> DataFrame:
-    """The changes to an empty table: each row is its member's only version."""
-    seen = f"to_json(array(struct(at, place)), {SEEN_FORMAT})" if timeline.has_places else "CAST(NULL AS STRING)"
-    return timeline.pair.step.spark.sql(f"""
-        SELECT member, attributes, CAST(NULL AS BIGINT) AS was_key, CAST(NULL AS BIGINT) AS was_start,
-            CAST(NULL AS BIGINT) AS ends, {seen} AS seen, at AS starts, if(at IS NULL, 'clash', 'insert') AS action
-        FROM ({timeline.staged()}) WHERE at IS NULL OR NOT gone""")
-
-
-def without_settled_members(timeline: Timeline) -> Comparison:
-    """Leaves out each member whose row tells nothing new, which in a full snapshot is nearly every one."""
-    pair = timeline.pair
-    step = pair.step
-    is_known = "true"
-    if timeline.effective_from:
-        sighting = "struct(new.at, new.place)" if timeline.has_places else "struct(new.at)"
-        is_start = "false" if timeline.has_places else "new.at = old.starts"
-        is_known = f"({is_start} OR contains(old.seen, to_json({sighting}, {SEEN_FORMAT})))"
-    values = [c.name for c in pair.attributes() if c.name.lower() != (timeline.effective_from or "").lower()]
-
-    def alike(names: list[str]) -> str:
-        return " AND ".join(f"new.whole.{name} <=> old.whole.{name}" for name in map(sql_name, names)) or "true"
-
-    overwritten = [name for name in values if name.lower() not in timeline.tracked]
-    # The open version is the row itself, and the closed ones already have its type 1 values.
-    settles = f"""NOT new.gone AND NOT old.is_placeholder AND new.at >= old.starts
-        AND if(old.ends IS NULL, {alike(values)} AND {is_known}, {alike(overwritten)})"""
-    versions = f"SELECT *, max(ends IS NULL) OVER (PARTITION BY member) AS is_open FROM ({timeline.stored()})"
-    unsettled = step.spark.sql(f"""
-        SELECT DISTINCT coalesce(new.member, old.member) AS _lakewright_member FROM ({timeline.staged()}) new
-        {"FULL" if pair.target.delete_missing else "LEFT"} JOIN ({versions}) old ON new.member = old.member
-        WHERE (old.is_open AND {settles}) IS NOT TRUE""")
-    unsettled = step.computed(unsettled) or unsettled
-
-    def of_unsettled(rows: DataFrame) -> DataFrame:
-        return step.spark.sql(
-            f"SELECT * FROM {step.view(rows)} SEMI JOIN {step.view(unsettled)} ON {pair.member()} = _lakewright_member"
-        )
-
-    return replace(pair, new=of_unsettled(pair.new), stored=of_unsettled(pair.stored), is_narrowed=True)
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
-"""Loads a dimension that has history, a surrogate key or both: work out the changes, check them, write them."""
-
-import json
-from collections import Counter
-from dataclasses import replace
-
-from pyspark.sql import DataFrame
-
-
-_FIRST_TRACKED_PROPERTY = "lakewright.first_tracked"
-"""The type 2 columns at the first load. What stored versions hold in any other is no evidence against a new row."""
 
 
 def load_dimension(
@@ -1197,188 +1419,93 @@ def load_dimension(
     history: History | None = None,
     checks: list[Check] | None = None,
 ) -> None:
-    _DimensionLoad(step, target, members, history or History(), checks or []).load(rows)
+    dimension = Dimension(target, members, history or History(), checks or [])
+    dated_by = dimension.history.effective_from
+    dimension.require_columns(rows)
+    old = writable(step, target.table, target.adopt)
+    notice_lost_rows(step, target, is_only_record=members.versions is not None)
+
+    rows = step.hold(rows)
+    keys_may_repeat = bool(dated_by or target.order_by)
+    is_one_per_key = check_rows(step, rows, target, dimension.checks, keys_may_repeat).keys_are_distinct
+    if not (is_one_per_key or dated_by):  # with `effective_from`, each of a key's rows has its place in time
+        rows, is_one_per_key = winning_rows(rows, target.keys, target.order_by), True
+
+    stage = Comparison(step, target, members, rows, dimension.empty_table(rows), is_one_per_key)
+    if old is None or step.full_refresh:
+        _build_dimension(dimension, stage, old)
+    else:
+        _update_dimension(dimension, stage, old)
+    if step.result.deleted:
+        warn_if_emptied(step, target, members.live_rows(step.spark.table(step.table(target.table))))
 
 
-class _DimensionLoad:
-    def __init__(self, step: Step, target: Target, members: Members, history: History, checks: list[Check]) -> None:
-        self.step, self.members, self.history, self.checks = step, members, history, checks
-        self.target = target
-        self.table = step.table(target.table)
-        self.is_one_per_key = False
-        self.marks = {MEMBERS_PROPERTY: members_signature(target, members)}
-        """The table properties to have once the load is done."""
-        if members.surrogate_key:
-            self.marks[UNKNOWN_KEY_PROPERTY] = members.is_unknown()
-        if history.effective_from:
-            self.marks[HISTORY_FORMAT_PROPERTY] = HISTORY_FORMAT
+def _build_dimension(dimension: Dimension, pair: Comparison, old: TableInfo | None) -> None:
+    """The stage against an empty table. A rebuild keeps the keys that the old one had given."""
+    step, members, key = pair.step, pair.members, pair.members.surrogate_key
+    table, properties = step.table(pair.target.table), dimension.properties(pair, None)
+    refuse_untyped(pair.new.schema.fields)
+    changes = step.hold(changes_to_dimension(dimension, pair, None))
+    inserts = count_changes(dimension, pair, changes)["insert"]
+    last = last_key(step, table, members)
 
-    def load(self, rows: DataFrame) -> None:
-        step, target, dated_by = self.step, self.target, self.history.effective_from
-        self._require_columns(rows)
-        old = writable(step, target.table, target.adopt)
-        notice_lost_rows(step, target, is_only_record=self.members.versions is not None)
-        rows = step.hold(rows)
-        is_undated = f"{to_micros(rows, dated_by)} IS NULL" if dated_by else "false"
-        census = check_rows(step, rows, target, self.checks, keys_repeat=bool(dated_by), also=is_undated)
-        self.is_one_per_key = census.keys_are_distinct
-        if not (self.is_one_per_key or dated_by):
-            rows, self.is_one_per_key = one_row_per_key(rows, target.keys, target.order_by), True
-        if old is None or step.full_refresh:
-            cannot_clash = old is None and census.keys_are_distinct and not census.flagged[0]
-            self._build(rows, old, census.rows if cannot_clash else None)
-        else:
-            self._update(rows, old)
-        care_for_table(step, self._marked())
-        if step.result.deleted:
-            warn_if_emptied(step, target, self._live_members(step.spark.table(self.table)))
+    former, more = step.spark.table(table) if old else None, [unknown_member_row(pair)] if key else []
+    if former is not None and key and all(column_type(former, name) for name in [key, *pair.target.keys]):
+        changes, placeholders = with_former_keys(step, pair, changes, former)
+        more.append(placeholders)
+        properties[LAST_KEY_PROPERTY] = str(last)
+    built = changed_rows(pair, changes, last, inserts).drop("_action", "_was_start")
+    for rows in more:
+        built = built.union(rows.drop("_action", "_was_start"))
+    had = 0 if former is None else former.count() - bool(old and UNKNOWN_KEY_PROPERTY in old.properties)
 
-    def _require_columns(self, rows: DataFrame) -> None:
-        dated_by = self.history.effective_from
-        require_load_columns(rows, self.target)
-        require_columns(rows, self.history.tracked or [], "history")
-        require_columns(rows, [dated_by] if dated_by else [], "effective_from")
-        start = self.members.versions and self.members.versions.start.lower()
-        for name in self.members.own_columns():
-            if column_type(rows, name) and not (dated_by and name.lower() == dated_by.lower() == start):
-                raise StepError(
-                    f"The stage has a column {name}, which the dimension makes itself. Leave it out or rename it."
-                )
+    restart_deletes(step, pair.target, dimension.ordered_deletes(pair.new))
+    target = replace(pair.target, properties=properties)
+    step.result.inserted += create_table(step, built, target, old and as_plain_table(old)) - bool(key)
+    step.result.deleted += had
+    sync_table_properties(step, target)
 
-    def _marked(self) -> Target:
-        return replace(self.target, properties={**self.target.properties, **self.marks})
 
-    def _build(self, rows: DataFrame, old: TableInfo | None, inserts: int | None) -> None:
-        """`inserts` is about how many rows it will have, where no pass is needed to look for clashes."""
-        step, members, key = self.step, self.members, self.members.surrogate_key
-        refuse_untyped(rows.schema.fields)
-        pair = Comparison(step, self.target, members, rows, self._empty_table(rows))
-        changes = self._changes(pair, None)
-        if inserts is None:
-            changes = (step.computed(changes) if members.versions else None) or changes
-            inserts = self._count(pair, changes)["insert"]
-        last = last_key(step, self.table, members)
-        former = step.spark.table(self.table) if old else None
-        placeholders = None
-        if former is not None and key and all(column_type(former, name) for name in [key, *self.target.keys]):
-            changes, placeholders = with_former_keys(step, pair, changes, former)
-            self.marks[LAST_KEY_PROPERTY] = str(last)
-        built = changed_rows(pair, changes, last, inserts, with_unknown=bool(key)).drop("_action", "_was_start")
-        had = 0 if former is None else former.count() - bool(old and UNKNOWN_KEY_PROPERTY in old.properties)
-        self._remember_deletes(rows, afresh=True)
-        built = built if placeholders is None else built.union(placeholders)
-        made = create_table(step, built, self._marked(), old and as_plain_table(old))
-        step.result.inserted += made - bool(key)
-        step.result.deleted += had
+def _update_dimension(dimension: Dimension, stage: Comparison, old: TableInfo) -> None:
+    step, target, members, table = stage.step, stage.target, stage.members, stage.step.table(stage.target.table)
+    if is_taken_over := is_new_to_definition(target, members, old):
+        old = take_over(step, dimension, old)
+    migrate_history(step, dimension, old)
 
-    def _empty_table(self, rows: DataFrame) -> DataFrame:
-        key, versions = self.members.surrogate_key, self.members.versions
-        own = {name.lower() for name in self.members.own_columns()}
-        last = versions.undated(rows.select()) if versions else {}
-        last.update({INFERRED_COLUMN: "false"} if key else {})
-        last.update({SEEN_COLUMN: "''"} if self.history.effective_from else {})
-        return rows.selectExpr(
-            *([f"0L AS {sql_name(key)}"] if key else []),
-            *(sql_name(name) for name in rows.columns if name.lower() not in own),
-            *(f"{value} AS {sql_name(name)}" for name, value in last.items()),
-        ).where("false")
+    stored = step.spark.table(table)
+    plan, new = _fitted_to_table(dimension, stage.new, stored)
+    in_range = (None if target.delete_missing else stored_key_range(new, target.keys, old)) or "true"
+    pair = replace(stage, new=new, stored=plan.reshaped(stored).alias("stored").where(in_range))
+    changes = step.hold(changes_to_dimension(dimension, pair, old))
+    counts = count_changes(dimension, pair, changes)
+    deletes = counts["close"] + counts["remove"]
+    if caps_deletes(dimension.checks):
+        check_deletes(step, dimension.checks, deletes, members.live_rows(stored).count())
+    lacks_unknown = is_taken_over and members.surrogate_key and stored.where(members.is_unknown()).isEmpty()
+    last = last_key(step, table, members) if counts["insert"] or counts["remove"] else 0
+    changed = changed_rows(pair, changes, last, counts["insert"])
 
-    def _update(self, rows: DataFrame, old: TableInfo) -> None:
-        step, target, members = self.step, self.target, self.members
-        is_new_to_us = old.properties.get(MEMBERS_PROPERTY) != self.marks[MEMBERS_PROPERTY]
-        if is_new_to_us:
-            complete_own_table(step, target, members, old, self.history.effective_from)
-            check_stored_members(step, target, members)
-            old = step.run.catalog.describe(self.table) or old
-        migrate_history(step, target, members, old, self.history)
-        stored = step.spark.table(self.table)
-        plan = plan_columns(self._to_fit(rows), stored.schema, target.table)
-        new = plan.rows.drop(SEEN_COLUMN).withColumnsRenamed({"_lakewright_start": self.history.effective_from or ""})
-        plan.added = [column for column in plan.added if column.name != "_lakewright_start"]
-        concerned = files_concerned(new, target) if can_spare_files(target, old) else "true"
-        pair = Comparison(step, target, members, new, plan.reshaped(stored).alias("stored").where(concerned))
-        changes = self._changes(pair, old)
-        changes = step.computed(changes) or changes
-        counts = self._count(pair, changes)
-        if caps_deletes(self.checks):
-            check_deletes(step, self.checks, counts["close"] + counts["remove"], self._live_members(stored).count())
-        lacks_unknown = bool(is_new_to_us and members.surrogate_key and stored.where(members.is_unknown()).isEmpty())
-        last = last_key(step, self.table, members) if counts["insert"] or counts["remove"] else 0
+    remember_deletes(step, target, dimension.ordered_deletes(new))
+    if counts["remove"] and members.surrogate_key:
+        keep_last_key(step, table, last)
+    reshape_table(step, plan, target, step.run.catalog.describe(table) or old)
+    if counts or lacks_unknown:
+        merge_changed_rows(pair, changed.union(unknown_member_row(pair)) if lacks_unknown else changed, in_range)
+    step.result.inserted += counts["insert"]
+    step.result.updated += counts["update"]
+    step.result.deleted += deletes
+    sync_table_properties(step, replace(target, properties=dimension.properties(pair, old)))
 
-        self._remember_deletes(new, afresh=False)
-        if counts["remove"] and members.surrogate_key:
-            keep_last_key(step, self.table, last)
-        reshape_table(step, plan, target, step.run.catalog.describe(self.table) or old)
-        if counts or lacks_unknown:
-            if plan.added or plan.widened or needs_new_layout(target, old):  # Delta refuses a plan made before that
-                pair = replace(pair, stored=step.spark.table(self.table).alias("stored").where(concerned))
-                changes = self._changes(pair, old)
-            changed = changed_rows(pair, changes, last, counts["insert"], with_unknown=lacks_unknown)
-            merge_changed_rows(pair, changed, concerned)
-        step.result.inserted += counts["insert"]
-        step.result.updated += counts["update"]
-        step.result.deleted += counts["close"] + counts["remove"]
 
-    def _to_fit(self, rows: DataFrame) -> DataFrame:
-        """The columns whose types the table must hold. A stage's own valid_from is converted, not stored."""
-        dated_by, versions = self.history.effective_from, self.members.versions
-        if not (dated_by and versions):
-            return rows
-        if dated_by.lower() == versions.start.lower():
-            rows = rows.withColumnRenamed(dated_by, "_lakewright_start")
-        return rows.selectExpr("*", f"CAST(NULL AS STRING) AS {SEEN_COLUMN}")
-
-    def _changes(self, pair: Comparison, old: TableInfo | None) -> DataFrame:
-        step, target, versions = self.step, self.target, self.members.versions
-        if old and not self.history.effective_from:
-            pair = replace(pair, new=without_deleted(step, pair.new, target))
-        if versions is None:
-            return overwriting_changes(pair)
-        tracked = json.dumps([name.lower() for name in self.history.tracked_in(pair)])
-        first = self.marks[_FIRST_TRACKED_PROPERTY] = (old.properties if old else {}).get(
-            _FIRST_TRACKED_PROPERTY, tracked
-        )
-        deletes = self._deletes(pair.new) if old and self.history.effective_from else None
-        known = None if deletes is None else known_deletes(step, target, deletes)
-        timeline = Timeline(pair, self.history, versions, json.loads(first))
-        if self.is_one_per_key and old is None:
-            return first_versions(timeline)
-        if self.is_one_per_key and known is None:
-            timeline = Timeline(without_settled_members(timeline), self.history, versions, json.loads(first))
-        return history_changes(timeline, known)
-
-    def _deletes(self, rows: DataFrame) -> DataFrame | None:
-        target, dated_by = self.target, self.history.effective_from
-        return ordered_deletes(rows, replace(target, order_by=[dated_by, *target.order_by]) if dated_by else target)
-
-    def _remember_deletes(self, rows: DataFrame, *, afresh: bool) -> None:
-        if (deletes := self._deletes(rows)) is not None:
-            remember_deletes(self.step, self.target, deletes, afresh=afresh)
-
-    def _live_members(self, stored: DataFrame) -> DataFrame:
-        members = self.members
-        is_open = f"{members.versions.end_micros(stored)} IS NULL" if members.versions else "true"
-        return stored.where(f"{is_open} AND NOT ({members.is_unknown()} OR {members.is_placeholder(stored)})")
-
-    def _count(self, pair: Comparison, changes: DataFrame) -> Counter[str]:
-        """How many changes there are of each kind. A clash stops the load."""
-        counts = Counter({row[0]: row[1] for row in changes.groupBy("action").count().collect()})
-        if not counts["clash"]:
-            return counts
-        dated_by, keys = self.history.effective_from, [column.name for column in pair.columns(self.target.keys)]
-        clashes = changes.where("action = 'clash'").selectExpr("member.*", "timestamp_micros(starts) AS _time")
-        samples = sample_rows(self.step, clashes, [*keys, "_time"])
-        if not dated_by:
-            fault = f"Some versions start after the time of this run, {self.step.run.clock}"
-            advice = "Add `effective_from`, or mend those versions."
-        elif any(sample["_time"] is None for sample in samples):
-            samples = [sample for sample in samples if sample["_time"] is None]
-            fault, advice = f"Some rows have no {dated_by}", "Give each row a time."
-        else:
-            fault = f"Rows that differ have the same key and the same {dated_by}, in the stage or against the table"
-            advice = f"Add {'a column to ' if self.target.order_by else ''}`order_by` to say which wins."
-        named = [{(dated_by or "time") if k == "_time" else k: v for k, v in sample.items()} for sample in samples]
-        raise StepError(f"{fault}, so nothing was written: {describe_samples(named, keys)}. {advice}")
+def _fitted_to_table(dimension: Dimension, rows: DataFrame, stored: DataFrame) -> tuple[ColumnPlan, DataFrame]:
+    """How the table must change, and the rows in its types. A stage's own valid_from is converted, not stored."""
+    dated_by, versions, start = dimension.history.effective_from, dimension.members.versions, "_lakewright_start"
+    if dated_by and versions:
+        rows = rows.withColumnRenamed(dated_by, start) if dated_by.lower() == versions.start.lower() else rows
+        rows = rows.selectExpr("*", f"CAST(NULL AS STRING) AS {sql_name(SEEN_COLUMN)}")
+    plan = plan_columns(rows, stored.schema, dimension.target.table)
+    plan.added = [column for column in plan.added if column.name != start]
+    return plan, plan.rows.drop(SEEN_COLUMN).withColumnsRenamed({start: dated_by or ""})
 
 # METADATA ********************
 
@@ -1389,6 +1516,7 @@ class _DimensionLoad:
 
 # CELL ********************
 
+# model/lookups.py
 """Natural keys become surrogate keys. Each row finds at most one version, so no row is added or dropped."""
 
 from dataclasses import dataclass
@@ -1435,14 +1563,14 @@ def require_lookup_columns(step: Step, rows: DataFrame, lookup: Lookup) -> None:
 
 def with_found_keys(step: Step, rows: DataFrame, lookups: list[Lookup]) -> DataFrame:
     """Adds _found_0, _found_1 and so on: the key for each lookup, or null where there is no such member."""
-    joins = " ".join(_join(step, rows, lookup, place) for place, lookup in enumerate(lookups))
-    found = ", ".join(f"_found_{place}" for place in range(len(lookups)))
+    joins = " ".join(_join(step, rows, lookup, position) for position, lookup in enumerate(lookups))
+    found = ", ".join(f"_found_{position}" for position in range(len(lookups)))
     return step.spark.sql(f"SELECT fact.*, {found} FROM {step.view(rows)} fact {joins}")
 
 
-def _join(step: Step, rows: DataFrame, lookup: Lookup, place: int) -> str:
+def _join(step: Step, rows: DataFrame, lookup: Lookup, position: int) -> str:
     """A version reaches to the start of the next, the first one back to all time, so exactly one holds each moment."""
-    members, table, alias = lookup.members, step.table(lookup.table), f"dimension_{place}"
+    members, table, alias = lookup.members, step.table(lookup.table), f"dimension_{position}"
     key = sql_name(str(members.surrogate_key))
     start = to_micros(step.spark.table(table), members.versions.start) if members.versions else "0L"
     in_turn = f"OVER (PARTITION BY {sql_names(lookup.match)} ORDER BY {start}, {key})"
@@ -1453,7 +1581,7 @@ def _join(step: Step, rows: DataFrame, lookup: Lookup, place: int) -> str:
         during = f"({alias}._is_first OR {time} >= {alias}._since) AND ({during} OR {time} < {alias}._until)"
     keys = ", ".join(f"{sql_name(theirs)} AS _key_{n}" for n, theirs in enumerate(lookup.match))
     return f"""LEFT JOIN (
-        SELECT {keys}, {key} AS _found_{place}, {start} AS _since, lead({start}) {in_turn} AS _until,
+        SELECT {keys}, {key} AS _found_{position}, {start} AS _since, lead({start}) {in_turn} AS _until,
             row_number() {in_turn} = 1 AS _is_first
         FROM {table} WHERE NOT ({members.is_unknown()})) {alias} ON {same} AND {during}"""
 
@@ -1472,6 +1600,7 @@ def without_member(step: Step, rows: DataFrame, lookup: Lookup) -> DataFrame:
 
 # CELL ********************
 
+# model/fact.py
 """Loads a fact: checks, placeholders for missing members, lookups, and new keys for stored rows that need them."""
 
 from functools import reduce
@@ -1492,25 +1621,22 @@ def load_fact(
     for table in dict.fromkeys(lookup.table for lookup in inferring):
         _infer_members(step, kept, [lookup for lookup in inferring if lookup.table == table])
 
-    dimensions = _stamps_of(step, [lookup.table for lookup in lookups])
+    dimensions = _fingerprints_of(step, [lookup.table for lookup in lookups])
     memory = step.run.remembered.setdefault(step.name, {})
-    is_pointed = memory.pop("pointed", None) == [step.definition.version, dimensions, _stamps_of(step, [target.table])]
+    is_pointed = memory.pop("pointed", None) == [
+        step.definition.version,
+        dimensions,
+        _fingerprints_of(step, [target.table]),
+    ]
     keys = [f"coalesce(_found_{n}, {x.members.unknown_key}) AS {sql_name(x.column)}" for n, x in enumerate(lookups)]
     keyed = with_found_keys(step, rows, lookups).selectExpr(*map(sql_name, rows.columns), *keys)
-    load_rows(
-        step,
-        keyed,
-        target,
-        keys_checked=True,
-        repeat_safe=True,
-        corrections=lambda: None if is_pointed else _stale_keys(step, target, lookups),
-    )
+    commit_rows(step, keyed, target, None if is_pointed else StoredEdits(lambda: _stale_keys(step, target, lookups)))
     if all(dimensions):  # until a dimension or the fact changes, the stored rows need not be looked at again
-        memory["pointed"] = [step.definition.version, dimensions, _stamps_of(step, [target.table])]
+        memory["pointed"] = [step.definition.version, dimensions, _fingerprints_of(step, [target.table])]
 
 
-def _stamps_of(step: Step, tables: list[str]) -> list[str | None]:
-    return [info.stamp if (info := step.run.catalog.describe(step.table(name))) else None for name in tables]
+def _fingerprints_of(step: Step, tables: list[str]) -> list[str | None]:
+    return [info.fingerprint if (info := step.run.catalog.describe(step.table(name))) else None for name in tables]
 
 
 def _check_members(step: Step, rows: DataFrame, target: Target, lookup: Lookup) -> str | None:
@@ -1558,8 +1684,8 @@ def _stale_keys(step: Step, target: Target, lookups: list[Lookup]) -> Correction
     names = [name for lookup in lookups for name in [*lookup.inputs(), lookup.column]]
     match = list({name.lower(): name for name in names}.values())
     stored = step.spark.table(step.table(target.table)).selectExpr(*map(sql_name, match))
-    columns = {lookup.column: f"_right_{place}" for place, lookup in enumerate(lookups)}
-    rights = [f"{_right_key(lookup, place, target)} AS _right_{place}" for place, lookup in enumerate(lookups)]
+    columns = {lookup.column: f"_right_{position}" for position, lookup in enumerate(lookups)}
+    rights = [f"{_right_key(lookup, position, target)} AS _right_{position}" for position, lookup in enumerate(lookups)]
     stale = (
         with_found_keys(step, stored, lookups)
         .selectExpr(*map(sql_name, match), *rights)
@@ -1568,13 +1694,13 @@ def _stale_keys(step: Step, target: Target, lookups: list[Lookup]) -> Correction
     return None if stale.isEmpty() else Corrections(stale.distinct(), match, columns)
 
 
-def _right_key(lookup: Lookup, place: int, target: Target) -> str:
+def _right_key(lookup: Lookup, position: int, target: Target) -> str:
     """A row keeps a key that cannot be worked out again, as one that was loaded by another tool may."""
-    stored, unknown = sql_name(lookup.column), lookup.members.unknown_key
+    stored, found, unknown = sql_name(lookup.column), f"_found_{position}", lookup.members.unknown_key
     is_known = lookup.names_a_member() + (f" AND {sql_name(lookup.as_of)} IS NOT NULL" if lookup.as_of else "")
     if target.adopt:
-        return f"coalesce(if({is_known}, _found_{place}, NULL), nullif({stored}, {unknown}), _found_{place}, {unknown})"
-    return f"coalesce(_found_{place}, {unknown})"
+        return f"coalesce(if({is_known}, {found}, NULL), nullif({stored}, {unknown}), {found}, {unknown})"
+    return f"coalesce({found}, {unknown})"
 
 # METADATA ********************
 

@@ -16,9 +16,24 @@
 # What a stage notebook finds ready: its parameters, `write_stage`, and on Fabric a stand-in for `dbutils`.
 # 
 # Other notebooks pull this one in with `%run`. A deploy replaces it.
+# 
+# ## Contents
+# 
+# - **stage**
+#   - `secret_notes`: Notes the names of the secrets that this notebook fetches, never their values, so that its caller can hide them.
+#   - `databricks`: On Databricks: widgets become variables, and names resolve in the target's catalog.
+#   - `fabric`: On Fabric, where parameters are plain variables: a stand-in for `dbutils`, for a notebook written for Databricks.
+#   - `write_stage`: How a stage notebook hands its rows over.
+
+# MARKDOWN ********************
+
+# ## stage
+# 
+# What a stage notebook finds ready: its parameters, `write_stage`, and on Fabric a stand-in for `dbutils`.
 
 # CELL ********************
 
+# stage/secret_notes.py
 """Notes the names of the secrets that this notebook fetches, never their values, so that its caller can hide them."""
 
 import functools
@@ -27,26 +42,16 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-_SECRET_READERS = {
-    "secrets": ("get", "getBytes"),
-    "credentials": (
-        *("getSecret", "getSecretWithLS", "getToken"),
-        *("getConnectionStringOrCreds", "getFullConnectionString"),
-    ),
-}
 
-
-def _note_secrets(notebook: dict[str, Any]) -> None:
-    on_fabric = "notebookutils" in notebook
-    utils = notebook["notebookutils" if on_fabric else "dbutils"]
-    path = notebook["lakewright_secret_notes"] if on_fabric else utils.widgets.get("lakewright_secret_notes")
+def _note_secrets(path: str, utilities: list[Any], group: str, names: list[str]) -> None:
+    """Watches the functions `group.name` of each of `utilities`, and writes the notes to `path` through the first."""
     fetches: list[dict[str, Any]] = []
     lock = threading.Lock()
 
     def note(fetch: dict[str, Any]) -> None:
         with lock:
             if fetch not in fetches:
-                utils.fs.put(path, json.dumps([*fetches, fetch], default=str), True)
+                utilities[0].fs.put(path, json.dumps([*fetches, fetch], default=str), True)
                 fetches.append(fetch)
 
     def noting(function: str, read: Callable[..., Any]) -> Callable[..., Any]:
@@ -60,19 +65,15 @@ def _note_secrets(notebook: dict[str, Any]) -> None:
 
     if not path:  # someone is running the notebook by hand
         return
-    group = "credentials" if on_fabric else "secrets"
     # The functions are replaced where they are, so that `import notebookutils` finds the same ones.
-    for owner in (utils, notebook.get("mssparkutils") if on_fabric else None):
+    for owner in utilities:
         readers = getattr(owner, group, None)
-        for name in _SECRET_READERS[group]:
+        for name in names:
             if read := getattr(readers, name, None):
                 try:
                     setattr(readers, name, noting(f"{group}.{name}", read))
                 except (AttributeError, TypeError):
                     note({"function": "unknown"})  # the caller then shows none of this notebook's text
-
-
-_note_secrets(globals())
 
 # METADATA ********************
 
@@ -83,39 +84,79 @@ _note_secrets(globals())
 
 # CELL ********************
 
-"""Runs at the top of a user's stage notebook."""
+# stage/databricks.py
+"""On Databricks: widgets become variables, and names resolve in the target's catalog."""
+
+from typing import Any
+
+
+def _prepare_on_databricks(notebook: dict[str, Any]) -> None:
+    utils = notebook["dbutils"]
+    _note_secrets(utils.widgets.get("lakewright_secret_notes"), [utils], "secrets", ["get", "getBytes"])
+    for name in ("source_table", "target_table", "catalog_name"):
+        notebook[name] = utils.widgets.get(name)
+    # A stage has a session of its own on Databricks, so two-part names can safely resolve in the target's catalog.
+    notebook["spark"].catalog.setCurrentCatalog(notebook["catalog_name"])
+
+
+if "dbutils" in globals() and "notebookutils" not in globals():
+    _prepare_on_databricks(globals())
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
+# stage/fabric.py
+"""On Fabric, where parameters are plain variables: a stand-in for `dbutils`, for a notebook written for Databricks."""
 
 from types import SimpleNamespace
 from typing import Any
 
-from pyspark.sql import DataFrame
 
-_notebook: dict[str, Any] = globals()
+def _prepare_on_fabric(notebook: dict[str, Any]) -> None:
+    utils = notebook["notebookutils"]
+    readers = ["getSecret", "getSecretWithLS", "getToken", "getConnectionStringOrCreds", "getFullConnectionString"]
+    _note_secrets(notebook["lakewright_secret_notes"], [utils, notebook.get("mssparkutils")], "credentials", readers)
+    widgets = {name: notebook[name] for name in ("source_table", "target_table", "catalog_name")}
 
-if "dbutils" in _notebook and "notebookutils" not in _notebook:
-    for _name in ("source_table", "target_table", "catalog_name"):
-        _notebook[_name] = _notebook["dbutils"].widgets.get(_name)
-    # A stage has a session of its own on Databricks, so two-part names can safely resolve in the target's catalog.
-    _notebook["spark"].catalog.setCurrentCatalog(_notebook["catalog_name"])
-else:
-    # Lets a notebook written for Databricks run on Fabric, where parameters are plain variables.
-    _widgets = {name: _notebook[name] for name in ("source_table", "target_table", "catalog_name")}
+    def declare(name: str, defaultValue: str = "", *_labels: Any, **_more: Any) -> None:
+        widgets.setdefault(name, defaultValue)
 
-    def _declare_widget(name: str, defaultValue: str = "", *_labels: Any, **_more: Any) -> None:
-        _widgets.setdefault(name, defaultValue)
-
-    _notebook["dbutils"] = SimpleNamespace(
+    notebook["dbutils"] = SimpleNamespace(
         widgets=SimpleNamespace(
-            text=_declare_widget,
-            dropdown=_declare_widget,
-            combobox=_declare_widget,
-            get=_widgets.__getitem__,
-            getAll=_widgets.copy,
+            text=declare,
+            dropdown=declare,
+            combobox=declare,
+            get=widgets.__getitem__,
+            getAll=widgets.copy,
             removeAll=lambda: None,
         ),
-        notebook=_notebook["notebookutils"].notebook,
-        fs=_notebook["notebookutils"].fs,
+        notebook=utils.notebook,
+        fs=utils.fs,
     )
+
+
+if "notebookutils" in globals():
+    _prepare_on_fabric(globals())
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# CELL ********************
+
+# stage/write_stage.py
+"""How a stage notebook hands its rows over."""
+
+from pyspark.sql import DataFrame
 
 
 def write_stage(rows: DataFrame) -> None:
@@ -123,7 +164,7 @@ def write_stage(rows: DataFrame) -> None:
     writer = rows.write.format("delta").mode("overwrite").option("overwriteSchema", "true")
     if any(set(column) & set(" ,;{}()\n\t=") for column in rows.columns):
         writer = writer.option("delta.columnMapping.mode", "name")
-    writer.saveAsTable(_notebook["source_table"])
+    writer.saveAsTable(globals()["source_table"])
 
 # METADATA ********************
 

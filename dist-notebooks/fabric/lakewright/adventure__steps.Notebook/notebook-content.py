@@ -68,7 +68,7 @@ def build__account_totals(step: Step) -> None:
     file="models/formats/customer.yml",
     kind="format",
     writes=["silver.customer"],
-    version="5a9edfd05a1a",
+    version="8706e22f0052",
 )
 def build__customer(step: Step) -> None:
     columns = [
@@ -77,7 +77,12 @@ def build__customer(step: Step) -> None:
         FileColumn("city", "string"),
         FileColumn("state", "string"),
     ]
-    files = FileFormat("landing/customer*", columns, type="csv")
+    files = FileFormat(
+        LandingPattern("landing/customer*", folder="landing", regex="landing/customer[^/]*(?:[.]gz)?"),
+        columns,
+        type="csv",
+        dialect=CsvDialect(),
+    )
     target = Target("silver.customer", load="merge", keys=["number"])
     load_files(step, files, target)
 
@@ -172,7 +177,7 @@ def build__dim_customer(step: Step) -> None:
     file="models/formats/dimaccount.yml",
     kind="format",
     writes=["db_silver.dimaccount"],
-    version="01cddb270e2c",
+    version="2554f3c7b4bd",
 )
 def build__dimaccount(step: Step) -> None:
     columns = [
@@ -181,7 +186,12 @@ def build__dimaccount(step: Step) -> None:
         FileColumn("account_type", "string"),
         FileColumn("modified_at", "timestamp"),
     ]
-    files = FileFormat("landing/dimaccount*", columns, type="csv")
+    files = FileFormat(
+        LandingPattern("landing/dimaccount*", folder="landing", regex="landing/dimaccount[^/]*(?:[.]gz)?"),
+        columns,
+        type="csv",
+        dialect=CsvDialect(),
+    )
     target = Target("db_silver.dimaccount", load="merge", keys=["account_key"])
     load_files(step, files, target)
 
@@ -293,7 +303,7 @@ def build__fact_order(step: Step) -> None:
     file="models/formats/sales_meta.csv",
     kind="format",
     writes=["silver.orders"],
-    version="d3d85b926a0b",
+    version="bd9c2f028c51",
 )
 def build__orders(step: Step) -> None:
     columns = [
@@ -303,7 +313,12 @@ def build__orders(step: Step) -> None:
         FileColumn("ordered_at", "timestamp"),
         FileColumn("amount", "decimal(12,2)"),
     ]
-    files = FileFormat("landing/orders*", columns, type="csv")
+    files = FileFormat(
+        LandingPattern("landing/orders*", folder="landing", regex="landing/orders[^/]*(?:[.]gz)?"),
+        columns,
+        type="csv",
+        dialect=CsvDialect(),
+    )
     target = Target("silver.orders", load="merge", keys=["order_id"])
     load_files(step, files, target)
 
