@@ -76,21 +76,21 @@ function hole(part: Exclude<SqlPart, { type: "text" }>, tables: { source: string
       part.pieces ? `table_named_at_run_time(step, ${name})` : `step.table(${name})`,
     ];
   }
-  const { of, position } = part;
-  const inString = (value: string) => (position === "string" ? `sql_text(${value})` : value);
+  const { of, place } = part;
+  const inString = (value: string) => (place === "string" ? `sql_text(${value})` : value);
   switch (of.type) {
     case "source_table":
       return [
         "source_table",
-        inString(`step.table(${literal(tables.source)})`) + (position === "code" ? "" : '.replace("`", "")'),
+        inString(`step.table(${literal(tables.source)})`) + (place === "code" ? "" : '.replace("`", "")'),
       ];
     case "target_table":
       return [
         "target_table",
-        inString(`step.table(${literal(tables.target)})`) + (position === "code" ? "" : '.replace("`", "")'),
+        inString(`step.table(${literal(tables.target)})`) + (place === "code" ? "" : '.replace("`", "")'),
       ];
     case "catalog_name":
-      return ["catalog", position === "code" ? "sql_name(step.catalog_name)" : inString("step.catalog_name")];
+      return ["catalog", place === "code" ? "sql_name(step.catalog_name)" : inString("step.catalog_name")];
     case "var": {
       const name = literal(of.name);
       return [
@@ -99,14 +99,14 @@ function hole(part: Exclude<SqlPart, { type: "text" }>, tables: { source: string
           code: `sql_literal(step.var(${name}))`,
           string: `sql_text(step.var(${name}))`,
           name: `step.var_in_name(${name})`,
-        }[position],
+        }[place],
       ];
     }
     case "watermark": {
       const call = `watermark(step, ${[tables.target, of.column, ...(of.fallback ? [of.fallback] : [])].map((text) => literal(text)).join(", ")})`;
       return [
         `last_${of.column}`,
-        { code: call, string: `literal_text(${call})`, name: `watermark_in_name(${call})` }[position],
+        { code: call, string: `literal_text(${call})`, name: `watermark_in_name(${call})` }[place],
       ];
     }
   }

@@ -84,16 +84,16 @@ export function fillQuery(parts: SqlPart[], entity: StagedEntity, filling: Filli
       if (part.type === "text") return part.text;
       if (part.type === "table") return filling.table(tableOf(part, filling.vars));
       if (part.type === "computed table") return `IDENTIFIER(${fillQuery(part.expression, entity, filling)})`;
-      const { of, position } = part;
+      const { of, place } = part;
       if (of.type === "watermark") {
         const literal = of.fallback ?? DEFAULT_WATERMARK;
-        return position === "code" ? literal : (/(['"])(.*)\1/s.exec(literal)?.[2] ?? literal);
+        return place === "code" ? literal : (/(['"])(.*)\1/s.exec(literal)?.[2] ?? literal);
       }
       if (of.type === "var") {
         const value = filling.vars[of.name] ?? "";
-        return position === "code"
+        return place === "code"
           ? sqlLiteral(value)
-          : position === "string"
+          : place === "string"
             ? sqlText(value)
             : inName(of.name, filling.vars);
       }
@@ -101,7 +101,7 @@ export function fillQuery(parts: SqlPart[], entity: StagedEntity, filling: Filli
         of.type === "catalog_name"
           ? sqlName(filling.catalog)
           : filling.table(of.type === "source_table" ? entity.source : entity.load.table);
-      return position === "code" ? name : sqlText(name.replaceAll("`", ""));
+      return place === "code" ? name : sqlText(name.replaceAll("`", ""));
     })
     .join("");
 }

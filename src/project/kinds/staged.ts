@@ -24,6 +24,8 @@ export interface StagedEntity extends EntityBase {
   stage: Stage;
   checks: Check[];
   tableProperties: TableProperties;
+  /** @deprecated The name under which the library first gave `tableProperties`. */
+  care: TableProperties;
   publish: Publish | undefined;
 }
 
@@ -33,13 +35,15 @@ export function defineStaged(input: z.output<z.ZodObject<typeof stagedFields>>, 
   const source = input.source ?? `stage.${definition.name.toLowerCase()}`;
   const stage = readStage(input.stage, { source, target: load.table }, definition);
   const { checks, reads: checked } = readChecks(input.checks, definition);
+  const tableProperties = readTableProperties(input, definition);
   const entity = {
     ...entityBase(input, definition),
     load,
     source,
     stage,
     checks,
-    tableProperties: readTableProperties(input, definition),
+    tableProperties,
+    care: tableProperties,
     publish: input.publish,
   };
 

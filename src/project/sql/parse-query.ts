@@ -15,8 +15,8 @@ export type SqlPart =
   | { type: "table"; name: string; pieces?: (string | { variable: string })[] }
   /** A table that IDENTIFIER(…) names by an expression, which Spark works out at run time. */
   | { type: "computed table"; expression: SqlPart[] }
-  /** `position` is where the value lands: on its own, inside a string literal, or as part of a name. */
-  | { type: "value"; of: Substitution; position: "code" | "string" | "name" };
+  /** `place` is where the value lands: on its own, inside a string literal, or as part of a name. */
+  | { type: "value"; of: Substitution; place: "code" | "string" | "name" };
 
 export interface Query {
   parts: SqlPart[];
@@ -86,9 +86,9 @@ function partsOf(
 
 function tokenParts(tokens: Token[], index: number, query: Query, context: QueryContext): SqlPart[] {
   const token = tokens[index] as Token;
-  const value = (of: Substitution, position: "code" | "string" | "name"): SqlPart => {
+  const value = (of: Substitution, place: "code" | "string" | "name"): SqlPart => {
     note(of, context.locate(token.offset), query, context);
-    return { type: "value", of, position };
+    return { type: "value", of, place };
   };
   if (token.type === "substitution") {
     const of = parseSubstitution(token.text);

@@ -84,6 +84,19 @@ describeUpgrade((old) => {
     expect(kinds(await builtLibrary(today))).toMatchObject(kinds(await builtLibrary(old)));
   });
 
+  test("every key of a project that the library has loaded", async () => {
+    const { project } = await started(old);
+    const keysOf = (value, path = "") =>
+      Object.entries(value && typeof value === "object" ? value : {}).flatMap(([key, inner]) => {
+        const at = Array.isArray(value) ? path : `${path}.${key}`;
+        return [at, ...keysOf(inner, at)];
+      });
+    const loaded = async (release) => new Set(keysOf(await (await builtLibrary(release)).load(project.root)));
+    const [was, now] = [await loaded(old), await loaded(today)];
+    expect(was).toContain(".entities.load.keys");
+    expect([...was].filter((key) => !now.has(key))).toEqual([]);
+  });
+
   test("every key and value that the editor schemas accept", async () => {
     const [before, after] = await Promise.all([started(old, "--empty"), started(today, "--empty")]);
     const files = readdirSync(before.project.path(SCHEMAS));
