@@ -9,7 +9,7 @@ export type { TargetOptions } from "./platforms/open-workspace.ts";
 export type { Finding, QueryResult } from "./platforms/workspace.ts";
 export { DefinitionError, type Diagnostic } from "./project/diagnostics.ts";
 export type { Entity } from "./project/kinds/index.ts";
-export { loadProject as load, type Project } from "./project/load.ts";
+export { loadProject as load, type Project } from "./project/load-project.ts";
 export { type Report, type ReportOptions, report } from "./report/report.ts";
 export { type RowTypes, types } from "./report/types.ts";
 export { type CleanOptions, clean } from "./run/clean.ts";

@@ -1,7 +1,7 @@
 /** What every command shares. A command's file imports anything heavy inside its action. */
 import { type Command, InvalidArgumentError } from "commander";
 import { DEFAULT_TARGET } from "../project/default-target.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { say } from "./output.ts";
 
 export const GROUPS = ["Define:", "Run:", "Release:", "Look:"] as const;
@@ -47,7 +47,7 @@ export function contextOf(command: Command): Context {
     folder: project,
     json: json ?? false,
     on: { target, say },
-    load: async () => (await import("../project/load.ts")).loadProject(project),
+    load: async () => (await import("../project/load-project.ts")).loadProject(project),
   };
 }
 

@@ -52,15 +52,14 @@ export const RunMemory = z
 export const WriteIntent = z
   .strictObject({
     id: z.string(),
-    table_id: z.string().nullable().describe("Null where the write is to create the table."),
     version: z.int().describe("The table's version before the write, or -1."),
   })
   .describe("Saved before a write that must not happen twice, whose commit then carries the id.");
 
 export const AppendAttempt = z.strictObject({
   id: z.string().nullable().describe("Null for one that format 1 began. The next two are as in a WriteIntent."),
-  table_id: z.string().nullable(),
   version: z.int(),
+  through: z.array(z.string()).describe("The steps above it that its origin looks through."),
   origin: z.string().nullable().describe("The fingerprint of what decided its rows, and the day."),
   continues: z.boolean().describe("It adds to the rows of the attempts before it. Any other was the whole stage."),
 });

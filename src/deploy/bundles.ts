@@ -3,7 +3,7 @@ import { UsageError } from "../errors.ts";
 import { platformOf, platformTitles } from "../platforms/index.ts";
 import type { TargetOptions } from "../platforms/open-workspace.ts";
 import { DEFAULT_TARGET } from "../project/default-target.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { targetAsWritten } from "../project/resolve-target.ts";
 
 /** Files by their path under dist-notebooks/: for the named target, or else for all that need no sign-in. */

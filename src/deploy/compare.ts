@@ -4,7 +4,7 @@ import { shortHash } from "../generator/short-hash.ts";
 import { type Revision, revisionLabel } from "../git/revision.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { Item, ItemRef, LiveItem, Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { type Desired, desiredItems, itemsOf } from "./desired.ts";
 import { DeploymentRecord, itemKey, type RecordedItem, readLive } from "./record.ts";
 

@@ -4,7 +4,7 @@ import type { LiveDeployment } from "../contract/state.ts";
 import { LakewrightError } from "../errors.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { readLive } from "./record.ts";
 
 export class IncompatibleDeployment extends LakewrightError {}

@@ -8,7 +8,7 @@ import { requireBranch } from "../git/revision.ts";
 import { DeployLock, type LockOptions } from "../lock/acquire.ts";
 import { withWorkspace } from "../platforms/open-workspace.ts";
 import type { Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { firstFew } from "../wording.ts";
 import { type ApplyOptions, isWrite, PlanApplier } from "./apply.ts";
 import { type Comparison, compareRelease, type Release, type ReleaseComparison } from "./compare.ts";

@@ -6,7 +6,7 @@ import { shortHash } from "../generator/short-hash.ts";
 import { platformTitles } from "../platforms/index.ts";
 import { targetSettings } from "../platforms/target-settings.ts";
 import type { Item, ItemRef, ItemStore, Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 
 export interface Desired {
   items: Item[];

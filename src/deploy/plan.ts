@@ -4,7 +4,7 @@ import { shortCommit } from "../git/repository.ts";
 import { revisionLabel } from "../git/revision.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Item } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { type Action, type Comparison, compareRelease, type Release, type ReleaseComparison } from "./compare.ts";
 import { isSettings } from "./desired.ts";
 import { readRelease } from "./read-release.ts";

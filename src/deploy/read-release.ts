@@ -1,6 +1,6 @@
 import { projectAtRef } from "../git/project-at-ref.ts";
 import { checkoutRevision } from "../git/revision.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import type { Release } from "./compare.ts";
 
 /** The checkout as it is or, with `ref`, the project as git has it. */

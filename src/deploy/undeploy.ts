@@ -1,7 +1,7 @@
 import { DeployLock } from "../lock/acquire.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { ItemStore, LiveItem, Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { isOurs } from "./compare.ts";
 import { DeploymentRecord } from "./record.ts";
 

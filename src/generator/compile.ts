@@ -1,7 +1,7 @@
 /** Definitions become steps: Python that is the same for both platforms and every target. */
 
 import type { Entity } from "../project/kinds/index.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import type { Notebook } from "./notebook.ts";
 import { Call, unlessEmpty } from "./python.ts";
 import { shortHash } from "./short-hash.ts";
@@ -10,7 +10,7 @@ import { dimensionStep } from "./steps/dimension.ts";
 import { exportStep } from "./steps/export.ts";
 import { factStep } from "./steps/fact.ts";
 import { formatStep } from "./steps/format.ts";
-import type { StepSource } from "./steps/step-source.ts";
+import type { StepSource } from "./steps/step-code.ts";
 import { tableStep } from "./steps/table.ts";
 import { renderTemplate } from "./templates.ts";
 

@@ -2,7 +2,7 @@
 
 import type { DeployedSettings } from "../contract/settings.ts";
 import { notebookFormatOf, PLATFORMS } from "../platforms/index.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { compileProject } from "./compile.ts";
 import { layOut } from "./layout.ts";
 import type { RenderedNotebook } from "./notebook.ts";

@@ -1,4 +1,4 @@
-/** Turns the packages of templates/runtime into notebooks: a contents list, a heading per package, a cell per module. */
+/** Turns the packages of templates/runtime into notebooks: a contents list, then each module under its heading. */
 import { readFileSync } from "node:fs";
 import { posix } from "node:path";
 import { globSync } from "tinyglobby";
@@ -8,7 +8,9 @@ import type { Cell, Notebook } from "./notebook.ts";
 /** The packages of the notebook that every step pulls in. Each other package is a notebook of its own. */
 const CORE_PACKAGES = ["contract", "base", "catalog", "run", "load", "staging", "actions"];
 const CORE_SUMMARY =
-  "What every step shares: platform calls, the scheduler, the lock, the state log and loading a table.";
+  "What every step shares: platform calls, the scheduler, the lock, the state log and loading a table. " +
+  "A run starts at `run_project`, and a load at `commit_rows`. A merge mostly runs as `merge_only_changes`. " +
+  "Dimensions, history and facts are in `runtime_model`.";
 
 /** All modules share a notebook's namespace, so imports between them are dropped. They still give the order. */
 const OWN_IMPORT = /^from (\.+)([\w.]*) import (?:\([^)]*\)|.*)\n/gm;
@@ -43,7 +45,7 @@ export function runtimeNotebook(name: string): Notebook {
   ];
   const cells = parts.flatMap(([folder, members]): Cell[] => [
     { type: "markdown", text: `## ${folder}\n\n${summaryOf(read(`${folder}/__init__`))}` },
-    ...members.map(moduleCell),
+    ...members.flatMap((module): Cell[] => [{ type: "markdown", text: `### ${module.path}.py` }, moduleCell(module)]),
   ]);
   return {
     path: runtimePath(name),
@@ -97,10 +99,10 @@ function importsFirst<T>(items: T[], importsOf: (item: T) => string[], nameOf: (
   return [...ordered];
 }
 
-function moduleCell({ path, source }: Module): Cell {
+function moduleCell({ source }: Module): Cell {
   const code = source
     .replace(OWN_IMPORT, "")
     .replace(TYPING_ONLY, "")
     .replace(/\n{4,}/g, "\n\n\n");
-  return { type: "python", text: `# ${path}.py\n${code.trimEnd()}` };
+  return { type: "python", text: code.trimEnd() };
 }

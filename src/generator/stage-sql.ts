@@ -5,7 +5,7 @@ import { DEFAULT_TARGET } from "../project/default-target.ts";
 import type { Variables } from "../project/entity.ts";
 import type { Entity } from "../project/kinds/index.ts";
 import type { StagedEntity } from "../project/kinds/staged.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { fillEnvironment, targetAsWritten } from "../project/resolve-target.ts";
 import { selectEntities } from "../project/select.ts";
 import type { SqlPart } from "../project/sql/parse-query.ts";

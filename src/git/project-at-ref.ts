@@ -6,7 +6,7 @@ import { simpleGit } from "simple-git";
 import { UsageError } from "../errors.ts";
 import { PROJECT_FILE } from "../project/config.ts";
 import { DefinitionError } from "../project/diagnostics.ts";
-import { loadProject, type Project } from "../project/load.ts";
+import { loadProject, type Project } from "../project/load-project.ts";
 import { openRepository, type Repository, resolveCommit, shortCommit } from "./repository.ts";
 
 /** The commit is known, but the project had not been written yet. */

@@ -2,7 +2,7 @@
 
 import { UsageError } from "../errors.ts";
 import { PROJECT_FILE } from "../project/config.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { firstFew } from "../wording.ts";
 import { FETCH_ALL, findCommit, openRepository, type Repository, shortCommit } from "./repository.ts";
 

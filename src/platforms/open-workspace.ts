@@ -1,4 +1,4 @@
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { resolveTarget } from "../project/resolve-target.ts";
 import type { Say } from "../say.ts";
 import { platformOf } from "./index.ts";

@@ -2,7 +2,7 @@
 import type { z } from "zod";
 import type { DeferredTarget } from "../contract/settings.ts";
 import type { SourceFormat } from "../generator/notebook.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import type { Say } from "../say.ts";
 import type { Workspace } from "./workspace.ts";
 

@@ -1,7 +1,7 @@
 import type { DeployedSettings } from "../contract/settings.ts";
 import { packageVersion } from "../package.ts";
 import type { Target } from "../project/config.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { fillEnvironment } from "../project/resolve-target.ts";
 import { selectEntities } from "../project/select.ts";
 import { platformOf } from "./index.ts";

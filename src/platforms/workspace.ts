@@ -2,7 +2,7 @@
 import type { DeployedSettings } from "../contract/settings.ts";
 import type { RenderedNotebook } from "../generator/notebook.ts";
 import type { Target } from "../project/config.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 
 export interface FileInfo {
   name: string;

@@ -1,5 +1,6 @@
 /** Schemas for values that several kinds of definition share. */
 import { z } from "zod";
+import { LoadRule } from "../contract/loads.ts";
 
 export const NAME = /^[A-Za-z][A-Za-z0-9_]{0,79}$/;
 export const NAME_HINT = "Use up to 80 letters, digits and underscores, starting with a letter.";
@@ -26,7 +27,7 @@ export const secondsOf = (duration: string): number =>
 
 const loadMode = z
   .union([
-    z.enum(["merge", "append", "replace"]),
+    LoadRule.exclude(["replace_by"]),
     z.strictObject({
       replace_by: columnNames.describe("The stored rows that share these columns' values with a new row are replaced."),
     }),

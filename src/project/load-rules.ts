@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import type { LoadRule } from "../contract/loads.ts";
 import type { Definition } from "./entity.ts";
 import type { loadFields } from "./fields.ts";
 import { readCondition } from "./sql/condition.ts";
@@ -9,7 +10,7 @@ type LoadInput = z.output<z.ZodObject<typeof loadFields>>;
 /** How rows enter a Delta table, with every default filled in. */
 export interface Load {
   table: string;
-  mode: "merge" | "append" | "replace" | "replace_by";
+  mode: LoadRule;
   keys: string[];
   replaceBy: string[];
   orderBy: string[];

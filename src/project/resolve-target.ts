@@ -3,7 +3,7 @@ import { platformNamed } from "../platforms/index.ts";
 import type { Config, Target } from "./config.ts";
 import { DEFAULT_TARGET } from "./default-target.ts";
 import { DefinitionError, type Diagnostic, suggest } from "./diagnostics.ts";
-import type { Project } from "./load.ts";
+import type { Project } from "./load-project.ts";
 import type { KeyPath } from "./yaml-source.ts";
 
 /** The named target, with `${NAME}` filled in from the environment. Other targets' variables need not be set. */

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import picomatch from "picomatch";
 import { UsageError } from "../errors.ts";
 import { suggest } from "./diagnostics.ts";
-import type { Project } from "./load.ts";
+import type { Project } from "./load-project.ts";
 
 const OPERATORS = /^(\d*\+)?(.*?)(\+\d*)?$/s;
 

@@ -2,7 +2,7 @@
 import type { FormatColumn } from "../project/formats/columns.ts";
 import type { Entity } from "../project/kinds/index.ts";
 import type { Check } from "../project/models/checks.ts";
-import { pairs } from "./entity-facts.ts";
+import { pairs } from "./describe-entity.ts";
 
 const COLUMN_RULES = ["accepted", "min", "max", "pattern", "max_length"] as const;
 

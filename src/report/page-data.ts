@@ -1,11 +1,11 @@
 /** All that the page shows, as JSON. The scripts in templates/report/ read it. */
 
 import type { FileResult, RunResult, StepResult } from "../contract/results.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { isRejected } from "../run/result.ts";
 import { criticalPath } from "./critical-path.ts";
 import { declaredChecks } from "./declared-checks.ts";
-import { originOf, settingsOf, sqlOf } from "./entity-facts.ts";
+import { originOf, settingsOf, sqlOf } from "./describe-entity.ts";
 import { sqlType } from "./spark-types.ts";
 import type { Table } from "./tables.ts";
 

@@ -2,7 +2,7 @@ import type { RunResult } from "../contract/results.ts";
 import { LakewrightError } from "../errors.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { pastRuns } from "../run/history.ts";
 import { reportHtml } from "./html.ts";
 import { pageData } from "./page-data.ts";

@@ -4,7 +4,7 @@ import { readJson } from "../lock/holders.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Entity } from "../project/kinds/index.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { type Declared, declaredColumns } from "./declared-columns.ts";
 
 export interface TableColumn {

@@ -2,7 +2,7 @@
 
 import { compileProject } from "../generator/compile.ts";
 import { NoProjectAtRef, projectAtRef } from "../git/project-at-ref.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 
 /** By entity, all that decides what its step does on a target: its code, and the variables that it uses. */
 function workOf(project: Project, target: string): Map<string, string> {

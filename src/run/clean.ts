@@ -2,7 +2,7 @@ import type { CleanedTables } from "../contract/actions.ts";
 import { deployedItems, undeploy } from "../deploy/undeploy.ts";
 import { UsageError } from "../errors.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { orchestrate } from "./orchestrator.ts";
 import { outputOf } from "./result.ts";
 

@@ -4,7 +4,7 @@ import type { RunResult } from "../contract/results.ts";
 import { lockHolders, readJson } from "../lock/holders.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { endedEarly } from "./result.ts";
 
 /** Newest first. A run that was refused is left out: it did nothing. The files of `known` runs are not read. */

@@ -3,7 +3,7 @@
 import type { FileResult, RunResult, StepResult } from "../contract/results.ts";
 import { messageOf } from "../errors.ts";
 import type { Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 
 type Logged<T> = T & { run: string; format_version: number };
 type LoggedFile = Logged<Pick<FileResult, "name" | "outcome" | "rows">> &

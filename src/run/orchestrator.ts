@@ -10,7 +10,7 @@ import { whoAmI } from "../lock/acquire.ts";
 import { lockHolders, readJson } from "../lock/holders.ts";
 import { stateFolder, targetSettings } from "../platforms/target-settings.ts";
 import type { JobState, StartedJob, Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import type { Say } from "../say.ts";
 import { endedEarly } from "./result.ts";
 

@@ -21,7 +21,7 @@ import { latestReleaseTag, tagRelease } from "../git/tag.ts";
 import { withWorkspace } from "../platforms/open-workspace.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { firstFew } from "../wording.ts";
 import { pastRuns } from "./history.ts";
 

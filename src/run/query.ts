@@ -1,6 +1,6 @@
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { QueryResult } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 
 const DEFAULT_ROW_LIMIT = 100_000;
 

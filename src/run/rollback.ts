@@ -2,7 +2,7 @@ import type { Restore } from "../contract/actions.ts";
 import type { RunResult, TableWrite } from "../contract/results.ts";
 import { LakewrightError, UsageError } from "../errors.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { readRun } from "./history.ts";
 import { type FollowOptions, orchestrate } from "./orchestrator.ts";
 import { outputOf } from "./result.ts";

@@ -4,7 +4,7 @@ import { UsageError } from "../errors.ts";
 import { platformOf } from "../platforms/index.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import type { Selection } from "../project/select.ts";
 import { blankResult, type FollowOptions, newRunId, orchestrate } from "./orchestrator.ts";
 import { leftUndone, selectionOf } from "./selection.ts";
@@ -32,7 +32,7 @@ export async function runOn(project: Project, workspace: Workspace, options: Run
     return { ...blankResult(project, workspace, newRunId()), status: "succeeded", notes };
   }
   if (workspace.items) {
-    const notice = await (await import("../deploy/notice.ts")).deploymentNotice(project, workspace);
+    const notice = await (await import("../deploy/stale-deployment.ts")).deploymentNotice(project, workspace);
     if (notice) options.say?.(notice);
   }
   const overrides: Overrides = {

@@ -2,7 +2,7 @@
 
 import { UsageError } from "../errors.ts";
 import type { Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { changedRefs, type Selection, selectEntities } from "../project/select.ts";
 import { lastGraphRun } from "./history.ts";
 

@@ -4,7 +4,7 @@ import type { ActionOutput, ListedTable } from "../contract/actions.ts";
 import { LakewrightError, UsageError } from "../errors.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import { exportKind } from "../project/kinds/export.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { orchestrate } from "./orchestrator.ts";
 
 export interface SourceOptions extends TargetOptions {

@@ -5,7 +5,7 @@ import { IncompatibleDeployment, requireCompatibleDeployment } from "../deploy/c
 import { LakewrightError, messageOf } from "../errors.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { pastRuns, readRun } from "./history.ts";
 import { loggedRuns, newestFirst } from "./logged-runs.ts";
 

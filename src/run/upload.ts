@@ -6,7 +6,7 @@ import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.t
 import { suggest } from "../project/diagnostics.ts";
 import { formatFor, landingFolder, pathColumns } from "../project/formats/landing.ts";
 import type { FormatEntity } from "../project/kinds/format.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 
 export interface UploadOptions extends TargetOptions {
   files: string[];

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { glob } from "tinyglobby";
 import { formatFor, landingFolder } from "../project/formats/landing.ts";
 import type { FormatEntity } from "../project/kinds/format.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 
 const LOOK_EVERY_MS = 500;
 

@@ -5,7 +5,7 @@ import { sqlName, targetValues, writerOf } from "../generator/stage-sql.ts";
 import type { TargetOptions } from "../platforms/open-workspace.ts";
 import { DEFAULT_TARGET } from "../project/default-target.ts";
 import { suggest } from "../project/diagnostics.ts";
-import { loadProject } from "../project/load.ts";
+import { loadProject } from "../project/load-project.ts";
 import type { Column } from "../verify/deep/scratch-catalog.ts";
 import { declaredColumns } from "../verify/deep/table-columns.ts";
 import type { Draft } from "./proposal.ts";

@@ -5,7 +5,7 @@ import { UsageError } from "../errors.ts";
 import { configSchema, PROJECT_FILE } from "../project/config.ts";
 import { DefinitionError, type Diagnostic } from "../project/diagnostics.ts";
 import { NAME, NAME_HINT } from "../project/fields.ts";
-import { loadProject, type Project } from "../project/load.ts";
+import { loadProject, type Project } from "../project/load-project.ts";
 import { modelFiles, readEntities } from "../project/read-entities.ts";
 import { parseYaml } from "../project/yaml-source.ts";
 

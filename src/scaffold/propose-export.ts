@@ -3,7 +3,7 @@
 import type { ListedTable } from "../contract/actions.ts";
 import { UsageError } from "../errors.ts";
 import type { TargetOptions } from "../platforms/open-workspace.ts";
-import { loadProject } from "../project/load.ts";
+import { loadProject } from "../project/load-project.ts";
 import { listSourceTables } from "../run/source-tables.ts";
 import { type Draft, newEntityPath, type Proposal } from "./proposal.ts";
 import { comment, fileOf, inlineMap, review, scalar, snakeCase } from "./yaml-text.ts";

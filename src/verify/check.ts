@@ -12,13 +12,13 @@ import { literal } from "../generator/python.ts";
 import { renderSettings } from "../generator/render.ts";
 import { runtimeNotebook, runtimePath } from "../generator/runtime.ts";
 import { notebookFormatOf } from "../platforms/index.ts";
-import { nearestLocalTarget } from "../platforms/local/on-this-machine.ts";
+import { nearestLocalTarget } from "../platforms/local/pick-target.ts";
 import { LocalWorkspace } from "../platforms/local/workspace.ts";
 import { targetSettings } from "../platforms/target-settings.ts";
 import { suggest } from "../project/diagnostics.ts";
 import { formatFor, landingFolder } from "../project/formats/landing.ts";
 import type { FormatEntity } from "../project/kinds/format.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import type { Say } from "../say.ts";
 
 const RUNTIMES = ["core", "intake"];

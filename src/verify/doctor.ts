@@ -1,6 +1,6 @@
 /** Checks a target: what its platform needs, then its deployment. */
 
-import { deploymentNotice } from "../deploy/notice.ts";
+import { deploymentNotice } from "../deploy/stale-deployment.ts";
 import { LakewrightError } from "../errors.ts";
 import { checkoutRevision, requireBranch } from "../git/revision.ts";
 import { holderText } from "../lock/acquire.ts";
@@ -8,7 +8,7 @@ import { lockHolders } from "../lock/holders.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { Finding, Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { resolveTarget } from "../project/resolve-target.ts";
 
 export async function doctor(project: Project, options: TargetOptions = {}): Promise<Finding[]> {

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { afterAll } from "vitest";
 import { withWorkspace } from "../../src/platforms/open-workspace.ts";
-import { loadProject } from "../../src/project/load.ts";
+import { loadProject } from "../../src/project/load-project.ts";
 import { rowObjects } from "../../src/run/query.ts";
 import { run } from "../../src/run/run.ts";
 import { checkResult } from "./contract.ts";

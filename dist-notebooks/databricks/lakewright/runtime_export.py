@@ -20,15 +20,15 @@
 # MAGIC   - `database`: The one door to a source database: Spark's JDBC reader.
 # MAGIC   - `empty_source`: A source that suddenly shows nothing has more often lost a right than its rows.
 # MAGIC   - `increment`: Incremental export. The watermark is read from the Delta table, so it moves exactly when a commit does.
-# MAGIC   - `parquet_copy`: Writes rows into a folder of Parquet, and learns on the way whether they are those of last time.
-# MAGIC   - `progress`: What an export with a watermark remembers, to know how far the values in its table can be trusted.
-# MAGIC   - `whole_view`: A table without keys or watermark needs no Delta copy: its name is a view of its latest folder.
-# MAGIC   - `delta_copy`: Loads an exported folder into a Delta table: the whole source, or what it has gained.
 # MAGIC   - `source_catalog`: What a database says of its tables.
 # MAGIC   - `naming`: The names that a source's columns have in the lake.
+# MAGIC   - `parquet_copy`: Writes rows into a folder of Parquet, and learns on the way whether they are those of last time.
 # MAGIC   - `split`: Cuts a table into parts of equal row counts, however its keys are spread.
+# MAGIC   - `watermark_state`: What an export with a watermark remembers, to know how far the values in its table can be trusted.
 # MAGIC   - `watermark_bounds`: What the source is asked about its watermark column before a read, and the bounds that follow.
 # MAGIC   - `extract`: Reads one table of the source into a folder of Parquet.
+# MAGIC   - `latest_folder_view`: A table without keys or watermark needs no Delta copy: its name is a view of its latest folder.
+# MAGIC   - `load_to_delta`: Loads an exported folder into a Delta table: the whole source, or what it has gained.
 # MAGIC   - `row_security`: A row-level security policy hides rows without an error, unless the session asks for one.
 # MAGIC   - `table_step`: The step of one table: a new folder of Parquet, and only then one change to its view or its Delta table.
 # MAGIC   - `plan`: An export's own step: asks the database what it has, and adds a step for each table.
@@ -42,7 +42,11 @@
 
 # COMMAND ----------
 
-# export/definition.py
+# MAGIC %md
+# MAGIC ### export/definition.py
+
+# COMMAND ----------
+
 """What an export's definition says."""
 
 import re
@@ -115,7 +119,11 @@ def fits_table_pattern(name: str, pattern: str) -> bool:
 
 # COMMAND ----------
 
-# export/dialect.py
+# MAGIC %md
+# MAGIC ### export/dialect.py
+
+# COMMAND ----------
+
 """What differs between databases. The base class is standard SQL, and each dialect states only its differences."""
 
 from collections.abc import Callable, Sequence
@@ -240,7 +248,11 @@ def read_as_they_are(**spark_types: str) -> dict[str, tuple[str, str]]:
 
 # COMMAND ----------
 
-# export/derby.py
+# MAGIC %md
+# MAGIC ### export/derby.py
+
+# COMMAND ----------
+
 """Apache Derby, the embedded database that comes with Spark. It is for examples and trials."""
 
 import re
@@ -291,7 +303,11 @@ class DerbyDialect(Dialect):
 
 # COMMAND ----------
 
-# export/mysql.py
+# MAGIC %md
+# MAGIC ### export/mysql.py
+
+# COMMAND ----------
+
 """MySQL 8 and MariaDB 10.2, and later."""
 
 from typing import ClassVar
@@ -375,7 +391,11 @@ class MariaDbDialect(MySqlDialect):
 
 # COMMAND ----------
 
-# export/postgres.py
+# MAGIC %md
+# MAGIC ### export/postgres.py
+
+# COMMAND ----------
+
 """PostgreSQL 13 and later."""
 
 from collections.abc import Callable
@@ -471,7 +491,11 @@ class PostgresDialect(Dialect):
 
 # COMMAND ----------
 
-# export/sqlserver.py
+# MAGIC %md
+# MAGIC ### export/sqlserver.py
+
+# COMMAND ----------
+
 """SQL Server 2012 and later, and Azure SQL."""
 
 from collections.abc import Callable
@@ -562,7 +586,11 @@ class SqlServerDialect(Dialect):
 
 # COMMAND ----------
 
-# export/user_sql.py
+# MAGIC %md
+# MAGIC ### export/user_sql.py
+
+# COMMAND ----------
+
 """Puts variables into a `where` or `query` so that, to the source, each stays one value."""
 
 import re
@@ -610,7 +638,11 @@ def _source_literal(dialect: Dialect, value: object) -> str:
 
 # COMMAND ----------
 
-# export/values.py
+# MAGIC %md
+# MAGIC ### export/values.py
+
+# COMMAND ----------
+
 """How each column travels from the source to Spark without changing a value."""
 
 import json
@@ -697,7 +729,11 @@ def _decimal_shape(kind: str) -> tuple[int, int]:
 
 # COMMAND ----------
 
-# export/database.py
+# MAGIC %md
+# MAGIC ### export/database.py
+
+# COMMAND ----------
+
 """The one door to a source database: Spark's JDBC reader."""
 
 import contextlib
@@ -864,7 +900,11 @@ def database_errors() -> Iterator[None]:
 
 # COMMAND ----------
 
-# export/empty_source.py
+# MAGIC %md
+# MAGIC ### export/empty_source.py
+
+# COMMAND ----------
+
 """A source that suddenly shows nothing has more often lost a right than its rows."""
 
 
@@ -891,7 +931,11 @@ def _row_count_text(count: int) -> str:
 
 # COMMAND ----------
 
-# export/increment.py
+# MAGIC %md
+# MAGIC ### export/increment.py
+
+# COMMAND ----------
+
 """Incremental export. The watermark is read from the Delta table, so it moves exactly when a commit does."""
 
 import math
@@ -993,7 +1037,114 @@ def join_on_equal(left: DataFrame, right: DataFrame, names: list[str], how: str)
 
 # COMMAND ----------
 
-# export/parquet_copy.py
+# MAGIC %md
+# MAGIC ### export/source_catalog.py
+
+# COMMAND ----------
+
+"""What a database says of its tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+
+@dataclass
+class SourceTable:
+    schema: str
+    name: str
+    is_base_table: bool
+    in_default_schema: bool
+    rows: int
+    """An estimate, like `bytes`."""
+    bytes: int
+    columns: list[SourceColumn] = field(default_factory=list)
+
+    def name_like(self, written: str) -> str | None:
+        """Its name with the schema if `written` has one, and else without, which only the default schema allows."""
+        if "." in written:
+            return f"{self.schema}.{self.name}"
+        return self.name if self.in_default_schema else None
+
+
+def list_source_tables(step: Step, database: Database) -> list[SourceTable]:
+    return [
+        SourceTable(schema, name, bool(is_base), bool(is_default), int(rows or 0), int(size or 0))
+        for schema, name, is_base, is_default, rows, size in sorted(
+            database.fetch(step, database.dialect.tables_sql), key=lambda row: row[:2]
+        )
+    ]
+
+
+def describe_source_tables(step: Step, database: Database, tables: Sequence[SourceTable]) -> None:
+    """Fills in the tables' columns, with one query for all."""
+    if not tables:
+        return
+    dialect, by_name = database.dialect, {(table.schema, table.name): table for table in tables}
+    schemas = ", ".join(sorted({dialect.string(table.schema) for table in tables}))
+    for row in sorted(database.fetch(step, dialect.columns_sql.format(schemas=schemas)), key=lambda row: row[2]):
+        if row[:2] in by_name:
+            by_name[row[:2]].columns.append(dialect.column_from(row[3:]))
+
+
+def match_source_name(written: str, names: Sequence[str | None], what: str) -> int:
+    """The position of the exact name, or else of the only one that differs in letter case alone."""
+    if written in names:
+        return names.index(written)
+    alike = [position for position, name in enumerate(names) if name and name.lower() == written.lower()]
+    if len(alike) == 1:
+        return alike[0]
+    if alike:
+        raise StepError(f"The {what} {written} could be {' or '.join(str(names[at]) for at in alike)}. Write one.")
+    known = {name.lower(): name for name in names if name}
+    close = get_close_matches(written.lower(), known, 1)
+    advice = f"Did you mean {known[close[0]]}?" if close else "Check the name, and that this user may read it."
+    raise StepError(f"The source has no {what} {written}. {advice}")
+
+
+def find_source_column(columns: Sequence[SourceColumn], written: str) -> SourceColumn:
+    return columns[match_source_name(written, [column.name for column in columns], "column")]
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### export/naming.py
+
+# COMMAND ----------
+
+"""The names that a source's columns have in the lake."""
+
+import re
+
+
+def lake_names(columns: list[SourceColumn], rename: dict[str, str]) -> list[str]:
+    """Refuses those that Spark could not tell apart, or would not take as they are."""
+    renamed = {find_source_column(columns, name).name: new for name, new in rename.items()}
+    taken: dict[str, str] = {}
+    for column in columns:
+        name = renamed.get(column.name, column.name)
+        plain = re.sub(r"\W+", "_", name).strip("_").lower() or "column"
+        if "${" in name:
+            raise StepError(
+                f'The column "{name}" has ${{ in its name, which Spark would take for a variable. Give it another '
+                f"name, as in `rename: {{ {as_yaml_key(column.name)}: {plain} }}`, or leave it out of `columns`."
+            )
+        if name.lower() in taken:
+            raise StepError(
+                f'The columns "{taken[name.lower()]}" and "{column.name}" would have one name in Spark, which ignores '
+                f"letter case. Give one another name, as in `rename: {{ {as_yaml_key(column.name)}: {plain}_2 }}`, "
+                "or leave it out of `columns`."
+            )
+        taken[name.lower()] = column.name
+    return [renamed.get(column.name, column.name) for column in columns]
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### export/parquet_copy.py
+
+# COMMAND ----------
+
 """Writes rows into a folder of Parquet, and learns on the way whether they are those of last time."""
 
 import contextlib
@@ -1059,7 +1210,85 @@ def write_parquet(spark: SparkSession, rows: DataFrame, url: str) -> ParquetCopy
 
 # COMMAND ----------
 
-# export/progress.py
+# MAGIC %md
+# MAGIC ### export/split.py
+
+# COMMAND ----------
+
+"""Cuts a table into parts of equal row counts, however its keys are spread."""
+
+
+ROWS_PER_PART = 100_000
+SPLIT_COLUMN = "split_key"
+_MAX_KEYS_TRIED = 3
+_LEAST_DENSITY = 0.9
+
+
+def split_candidates(dialect: Dialect, columns: list[SourceColumn], split_by: str | None) -> list[SourceColumn]:
+    """Best first: the primary key, then what leads an index, then whole numbers and the rest."""
+    if split_by:
+        column = find_source_column(columns, split_by)
+        if column.type not in dialect.ordered_types:
+            raise StepError(
+                f"{column.name} is {column.type}, which cannot be cut into ranges. Name another column in `split_by`."
+            )
+        return [column]
+    usable = [column for column in columns if column.type in dialect.ordered_types]
+    usable.sort(key=lambda c: (c.key_position != 1, not c.leads_index, not c.key_position, "int" not in c.type))
+    return usable[:_MAX_KEYS_TRIED]
+
+
+def is_sole_key(column: SourceColumn, columns: list[SourceColumn]) -> bool:
+    return "int" in column.type and [other for other in columns if other.key_position] == [column]
+
+
+def even_cuts(step: Step, database: Database, rows_sql: str, key: SourceColumn, rows: int, parts: int) -> list[str]:
+    """For a key of whole numbers with few gaps, whose ends the index gives without a scan. Else nothing."""
+    dialect, name = database.dialect, database.dialect.quote(key.name)
+    ends = ", ".join(f"{dialect.as_text(key, f'{end}({name})')} AS {end}_key" for end in ("MIN", "MAX"))
+    least, most = database.fetch(step, f"SELECT {ends} FROM {rows_sql}")[0]
+    span = 0 if least is None else int(most) - int(least) + 1
+    if not _LEAST_DENSITY * span <= rows <= span / _LEAST_DENSITY:
+        return []
+    return [str(int(least) + position) for position in sorted({span * part // parts for part in range(1, parts)} - {0})]
+
+
+def find_cuts(
+    step: Step, database: Database, rows_sql: str, candidates: list[SourceColumn], count: int, parts: int
+) -> tuple[SourceColumn, list[str]] | None:
+    """A column and its values at equal distances, as literals. One whose values repeat too much gives way."""
+    dialect, best = database.dialect, None
+    places = ", ".join(str(count * part // parts + 1) for part in range(1, parts))
+    for column in candidates:
+        key = dialect.quote(column.name)
+        numbered = f"SELECT {key} AS k, ROW_NUMBER() OVER (ORDER BY {key}) AS n FROM {rows_sql}"
+        found = database.fetch(
+            step, f"SELECT n, {dialect.as_text(column, 'k')} AS cut FROM ({numbered}) numbered WHERE n IN (1, {places})"
+        )
+        lowest, *values = [text for _, text in sorted(found, key=lambda row: row[0])] or [None]
+        cuts = [dialect.literal(column, text) for text in dict.fromkeys(values) if text not in (None, lowest)]
+        if cuts and (best is None or len(cuts) > len(best[1])):
+            best = (column, cuts)
+        if len(cuts) + 1 > parts / 2:
+            break
+    return best
+
+
+def range_conditions(cuts: list[str]) -> list[str]:
+    """Each row meets exactly one. Every earlier cut is repeated, so this holds even if a collation reorders them."""
+    conditions = [f"({SPLIT_COLUMN} < {cuts[0]} OR {SPLIT_COLUMN} IS NULL)"]
+    for position in range(1, len(cuts) + 1):
+        bounds = [f"{SPLIT_COLUMN} >= {cut}" for cut in cuts[:position]]
+        conditions.append(" AND ".join(bounds + [f"{SPLIT_COLUMN} < {cut}" for cut in cuts[position : position + 1]]))
+    return conditions
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### export/watermark_state.py
+
+# COMMAND ----------
+
 """What an export with a watermark remembers, to know how far the values in its table can be trusted."""
 
 from dataclasses import dataclass
@@ -1167,288 +1396,11 @@ class ExportProgress:
 
 # COMMAND ----------
 
-# export/whole_view.py
-"""A table without keys or watermark needs no Delta copy: its name is a view of its latest folder."""
-
-import contextlib
-from collections.abc import Iterator
-
-
-def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: FileView | None, *, must: bool) -> bool:
-    """False where the platform refuses a new view and a Delta table may take its place."""
-    files, version = step.run.files, folder_version(folder)
-    is_forced = step.is_forced or step.result.writes  # an earlier try got this far
-    if old and old.fingerprint == f"{copy.fingerprint} {old.version}" and not is_forced and is_intact(step, old):
-        files.remove(folder)
-        remove_expired_folders(files, old, old)
-        step.result.status = "unchanged"
-        return True
-    view = FileView(step.table(name), step.name, folder, version, f"{copy.fingerprint} {version}")
-    try:
-        view = point_view(step, view, old, copy.schema.jsonValue())
-    except Exception as error:
-        if must or old or isinstance(error, StepError) or step.run.catalog.describe(view.name):
-            raise
-        step.result.writes.clear()
-        step.note(f"It is kept as a Delta table, as a view of its files was refused: {explain(error)}")
-        return False
-    step.result.inserted, step.result.deleted = view.count, old.count if old else 0
-    if old:
-        warn_of_empty_source(step, name, old.count, view.count)
-        remove_expired_folders(files, view, old)
-    return True
-
-
-@contextlib.contextmanager
-def in_place_of_view(step: Step, old: FileView) -> Iterator[None]:
-    """For a table that now needs Delta. No statement turns a view into a table, so a failed load brings it back."""
-    step.check_may_write()
-    step.spark.sql(f"DROP VIEW {old.name}")
-    step.run.catalog.forget(old.name)
-    try:
-        yield
-    except Exception:
-        with contextlib.suppress(Exception):
-            point_view(step, old, None)
-            step.result.writes.clear()
-        raise
-    step.result.writes[0]["version_before"] = old.version  # so that a rollback does not empty it as a new table
-    step.note(f"It is now a Delta table. The rows of its view were left in {old.folder}.")
+# MAGIC %md
+# MAGIC ### export/watermark_bounds.py
 
 # COMMAND ----------
 
-# export/delta_copy.py
-"""Loads an exported folder into a Delta table: the whole source, or what it has gained."""
-
-import contextlib
-from dataclasses import replace
-
-from pyspark.sql import DataFrame
-
-
-def load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: FileView | None, target: Target) -> bool:
-    """False where the table already holds these rows, which spares every step after it."""
-    content, rows = f"{copy.fingerprint} {target}", copy.rows
-    if old and not step.is_forced and export_journal(step).value.get("content") == [content, old.fingerprint]:
-        return False
-    table = step.table(target.table)
-    if target.load == "replace" and old and not target.adopt and step.spark.table(table).dtypes != rows.dtypes:
-        step.note("The source's columns changed, and the table follows.")
-        had = step.spark.table(table).count()
-        step.result.inserted, step.result.deleted = create_table(step, rows, target, old), had
-        warn_of_empty_source(step, target.table, had, copy.count)
-    else:
-        _check_source_keys(rows, target)
-        with in_place_of_view(step, view) if view else contextlib.nullcontext():
-            commit_rows(step, rows, target)
-        warn_of_empty_source(step, target.table, view.count if view else 0, copy.count)
-    written = step.run.catalog.describe(table)
-    export_journal(step).value["content"] = [content, written.fingerprint if written else None]
-    return True
-
-
-def load_increment(
-    step: Step,
-    rows: DataFrame,
-    keys: DataFrame | None,
-    stored: DataFrame,
-    overlap: Overlap | None,
-    target: Target,
-    late_columns: list[str],
-) -> bool:
-    """`keys` are all the keys that the source has now, where deletes count."""
-    plan = plan_columns(rows, stored.schema, target.table)
-    _check_source_keys(rows, target)
-    if overlap:
-        new = rows_not_stored(plan.rows.where(overlap.condition), stored.where(overlap.condition), late_columns)
-    else:
-        new = rows_not_stored(plan.rows, stored, late_columns)
-    has_deletes = keys is not None and not join_on_equal(stored, keys, target.keys, "left_anti").isEmpty()
-    if not (has_deletes or plan.added or step.run.settings.force) and new.isEmpty():
-        return False
-    if target.keys:
-        new = plan.rows
-    if keys is not None and has_deletes:
-        # One MERGE both changes and deletes, so the rows that stay are part of its source.
-        staying = join_on_equal(join_on_equal(stored, keys, target.keys, "left_semi"), new, target.keys, "left_anti")
-        staying = staying.drop(*(column_of(column.name) for column in plan.absent))
-        new = new.unionByName(staying, allowMissingColumns=True)
-    commit_rows(step, new, replace(target, delete_missing=has_deletes))
-    return True
-
-
-def _check_source_keys(rows: DataFrame, target: Target) -> None:
-    if target.keys:
-        refuse_duplicate_keys(rows, target.keys, "List under `keys` the columns that identify a row of the source.")
-
-# COMMAND ----------
-
-# export/source_catalog.py
-"""What a database says of its tables."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from difflib import get_close_matches
-
-
-@dataclass
-class SourceTable:
-    schema: str
-    name: str
-    is_base_table: bool
-    in_default_schema: bool
-    rows: int
-    """An estimate, like `bytes`."""
-    bytes: int
-    columns: list[SourceColumn] = field(default_factory=list)
-
-    def name_like(self, written: str) -> str | None:
-        """Its name with the schema if `written` has one, and else without, which only the default schema allows."""
-        if "." in written:
-            return f"{self.schema}.{self.name}"
-        return self.name if self.in_default_schema else None
-
-
-def list_source_tables(step: Step, database: Database) -> list[SourceTable]:
-    return [
-        SourceTable(schema, name, bool(is_base), bool(is_default), int(rows or 0), int(size or 0))
-        for schema, name, is_base, is_default, rows, size in sorted(
-            database.fetch(step, database.dialect.tables_sql), key=lambda row: row[:2]
-        )
-    ]
-
-
-def describe_source_tables(step: Step, database: Database, tables: Sequence[SourceTable]) -> None:
-    """Fills in the tables' columns, with one query for all."""
-    if not tables:
-        return
-    dialect, by_name = database.dialect, {(table.schema, table.name): table for table in tables}
-    schemas = ", ".join(sorted({dialect.string(table.schema) for table in tables}))
-    for row in sorted(database.fetch(step, dialect.columns_sql.format(schemas=schemas)), key=lambda row: row[2]):
-        if row[:2] in by_name:
-            by_name[row[:2]].columns.append(dialect.column_from(row[3:]))
-
-
-def match_source_name(written: str, names: Sequence[str | None], what: str) -> int:
-    """The position of the exact name, or else of the only one that differs in letter case alone."""
-    if written in names:
-        return names.index(written)
-    alike = [position for position, name in enumerate(names) if name and name.lower() == written.lower()]
-    if len(alike) == 1:
-        return alike[0]
-    if alike:
-        raise StepError(f"The {what} {written} could be {' or '.join(str(names[at]) for at in alike)}. Write one.")
-    known = {name.lower(): name for name in names if name}
-    close = get_close_matches(written.lower(), known, 1)
-    advice = f"Did you mean {known[close[0]]}?" if close else "Check the name, and that this user may read it."
-    raise StepError(f"The source has no {what} {written}. {advice}")
-
-
-def find_source_column(columns: Sequence[SourceColumn], written: str) -> SourceColumn:
-    return columns[match_source_name(written, [column.name for column in columns], "column")]
-
-# COMMAND ----------
-
-# export/naming.py
-"""The names that a source's columns have in the lake."""
-
-import re
-
-
-def lake_names(columns: list[SourceColumn], rename: dict[str, str]) -> list[str]:
-    """Refuses those that Spark could not tell apart, or would not take as they are."""
-    renamed = {find_source_column(columns, name).name: new for name, new in rename.items()}
-    taken: dict[str, str] = {}
-    for column in columns:
-        name = renamed.get(column.name, column.name)
-        plain = re.sub(r"\W+", "_", name).strip("_").lower() or "column"
-        if "${" in name:
-            raise StepError(
-                f'The column "{name}" has ${{ in its name, which Spark would take for a variable. Give it another '
-                f"name, as in `rename: {{ {as_yaml_key(column.name)}: {plain} }}`, or leave it out of `columns`."
-            )
-        if name.lower() in taken:
-            raise StepError(
-                f'The columns "{taken[name.lower()]}" and "{column.name}" would have one name in Spark, which ignores '
-                f"letter case. Give one another name, as in `rename: {{ {as_yaml_key(column.name)}: {plain}_2 }}`, "
-                "or leave it out of `columns`."
-            )
-        taken[name.lower()] = column.name
-    return [renamed.get(column.name, column.name) for column in columns]
-
-# COMMAND ----------
-
-# export/split.py
-"""Cuts a table into parts of equal row counts, however its keys are spread."""
-
-
-ROWS_PER_PART = 100_000
-SPLIT_COLUMN = "split_key"
-_MAX_KEYS_TRIED = 3
-_LEAST_DENSITY = 0.9
-
-
-def split_candidates(dialect: Dialect, columns: list[SourceColumn], split_by: str | None) -> list[SourceColumn]:
-    """Best first: the primary key, then what leads an index, then whole numbers and the rest."""
-    if split_by:
-        column = find_source_column(columns, split_by)
-        if column.type not in dialect.ordered_types:
-            raise StepError(
-                f"{column.name} is {column.type}, which cannot be cut into ranges. Name another column in `split_by`."
-            )
-        return [column]
-    usable = [column for column in columns if column.type in dialect.ordered_types]
-    usable.sort(key=lambda c: (c.key_position != 1, not c.leads_index, not c.key_position, "int" not in c.type))
-    return usable[:_MAX_KEYS_TRIED]
-
-
-def is_sole_key(column: SourceColumn, columns: list[SourceColumn]) -> bool:
-    return "int" in column.type and [other for other in columns if other.key_position] == [column]
-
-
-def even_cuts(step: Step, database: Database, rows_sql: str, key: SourceColumn, rows: int, parts: int) -> list[str]:
-    """For a key of whole numbers with few gaps, whose ends the index gives without a scan. Else nothing."""
-    dialect, name = database.dialect, database.dialect.quote(key.name)
-    ends = ", ".join(f"{dialect.as_text(key, f'{end}({name})')} AS {end}_key" for end in ("MIN", "MAX"))
-    least, most = database.fetch(step, f"SELECT {ends} FROM {rows_sql}")[0]
-    span = 0 if least is None else int(most) - int(least) + 1
-    if not _LEAST_DENSITY * span <= rows <= span / _LEAST_DENSITY:
-        return []
-    return [str(int(least) + position) for position in sorted({span * part // parts for part in range(1, parts)} - {0})]
-
-
-def find_cuts(
-    step: Step, database: Database, rows_sql: str, candidates: list[SourceColumn], count: int, parts: int
-) -> tuple[SourceColumn, list[str]] | None:
-    """A column and its values at equal distances, as literals. One whose values repeat too much gives way."""
-    dialect, best = database.dialect, None
-    places = ", ".join(str(count * part // parts + 1) for part in range(1, parts))
-    for column in candidates:
-        key = dialect.quote(column.name)
-        numbered = f"SELECT {key} AS k, ROW_NUMBER() OVER (ORDER BY {key}) AS n FROM {rows_sql}"
-        found = database.fetch(
-            step, f"SELECT n, {dialect.as_text(column, 'k')} AS cut FROM ({numbered}) numbered WHERE n IN (1, {places})"
-        )
-        lowest, *values = [text for _, text in sorted(found, key=lambda row: row[0])] or [None]
-        cuts = [dialect.literal(column, text) for text in dict.fromkeys(values) if text not in (None, lowest)]
-        if cuts and (best is None or len(cuts) > len(best[1])):
-            best = (column, cuts)
-        if len(cuts) + 1 > parts / 2:
-            break
-    return best
-
-
-def range_conditions(cuts: list[str]) -> list[str]:
-    """Each row meets exactly one. Every earlier cut is repeated, so this holds even if a collation reorders them."""
-    conditions = [f"({SPLIT_COLUMN} < {cuts[0]} OR {SPLIT_COLUMN} IS NULL)"]
-    for position in range(1, len(cuts) + 1):
-        bounds = [f"{SPLIT_COLUMN} >= {cut}" for cut in cuts[:position]]
-        conditions.append(" AND ".join(bounds + [f"{SPLIT_COLUMN} < {cut}" for cut in cuts[position : position + 1]]))
-    return conditions
-
-# COMMAND ----------
-
-# export/watermark_bounds.py
 """What the source is asked about its watermark column before a read, and the bounds that follow."""
 
 from collections.abc import Sequence
@@ -1504,7 +1456,11 @@ def _whole_seconds(text: str) -> datetime:
 
 # COMMAND ----------
 
-# export/extract.py
+# MAGIC %md
+# MAGIC ### export/extract.py
+
+# COMMAND ----------
+
 """Reads one table of the source into a folder of Parquet."""
 
 import math
@@ -1682,7 +1638,135 @@ class Extract:
 
 # COMMAND ----------
 
-# export/row_security.py
+# MAGIC %md
+# MAGIC ### export/latest_folder_view.py
+
+# COMMAND ----------
+
+"""A table without keys or watermark needs no Delta copy: its name is a view of its latest folder."""
+
+import contextlib
+from collections.abc import Iterator
+
+
+def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: FileView | None, *, must: bool) -> bool:
+    """False where the platform refuses a new view and a Delta table may take its place."""
+    files, version = step.run.files, folder_version(folder)
+    is_forced = step.is_forced or step.result.writes  # an earlier try got this far
+    if old and old.fingerprint == f"{copy.fingerprint} {old.version}" and not is_forced and is_intact(step, old):
+        files.remove(folder)
+        remove_expired_folders(files, old, old)
+        step.result.status = "unchanged"
+        return True
+    view = FileView(step.table(name), step.name, folder, version, f"{copy.fingerprint} {version}")
+    try:
+        view = point_view(step, view, old, copy.schema.jsonValue())
+    except Exception as error:
+        if must or old or isinstance(error, StepError) or step.run.catalog.describe(view.name):
+            raise
+        step.result.writes.clear()
+        step.note(f"It is kept as a Delta table, as a view of its files was refused: {explain(error)}")
+        return False
+    step.result.inserted, step.result.deleted = view.count, old.count if old else 0
+    if old:
+        warn_of_empty_source(step, name, old.count, view.count)
+        remove_expired_folders(files, view, old)
+    return True
+
+
+@contextlib.contextmanager
+def in_place_of_view(step: Step, old: FileView) -> Iterator[None]:
+    """For a table that now needs Delta. No statement turns a view into a table, so a failed load brings it back."""
+    step.check_may_write()
+    step.spark.sql(f"DROP VIEW {old.name}")
+    step.run.catalog.forget(old.name)
+    try:
+        yield
+    except Exception:
+        with contextlib.suppress(Exception):
+            point_view(step, old, None)
+            step.result.writes.clear()
+        raise
+    step.result.writes[0]["version_before"] = old.version  # so that a rollback does not empty it as a new table
+    step.note(f"It is now a Delta table. The rows of its view were left in {old.folder}.")
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### export/load_to_delta.py
+
+# COMMAND ----------
+
+"""Loads an exported folder into a Delta table: the whole source, or what it has gained."""
+
+import contextlib
+from dataclasses import replace
+
+from pyspark.sql import DataFrame
+
+
+def load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: FileView | None, target: Target) -> bool:
+    """False where the table already holds these rows, which spares every step after it."""
+    content, rows = f"{copy.fingerprint} {target}", copy.rows
+    if old and not step.is_forced and export_journal(step).value.get("content") == [content, old.fingerprint]:
+        return False
+    table = step.table(target.table)
+    if target.load == "replace" and old and not target.adopt and step.spark.table(table).dtypes != rows.dtypes:
+        step.note("The source's columns changed, and the table follows.")
+        had = step.spark.table(table).count()
+        step.result.inserted, step.result.deleted = create_table(step, rows, target, old), had
+        warn_of_empty_source(step, target.table, had, copy.count)
+    else:
+        _check_source_keys(rows, target)
+        with in_place_of_view(step, view) if view else contextlib.nullcontext():
+            commit_rows(step, rows, target)
+        warn_of_empty_source(step, target.table, view.count if view else 0, copy.count)
+    written = step.run.catalog.describe(table)
+    export_journal(step).value["content"] = [content, written.fingerprint if written else None]
+    return True
+
+
+def load_increment(
+    step: Step,
+    rows: DataFrame,
+    keys: DataFrame | None,
+    stored: DataFrame,
+    overlap: Overlap | None,
+    target: Target,
+    late_columns: list[str],
+) -> bool:
+    """`keys` are all the keys that the source has now, where deletes count."""
+    plan = plan_columns(rows, stored.schema, target.table)
+    _check_source_keys(rows, target)
+    if overlap:
+        new = rows_not_stored(plan.rows.where(overlap.condition), stored.where(overlap.condition), late_columns)
+    else:
+        new = rows_not_stored(plan.rows, stored, late_columns)
+    has_deletes = keys is not None and not join_on_equal(stored, keys, target.keys, "left_anti").isEmpty()
+    if not (has_deletes or plan.added or step.run.settings.force) and new.isEmpty():
+        return False
+    if target.keys:
+        new = plan.rows
+    if keys is not None and has_deletes:
+        # One MERGE both changes and deletes, so the rows that stay are part of its source.
+        staying = join_on_equal(join_on_equal(stored, keys, target.keys, "left_semi"), new, target.keys, "left_anti")
+        staying = staying.drop(*(column_of(column.name) for column in plan.absent))
+        new = new.unionByName(staying, allowMissingColumns=True)
+    commit_rows(step, new, replace(target, delete_missing=has_deletes))
+    return True
+
+
+def _check_source_keys(rows: DataFrame, target: Target) -> None:
+    if target.keys:
+        refuse_duplicate_keys(rows, target.keys, "List under `keys` the columns that identify a row of the source.")
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### export/row_security.py
+
+# COMMAND ----------
+
 """A row-level security policy hides rows without an error, unless the session asks for one."""
 
 from collections.abc import Callable
@@ -1721,7 +1805,11 @@ def mind_row_security(step: Step, job: TableJob, export: Callable[[Step, TableJo
 
 # COMMAND ----------
 
-# export/table_step.py
+# MAGIC %md
+# MAGIC ### export/table_step.py
+
+# COMMAND ----------
+
 """The step of one table: a new folder of Parquet, and only then one change to its view or its Delta table."""
 
 import contextlib
@@ -1739,12 +1827,14 @@ class _TableExport:
     def __init__(self, step: Step, job: TableJob) -> None:
         self.step, self.job, self.table = step, job, step.table(job.spec.table)
         spec, store, catalog = job.spec, job.export.store, step.run.catalog
-        load = "merge" if spec.keys else "append" if spec.watermark else "replace"
+        load: LoadRule = "merge" if spec.keys else "append" if spec.watermark else "replace"
         may_be_view = load == "replace" and not spec.adopt and store != "delta"
         found = catalog.describe_export(self.table) if load == "replace" else catalog.describe(self.table)
         self.view = file_view(self.table, found)
         self.is_view = may_be_view and (found is None or self.view is not None or store == "parquet")
-        self.old = None if self.view else writable(step, spec.table, spec.adopt, "view" if self.is_view else "delta")
+        self.old = (
+            None if self.view else require_writable(step, spec.table, spec.adopt, "view" if self.is_view else "delta")
+        )
         if self.is_view and self.old:
             raise StepError(f"{spec.table} is a view that no export made. Drop it, or choose another name.")
         self.extract = Extract(step, job)
@@ -1880,7 +1970,11 @@ def _remove_unfinished(step: Step) -> None:
 
 # COMMAND ----------
 
-# export/plan.py
+# MAGIC %md
+# MAGIC ### export/plan.py
+
+# COMMAND ----------
+
 """An export's own step: asks the database what it has, and adds a step for each table."""
 
 import math

@@ -40,15 +40,15 @@
 # MAGIC   - `loaded_files`: Every file that an append has loaded, by name, in pages. A run reads and writes only those of its own files' names.
 # MAGIC   - `ledger`: What a format has loaded, and the delivery that is under way, kept in the step's journal.
 # MAGIC   - `already_loaded`: Which of the waiting files have been loaded before.
-# MAGIC   - `staged_files`: Reads all of a format's waiting files in one Spark job, and gives their rows back as a typed DataFrame.
+# MAGIC   - `read_files`: Reads all of a format's waiting files in one Spark job, and gives their rows back as a typed DataFrame.
 # MAGIC   - `bronze`: Bronze: the accepted rows of each run as Parquet, from which a table can be built again.
 # MAGIC   - `duplicate_keys`: Finds the keys that repeat within a file, for all files in one query.
 # MAGIC   - `outcomes`: A file's result, its reports, and its move to the folder of its outcome.
-# MAGIC   - `check`: `lakewright check`: the verdict that a run would give, for files that stay where they are.
+# MAGIC   - `check_command`: `lakewright check`: the verdict that a run would give, for files that stay where they are.
 # MAGIC   - `file_order`: Folds several files into the rows of one load, which leaves what loading them one by one would.
 # MAGIC   - `ledger_migration`: Turns a format's journal of format 1 into today's ledger.
+# MAGIC   - `reconcile_ledger`: Before each run of a format: does its table still hold what the ledger says? Other people touch tables.
 # MAGIC   - `settle`: `settle`: a file that changed lately may still be being written.
-# MAGIC   - `table_drift`: Before each run of a format: does its table still hold what the ledger says? Other people touch tables.
 # MAGIC   - `load_files`: A format's step: check the waiting files, commit the accepted rows, and only then move the files.
 
 # COMMAND ----------
@@ -60,7 +60,11 @@
 
 # COMMAND ----------
 
-# intake/definition.py
+# MAGIC %md
+# MAGIC ### intake/definition.py
+
+# COMMAND ----------
+
 """A format, as its notebook spells it out."""
 
 import re
@@ -149,7 +153,11 @@ class FileFormat:
 
 # COMMAND ----------
 
-# intake/headings.py
+# MAGIC %md
+# MAGIC ### intake/headings.py
+
+# COMMAND ----------
+
 """How a name in a file is matched to a column, whatever its case, its spacing or Excel's guard around it."""
 
 import re
@@ -170,7 +178,11 @@ def heading_key(name: str) -> str:
 
 # COMMAND ----------
 
-# intake/findings.py
+# MAGIC %md
+# MAGIC ### intake/findings.py
+
+# COMMAND ----------
+
 """What is found in one file. Counts are exact, and samples are capped."""
 
 import difflib
@@ -261,7 +273,11 @@ def shortened(text: str) -> str:
 
 # COMMAND ----------
 
-# intake/values/spelling.py
+# MAGIC %md
+# MAGIC ### intake/values/spelling.py
+
+# COMMAND ----------
+
 """The ways in which a type's values may be written, and the choice of the one that fits a whole column."""
 
 from collections import Counter
@@ -382,7 +398,11 @@ class SpellingEvidence:
 
 # COMMAND ----------
 
-# intake/values/numbers.py
+# MAGIC %md
+# MAGIC ### intake/values/numbers.py
+
+# COMMAND ----------
+
 """Numbers: how they may be spelt, and whether a type holds one exactly."""
 
 import math
@@ -545,7 +565,11 @@ class NumberValues(ValueType):
 
 # COMMAND ----------
 
-# intake/values/timestamps.py
+# MAGIC %md
+# MAGIC ### intake/values/timestamps.py
+
+# COMMAND ----------
+
 """Dates and timestamps: how they may be spelt, and whether a type holds one exactly."""
 
 import calendar
@@ -711,7 +735,11 @@ def _in_utc(timestamp: datetime) -> datetime:
 
 # COMMAND ----------
 
-# intake/values/column_check.py
+# MAGIC %md
+# MAGIC ### intake/values/column_check.py
+
+# COMMAND ----------
+
 """Checks one column of one file, a block at a time, and turns its texts into ones that Spark casts exactly."""
 
 import re
@@ -891,7 +919,11 @@ class ColumnCheck:
 
 # COMMAND ----------
 
-# intake/readers/source_file.py
+# MAGIC %md
+# MAGIC ### intake/readers/source_file.py
+
+# COMMAND ----------
+
 """A landed file's bytes, as a stream or with random access. Gzip is undone, and the content is hashed on the way."""
 
 import contextlib
@@ -964,7 +996,11 @@ class SourceFile:
 
 # COMMAND ----------
 
-# intake/readers/text_file.py
+# MAGIC %md
+# MAGIC ### intake/readers/text_file.py
+
+# COMMAND ----------
+
 """For the readers of text: a file in pieces of bounded size, decoded strictly."""
 
 import codecs
@@ -1075,7 +1111,11 @@ def whole_lines(pieces: Iterable[str]) -> Iterator[list[str]]:
 
 # COMMAND ----------
 
-# intake/readers/csv_dialect.py
+# MAGIC %md
+# MAGIC ### intake/readers/csv_dialect.py
+
+# COMMAND ----------
+
 """The settings under a format's `csv:`, and Python's CSV parser set up by them."""
 
 import csv
@@ -1129,7 +1169,11 @@ def leading_records(lines: list[str], delimiter: str, dialect: CsvDialect, count
 
 # COMMAND ----------
 
-# intake/readers/csv_footer.py
+# MAGIC %md
+# MAGIC ### intake/readers/csv_footer.py
+
+# COMMAND ----------
+
 """The end of a CSV file: a footer that the format declares, or a row of totals that it does not."""
 
 import itertools
@@ -1179,7 +1223,11 @@ def refusing_totals(records: Iterator[CsvRecords], findings: Findings) -> Iterat
 
 # COMMAND ----------
 
-# intake/readers/csv_layout.py
+# MAGIC %md
+# MAGIC ### intake/readers/csv_layout.py
+
+# COMMAND ----------
+
 """Finds a CSV file's separator and header by the names of the format's columns."""
 
 from dataclasses import dataclass
@@ -1332,7 +1380,11 @@ def _could_be_row(cells: list[str], layout: CsvLayout, file_format: FileFormat) 
 
 # COMMAND ----------
 
-# intake/readers/reader.py
+# MAGIC %md
+# MAGIC ### intake/readers/reader.py
+
+# COMMAND ----------
+
 """The interface of a file type. A reader finds records and their fields; their values are checked elsewhere."""
 
 from abc import ABC, abstractmethod
@@ -1402,7 +1454,10 @@ class Reader(ABC, Generic[DialectOfReader]):
 
     @abstractmethod
     def blocks(self) -> Iterator[RowBlock]:
-        """Faults and notes go to `findings`. It raises UnreadableFile where it cannot go on."""
+        """Faults and notes go to `findings`; missing and new columns through its `compare_columns`.
+
+        It raises UnreadableFile where it cannot go on.
+        """
 
     @abstractmethod
     def outline(self, max_bytes: int) -> FileOutline:
@@ -1415,7 +1470,11 @@ class Reader(ABC, Generic[DialectOfReader]):
 
 # COMMAND ----------
 
-# intake/readers/csv_outline.py
+# MAGIC %md
+# MAGIC ### intake/readers/csv_outline.py
+
+# COMMAND ----------
+
 """Guesses the separator and the header of a CSV file that has no format yet."""
 
 import re
@@ -1491,7 +1550,11 @@ def _count_titles(records: list[list[str]]) -> int:
 
 # COMMAND ----------
 
-# intake/readers/csv_quotes.py
+# MAGIC %md
+# MAGIC ### intake/readers/csv_quotes.py
+
+# COMMAND ----------
+
 """Finds a pair of quotes with a separator between them, which Python's CSV reader takes for text."""
 
 import re
@@ -1543,7 +1606,11 @@ def _may_enclose_value(opening: list[str], closing: list[str]) -> bool:
 
 # COMMAND ----------
 
-# intake/readers/csv_rows.py
+# MAGIC %md
+# MAGIC ### intake/readers/csv_rows.py
+
+# COMMAND ----------
+
 """Turns the rows of a CSV file into blocks of columns."""
 
 import csv
@@ -1645,7 +1712,11 @@ class CsvRowShaper:
 
 # COMMAND ----------
 
-# intake/readers/csv_reader.py
+# MAGIC %md
+# MAGIC ### intake/readers/csv_reader.py
+
+# COMMAND ----------
+
 """The reader of CSV files."""
 
 import csv
@@ -1788,7 +1859,11 @@ def _csv_records(
 
 # COMMAND ----------
 
-# intake/readers/json_records.py
+# MAGIC %md
+# MAGIC ### intake/readers/json_records.py
+
+# COMMAND ----------
+
 """Parses a JSON array, JSON Lines or objects one after another, a record at a time."""
 
 import itertools
@@ -1931,7 +2006,11 @@ class _JsonStream:
 
 # COMMAND ----------
 
-# intake/readers/json_reader.py
+# MAGIC %md
+# MAGIC ### intake/readers/json_reader.py
+
+# COMMAND ----------
+
 """The reader of JSON files."""
 
 import json
@@ -2086,7 +2165,11 @@ def _json_text(value: Any) -> str:
 
 # COMMAND ----------
 
-# intake/readers/file_types.py
+# MAGIC %md
+# MAGIC ### intake/readers/file_types.py
+
+# COMMAND ----------
+
 """The reader of each file type. src/project/formats/file-types/index.ts lists their schemas."""
 
 from typing import Any
@@ -2107,7 +2190,11 @@ READERS = {reader.type_name: reader for reader in _READER_LIST}
 
 # COMMAND ----------
 
-# intake/validation/distinct_keys.py
+# MAGIC %md
+# MAGIC ### intake/validation/distinct_keys.py
+
+# COMMAND ----------
+
 """Spares Spark the search for duplicate keys, where reading a file can show that it has none."""
 
 import operator
@@ -2154,7 +2241,11 @@ class DistinctKeys:
 
 # COMMAND ----------
 
-# intake/validation/verdict.py
+# MAGIC %md
+# MAGIC ### intake/validation/verdict.py
+
+# COMMAND ----------
+
 """All that comes back from the executor that has read a file."""
 
 import itertools
@@ -2208,7 +2299,11 @@ def joined_verdict(of_splits: list[Verdict | None]) -> Verdict | None:
 
 # COMMAND ----------
 
-# intake/validation/validate_file.py
+# MAGIC %md
+# MAGIC ### intake/validation/validate_file.py
+
+# COMMAND ----------
+
 """Reads one file on an executor. Its rows go to a work file in a standard form, and only its verdict comes back."""
 
 import contextlib
@@ -2268,6 +2363,7 @@ class _FileReading:
         self._rows = self._bad_rows = 0
         self._from_path: dict[str, str] = {}
         self._has_escapes = False
+        self._read_columns: set[str] = set()
         self._keys = DistinctKeys(request.format, request.keys, is_whole=split.among == 1)
         self.checks: dict[str, ColumnCheck] = {}
 
@@ -2281,6 +2377,7 @@ class _FileReading:
                 for block in self._reader.blocks():
                     self._take(block, rows, set_aside)
                 source.finish_digest()
+                self._require_columns()
             except UnreadableFile as fault:
                 findings.of_file(fault.outcome, fault.line, None, None, str(fault))
         has_decimal_comma = any(check.has_decimal_comma for check in self.checks.values())
@@ -2307,6 +2404,14 @@ class _FileReading:
             "spellings": {name: check.spelling for name, check in self.checks.items()},
         }
 
+    def _require_columns(self) -> None:
+        """A reader names missing columns better, with their line. None that it overlooks may load as null."""
+        unread = [
+            c.heading for c in self._format.content_columns if not c.optional and c.name not in self._read_columns
+        ]
+        if unread and self._rows > self._bad_rows and not self._findings.is_fatal:
+            self._findings.compare_columns(None, unread, [], True)
+
     def _work_file(self, folder: str) -> TextIO:
         os.makedirs(f"{self._request.work_folder}/{folder}", exist_ok=True)
         return open(f"{self._request.work_folder}/{folder}/{self._split.work_name}", "w", encoding="utf-8", newline="")
@@ -2327,6 +2432,7 @@ class _FileReading:
 
     def _take(self, block: RowBlock, rows: TextIO, set_aside: TextIO | None) -> None:
         count, columns = len(block.lines), list[Sequence[str]]()
+        self._read_columns.update(block.values)
         faults: list[tuple[int, str, str, str, str]] = []
         for column in self._format.columns:
             texts = block.values.get(column.name)
@@ -2376,7 +2482,11 @@ class _FileReading:
 
 # COMMAND ----------
 
-# intake/delivery/landing.py
+# MAGIC %md
+# MAGIC ### intake/delivery/landing.py
+
+# COMMAND ----------
+
 """Finds the files that wait for a format."""
 
 import re
@@ -2446,7 +2556,11 @@ def listed_now(files: Files, paths: list[str]) -> dict[str, FileEntry]:
 
 # COMMAND ----------
 
-# intake/delivery/loaded_files.py
+# MAGIC %md
+# MAGIC ### intake/delivery/loaded_files.py
+
+# COMMAND ----------
+
 """Every file that an append has loaded, by name, in pages. A run reads and writes only those of its own files' names.
 
 A page is never changed: it is named by its content, and the ledger's index says which pages count.
@@ -2540,13 +2654,20 @@ def _split_page(page: dict[str, list[FileLoad]]) -> list[list[FileLoad]]:
 
 # COMMAND ----------
 
-# intake/delivery/ledger.py
+# MAGIC %md
+# MAGIC ### intake/delivery/ledger.py
+
+# COMMAND ----------
+
 """What a format has loaded, and the delivery that is under way, kept in the step's journal."""
 
 from typing import cast
 
 
 MAX_KEPT_DELIVERIES = 1000
+
+_BEFORE_THIS_TABLE = -2
+"""The first version of a delivery that a dropped table had. It lies before any to which a rollback goes back."""
 
 
 class IntakeLedger:
@@ -2597,7 +2718,7 @@ class IntakeLedger:
         if delivery["rebuilds"]:
             gone = self.rolled_back
             for each in kept:
-                before = each["versions"][:1] if is_same_table else []
+                before = each["versions"][:1] if is_same_table else [_BEFORE_THIS_TABLE]
                 each["versions"] = before if each["run"] in gone else [*before, version]
         if delivery["rebuilds"] or not is_same_table or (known and version == known["version"] + 1):
             self.watch_table(info, version)
@@ -2620,7 +2741,11 @@ class IntakeLedger:
 
 # COMMAND ----------
 
-# intake/delivery/already_loaded.py
+# MAGIC %md
+# MAGIC ### intake/delivery/already_loaded.py
+
+# COMMAND ----------
+
 """Which of the waiting files have been loaded before."""
 
 
@@ -2643,7 +2768,11 @@ def mark_repeats(
 
 # COMMAND ----------
 
-# intake/delivery/staged_files.py
+# MAGIC %md
+# MAGIC ### intake/delivery/read_files.py
+
+# COMMAND ----------
+
 """Reads all of a format's waiting files in one Spark job, and gives their rows back as a typed DataFrame."""
 
 import contextlib
@@ -2796,7 +2925,11 @@ def _staged_value(text: Column, column: FileColumn, has_escapes: bool) -> Column
 
 # COMMAND ----------
 
-# intake/delivery/bronze.py
+# MAGIC %md
+# MAGIC ### intake/delivery/bronze.py
+
+# COMMAND ----------
+
 """Bronze: the accepted rows of each run as Parquet, from which a table can be built again."""
 
 import functools
@@ -2929,7 +3062,11 @@ def _as_folder_name(run_id: str) -> str:
 
 # COMMAND ----------
 
-# intake/delivery/duplicate_keys.py
+# MAGIC %md
+# MAGIC ### intake/delivery/duplicate_keys.py
+
+# COMMAND ----------
+
 """Finds the keys that repeat within a file, for all files in one query."""
 
 import functools
@@ -2991,7 +3128,11 @@ def find_duplicate_keys(staged: StagedFiles, files: list[LandedFile], file_forma
 
 # COMMAND ----------
 
-# intake/delivery/outcomes.py
+# MAGIC %md
+# MAGIC ### intake/delivery/outcomes.py
+
+# COMMAND ----------
+
 """A file's result, its reports, and its move to the folder of its outcome."""
 
 import csv
@@ -3129,7 +3270,11 @@ def _spreadsheet_text(rows: Iterable[list[Any]]) -> str:
 
 # COMMAND ----------
 
-# intake/delivery/check.py
+# MAGIC %md
+# MAGIC ### intake/delivery/check_command.py
+
+# COMMAND ----------
+
 """`lakewright check`: the verdict that a run would give, for files that stay where they are."""
 
 import json
@@ -3173,7 +3318,11 @@ def _given_file(path: str, file_format: FileFormat) -> LandedFile:
 
 # COMMAND ----------
 
-# intake/delivery/file_order.py
+# MAGIC %md
+# MAGIC ### intake/delivery/file_order.py
+
+# COMMAND ----------
+
 """Folds several files into the rows of one load, which leaves what loading them one by one would."""
 
 from pyspark.sql import Column, DataFrame, Window
@@ -3190,12 +3339,11 @@ def _file_rank(file_format: FileFormat) -> Column:
 def fold_files(rows: DataFrame, file_format: FileFormat, target: Target, *, is_one_file: bool) -> DataFrame:
     """`rows` are as bronze keeps them. The result has only the format's columns."""
     rows, rank = rows.withColumn(_FILE_RANK, _file_rank(file_format)), F.col(_FILE_RANK)
-    is_snapshot = target.load == "replace" or target.delete_missing
-    if not is_one_file and (is_snapshot or target.load == "replace_by"):
-        group = [] if is_snapshot else target.replace_by
+    if not is_one_file and (target.is_snapshot or target.load == "replace_by"):
+        group = [] if target.is_snapshot else target.replace_by
         latest = rows.groupBy(*map(column_of, group)).agg(F.max(rank).alias(_FILE_RANK))
         rows = _rows_like(rows, latest, [*group, _FILE_RANK])
-    if target.order_by or (target.load == "merge" and not is_one_file and not is_snapshot):
+    if target.order_by or (target.load == "merge" and not is_one_file and not target.is_snapshot):
         # Appending leaves earlier files' rows alone, so there a key's rows compete only within a file.
         scope = [*target.keys, *([] if target.load == "merge" else [SOURCE_SEQUENCE])]
         newest_first = [*(column_of(name).desc() for name in target.order_by), rank.desc()]
@@ -3217,7 +3365,7 @@ def with_earlier_rivals(new: DataFrame, earlier: DataFrame, file_format: FileFor
         earlier = earlier.crossJoin(F.broadcast(first))
         rival |= _file_rank(file_format) > F.col(_FILE_RANK)
     rivals = earlier.where(rival).drop(_FILE_RANK)
-    if target.load != "replace" and not target.delete_missing:
+    if not target.is_snapshot:
         rivals = _rows_like(rivals, new, target.replace_by or target.keys)
     return new.unionByName(rivals)
 
@@ -3238,11 +3386,15 @@ def without_replaced_files(rows: DataFrame) -> DataFrame:
 
 def _rows_like(rows: DataFrame, others: DataFrame, names: list[str]) -> DataFrame:
     """The rows that share these columns' values with one of `others`, nulls included."""
-    return rows_sharing(rows, others.select(*map(column_of, names)))
+    return semi_join(rows, others.select(*map(column_of, names)))
 
 # COMMAND ----------
 
-# intake/delivery/ledger_migration.py
+# MAGIC %md
+# MAGIC ### intake/delivery/ledger_migration.py
+
+# COMMAND ----------
+
 """Turns a format's journal of format 1 into today's ledger.
 
 Format 1 listed the last 10,000 files under `loaded`, knew no versions, and told its writes by their row counts.
@@ -3319,7 +3471,7 @@ def _logged_versions(step: Step, table_id: str | None) -> dict[str, int]:
 
 def _commit_by_count(step: Step, table: str, mark: Format1Mark, rows: int, rebuilt: bool) -> Commit | None:
     """The table's creation or rebuilding after `mark`, or an append of so many rows."""
-    for commit in reversed(standing_commits_since(step, table, mark["id"], mark["version"])):
+    for commit in reversed(standing_commits_since(step, table, mark["version"])):
         if (
             commit.overwrites
             if rebuilt or mark["id"] is None
@@ -3330,41 +3482,15 @@ def _commit_by_count(step: Step, table: str, mark: Format1Mark, rows: int, rebui
 
 # COMMAND ----------
 
-# intake/delivery/settle.py
-"""`settle`: a file that changed lately may still be being written."""
-
-import time
-
-
-_MAX_CLOCK_SKEW_SECONDS = 300
-"""A file dated further ahead was given its time by its sender, and would otherwise never settle."""
-
-
-def settled_files(step: Step, file_format: FileFormat, waiting: list[LandedFile]) -> list[LandedFile]:
-    """The others wait for the next run. A workspace's default is short, so there this run waits it out."""
-    seconds = file_format.settle_seconds
-    if seconds is None:
-        seconds = step.run.host.settle_seconds
-    ages = {file.name: time.time() - file.entry.modified_ms / 1000 for file in waiting}
-    young = [file for file in waiting if seconds and -_MAX_CLOCK_SKEW_SECONDS < ages[file.name] < seconds]
-    if young and file_format.settle_seconds is None:
-        step.run.cancelled.wait(seconds - max(0, min(ages[file.name] for file in young)))
-        step.check_may_write()
-        now = listed_now(step.run.files, [file.entry.path for file in young])
-        young = [file for file in young if now.get(file.entry.path) != file.entry]
-    if young:
-        more = f" and {len(young) - 1} more" if len(young) > 1 else ""
-        step.note(f"Waiting for the next run, as changed in the last {seconds:g} s (`settle`): {young[0].name}{more}.")
-    names = {file.name for file in young}
-    return [file for file in waiting if file.name not in names]
+# MAGIC %md
+# MAGIC ### intake/delivery/reconcile_ledger.py
 
 # COMMAND ----------
 
-# intake/delivery/table_drift.py
 """Before each run of a format: does its table still hold what the ledger says? Other people touch tables."""
 
 
-class TableDrift:
+class LedgerReconciliation:
     def __init__(self, step: Step, ledger: IntakeLedger, bronze: "Bronze", target: "Target") -> None:
         self._step, self._ledger, self._bronze, self._target = step, ledger, bronze, target
         self._table = step.table(target.table)
@@ -3373,18 +3499,23 @@ class TableDrift:
         """Whether to rebuild the table from bronze. It stops where that may not be what the table's keeper wants."""
         step, value = self._step, self._ledger.value
         info, known = step.run.catalog.describe(self._table), value.get("table")
-        if known is None or (info and known["name"] != self._table):
+        is_former_table = info is not None and info.properties.get(OWNER_PROPERTY) == step.name
+        is_renamed = known is not None and known["name"] != self._table and not (info and info.id == known["id"])
+        if known is None or (is_renamed and info and not is_former_table):
             self._start_with(info)
             return step.full_refresh
         back_to = value.get("rolled_back_to", {}).get(known["name"])
-        if info and info.head and info.id == known["id"]:
-            if back_to is None and info.head().content_version <= known["version"]:
+        if info and info.head and info.id == known["id"] and info.head().version >= known["version"]:
+            if back_to is None and known["name"] == self._table and info.head().content_version <= known["version"]:
                 return step.full_refresh
             self._examine_history(info, known, back_to)
         else:
             self._mark_gone(self._rolled_back_by(back_to, self._ledger.deliveries))
             if info is None:
-                self._allow_rebuild_after_drop(known["name"])
+                self._allow_rebuild("does not exist yet" if is_renamed else "was dropped")
+            elif is_renamed:
+                self._allow_rebuild(f"lacks what was loaded into {known['name'].replace('`', '')} since")
+                step.full_refresh = True
             else:
                 self._accept_other_table(info)
         value.pop("rolled_back_to", None)
@@ -3395,7 +3526,8 @@ class TableDrift:
         """Bronze tells which files are in a table of ours. In any other, none is."""
         value = self._ledger.value
         value.pop("rolled_back_to", None)
-        value.update({"deliveries": [], "loaded_files": None if info and OWNER_PROPERTY in info.properties else []})
+        is_ours = info is not None and info.properties.get(OWNER_PROPERTY) == self._step.name
+        value.update({"deliveries": [], "loaded_files": None if is_ours else []})
         if info and info.head:
             self._ledger.watch_table(info, info.head().version)
 
@@ -3437,7 +3569,8 @@ class TableDrift:
 
     @staticmethod
     def _rolled_back_by(back_to: int | None, deliveries: list[PastDelivery]) -> list[PastDelivery]:
-        return [each for each in deliveries if back_to is not None and max(each["versions"], default=-1) > back_to]
+        """Those that came after that version. One that a rebuild after it had only brought back is not among them."""
+        return [each for each in deliveries if back_to is not None and min(each["versions"], default=-1) > back_to]
 
     def _mark_gone(self, deliveries: list[PastDelivery]) -> None:
         kept = self._ledger.deliveries
@@ -3452,9 +3585,8 @@ class TableDrift:
         self._mark_gone(self._ledger.deliveries)
         self._ledger.value.update({"deliveries": [], "loaded_files": []})
 
-    def _allow_rebuild_after_drop(self, former: str) -> None:
+    def _allow_rebuild(self, fate: str) -> None:
         step, name = self._step, self._target.table
-        fate = "was dropped" if former == self._table else "does not exist yet"
         if not (step.full_refresh or step.is_forced_alone):
             obstacle = None
             if self._target.adopt or not step.definition.full_refresh:
@@ -3470,7 +3602,7 @@ class TableDrift:
 
     def _accept_other_table(self, info: TableInfo) -> None:
         """One that has rows is taken for a copy, which holds the same files."""
-        writable(self._step, self._target.table, self._target.adopt)
+        require_writable(self._step, self._target.table, self._target.adopt)
         if self._step.full_refresh:
             return
         self._stop_unless_accepted("was dropped and made again by someone else")
@@ -3498,7 +3630,45 @@ def _is_by_others(commit: Commit, ids_from: int) -> bool:
 
 # COMMAND ----------
 
-# intake/delivery/load_files.py
+# MAGIC %md
+# MAGIC ### intake/delivery/settle.py
+
+# COMMAND ----------
+
+"""`settle`: a file that changed lately may still be being written."""
+
+import time
+
+
+_MAX_CLOCK_SKEW_SECONDS = 300
+"""A file dated further ahead was given its time by its sender, and would otherwise never settle."""
+
+
+def settled_files(step: Step, file_format: FileFormat, waiting: list[LandedFile]) -> list[LandedFile]:
+    """The others wait for the next run. A workspace's default is short, so there this run waits it out."""
+    seconds = file_format.settle_seconds
+    if seconds is None:
+        seconds = step.run.host.settle_seconds
+    ages = {file.name: time.time() - file.entry.modified_ms / 1000 for file in waiting}
+    young = [file for file in waiting if seconds and -_MAX_CLOCK_SKEW_SECONDS < ages[file.name] < seconds]
+    if young and file_format.settle_seconds is None:
+        step.run.cancelled.wait(seconds - max(0, min(ages[file.name] for file in young)))
+        step.check_may_write()
+        now = listed_now(step.run.files, [file.entry.path for file in young])
+        young = [file for file in young if now.get(file.entry.path) != file.entry]
+    if young:
+        more = f" and {len(young) - 1} more" if len(young) > 1 else ""
+        step.note(f"Waiting for the next run, as changed in the last {seconds:g} s (`settle`): {young[0].name}{more}.")
+    names = {file.name for file in young}
+    return [file for file in waiting if file.name not in names]
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### intake/delivery/load_files.py
+
+# COMMAND ----------
+
 """A format's step: check the waiting files, commit the accepted rows, and only then move the files.
 
 The intent is saved before the table is written. After a kill, a delivery whose commit landed is seen through, and one
@@ -3535,12 +3705,12 @@ class _Intake:
         migrate_ledger(step, ledger, self._bronze, target, self._format.quarantine_table)
         if ledger.pending:
             self._recover(ledger.pending)
-        self._rebuilds = TableDrift(step, ledger, self._bronze, target).needs_rebuild()
+        self._rebuilds = LedgerReconciliation(step, ledger, self._bronze, target).needs_rebuild()
         waiting = settled_files(step, self._format, waiting_files(self._files, self._format))
         if len(waiting) > MAX_FILES_PER_RUN:
             step.note(f"A run takes {MAX_FILES_PER_RUN} files; {len(waiting) - MAX_FILES_PER_RUN} wait for the next.")
         if waiting or self._rebuilds or step.run.catalog.describe(step.table(target.table)) is None:
-            writable(step, target.table, target.adopt)
+            require_writable(step, target.table, target.adopt)
             self._deliver(self._inspect(waiting[:MAX_FILES_PER_RUN]))
         if not step.result.files and not step.result.writes:
             step.result.status = "unchanged"
@@ -3582,7 +3752,7 @@ class _Intake:
         for sequence, file in enumerate(with_rows, last_sequence + 1):
             file.sequence = sequence
         resent = self._resent(with_rows, known) if known else []
-        instead_of = self._folded(bronze.rows_of(resent)) if resent and not self._rebuilds else None
+        instead_of = self._stored_rows_of(resent) if resent and not self._rebuilds else None
         loads = [FileLoad(file.name, file.verdict["identity"], step.run.id, file.good_rows > 0) for file in loaded]
         folder = bronze.folder_for(with_rows[-1].sequence) if with_rows else None
         delivery: PendingDelivery = {
@@ -3645,8 +3815,13 @@ class _Intake:
         commits = step.commits.get(step.table(self._target.table), [])
         return next((commit.version for commit in commits if commit.carries(write_id)), None)
 
-    def _folded(self, rows: DataFrame) -> DataFrame:
-        return fold_files(rows, self._format, self._target, is_one_file=False)
+    def _stored_rows_of(self, loads: list[FileLoad]) -> DataFrame:
+        """As the table has them: also in its columns that the format has lost since."""
+        step, names = self._step, {column.name.lower() for column in self._format.columns}
+        stored = step.spark.table(step.table(self._target.table)).dtypes
+        former = [FileColumn(name, kind) for name, kind in stored if name.lower() not in names]
+        whole = replace(self._format, columns=[*self._format.columns, *former])
+        return fold_files(Bronze(step, whole).rows_of(loads), whole, self._target, is_one_file=False)
 
     def _rows_to_load(self, new: DataFrame | None, files: list[LandedFile]) -> DataFrame | None:
         """None where the table is to stay as it is: no delivery without rows empties it."""
@@ -3654,7 +3829,7 @@ class _Intake:
         exists = step.run.catalog.describe(step.table(target.table)) is not None
         needs_rivals = new is not None and exists and needs_earlier_rows(file_format, target)
         earlier = bronze.earlier_rows(self._ledger.rolled_back) if self._rebuilds or needs_rivals else None
-        is_one_file = earlier is None and (len(files) <= 1 or target.load == "replace" or target.delete_missing)
+        is_one_file = earlier is None and (len(files) <= 1 or target.is_snapshot)
         if earlier is not None and self._rebuilds:
             rows = earlier if new is None else earlier.unionByName(new)
             if target.load == "append":

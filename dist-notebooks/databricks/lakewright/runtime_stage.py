@@ -23,7 +23,11 @@
 
 # COMMAND ----------
 
-# stage/secret_notes.py
+# MAGIC %md
+# MAGIC ### stage/secret_notes.py
+
+# COMMAND ----------
+
 """Notes the names of the secrets that this notebook fetches, never their values, so that its caller can hide them."""
 
 import functools
@@ -67,7 +71,11 @@ def _note_secrets(path: str, utilities: list[Any], group: str, names: list[str])
 
 # COMMAND ----------
 
-# stage/databricks.py
+# MAGIC %md
+# MAGIC ### stage/databricks.py
+
+# COMMAND ----------
+
 """On Databricks: widgets become variables, and names resolve in the target's catalog."""
 
 from typing import Any
@@ -87,7 +95,11 @@ if "dbutils" in globals() and "notebookutils" not in globals():
 
 # COMMAND ----------
 
-# stage/fabric.py
+# MAGIC %md
+# MAGIC ### stage/fabric.py
+
+# COMMAND ----------
+
 """On Fabric, where parameters are plain variables: a stand-in for `dbutils`, for a notebook written for Databricks."""
 
 from types import SimpleNamespace
@@ -122,7 +134,11 @@ if "notebookutils" in globals():
 
 # COMMAND ----------
 
-# stage/write_stage.py
+# MAGIC %md
+# MAGIC ### stage/write_stage.py
+
+# COMMAND ----------
+
 """How a stage notebook hands its rows over."""
 
 from pyspark.sql import DataFrame

@@ -27,7 +27,7 @@ async function add(command: Command, propose: (draft: Draft, context: Context) =
 
 const format: CommandSpec = {
   group: "Define:",
-  summary: "Propose a format from a sample CSV or JSON file",
+  summary: "Propose a format from a sample file",
   examples: [
     ["lakewright add format files/landing/product.csv", "Propose the columns' types and a likely key"],
     ["lakewright add format old.txt --name rate --no-header --encoding windows-1252", "A file with no header"],

@@ -7,7 +7,7 @@ async function localEngine(command: Command) {
   const [project, { openWorkspace }, { requireEngine }, launch] = await Promise.all([
     load(),
     import("../../platforms/open-workspace.ts"),
-    import("../../platforms/local/on-this-machine.ts"),
+    import("../../platforms/local/pick-target.ts"),
     import("../../platforms/local/launch.ts"),
   ]);
   const workspace = requireEngine(await openWorkspace(project, on));

@@ -3,7 +3,7 @@ import { UsageError } from "../../errors.ts";
 import { findCommit, type Repository } from "../../git/repository.ts";
 import { PLATFORMS, platformOf } from "../../platforms/index.ts";
 import type { PipelineSignIn } from "../../platforms/platform.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 
 export const CI_SYSTEMS = ["github", "azure"] as const;
 export type CiSystem = (typeof CI_SYSTEMS)[number];

@@ -5,7 +5,7 @@ import { dirname, join, relative } from "node:path";
 import { UsageError } from "../../errors.ts";
 import { renderTemplate } from "../../generator/templates.ts";
 import { openRepository } from "../../git/repository.ts";
-import { loadProject } from "../../project/load.ts";
+import { loadProject } from "../../project/load-project.ts";
 import { CI_SYSTEMS, type CiSystem, pipelineOf } from "./pipeline.ts";
 
 export type { CiSystem };

@@ -4,7 +4,7 @@ import type { History } from "../../project/models/history.ts";
 import { Call, Code } from "../python.ts";
 import { markdownText, renderTemplate } from "../templates.ts";
 import type { StageSource } from "./stage.ts";
-import { describeLoad, type StepSource } from "./step-source.ts";
+import { describeLoad, type StepSource } from "./step-code.ts";
 import { tableStep } from "./table.ts";
 
 export function dimensionStep(entity: DimensionEntity): StepSource {

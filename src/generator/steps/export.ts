@@ -1,11 +1,11 @@
 import type { ExportedTable } from "../../project/exports/tables.ts";
 import { secondsOf } from "../../project/fields.ts";
 import type { ExportEntity } from "../../project/kinds/export.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import { Call, Code, literal, unlessEmpty } from "../python.ts";
 import { shortHash } from "../short-hash.ts";
 import { markdownText, renderTemplate } from "../templates.ts";
-import type { StepSource } from "./step-source.ts";
+import type { StepSource } from "./step-code.ts";
 
 export function exportStep({ name, settings, tables }: ExportEntity, _project: Project): StepSource {
   const call = new Call(

@@ -2,7 +2,7 @@ import type { FactEntity } from "../../project/kinds/fact.ts";
 import { Call } from "../python.ts";
 import { markdownText } from "../templates.ts";
 import { membersCall } from "./dimension.ts";
-import { describeLoad, type StepSource } from "./step-source.ts";
+import { describeLoad, type StepSource } from "./step-code.ts";
 import { tableStep } from "./table.ts";
 
 export function factStep(entity: FactEntity): StepSource {

@@ -2,10 +2,10 @@ import { columnOptionsOf, type FormatColumn } from "../../project/formats/column
 import { FILE_TYPES } from "../../project/formats/file-types/index.ts";
 import { compilePattern, strongerPatterns } from "../../project/formats/landing.ts";
 import type { FormatEntity } from "../../project/kinds/format.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import { Call, Code, unlessEmpty } from "../python.ts";
 import { markdownText, renderTemplate } from "../templates.ts";
-import { declareLoad, describeLoad, type StepSource, targetCall } from "./step-source.ts";
+import { declareLoad, describeLoad, type StepSource, targetCall } from "./step-code.ts";
 
 export function formatStep(entity: FormatEntity, project: Project): StepSource {
   const { load, quarantine } = entity;

@@ -2,7 +2,7 @@ import type { Load } from "../../project/load-rules.ts";
 import type { Publish } from "../../project/publish.ts";
 import { Call } from "../python.ts";
 import { markdownText, renderTemplate } from "../templates.ts";
-import type { StepSource } from "./step-source.ts";
+import type { StepSource } from "./step-code.ts";
 
 interface Publishable {
   load: Load;

@@ -6,7 +6,7 @@ import { sqlExpression } from "../sql-to-python.ts";
 import { renderTemplate } from "../templates.ts";
 import { withPublish } from "./publish.ts";
 import { type StageSource, stageSource } from "./stage.ts";
-import { declareLoad, describeLoad, type StepSource, targetCall } from "./step-source.ts";
+import { declareLoad, describeLoad, type StepSource, targetCall } from "./step-code.ts";
 
 /** How a dimension's or a fact's step differs from a plain table's. */
 export interface Variant {

@@ -2,7 +2,7 @@
 import { stringify } from "yaml";
 import { UsageError } from "../../errors.ts";
 import { ORCHESTRATOR_PATH } from "../../generator/notebook.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 
 const MAX_TASKS = 1000;
 

@@ -1,6 +1,6 @@
 /** An Asset Bundle of a target: its notebooks, its settings and its jobs. */
 import { renderWithSettings } from "../../generator/render.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import { resolveTarget, targetAsWritten } from "../../project/resolve-target.ts";
 import type { BundleFiles } from "../platform.ts";
 import { resolveSandbox } from "../sandbox.ts";

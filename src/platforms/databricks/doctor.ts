@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import { type Diagnosis, runCheck } from "../finding.ts";
 import type { FileStore, Finding } from "../workspace.ts";
 import { type Connection, isMissing } from "./connection.ts";

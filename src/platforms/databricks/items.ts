@@ -2,7 +2,7 @@
 import pLimit from "p-limit";
 import { LakewrightError } from "../../errors.ts";
 import type { RenderedNotebook } from "../../generator/notebook.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import type { Item, ItemRef, ItemStore, LiveItem } from "../workspace.ts";
 import { type JobSettings, jobText } from "./job-text.ts";
 import type { Jobs } from "./jobs.ts";

@@ -2,7 +2,7 @@
 import { messageOf } from "../../errors.ts";
 import { ORCHESTRATOR_PATH } from "../../generator/notebook.ts";
 import { DefinitionError } from "../../project/diagnostics.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import { fillEnvironment } from "../../project/resolve-target.ts";
 import type { Trigger } from "../../project/target-fields.ts";
 import type { KeyPath } from "../../project/yaml-source.ts";

@@ -1,6 +1,6 @@
 /** The names and paths that a project has in a workspace. */
 import { UsageError } from "../../errors.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import type { DatabricksTarget } from "./target.ts";
 import { VOLUME_HINT, VOLUME_PATH, WORKSPACE_HINT, WORKSPACE_PATH } from "./target.ts";
 

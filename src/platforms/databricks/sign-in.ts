@@ -4,7 +4,7 @@ import { LakewrightError, messageOf, UsageError } from "../../errors.ts";
 import type { Token } from "../../http/tokens.ts";
 import { githubIdentity, hasGithubIdentity } from "../github-identity.ts";
 import type { Profile } from "./profile.ts";
-import * as grants from "./token-grants.ts";
+import * as grants from "./token-sources.ts";
 
 interface Method {
   name: string;

@@ -1,6 +1,6 @@
 /** A Databricks workspace as a target. */
 import { LakewrightError, UsageError } from "../../errors.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import type { Say } from "../../say.ts";
 import type { Finding, QueryResult, RunStart, StartedJob, Workspace, WorkspaceSettings } from "../workspace.ts";
 import { type Connection, connect } from "./connection.ts";

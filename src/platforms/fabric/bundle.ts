@@ -1,6 +1,6 @@
 /** The notebooks of a target, each bound to its lakehouse, in the layout of Fabric's git integration. */
 import { renderWithSettings } from "../../generator/render.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import type { Say } from "../../say.ts";
 import { withWorkspace } from "../open-workspace.ts";
 import type { BundleFiles } from "../platform.ts";

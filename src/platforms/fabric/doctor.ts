@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { LakewrightError } from "../../errors.ts";
 import { hasStatus } from "../../http/errors.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import { type Diagnosis, failedFinding, findingOf } from "../finding.ts";
 import type { FileStore, Finding } from "../workspace.ts";
 import { scheduleItems } from "./items.ts";

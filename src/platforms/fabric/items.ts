@@ -5,7 +5,7 @@
 import { posix } from "node:path";
 import { LakewrightError } from "../../errors.ts";
 import { ORCHESTRATOR_PATH, type RenderedNotebook } from "../../generator/notebook.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import { fillEnvironment } from "../../project/resolve-target.ts";
 import type { Trigger } from "../../project/target-fields.ts";
 import type { Item, ItemRef, ItemStore, LiveItem } from "../workspace.ts";

@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import { UsageError } from "../../errors.ts";
 import type { Target } from "../../project/config.ts";
 import { landingFolder } from "../../project/formats/landing.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import type { FabricLocation } from "./location.ts";
 
 export interface AdlsTarget {

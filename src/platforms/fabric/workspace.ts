@@ -1,5 +1,5 @@
 /** A Fabric workspace and one of its lakehouses, as a target. */
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import type { Say } from "../../say.ts";
 import type { Finding, QueryResult, RunStart, StartedJob, Workspace, WorkspaceSettings } from "../workspace.ts";
 import { FabricApi } from "./api.ts";

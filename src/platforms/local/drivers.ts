@@ -1,5 +1,5 @@
 import { fillVariables, type UrlScheme, urlScheme } from "../../project/exports/url.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import type { Say } from "../../say.ts";
 import { cachedJar } from "./cache.ts";
 import type { LocalTarget } from "./target.ts";

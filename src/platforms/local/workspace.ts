@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../errors.ts";
 import type { RenderedNotebook } from "../../generator/notebook.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import type { Say } from "../../say.ts";
 import { runCheck } from "../finding.ts";
 import type {

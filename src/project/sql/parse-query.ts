@@ -2,8 +2,8 @@
 import { VOLATILE_FUNCTIONS, VOLATILE_TEXTS, VOLATILE_WORDS } from "../../contract/patterns.ts";
 import { type Location, type Report, suggest } from "../diagnostics.ts";
 import type { Read, Variables } from "../entity.ts";
+import { pieceOfString, plainText, portableString } from "./escape-variables.ts";
 import { findTables, type TableReference } from "./find-tables.ts";
-import { pieceOfString, plainText, portableString } from "./plain-text.ts";
 import { parseSubstitution, SUBSTITUTIONS, type Substitution, splitSubstitutions } from "./substitutions.ts";
 import { callsIdentifier, closingParenthesis, type DottedName, identifierOf } from "./table-name.ts";
 import { isCode, SqlFault, type Token } from "./tokens.ts";

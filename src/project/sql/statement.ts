@@ -1,5 +1,5 @@
 /** Tells a stage's form, and where its query starts. */
-import { plainText } from "./plain-text.ts";
+import { plainText } from "./escape-variables.ts";
 import { type DottedName, readName } from "./table-name.ts";
 import { isCode, SqlFault, type Token } from "./tokens.ts";
 

@@ -3,7 +3,7 @@ import { fillQuery, inOwnCatalog, sqlName, tableOf, writerOf } from "../../gener
 import { type Report, suggest } from "../../project/diagnostics.ts";
 import type { Variables } from "../../project/entity.ts";
 import type { Entity } from "../../project/kinds/index.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import { readText } from "../../project/read-text.ts";
 import { readCondition } from "../../project/sql/condition.ts";
 import type { Query } from "../../project/sql/parse-query.ts";

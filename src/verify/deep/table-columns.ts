@@ -4,7 +4,7 @@ import { hasName } from "../../project/models/names.ts";
 import type { Staged } from "./named-columns.ts";
 import type { Column } from "./scratch-catalog.ts";
 
-/** As templates/runtime/model/days.py makes them. */
+/** As templates/runtime/model/date_dimension.py makes them. */
 const CALENDAR: Column[] = Object.entries({
   int: `date_key year semester quarter month day_of_month day_of_year day_of_week iso_year iso_week
     fiscal_year fiscal_semester fiscal_quarter fiscal_month`,

@@ -1,12 +1,12 @@
 /** `validate --deep`: Spark analyses each stage against empty views that have its inputs' columns. */
 import pLimit from "p-limit";
 import { targetValues } from "../../generator/stage-sql.ts";
-import { nearestLocalTarget, plainLocalTarget } from "../../platforms/local/on-this-machine.ts";
+import { nearestLocalTarget, plainLocalTarget } from "../../platforms/local/pick-target.ts";
 import { LocalWorkspace } from "../../platforms/local/workspace.ts";
 import type { TargetOptions } from "../../platforms/open-workspace.ts";
 import { DEFAULT_TARGET } from "../../project/default-target.ts";
 import { byLocation, type Diagnostic } from "../../project/diagnostics.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import { Analyser } from "./analyser.ts";
 import { ScratchCatalog } from "./scratch-catalog.ts";
 

@@ -7,7 +7,7 @@ import { checkShape } from "../../project/check-shape.ts";
 import { DefinitionError, type Diagnostic, type Report, suggest } from "../../project/diagnostics.ts";
 import type { Definition } from "../../project/entity.ts";
 import type { Entity } from "../../project/kinds/index.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import { hasName } from "../../project/models/names.ts";
 import { modelFiles, SCENARIO_FILE } from "../../project/read-entities.ts";
 import { readText } from "../../project/read-text.ts";

@@ -1,7 +1,7 @@
 import type { ActionRequest } from "../../contract/actions.ts";
 import type { RunResult } from "../../contract/results.ts";
 import { type TargetOptions, withWorkspace } from "../../platforms/open-workspace.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import { type Selection, selectEntities } from "../../project/select.ts";
 import { blankResult, type FollowOptions, newRunId, orchestrate } from "../../run/orchestrator.ts";
 import { readScenarios } from "./read.ts";

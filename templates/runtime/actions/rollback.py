@@ -13,8 +13,8 @@ from ..catalog.properties import MEMBERS_PROPERTY
 from ..contract.actions import Restore, RollbackArguments
 from ..contract.ledger import FormatLedger
 from ..contract.results import TableWrite
-from ..load.file_views import EMPTIED, VIEW_ID, FileView, file_view, point_view
-from ..load.given_keys import remember_keys_given
+from ..load.issued_keys import remember_keys_given
+from ..load.parquet_views import EMPTIED, VIEW_ID, FileView, file_view, point_view
 from ..run.context import Run
 from ..run.step import STEPS, Step, StepDefinition, lakewright_action
 

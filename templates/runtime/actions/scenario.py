@@ -14,7 +14,7 @@ from ..catalog.properties import UNKNOWN_KEY_PROPERTY
 from ..contract.actions import RowDiff, Scenario, ScenarioArguments, ScenarioBatch, ScenarioFailure, TextRows
 from ..load.target import type_sql
 from ..run.context import Run
-from ..run.perform import perform
+from ..run.run_step import perform
 from ..run.step import STEPS, Step, StepDefinition, lakewright_action
 
 _MAX_SCENARIO_ROWS = 2000

@@ -12,7 +12,7 @@ from ..base.errors import is_missing_table
 from ..base.host import Host
 from .commits import Commit
 from .delta_log import DeltaLogHead, delta_log_of
-from .properties import CONTENT_PROPERTY
+from .properties import CONTENT_PROPERTY, FIRST_ID_PROPERTY
 from .table_history import TableHead, TableHistory, epoch_ms
 
 
@@ -21,6 +21,7 @@ class TableInfo:
     format: str
     """delta, view, or another provider such as parquet."""
     id: str = ""
+    """It stays the same when Lakewright rebuilds or rewrites the table."""
     head: Callable[[], TableHead] | None = None
     """Of a Delta table. The first call may cost a look at its history."""
     properties: dict[str, str] = field(default_factory=dict)
@@ -174,12 +175,14 @@ class Catalog:
         return lambda column: (known if column in known else whole()).get(column)
 
     def _info(self, table: str, detail: dict[str, Any], modified_ms: int | None) -> TableInfo:
-        head = functools.cache(lambda: self.history.head(table, detail["id"], modified_ms or 0))
+        properties = dict(detail["properties"] or {})
+        table_id = properties.get(FIRST_ID_PROPERTY) or detail["id"] or ""
+        head = functools.cache(lambda: self.history.head(table, table_id, modified_ms or 0))
         return TableInfo(
             detail["format"] or "other",
-            detail["id"] or "",
+            table_id,
             None if modified_ms is None else head,
-            dict(detail["properties"] or {}),
+            properties,
             list(detail["partitionColumns"] or []),
             detail["description"],
             self._lazy_detail(table, detail),

@@ -15,3 +15,6 @@ LAST_KEY_PROPERTY = "lakewright.last_key"
 
 UNKNOWN_KEY_PROPERTY = "lakewright.unknown_member"
 """On a dimension with an unknown member: the SQL condition that finds its row."""
+
+FIRST_ID_PROPERTY = "lakewright.first_id"
+"""Delta gives a table a new id when it is replaced, though its history goes on. This keeps the one that it had."""

@@ -58,8 +58,6 @@ class WriteIntent(TypedDict):
     """Saved before a write that must not happen twice, whose commit then carries the id."""
 
     id: str
-    table_id: str | None
-    """Null where the write is to create the table."""
     version: int
     """The table's version before the write, or -1."""
 
@@ -67,8 +65,9 @@ class WriteIntent(TypedDict):
 class AppendAttempt(TypedDict):
     id: str | None
     """Null for one that format 1 began. The next two are as in a WriteIntent."""
-    table_id: str | None
     version: int
+    through: list[str]
+    """The steps above it that its origin looks through."""
     origin: str | None
     """The fingerprint of what decided its rows, and the day."""
     continues: bool

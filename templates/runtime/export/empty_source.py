@@ -1,7 +1,7 @@
 """A source that suddenly shows nothing has more often lost a right than its rows."""
 
 from ..base.errors import StepError
-from ..load.file_views import FileView
+from ..load.parquet_views import FileView
 from ..run.step import Step
 from .definition import ExportedTable
 

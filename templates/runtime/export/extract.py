@@ -12,11 +12,11 @@ from .dialect import SourceColumn
 from .increment import Overlap, check_watermark
 from .naming import lake_names
 from .parquet_copy import ParquetCopy, write_parquet
-from .progress import FutureRows
 from .source_catalog import SourceTable, find_source_column
 from .split import ROWS_PER_PART, SPLIT_COLUMN, even_cuts, find_cuts, is_sole_key, range_conditions, split_candidates
 from .values import Transfer, UnfitValue, as_yaml_key, plan_transfer, type_for_digits, unfit_value_words
 from .watermark_bounds import WatermarkBounds
+from .watermark_state import FutureRows
 
 _FETCH_BYTES = 8 * 1024 * 1024
 _DRIVER_BYTES_PER_VALUE = 24

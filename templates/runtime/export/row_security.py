@@ -7,7 +7,7 @@ from ..base.errors import StepError
 from ..run.step import Step
 from .database import DatabaseRefusal, PolicyApplies
 from .extract import TableJob
-from .progress import export_journal
+from .watermark_state import export_journal
 
 _PAST_THE_POLICY = "Give the login BYPASSRLS, or write `row_security: allow` to export only the rows that it is shown."
 

@@ -7,18 +7,19 @@ from collections.abc import Iterator
 from pyspark.sql import DataFrame
 
 from ..base.errors import StepError
-from ..load.file_views import file_view, is_folder_of, is_version_folder, new_version_folder
-from ..load.ownership import writable
+from ..contract.loads import LoadRule
+from ..load.ownership import require_writable
+from ..load.parquet_views import file_view, is_folder_of, is_version_folder, new_version_folder
 from ..load.target import Target
 from ..run.step import Step
-from .delta_copy import load_increment, load_whole
 from .empty_source import refuse_deleting_all
 from .extract import Extract, TableJob
 from .increment import Overlap, find_overlap
+from .latest_folder_view import show_as_view
+from .load_to_delta import load_increment, load_whole
 from .parquet_copy import ParquetCopy
-from .progress import ExportProgress, export_journal
 from .row_security import mind_row_security
-from .whole_view import show_as_view
+from .watermark_state import ExportProgress, export_journal
 
 
 def export_table(step: Step, job: TableJob) -> None:
@@ -29,12 +30,14 @@ class _TableExport:
     def __init__(self, step: Step, job: TableJob) -> None:
         self.step, self.job, self.table = step, job, step.table(job.spec.table)
         spec, store, catalog = job.spec, job.export.store, step.run.catalog
-        load = "merge" if spec.keys else "append" if spec.watermark else "replace"
+        load: LoadRule = "merge" if spec.keys else "append" if spec.watermark else "replace"
         may_be_view = load == "replace" and not spec.adopt and store != "delta"
         found = catalog.describe_export(self.table) if load == "replace" else catalog.describe(self.table)
         self.view = file_view(self.table, found)
         self.is_view = may_be_view and (found is None or self.view is not None or store == "parquet")
-        self.old = None if self.view else writable(step, spec.table, spec.adopt, "view" if self.is_view else "delta")
+        self.old = (
+            None if self.view else require_writable(step, spec.table, spec.adopt, "view" if self.is_view else "delta")
+        )
         if self.is_view and self.old:
             raise StepError(f"{spec.table} is a view that no export made. Drop it, or choose another name.")
         self.extract = Extract(step, job)

@@ -7,8 +7,8 @@ from typing import Any
 from ..run.step import Step
 from .dialect import Dialect
 from .increment import TIME_MARKS, time_text
-from .progress import MAX_AHEAD_OF_UTC, FutureRows, utc_clock
 from .values import Transfer
+from .watermark_state import MAX_AHEAD_OF_UTC, FutureRows, utc_clock
 
 
 class WatermarkBounds:

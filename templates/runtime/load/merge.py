@@ -1,4 +1,7 @@
-"""What a merge means: by key, a new row is inserted, a changed one updated, and a flagged or missing one deleted."""
+"""What a merge means: by key, a new row is inserted, a changed one updated, and a flagged or missing one deleted.
+
+A table that has rows gets the same result for less from `merge_only_changes`, in merge_fast_paths.py.
+"""
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -16,10 +19,10 @@ DELETE_FLAG = "_lakewright_delete"
 def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
     """`rows` has one row per key, and only columns that the table has. A null in a key equals a null."""
     flagged = rows.withColumn(DELETE_FLAG, F.expr(is_delete(target)))
-    is_current, updates = f"NOT {is_older(target)}", update_clause(rows, target)
+    is_not_older, updates = f"NOT {is_older(target)}", update_clause(rows, target)
     clauses = [
-        f"WHEN MATCHED AND {is_current} AND new.{DELETE_FLAG} THEN DELETE",
-        f"WHEN MATCHED AND {is_current} AND NOT {is_unchanged_row(rows, target)} THEN {updates}" if updates else "",
+        f"WHEN MATCHED AND {is_not_older} AND new.{DELETE_FLAG} THEN DELETE",
+        f"WHEN MATCHED AND {is_not_older} AND NOT {is_unchanged_row(rows, target)} THEN {updates}" if updates else "",
         f"WHEN NOT MATCHED AND NOT new.{DELETE_FLAG} THEN {insert_clause(rows)}",
         "WHEN NOT MATCHED BY SOURCE THEN DELETE" if target.delete_missing else "",
     ]
@@ -28,8 +31,10 @@ def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
 
 def is_older(target: Target) -> str:
     """SQL: by `order_by` the new row ranks below the stored one, and so changes nothing."""
-    ours, theirs = (", ".join(f"{side}.{sql_name(name)}" for name in target.order_by) for side in ("new", "stored"))
-    return f"(struct({ours}) < struct({theirs}))" if target.order_by else "false"
+    new_order, stored_order = (
+        ", ".join(f"{side}.{sql_name(name)}" for name in target.order_by) for side in ("new", "stored")
+    )
+    return f"(struct({new_order}) < struct({stored_order}))" if target.order_by else "false"
 
 
 def is_unchanged_row(rows: DataFrame, target: Target) -> str:

@@ -26,7 +26,7 @@ def merge_only_changes(step: Step, rows: DataFrame, target: Target) -> bool:
     info = step.run.catalog.describe(step.table(target.table))
     if info is None or not info.files:
         return False
-    changes = step.hold(_rows_that_differ(step, rows, target, info))
+    changes = step.materialize(_rows_that_differ(step, rows, target, info))
     batch = profile_batch(changes, target.keys, [_STORED_FLAG])
     (stored,) = batch.flagged
     # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.

@@ -6,7 +6,7 @@ from ..catalog.properties import OWNER_PROPERTY
 from ..run.step import Step
 
 
-def writable(step: Step, name: str, adopt: bool, form: str = "delta") -> TableInfo | None:
+def require_writable(step: Step, name: str, adopt: bool, form: str = "delta") -> TableInfo | None:
     """What is at `name` now, once it is known that this step may write it."""
     info = step.run.catalog.describe(step.table(name))
     if info and OWNER_PROPERTY not in info.properties and not adopt:

@@ -8,15 +8,15 @@ from ..base.frames import column_of
 from ..base.sql import sql_literal, sql_name, sql_names
 from ..catalog.columns import plan_columns
 from ..run.step import Step
-from .corrections import Corrections
 from .keys import comparable, whole_row
 from .merge import run_merge
 from .merge_fast_paths import stored_key_range
+from .stored_edits import Corrections
 from .target import Target, write_rows
 
 _MAX_LISTED_VALUES = 200
 _MAX_LISTED_CHARACTERS = 200
-_LISTED_TYPES = ("string", "boolean", "date", "tinyint", "smallint", "int", "bigint", "decimal")
+_LISTED_TYPES = ("string", "date", "tinyint", "smallint", "int", "bigint", "decimal")
 
 
 def replace_groups(step: Step, rows: DataFrame, target: Target, corrections: Corrections | None) -> None:
@@ -26,7 +26,7 @@ def replace_groups(step: Step, rows: DataFrame, target: Target, corrections: Cor
         insert_and_edit(step, rows, target, values, corrections)
 
 
-def take_the_place_of(step: Step, rows: DataFrame, target: Target, earlier: DataFrame) -> None:
+def replace_resent_rows(step: Step, rows: DataFrame, target: Target, earlier: DataFrame) -> None:
     """Inserts `rows`, and deletes one stored copy of each row of `earlier`. Other copies go too, and come back."""
     stored = step.spark.table(step.table(target.table))
     earlier = plan_columns(earlier, stored.schema, target.table).rows
@@ -34,19 +34,23 @@ def take_the_place_of(step: Step, rows: DataFrame, target: Target, earlier: Data
     copies = earlier.groupBy(row.alias("_lakewright_gone")).agg(F.count("*").alias("_lakewright_copies"))
     copy = F.row_number().over(Window.partitionBy("_lakewright_gone").orderBy(F.lit(0)))
     numbered = stored.join(copies, row == F.col("_lakewright_gone")).withColumn("_lakewright_copy", copy)
-    kept = step.hold(numbered.where("_lakewright_copy > _lakewright_copies").select(*map(column_of, stored.columns)))
-    unmoved = kept.count()
+    kept = step.materialize(
+        numbered.where("_lakewright_copy > _lakewright_copies").select(*map(column_of, stored.columns))
+    )
+    unmoved, deleted = kept.count(), step.result.deleted
     insert_and_edit(step, rows.unionByName(kept), target, earlier, None)
     step.result.inserted -= unmoved
     step.result.deleted -= unmoved
+    if lacking := earlier.count() - (step.result.deleted - deleted):
+        step.warn(f"{lacking} of the rows to replace were not in {target.table}. Any that was edited by hand stays.")
 
 
-def rows_sharing(rows: DataFrame, values: DataFrame) -> DataFrame:
+def semi_join(rows: DataFrame, values: DataFrame) -> DataFrame:
     """Those that equal a row of `values` in its columns. A null equals a null."""
     return _joined_on_values(rows, values, "left_semi")
 
 
-def without_sharing(rows: DataFrame, values: DataFrame) -> DataFrame:
+def anti_join(rows: DataFrame, values: DataFrame) -> DataFrame:
     return _joined_on_values(rows, values, "left_anti")
 
 
@@ -72,7 +76,7 @@ def insert_and_edit(
     edits, key, fixed = [], whole_row(match).alias("_match"), corrections.columns if corrections else {}
     if removed and corrections:  # both then name the stored rows by the same columns
         groups = stored.select(*(column_of(column.name) for column in match)).distinct()
-        removed = rows_sharing(groups, removed)
+        removed = semi_join(groups, removed)
         same = whole_row([column for column in match if column.name.lower() in map(str.lower, corrections.match)])
         fixes = corrections.rows.select(same.alias("_fixed"), *fixed.values())
         edits.append(groups.subtract(removed).join(fixes, same == F.col("_fixed")).select(key, *fixed.values()))

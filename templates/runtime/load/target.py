@@ -10,7 +10,8 @@ from ..base.sql import sql_literal, sql_name, sql_names, sql_properties
 from ..catalog.catalog import TableInfo
 from ..catalog.columns import ColumnPlan, needs_column_mapping, refuse_untyped, require_columns
 from ..catalog.commits import WRITE_ID_PREFIX
-from ..catalog.properties import MEMBERS_PROPERTY, OWNER_PROPERTY, UNKNOWN_KEY_PROPERTY
+from ..catalog.properties import FIRST_ID_PROPERTY, MEMBERS_PROPERTY, OWNER_PROPERTY, UNKNOWN_KEY_PROPERTY
+from ..contract.loads import LoadRule
 from ..run.step import Step
 
 _WRITE_ID_PROPERTY = "lakewright.write"
@@ -20,8 +21,7 @@ _WRITE_ID_PROPERTY = "lakewright.write"
 class Target:
     table: str
     """schema.table, as in the definition."""
-    load: str = "replace"
-    """merge, append, replace or replace_by."""
+    load: LoadRule = "replace"
     keys: list[str] = field(default_factory=list)
     replace_by: list[str] = field(default_factory=list)
     order_by: list[str] = field(default_factory=list)
@@ -37,6 +37,11 @@ class Target:
     write_id: str | None = None
     """For the commit of its rows to carry; see write_ids.py."""
 
+    @property
+    def is_snapshot(self) -> bool:
+        """Whether a batch is the table's whole content."""
+        return self.load == "replace" or self.delete_missing
+
     def is_key(self, column: str) -> bool:
         return column.lower() in map(str.lower, self.keys)
 
@@ -45,7 +50,7 @@ def table_properties(step: Step, columns: list[str], old: TableInfo | None) -> d
     """The properties for making a table, or for making it again without losing those that it has."""
     kept = {key: value for key, value in (old.properties if old else {}).items() if _is_restated(key)}
     mapping = {"delta.columnMapping.mode": "name"} if needs_column_mapping(columns) else {}
-    return {**kept, **mapping, **({} if old else {OWNER_PROPERTY: step.name})}
+    return {**kept, **mapping, **({FIRST_ID_PROPERTY: old.id} if old else {OWNER_PROPERTY: step.name})}
 
 
 def _is_restated(key: str) -> bool:

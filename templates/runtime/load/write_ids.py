@@ -16,15 +16,14 @@ def new_write_id() -> str:
 
 
 def intend_write(step: Step, table: str) -> WriteIntent:
-    info = step.run.catalog.describe(table)
-    version = step.run.catalog.version(table) if info else -1
-    return {"id": new_write_id(), "table_id": info.id if info else None, "version": version}
+    version = step.run.catalog.version(table) if step.run.catalog.describe(table) else -1
+    return {"id": new_write_id(), "version": version}
 
 
-def standing_commits_since(step: Step, table: str, table_id: str | None, version: int) -> list[Commit]:
+def standing_commits_since(step: Step, table: str, version: int) -> list[Commit]:
     """Those after `version` that no RESTORE has taken back, and after which nobody emptied the table. Newest first."""
     info = step.run.catalog.describe(table)
-    if info is None or info.head is None or table_id not in (None, info.id) or info.head().version <= version:
+    if info is None or info.head is None or info.head().version <= version:
         return []
     history = list(step.run.catalog.history.commits(table))
     if history[-1].version > version + 1 and not (step.full_refresh or step.is_forced_alone):
@@ -41,5 +40,5 @@ def standing_commits_since(step: Step, table: str, table_id: str | None, version
 
 
 def landed_commit(step: Step, table: str, intent: WriteIntent) -> Commit | None:
-    since = standing_commits_since(step, table, intent["table_id"], intent["version"])
+    since = standing_commits_since(step, table, intent["version"])
     return next((commit for commit in since if commit.carries(intent["id"])), None)

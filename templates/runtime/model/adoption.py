@@ -10,11 +10,11 @@ from ..catalog.catalog import TableInfo
 from ..catalog.properties import MEMBERS_PROPERTY, OWNER_PROPERTY
 from ..load.target import Target, create_table
 from ..run.step import Step
+from .dimension_columns import INFERRED_COLUMN, Members
 from .dimension_definition import Dimension, members_signature
-from .members import INFERRED_COLUMN, Members
+from .micros import DAWN_MICROS, TIME_TYPES, column_type, to_micros
 from .surrogates import last_key, numbered
 from .tables import refuse_stored_rows, require_stored_columns
-from .times import DAWN_MICROS, TIME_TYPES, column_type, to_micros
 
 
 def is_new_to_definition(target: Target, members: Members, old: TableInfo) -> bool:
@@ -29,7 +29,9 @@ def take_over(step: Step, dimension: Dimension, old: TableInfo) -> TableInfo:
     return step.run.catalog.describe(step.table(target.table)) or old
 
 
-def _complete_own_table(step: Step, target: Target, members: Members, old: TableInfo, dated_by: str | None) -> None:
+def _complete_own_table(
+    step: Step, target: Target, members: Members, old: TableInfo, effective_from: str | None
+) -> None:
     """Gives a table of ours the columns that it lacks, when its definition gains a surrogate key or history."""
     table = step.table(target.table)
     stored, key, versions = step.spark.table(table), members.surrogate_key, members.versions
@@ -44,8 +46,8 @@ def _complete_own_table(step: Step, target: Target, members: Members, old: Table
         added[INFERRED_COLUMN] = "false"
     if versions and not had_versions and not column_type(stored, versions.start):
         start = f"{DAWN_MICROS}L"
-        if dated_by and column_type(stored, dated_by):
-            start = f"coalesce({to_micros(stored, dated_by)}, {start})"
+        if effective_from and column_type(stored, effective_from):
+            start = f"coalesce({to_micros(stored, effective_from)}, {start})"
         added.update(versions.values(stored, start, "CAST(NULL AS BIGINT)"))
     added = {name: value for name, value in added.items() if not column_type(stored, name)}
     if added:

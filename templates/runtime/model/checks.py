@@ -103,7 +103,7 @@ def _referred(step: Step, rows: DataFrame, target: Target, check: Check) -> list
     table = step.table(check.table)
     if check.table != target.table:
         return [table]
-    is_replaced = target.load == "replace" or target.delete_missing or step.full_refresh
+    is_replaced = target.is_snapshot or step.full_refresh
     return [step.view(rows), *([table] if step.run.catalog.describe(table) and not is_replaced else [])]
 
 

@@ -1,6 +1,7 @@
 """Loads a dimension that has history, a surrogate key or both: check the stage, work out the changes, write them."""
 
 from dataclasses import replace
+from functools import reduce
 
 from pyspark.sql import DataFrame
 
@@ -8,24 +9,24 @@ from ..base.sql import sql_name
 from ..catalog.catalog import TableInfo
 from ..catalog.columns import ColumnPlan, plan_columns, refuse_untyped
 from ..catalog.properties import LAST_KEY_PROPERTY, UNKNOWN_KEY_PROPERTY
+from ..load.dropped_or_restored import notice_lost_rows, warn_if_emptied
 from ..load.keys import winning_rows
-from ..load.losses import notice_lost_rows, warn_if_emptied
-from ..load.merge_fast_paths import stored_key_range
-from ..load.ownership import writable
+from ..load.ownership import require_writable
 from ..load.table_properties import sync_table_properties
 from ..load.target import Target, as_plain_table, create_table, reshape_table
 from ..load.tombstones import remember_deletes, restart_deletes
 from ..run.step import Step
 from .adoption import is_new_to_definition, take_over
-from .changes import Comparison
 from .checks import Check, caps_deletes, check_deletes, check_rows
-from .dimension_changes import changes_to_dimension, count_changes
+from .comparison import Comparison
+from .dimension_changes import count_or_refuse_changes, incremental_changes, initial_changes
+from .dimension_columns import SEEN_COLUMN, Members
 from .dimension_definition import Dimension, History
 from .dimension_rows import changed_rows, merge_changed_rows, unknown_member_row, with_former_keys
+from .history_fast_paths import in_key_range
 from .history_format import migrate_history
-from .members import SEEN_COLUMN, Members
+from .micros import column_type
 from .surrogates import keep_last_key, last_key
-from .times import column_type
 
 
 def load_dimension(
@@ -37,89 +38,104 @@ def load_dimension(
     checks: list[Check] | None = None,
 ) -> None:
     dimension = Dimension(target, members, history or History(), checks or [])
-    dated_by = dimension.history.effective_from
     dimension.require_columns(rows)
-    old = writable(step, target.table, target.adopt)
-    notice_lost_rows(step, target, is_only_record=members.versions is not None)
-
-    rows = step.hold(rows)
-    keys_may_repeat = bool(dated_by or target.order_by)
-    is_one_per_key = check_rows(step, rows, target, dimension.checks, keys_may_repeat).keys_are_distinct
-    if not (is_one_per_key or dated_by):  # with `effective_from`, each of a key's rows has its place in time
-        rows, is_one_per_key = winning_rows(rows, target.keys, target.order_by), True
-
-    stage = Comparison(step, target, members, rows, dimension.empty_table(rows), is_one_per_key)
-    if old is None or step.full_refresh:
-        _build_dimension(dimension, stage, old)
+    existing = require_writable(step, target.table, target.adopt)
+    notice_lost_rows(step, target, cannot_be_rebuilt=members.versions is not None)
+    comparison = _checked_stage(step, dimension, rows)
+    if existing is None or step.full_refresh:
+        _build_dimension(dimension, comparison, existing)
     else:
-        _update_dimension(dimension, stage, old)
+        _update_dimension(dimension, comparison, existing)
     if step.result.deleted:
         warn_if_emptied(step, target, members.live_rows(step.spark.table(step.table(target.table))))
 
 
-def _build_dimension(dimension: Dimension, pair: Comparison, old: TableInfo | None) -> None:
-    """The stage against an empty table. A rebuild keeps the keys that the old one had given."""
-    step, members, key = pair.step, pair.members, pair.members.surrogate_key
-    table, properties = step.table(pair.target.table), dimension.properties(pair, None)
-    refuse_untyped(pair.new.schema.fields)
-    changes = step.hold(changes_to_dimension(dimension, pair, None))
-    inserts = count_changes(dimension, pair, changes)["insert"]
+def _checked_stage(step: Step, dimension: Dimension, rows: DataFrame) -> Comparison:
+    """The stage beside an empty table. A key has one row, unless `effective_from` gives each its place in time."""
+    target, effective_from, rows = dimension.target, dimension.history.effective_from, step.materialize(rows)
+    keys_may_repeat = bool(effective_from or target.order_by)
+    is_one_per_key = check_rows(step, rows, target, dimension.checks, keys_may_repeat).keys_are_distinct
+    if not (is_one_per_key or effective_from):
+        rows, is_one_per_key = winning_rows(rows, target.keys, target.order_by), True
+    return Comparison(step, target, dimension.members, rows, dimension.empty_table(rows), is_one_per_key)
+
+
+def _build_dimension(dimension: Dimension, comparison: Comparison, existing: TableInfo | None) -> None:
+    step, members = comparison.step, dimension.members
+    table, properties = step.table(dimension.target.table), dimension.properties(comparison, None)
+    refuse_untyped(comparison.new.schema.fields)
+    changes = step.materialize(initial_changes(dimension, comparison))
+    inserts = count_or_refuse_changes(dimension, comparison, changes)["insert"]
     last = last_key(step, table, members)
 
-    former, more = step.spark.table(table) if old else None, [unknown_member_row(pair)] if key else []
-    if former is not None and key and all(column_type(former, name) for name in [key, *pair.target.keys]):
-        changes, placeholders = with_former_keys(step, pair, changes, former)
-        more.append(placeholders)
+    unknown_rows = [unknown_member_row(comparison)] if members.surrogate_key else []
+    inferred_rows = []
+    if existing and _has_keys_to_keep(dimension, step.spark.table(table)):
+        changes, inferred = with_former_keys(step, comparison, changes, step.spark.table(table))
+        inferred_rows.append(inferred)
         properties[LAST_KEY_PROPERTY] = str(last)
-    built = changed_rows(pair, changes, last, inserts).drop("_action", "_was_start")
-    for rows in more:
-        built = built.union(rows.drop("_action", "_was_start"))
-    had = 0 if former is None else former.count() - bool(old and UNKNOWN_KEY_PROPERTY in old.properties)
+    parts = [changed_rows(comparison, changes, last, inserts), *unknown_rows, *inferred_rows]
+    built = reduce(lambda some, more: some.union(more), (rows.drop("_action", "_was_start") for rows in parts))
+    had = _rows_but_unknown(step, table, existing) if existing else 0
 
-    restart_deletes(step, pair.target, dimension.ordered_deletes(pair.new))
-    target = replace(pair.target, properties=properties)
-    step.result.inserted += create_table(step, built, target, old and as_plain_table(old)) - bool(key)
+    restart_deletes(step, dimension.target, dimension.ordered_deletes(comparison.new))
+    target = replace(dimension.target, properties=properties)
+    step.result.inserted += create_table(step, built, target, existing and as_plain_table(existing)) - len(unknown_rows)
     step.result.deleted += had
     sync_table_properties(step, target)
 
 
-def _update_dimension(dimension: Dimension, stage: Comparison, old: TableInfo) -> None:
-    step, target, members, table = stage.step, stage.target, stage.members, stage.step.table(stage.target.table)
-    if is_taken_over := is_new_to_definition(target, members, old):
-        old = take_over(step, dimension, old)
-    migrate_history(step, dimension, old)
+def _update_dimension(dimension: Dimension, comparison: Comparison, existing: TableInfo) -> None:
+    step, target, members = comparison.step, dimension.target, dimension.members
+    table, lacks_unknown = step.table(target.table), False
+    if is_new_to_definition(target, members, existing):
+        existing = take_over(step, dimension, existing)
+        lacks_unknown = bool(members.surrogate_key and step.spark.table(table).where(members.is_unknown()).isEmpty())
+    migrate_history(step, dimension, existing)
 
     stored = step.spark.table(table)
-    plan, new = _fitted_to_table(dimension, stage.new, stored)
-    in_range = (None if target.delete_missing else stored_key_range(new, target.keys, old)) or "true"
-    pair = replace(stage, new=new, stored=plan.reshaped(stored).alias("stored").where(in_range))
-    changes = step.hold(changes_to_dimension(dimension, pair, old))
-    counts = count_changes(dimension, pair, changes)
+    plan = _plan_dimension_columns(dimension, comparison.new, stored)
+    comparison = in_key_range(replace(comparison, new=plan.rows, stored=plan.reshaped(stored)), existing)
+    changes = step.materialize(incremental_changes(dimension, comparison, existing))
+    counts = count_or_refuse_changes(dimension, comparison, changes)
     deletes = counts["close"] + counts["remove"]
     if caps_deletes(dimension.checks):
         check_deletes(step, dimension.checks, deletes, members.live_rows(stored).count())
-    lacks_unknown = is_taken_over and members.surrogate_key and stored.where(members.is_unknown()).isEmpty()
-    last = last_key(step, table, members) if counts["insert"] or counts["remove"] else 0
-    changed = changed_rows(pair, changes, last, counts["insert"])
+    gives_or_frees_keys = counts["insert"] or counts["remove"]
+    last = last_key(step, table, members) if gives_or_frees_keys else 0
+    changed = changed_rows(comparison, changes, last, counts["insert"])
 
-    remember_deletes(step, target, dimension.ordered_deletes(new))
+    remember_deletes(step, target, dimension.ordered_deletes(plan.rows))
     if counts["remove"] and members.surrogate_key:
         keep_last_key(step, table, last)
-    reshape_table(step, plan, target, step.run.catalog.describe(table) or old)
+    reshape_table(step, plan, target, step.run.catalog.describe(table) or existing)
     if counts or lacks_unknown:
-        merge_changed_rows(pair, changed.union(unknown_member_row(pair)) if lacks_unknown else changed, in_range)
+        merge_changed_rows(comparison, changed.union(unknown_member_row(comparison)) if lacks_unknown else changed)
     step.result.inserted += counts["insert"]
     step.result.updated += counts["update"]
     step.result.deleted += deletes
-    sync_table_properties(step, replace(target, properties=dimension.properties(pair, old)))
+    sync_table_properties(step, replace(target, properties=dimension.properties(comparison, existing)))
 
 
-def _fitted_to_table(dimension: Dimension, rows: DataFrame, stored: DataFrame) -> tuple[ColumnPlan, DataFrame]:
-    """How the table must change, and the rows in its types. A stage's own valid_from is converted, not stored."""
-    dated_by, versions, start = dimension.history.effective_from, dimension.members.versions, "_lakewright_start"
-    if dated_by and versions:
-        rows = rows.withColumnRenamed(dated_by, start) if dated_by.lower() == versions.start.lower() else rows
-        rows = rows.selectExpr("*", f"CAST(NULL AS STRING) AS {sql_name(SEEN_COLUMN)}")
+def _has_keys_to_keep(dimension: Dimension, former: DataFrame) -> bool:
+    key = dimension.members.surrogate_key
+    return key is not None and all(column_type(former, name) for name in [key, *dimension.target.keys])
+
+
+def _rows_but_unknown(step: Step, table: str, existing: TableInfo) -> int:
+    return step.spark.table(table).count() - (1 if UNKNOWN_KEY_PROPERTY in existing.properties else 0)
+
+
+def _plan_dimension_columns(dimension: Dimension, rows: DataFrame, stored: DataFrame) -> ColumnPlan:
+    """With `effective_from` the table needs _seen. A stage's own valid_from is converted, and not stored as it is."""
+    effective_from, versions = dimension.history.effective_from, dimension.members.versions
+    if not (effective_from and versions):
+        return plan_columns(rows, stored.schema, dimension.target.table)
+    set_aside = "_lakewright_start"
+    if effective_from.lower() == versions.start.lower():
+        rows = rows.withColumnRenamed(effective_from, set_aside)
+    rows = rows.selectExpr("*", f"CAST(NULL AS STRING) AS {sql_name(SEEN_COLUMN)}")
     plan = plan_columns(rows, stored.schema, dimension.target.table)
-    plan.added = [column for column in plan.added if column.name != start]
-    return plan, plan.rows.drop(SEEN_COLUMN).withColumnsRenamed({start: dated_by or ""})
+    plan.added = [column for column in plan.added if column.name != set_aside]
+    plan.rows = plan.rows.drop(SEEN_COLUMN).withColumnRenamed(set_aside, effective_from)
+    return plan

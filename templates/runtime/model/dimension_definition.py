@@ -13,10 +13,10 @@ from ..catalog.properties import MEMBERS_PROPERTY, UNKNOWN_KEY_PROPERTY
 from ..load.load import require_load_columns
 from ..load.target import Target
 from ..load.tombstones import ordered_deletes
-from .changes import Comparison
 from .checks import Check
-from .members import INFERRED_COLUMN, SEEN_COLUMN, Members
-from .times import column_type
+from .comparison import Comparison
+from .dimension_columns import INFERRED_COLUMN, SEEN_COLUMN, Members
+from .micros import column_type
 
 HISTORY_FORMAT_PROPERTY = "lakewright.history_format"
 _HISTORY_FORMAT = "2"
@@ -31,14 +31,16 @@ class History:
     """The type 2 columns. None: all but those that order the rows."""
     effective_from: str | None = None
 
-    def tracked_in(self, pair: Comparison) -> list[str]:
-        ordering = {name.lower() for name in [*pair.target.order_by, self.effective_from or ""]}
-        return self.tracked or [column.name for column in pair.attributes() if column.name.lower() not in ordering]
+    def tracked_in(self, comparison: Comparison) -> list[str]:
+        ordering = {name.lower() for name in [*comparison.target.order_by, self.effective_from or ""]}
+        return self.tracked or [
+            column.name for column in comparison.attributes() if column.name.lower() not in ordering
+        ]
 
-    def first_tracked(self, pair: Comparison, old: TableInfo | None) -> list[str]:
+    def first_tracked(self, comparison: Comparison, old: TableInfo | None) -> list[str]:
         """The type 2 columns at the first load. What stored versions hold in another is no evidence against a row."""
         noted = old and old.properties.get(_FIRST_TRACKED_PROPERTY)
-        return list(json.loads(noted)) if noted else [name.lower() for name in self.tracked_in(pair)]
+        return list(json.loads(noted)) if noted else [name.lower() for name in self.tracked_in(comparison)]
 
 
 def members_signature(target: Target, members: Members) -> str:
@@ -54,13 +56,13 @@ class Dimension:
     checks: list[Check]
 
     def require_columns(self, rows: DataFrame) -> None:
-        dated_by = self.history.effective_from
+        effective_from = self.history.effective_from
         require_load_columns(rows, self.target)
         require_columns(rows, self.history.tracked or [], "history")
-        require_columns(rows, [dated_by] if dated_by else [], "effective_from")
+        require_columns(rows, [effective_from] if effective_from else [], "effective_from")
         start = self.members.versions and self.members.versions.start.lower()
         for name in self.members.own_columns():
-            if column_type(rows, name) and not (dated_by and name.lower() == dated_by.lower() == start):
+            if column_type(rows, name) and not (effective_from and name.lower() == effective_from.lower() == start):
                 raise StepError(
                     f"The stage has a column {name}, which the dimension makes itself. Leave it out or rename it."
                 )
@@ -78,13 +80,13 @@ class Dimension:
             *(f"{value} AS {sql_name(name)}" for name, value in last.items()),
         ).where("false")
 
-    def properties(self, pair: Comparison, old: TableInfo | None) -> dict[str, str]:
+    def properties(self, comparison: Comparison, old: TableInfo | None) -> dict[str, str]:
         """Those that its table has once a load is done."""
         properties = {**self.target.properties, MEMBERS_PROPERTY: members_signature(self.target, self.members)}
         if self.members.surrogate_key:
             properties[UNKNOWN_KEY_PROPERTY] = self.members.is_unknown()
         if self.members.versions:
-            properties[_FIRST_TRACKED_PROPERTY] = json.dumps(self.history.first_tracked(pair, old))
+            properties[_FIRST_TRACKED_PROPERTY] = json.dumps(self.history.first_tracked(comparison, old))
         if self.history.effective_from:
             properties[HISTORY_FORMAT_PROPERTY] = _HISTORY_FORMAT
         return properties

@@ -6,18 +6,18 @@ from pyspark.sql import DataFrame
 
 from ..base.errors import StepError
 from ..base.sql import sql_name, sql_names
-from ..load.corrections import Corrections, StoredEdits
 from ..load.load import commit_rows, resume_load
+from ..load.stored_edits import Corrections, StoredEdits
 from ..load.target import Target
 from ..load.tombstones import is_delete
 from ..run.step import Step
 from .checks import Check, describe_samples, record_check, refuse_faults, sample_rows
+from .dimension_columns import INFERRED_COLUMN, select_as
 from .dimension_rows import undated_values
 from .lookups import Lookup, require_lookup_columns, with_found_keys, without_member
-from .members import INFERRED_COLUMN, select_as
+from .micros import column_type
 from .surrogates import last_key, numbered
 from .tables import checked_load
-from .times import column_type
 
 
 def load_fact(

@@ -1,55 +1,69 @@
-"""Cheaper ways to the changes that history.py gives. Both are for a stage with one row per key."""
+"""Cheaper ways to the changes that history.py gives."""
+
+from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
 from ..base.fast_path import fast_path
 from ..base.sql import sql_name
-from .events import SEEN_FORMAT, Timeline
+from ..catalog.catalog import TableInfo
+from ..load.merge_fast_paths import stored_key_range
+from .comparison import Comparison
+from .history_timeline import SEEN_FORMAT, Timeline
+
+
+def in_key_range(comparison: Comparison, existing: TableInfo) -> Comparison:
+    """Without the stored rows in files that cannot hold the stage's keys, where that is worth finding out."""
+    target = comparison.target
+    key_range = None if target.delete_missing else stored_key_range(comparison.new, target.keys, existing)
+    if key_range is None:
+        return comparison
+    return replace(comparison, stored=comparison.stored.alias("stored").where(key_range), key_range=key_range)
 
 
 @fast_path
 def first_versions(timeline: Timeline) -> DataFrame | None:
     """The changes to an empty table: each row is its member's only version."""
-    if not timeline.pair.is_one_per_key:
+    if not timeline.comparison.is_one_per_key:
         return None
-    seen = f"to_json(array(struct(at, place)), {SEEN_FORMAT})" if timeline.has_places else "CAST(NULL AS STRING)"
-    return timeline.pair.step.spark.sql(f"""
+    seen = f"to_json(array({timeline.seen_entry()}), {SEEN_FORMAT})" if timeline.has_order else "CAST(NULL AS STRING)"
+    return timeline.comparison.step.spark.sql(f"""
         SELECT member, attributes, CAST(NULL AS BIGINT) AS was_key, CAST(NULL AS BIGINT) AS was_start,
-            CAST(NULL AS BIGINT) AS ends, {seen} AS seen, at AS starts, if(at IS NULL, 'clash', 'insert') AS action
-        FROM ({timeline.staged()}) WHERE at IS NULL OR NOT gone""")
+            CAST(NULL AS BIGINT) AS ends, {seen} AS seen, at AS starts, if(at IS NULL, 'conflict', 'insert') AS action
+        FROM ({timeline.staged()}) WHERE at IS NULL OR NOT is_deletion""")
 
 
 @fast_path
 def without_settled_members(timeline: Timeline) -> Timeline | None:
     """Leaves out each member whose row tells nothing new, which in a full snapshot is nearly every one."""
-    pair = timeline.pair
-    step = pair.step
-    if not pair.is_one_per_key or timeline.deletes is not None:
+    comparison = timeline.comparison
+    step = comparison.step
+    if not comparison.is_one_per_key or timeline.deletes is not None:
         return None
     is_known = "true"
     if timeline.effective_from:
-        sighting = "struct(new.at, new.place)" if timeline.has_places else "struct(new.at)"
-        is_start = "false" if timeline.has_places else "new.at = old.starts"
-        is_known = f"({is_start} OR contains(old.seen, to_json({sighting}, {SEEN_FORMAT})))"
-    values = [c.name for c in pair.attributes() if c.name.lower() != (timeline.effective_from or "").lower()]
+        is_start = "false" if timeline.has_order else "new.at = old.starts"
+        is_known = f"({is_start} OR contains(old.seen, to_json({timeline.seen_entry('new.')}, {SEEN_FORMAT})))"
+    values = [c.name for c in comparison.attributes() if c.name.lower() != (timeline.effective_from or "").lower()]
 
     def alike(names: list[str]) -> str:
-        return " AND ".join(f"new.whole.{name} <=> old.whole.{name}" for name in map(sql_name, names)) or "true"
+        return (
+            " AND ".join(f"new.all_values.{name} <=> old.all_values.{name}" for name in map(sql_name, names)) or "true"
+        )
 
     overwritten = [name for name in values if name.lower() not in timeline.tracked]
     # The open version is the row itself, and the closed ones already have its type 1 values.
-    settles = f"""NOT new.gone AND NOT old.is_placeholder AND new.at >= old.starts
+    settles = f"""NOT new.is_deletion AND NOT old.is_placeholder AND new.at >= old.starts
         AND if(old.ends IS NULL, {alike(values)} AND {is_known}, {alike(overwritten)})"""
     versions = f"SELECT *, max(ends IS NULL) OVER (PARTITION BY member) AS is_open FROM ({timeline.stored()})"
     unsettled = step.spark.sql(f"""
         SELECT DISTINCT coalesce(new.member, old.member) AS _lakewright_member FROM ({timeline.staged()}) new
-        {"FULL" if pair.target.delete_missing else "LEFT"} JOIN ({versions}) old ON new.member = old.member
+        {"FULL" if comparison.target.delete_missing else "LEFT"} JOIN ({versions}) old ON new.member = old.member
         WHERE (old.is_open AND {settles}) IS NOT TRUE""")
-    unsettled = step.hold(unsettled)
+    unsettled = step.materialize(unsettled)
 
     def of_unsettled(rows: DataFrame) -> DataFrame:
-        return step.spark.sql(
-            f"SELECT * FROM {step.view(rows)} SEMI JOIN {step.view(unsettled)} ON {pair.member()} = _lakewright_member"
-        )
+        is_unsettled = f"{comparison.member()} = _lakewright_member"
+        return step.spark.sql(f"SELECT * FROM {step.view(rows)} SEMI JOIN {step.view(unsettled)} ON {is_unsettled}")
 
-    return timeline.narrowed_to(of_unsettled(pair.new), of_unsettled(pair.stored))
+    return timeline.narrowed_to(of_unsettled(comparison.new), of_unsettled(comparison.stored))

@@ -9,8 +9,8 @@ from ..base.frames import column_of
 from ..base.sql import sql_name, sql_names
 from ..catalog.columns import holds_all_of, require_columns
 from ..run.step import Step
-from .members import Members
-from .times import column_type, to_micros
+from .dimension_columns import Members
+from .micros import column_type, to_micros
 
 _END_OF_TIME = f"{2**63 - 1}L"
 

@@ -2,9 +2,9 @@
 
 from ..base.sql import sql_properties
 from ..catalog.properties import LAST_KEY_PROPERTY
-from ..load.given_keys import largest_key_given
+from ..load.issued_keys import largest_key_given
 from ..run.step import Step
-from .members import Members
+from .dimension_columns import Members
 
 _KEYS_PER_TASK = 100_000
 

@@ -10,13 +10,13 @@ from ..base.sql import sql_name
 from ..catalog.properties import OWNER_PROPERTY
 from ..load.keys import same_in, winning_rows
 from ..load.load import commit_rows, require_load_columns, resume_load
-from ..load.ownership import writable
-from ..load.replace_by import rows_sharing
+from ..load.ownership import require_writable
+from ..load.replace_by import semi_join
 from ..load.target import Target
 from ..load.tombstones import is_delete
 from ..run.step import Step
 from .checks import Check, caps_deletes, check_deletes, check_rows, describe_samples, sample_rows
-from .times import column_type
+from .micros import column_type
 
 ADOPTED_PROPERTY = "lakewright.adopted"
 """On a table that Lakewright took over: the keys under which its rows were found sound."""
@@ -24,14 +24,15 @@ ADOPTED_PROPERTY = "lakewright.adopted"
 
 def load_table(step: Step, rows: DataFrame, target: Target, checks: list[Check]) -> None:
     rows, target = checked_load(step, rows, target, checks)
-    commit_rows(step, *resume_load(step, rows, target))
+    rows, target = resume_load(step, rows, target)
+    commit_rows(step, rows, target)
 
 
 def checked_load(step: Step, rows: DataFrame, target: Target, checks: list[Check]) -> tuple[DataFrame, Target]:
     """The rows to load, one per key, and the target to load them into, once every check has passed."""
     require_load_columns(rows, target)
-    old = writable(step, target.table, target.adopt)
-    rows = step.hold(rows)
+    old = require_writable(step, target.table, target.adopt)
+    rows = step.materialize(rows)
     if not check_rows(step, rows, target, checks, bool(target.order_by)).keys_are_distinct and target.keys:
         rows = winning_rows(rows, target.keys, target.order_by)
     if old is None or step.full_refresh:
@@ -71,7 +72,7 @@ def _rows_lost(step: Step, rows: DataFrame, stored: DataFrame, target: Target) -
     if target.load == "append" or (target.load == "merge" and not (target.delete_missing or target.delete_when)):
         return 0
     if target.replace_by:
-        stored = rows_sharing(stored, rows.select(*map(column_of, target.replace_by)))
+        stored = semi_join(stored, rows.select(*map(column_of, target.replace_by)))
     if not target.keys or not all(column_type(stored, key) for key in target.keys):
         return max(0, stored.count() - rows.count())
     same = same_in(target.keys, "stored", "new")

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ..contract.results import StepStatus
 from .context import Run, utc_now
-from .perform import failure_text, job_tag, perform
+from .run_step import failure_text, job_tag, perform
 from .step import Step, StepDefinition
 
 _TICK_SECONDS = 0.2

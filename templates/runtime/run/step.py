@@ -160,7 +160,7 @@ class Step:
         self._views.append(name)
         return name
 
-    def hold(self, rows: "DataFrame") -> "DataFrame":
+    def materialize(self, rows: "DataFrame") -> "DataFrame":
         """`rows`, read from their sources once, so that each use sees the same ones on any engine."""
         held = self.run.host.engine.checkpoint(rows)
         if held is None:

@@ -10,7 +10,7 @@ from ..base.errors import StepError, explain
 from ..base.sql import literal_text, sql_properties
 from ..catalog.columns import name_map, refuse_untyped
 from ..catalog.properties import OWNER_PROPERTY
-from ..load.ownership import writable
+from ..load.ownership import require_writable
 from ..load.target import table_properties
 from ..run.step import Step
 from .reads import verify_reads
@@ -60,7 +60,7 @@ def stage_view(
 ) -> DataFrame:
     stage_query(step, sql, file=file, line=line)
     view = step.table(source)
-    writable(step, source, adopt, "view")
+    require_writable(step, source, adopt, "view")
     step.run.catalog.ensure_schema_of(view)
     step.check_may_write()
     step.spark.sql(f"CREATE OR REPLACE VIEW {view} {_with_properties(clauses, {OWNER_PROPERTY: step.name})} AS {sql}")
@@ -74,7 +74,7 @@ def stage_table(
     rows = stage_query(step, sql, file=file, line=line)
     refuse_untyped(rows.schema.fields)
     table = step.table(source)
-    properties = table_properties(step, rows.columns, writable(step, source, adopt))
+    properties = table_properties(step, rows.columns, require_writable(step, source, adopt))
     with step.committing(table):
         step.spark.sql(f"CREATE OR REPLACE TABLE {table} USING delta {_with_properties(clauses, properties)} AS {sql}")
     return step.spark.table(table)

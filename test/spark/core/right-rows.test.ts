@@ -19,6 +19,11 @@ const CASES = {
     values([`${VARIABLE}, 1`, `'${process.env.HOME}', 1`, "NULL, 1", "'it\\'s', 1"], "g, n"),
     values([`${VARIABLE}, 2`, "NULL, 2"], "g, n"),
   ],
+  by_flag: [
+    "load: { replace_by: [flag] }",
+    values(["true, 1", "false, 1", "NULL, 1"], "flag, n"),
+    values(["true, 2", "NULL, 2"], "flag, n"),
+  ],
   by_many: [
     "load: { replace_by: [g, h] }",
     "SELECT concat('g', id) AS g, id % 2 AS h, 1 AS n FROM range(100010)",
@@ -61,7 +66,7 @@ let step, rows;
 beforeAll(async () => {
   await project.write({ ...files(0), ...files(1) }).runOk();
   ({ step } = await project.write(files(2)).runOk());
-  const whole = ["by_text", "text_key", "text_mark"].map((name) => [name, `TABLE gold.${name}`]);
+  const whole = ["by_text", "by_flag", "text_key", "text_mark"].map((name) => [name, `TABLE gold.${name}`]);
   const ids = Object.keys(CASES).flatMap((name) =>
     name.startsWith("future") ? [[name, `SELECT id FROM gold.${name}`]] : [],
   );
@@ -77,6 +82,10 @@ test("a value that looks like a variable stays text, as a group, a key and a wat
   expect(rows.by_text).toEqual([`${TEXT}|2`, "-|2", `${process.env.HOME}|1`, "it's|1"].sort());
   expect(rows.text_key).toEqual([`${TEXT}|2`]);
   expect(rows.text_mark).toEqual([TEXT, "%"]);
+});
+
+test("a boolean is a group like any other", () => {
+  expect(rows.by_flag).toEqual(["-|2", "false|1", "true|2"]);
 });
 
 test("100,000 groups are replaced in one commit", () => {

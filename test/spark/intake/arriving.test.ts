@@ -37,4 +37,13 @@ test("a young file waits, and one that is sent again takes the place of its own 
 
   await project.runOk({ fullRefresh: true });
   expect(await tablesOf(project, ["slow", "resent"])).toEqual(right);
+
+  land(project, { "resent/c.csv": "id,v\n1,c\n", "resent/d.csv": "id,v\n1,d\n" });
+  await project.runOk({ select: ["resent"] });
+  project.write({
+    "models/formats/resent.yml": JSON.stringify(append("resent", { resend: "replace", columns: { id: "int" } })),
+  });
+  land(project, { "resent/c.csv": "id\n9\n" });
+  await project.runOk({ select: ["resent"] });
+  expect((await tablesOf(project, ["resent"])).resent).toEqual(["1|d", ...right.resent, "9|-"]);
 });

@@ -80,3 +80,26 @@ test("--full-refresh brings the rows back; --force on that format alone lets the
     kept: both,
   });
 });
+
+test("a rebuild can be rolled back, and takes no earlier delivery with it; a former table is brought up to date", async () => {
+  const format = (more) =>
+    JSON.stringify({ files: "landing/edited/*", load: "append", columns: { id: "int" }, ...more });
+  await project.sql("DROP TABLE silver.dropped");
+  project.write({ "models/formats/edited.yml": format({ table: "silver.moved" }) });
+  deliver("c.csv", 3, ["edited", "compacted"]);
+  const { run } = await project.runOk({ select: ["dropped", "compacted"], fullRefresh: true });
+  await project.runOk({ select: ["edited"] });
+  expect((await project.cli(["rollback", run, "--yes"])).code).toBe(0);
+  project.write({ "models/formats/edited.yml": format({}) });
+
+  const { step } = await project.run({ select: ["dropped", "compacted", "edited"] });
+  expect(step.dropped.error).toMatch(/lost the rows of 2 deliveries/);
+  expect(step.compacted.status).toBe("unchanged");
+  expect(step.edited.notes).toEqual([expect.stringMatching(/^Warning: .*silver.moved.*rebuilt from bronze/)]);
+  await project.runOk({ select: ["dropped"], fullRefresh: true });
+  expect(await tablesOf(project, ["dropped", "compacted", "edited"])).toEqual({
+    dropped: ["1", "2"],
+    compacted: ["1", "2"],
+    edited: ["1", "2", "3"],
+  });
+});

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, expect, test } from "vitest";
-import { loadProject } from "../../../src/project/load.ts";
+import { loadProject } from "../../../src/project/load-project.ts";
 import { query } from "../../../src/run/query.ts";
 import { derivedColumns } from "../../../src/verify/deep/table-columns.ts";
 import { REPOSITORY, temporaryFolder } from "../../support/project.ts";

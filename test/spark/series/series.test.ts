@@ -62,6 +62,11 @@ function eventsOf(world, chance) {
       return `source ${JSON.stringify(world.source)}`;
     },
     optimize: onTable("optimize", (name) => world.project.sql(`OPTIMIZE ${tableOf(name)}`, "OPTIMIZE src.t")),
+    rebuild: onTable(
+      "rebuild",
+      (name) => world.rebuild(name),
+      (name) => name in FORMATS && !world.unnoted[name].length,
+    ),
     vacuum: onTable("vacuum", (name) => world.vacuum(name)),
     drop: onTable(
       "drop",
@@ -76,7 +81,7 @@ function eventsOf(world, chance) {
   };
 }
 
-const MIX = { deliver: 8, resend: 4, source: 3, optimize: 2, restore: 3, drop: 2, vacuum: 1 };
+const MIX = { deliver: 8, resend: 4, source: 3, optimize: 2, restore: 3, drop: 2, vacuum: 1, rebuild: 1 };
 const DRAWS = Object.entries(MIX).flatMap(([event, weight]) => Array(weight).fill(event));
 
 async function play(seed, told) {

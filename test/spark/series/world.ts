@@ -48,7 +48,7 @@ export class World {
   /** The stage that an unfinished run has appended to t_append, and whether its files may have been vacuumed. */
   unfinished = [];
   isVacuumed = false;
-  /** The last run, if it can be rolled back: its id, and the states before it. */
+  /** The last run, if it can be rolled back: its id, and the states and loaded files before it. */
   last;
   files = 0;
 
@@ -104,10 +104,10 @@ export class World {
   }
 
   async rollBack() {
-    const { run, before } = this.last;
+    const { run, before, loaded } = this.last;
     expect((await rollback(this.project.load(), { run })).steps[0].error).toBeNull();
     for (const name of NAMES) this.#wentBack(name, before[name]);
-    for (const name of Object.keys(FORMATS)) this.loaded[name] = before[name];
+    for (const name of Object.keys(FORMATS)) this.loaded[name] = loaded[name];
     this.last = undefined;
   }
 
@@ -143,8 +143,13 @@ export class World {
     return stopped.map(({ name }) => name);
   }
 
+  async rebuild(name) {
+    expect((await this.#runAndCompare({ select: [name], fullRefresh: true })).status).toBe("succeeded");
+  }
+
   async #runAndCompare(options) {
-    const before = { ...this.states };
+    const [before, loaded] = [{ ...this.states }, {}];
+    const isMurky = [...this.missing].some((name) => this.unnoted[name].length > 0);
     const result = await this.project.run(options);
     for (const name of NAMES) {
       const step = result.step[name];
@@ -158,6 +163,7 @@ export class World {
       if (options.force && name in FORMATS) this.loaded[name] = before[name];
       if (name === "t_append" && options.force) this.unfinished = [];
       if (name in FORMATS && stops === "may") this.#landedStill(name);
+      if (name in FORMATS) loaded[name] = union(this.loaded[name], before[name]);
       this.#settle(name, this.#next(name));
       if (name === "t_append") Object.assign(this, { unfinished: [], isVacuumed: false });
       this.unnoted[name] = [];
@@ -166,7 +172,7 @@ export class World {
       if (write) this.versions[name].push({ version: write.version_after, state: this.states[name] });
     }
     const isWhole = result.status === "succeeded" && !options.select;
-    this.last = isWhole ? { run: result.run, before } : undefined;
+    this.last = isWhole && !isMurky ? { run: result.run, before, loaded } : undefined;
     const right = byName((name) => ENTITIES[name].show(this.states[name]), this.#present());
     expect(await this.#observe(isWhole)).toEqual(isWhole ? { ...right, pointers: POINTERS.show(this.states) } : right);
     return result;

@@ -40,6 +40,14 @@ test("a large project stays under Fabric's 256 executed cells", () => {
   expect(shared.flatMap(({ text }) => text.match(/^# (PARAMETERS )?CELL \*/gm)).length).toBeLessThan(100);
 });
 
+test("so does the worst case: every runtime notebook, and a cell for each of 40 steps", () => {
+  const modules = readdirSync(join(REPOSITORY, "templates/runtime"), { recursive: true }).filter(
+    (file) => /(?<!__init__)\.py$/.test(file) && !file.startsWith("stage/"),
+  );
+  const orchestratorCells = 15;
+  expect(modules.length + 40 + orchestratorCells).toBeLessThan(256);
+});
+
 test("runtime modules share one namespace, so no two give a name different meanings", () => {
   const root = join(REPOSITORY, "templates/runtime");
   const files = readdirSync(root, { recursive: true }).filter(

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { loadProject } from "../../../src/project/load.ts";
+import { loadProject } from "../../../src/project/load-project.ts";
 import { init } from "../../../src/scaffold/init.ts";
 import { REPOSITORY, TestProject, temporaryFolder } from "../../support/project.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { planMarkdown, planText } from "../../../src/cli/show-plan.ts";
-import { deploymentNotice } from "../../../src/deploy/notice.ts";
+import { deploymentNotice } from "../../../src/deploy/stale-deployment.ts";
 import { undeploy } from "../../../src/deploy/undeploy.ts";
 import { TestProject } from "../../support/project.ts";
 import { Memory, STATE } from "./memory.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { projectAtRef } from "../../../src/git/project-at-ref.ts";
 import { checkoutRevision, requireBranch, revisionLabel } from "../../../src/git/revision.ts";
-import { loadProject } from "../../../src/project/load.ts";
+import { loadProject } from "../../../src/project/load-project.ts";
 import { TestProject, temporaryFolder } from "../../support/project.ts";
 import { commit, git } from "./repository.ts";
 

@@ -13,7 +13,7 @@
 
 # # Lakewright runtime: core
 # 
-# What every step shares: platform calls, the scheduler, the lock, the state log and loading a table.
+# What every step shares: platform calls, the scheduler, the lock, the state log and loading a table. A run starts at `run_project`, and a load at `commit_rows`. A merge mostly runs as `merge_only_changes`. Dimensions, history and facts are in `runtime_model`.
 # 
 # Other notebooks pull this one in with `%run`. A deploy replaces it.
 # 
@@ -25,6 +25,7 @@
 #   - `constants`: The numbers that the command line and the runtime agree on.
 #   - `journals`: What the runtime keeps from one run to the next. A journal starts as {}, so every key of its value is optional.
 #   - `ledger`: What a format has loaded, and the delivery that is under way.
+#   - `loads`: The ways in which rows enter a table.
 #   - `patterns`: Regular expressions that both sides apply, in any letter case.
 #   - `settings`: What a run is told: the settings notebook that a deploy writes, and the options of one run.
 #   - `state`: The files in a target's state folder that one side writes and the other reads.
@@ -56,33 +57,35 @@
 #   - `lock`: One holder per target, with nothing but files: no write here needs to be atomic.
 #   - `context`: What all the steps of one run share.
 #   - `entra`: Microsoft Entra tokens for a service principal.
-#   - `step`: A step: how a notebook declares one, and what its function may ask for.
-#   - `view_inputs`: Sees through a view to the Delta tables under it, without a Spark job.
-#   - `freshness`: Whether a step can have anything to do. When in doubt, it runs.
 #   - `state_log`: The state log: three Delta tables that a run appends to once, at its end.
 #   - `results`: The result of a run as a JSON file: the one way back to the command line, on every platform.
+#   - `step`: A step: how a notebook declares one, and what its function may ask for.
 #   - `notify`: Tells people of rejected files and failed steps: one mail per recipient and run, and one webhook call.
-#   - `perform`: Performs one step, on a thread of its own.
+#   - `view_inputs`: Sees through a view to the Delta tables under it, without a Spark job.
+#   - `skip_unchanged`: Whether a step can have anything to do. When in doubt, it runs.
+#   - `run_step`: Performs one step, on a thread of its own.
 #   - `scheduler`: Runs steps side by side, each as soon as what it needs has finished.
 #   - `orchestrate`: A whole run: take the lock, run the steps, log them, and hand back the result.
 #   - `table_shapes`: Notes the columns of the project's tables after a run, so that `report` and `types` need no Spark session.
 # - **load**
 #   - `keys`: One row per key, before anything is written: MERGE would insert both of two new rows in silence.
 #   - `target`: The table that a step loads: how it is made, written and reshaped.
+#   - `append_comparison`: Compares a stage with the rows that an unfinished run appended, which it reads from the table's earlier versions.
+#   - `append_origin`: The origin of a stage: all that decides its rows but the clock and chance.
 #   - `write_ids`: A write that must not happen twice carries an id in its own commit, so the table can tell whether it landed.
 #   - `append`: Appends once: after a run that did not finish, the rows that it had appended are not appended again.
 #   - `batch`: What one pass over a batch tells Delta: which files can hold its keys, and whether it is small.
-#   - `corrections`: Changes to stored rows that go into the same commit as a load: a fact's keys, or a re-sent file's rows.
-#   - `file_views`: A name that is a view of one folder of Parquet. Each folder is a version, numbered by its time in milliseconds.
-#   - `given_keys`: The surrogate keys that a dimension ever gave out, which facts may hold even after their rows have gone.
-#   - `losses`: Notices when a staged table has lost its rows: to a DROP, to a RESTORE, or to a stage that has none.
+#   - `dropped_or_restored`: Notices when a staged table has lost its rows: to a DROP, to a RESTORE, or to a stage that has none.
+#   - `issued_keys`: The surrogate keys that a dimension ever gave out, which facts may hold even after their rows have gone.
 #   - `tombstones`: The deletes of a change feed, kept so that an older row that comes later cannot bring its key back.
 #   - `merge`: What a merge means: by key, a new row is inserted, a changed one updated, and a flagged or missing one deleted.
 #   - `merge_fast_paths`: Cheaper ways to the rows that merge.py gives.
 #   - `ownership`: Whether a step may write a table: Lakewright leaves alone what it did not create.
+#   - `stored_edits`: Changes to stored rows that go into the same commit as a load: a fact's keys, or a re-sent file's rows.
 #   - `replace_by`: New rows take the place of the stored ones that share their values in some columns, in one commit.
 #   - `table_properties`: Brings a table's comments, properties and clustering into line with its definition.
 #   - `load`: Puts rows into a step's table by its load rule, in one commit of data.
+#   - `parquet_views`: A name that is a view of one folder of Parquet. Each folder is a version, numbered by its time in milliseconds.
 # - **staging**
 #   - `reads`: The tables that a stage reads and that its text does not show: Spark's analysed plan names them.
 #   - `stage_secrets`: A stage notebook runs elsewhere, and notes which secrets it fetched. Fetching them again lets this run hide them.
@@ -100,9 +103,12 @@
 # 
 # All that crosses to the command line or is kept between runs. Generated from src/contract.
 
+# MARKDOWN ********************
+
+# ### contract/results.py
+
 # CELL ********************
 
-# contract/results.py
 """The result of a run, which the orchestrator keeps in runs/<id>.json."""
 
 # Do not edit: scripts/contract.mjs writes this from src/contract/results.ts.
@@ -213,9 +219,12 @@ class RunResult(TypedDict):
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### contract/actions.py
+
 # CELL ********************
 
-# contract/actions.py
 """Work beside the graph: what each action takes, and what its steps give as `output`."""
 
 # Do not edit: scripts/contract.mjs writes this from src/contract/actions.ts.
@@ -373,9 +382,12 @@ ActionName = Literal["rollback", "maintain", "clean", "test", "check", "list_sou
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### contract/constants.py
+
 # CELL ********************
 
-# contract/constants.py
 """The numbers that the command line and the runtime agree on."""
 
 # Do not edit: scripts/contract.mjs writes this from src/contract/constants.ts.
@@ -395,9 +407,12 @@ LOCK_SECONDS = 180
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### contract/journals.py
+
 # CELL ********************
 
-# contract/journals.py
 """What the runtime keeps from one run to the next. A journal starts as {}, so every key of its value is optional."""
 
 # Do not edit: scripts/contract.mjs writes this from src/contract/journals.ts.
@@ -458,8 +473,6 @@ class WriteIntent(TypedDict):
     """Saved before a write that must not happen twice, whose commit then carries the id."""
 
     id: str
-    table_id: str | None
-    """Null where the write is to create the table."""
     version: int
     """The table's version before the write, or -1."""
 
@@ -467,8 +480,9 @@ class WriteIntent(TypedDict):
 class AppendAttempt(TypedDict):
     id: str | None
     """Null for one that format 1 began. The next two are as in a WriteIntent."""
-    table_id: str | None
     version: int
+    through: list[str]
+    """The steps above it that its origin looks through."""
     origin: str | None
     """The fingerprint of what decided its rows, and the day."""
     continues: bool
@@ -534,9 +548,12 @@ class ExportJournal(TypedDict, total=False):
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### contract/ledger.py
+
 # CELL ********************
 
-# contract/ledger.py
 """What a format has loaded, and the delivery that is under way."""
 
 # Do not edit: scripts/contract.mjs writes this from src/contract/ledger.ts.
@@ -653,9 +670,33 @@ class Format1Ledger(TypedDict, total=False):
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### contract/loads.py
+
 # CELL ********************
 
-# contract/patterns.py
+"""The ways in which rows enter a table."""
+
+# Do not edit: scripts/contract.mjs writes this from src/contract/loads.ts.
+
+from typing import Literal
+
+LoadRule = Literal["merge", "append", "replace", "replace_by"]
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### contract/patterns.py
+
+# CELL ********************
+
 """Regular expressions that both sides apply, in any letter case."""
 
 # Do not edit: scripts/contract.mjs writes this from src/contract/patterns.ts.
@@ -682,9 +723,12 @@ VOLATILE_FUNCTIONS = [
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### contract/settings.py
+
 # CELL ********************
 
-# contract/settings.py
 """What a run is told: the settings notebook that a deploy writes, and the options of one run."""
 
 # Do not edit: scripts/contract.mjs writes this from src/contract/settings.ts.
@@ -831,9 +875,12 @@ class RunRequest(TypedDict, total=False):
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### contract/state.py
+
 # CELL ********************
 
-# contract/state.py
 """The files in a target's state folder that one side writes and the other reads."""
 
 # Do not edit: scripts/contract.mjs writes this from src/contract/state.ts.
@@ -930,9 +977,12 @@ TableShapes = dict[str, SparkStruct | None]
 # 
 # Errors, SQL quoting, files, settings, and the calls that differ between platforms.
 
+# MARKDOWN ********************
+
+# ### base/redaction.py
+
 # CELL ********************
 
-# base/redaction.py
 """Keeps secrets out of messages."""
 
 import json
@@ -982,9 +1032,12 @@ KNOWN_SECRETS = Secrets()
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### base/errors.py
+
 # CELL ********************
 
-# base/errors.py
 """Failures in words that name the cause, without Java's stack or Spark's plan."""
 
 import re
@@ -1055,9 +1108,12 @@ def is_write_conflict(error: BaseException) -> bool:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### base/fast_path.py
+
 # CELL ********************
 
-# base/fast_path.py
 """Marks a function as a fast path: it does what a plainer one does, for less, or declines by giving None or False."""
 
 import functools
@@ -1086,9 +1142,12 @@ def fast_path(function: Callable[_Arguments, _Outcome]) -> Callable[_Arguments, 
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### base/spark_engine.py
+
 # CELL ********************
 
-# base/spark_engine.py
 """What only some Spark engines have. Spark Connect and serverless compute lack parts of it."""
 
 import contextlib
@@ -1147,9 +1206,12 @@ class SparkEngine:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### base/host.py
+
 # CELL ********************
 
-# base/host.py
 """The platform that a notebook runs on, as the rest of the runtime sees it. `hosts/` has a class for each."""
 
 from abc import ABC, abstractmethod
@@ -1213,9 +1275,12 @@ class Host(ABC):
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### base/files.py
+
 # CELL ********************
 
-# base/files.py
 """The target's files, by paths relative to its files root."""
 
 import json
@@ -1318,9 +1383,12 @@ class Files:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### base/sql.py
+
 # CELL ********************
 
-# base/sql.py
 """Names and values as Spark SQL. Users' text enters a statement only through these."""
 
 import re
@@ -1370,9 +1438,12 @@ def sql_properties(properties: Mapping[str, str]) -> str:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### base/frames.py
+
 # CELL ********************
 
-# base/frames.py
 """Names and small values as parts of a DataFrame.
 
 PySpark is imported where it is used, so that all of base/ and run/ can be imported without it.
@@ -1404,9 +1475,12 @@ def small_frame(spark: "SparkSession", rows: Sequence[Mapping[str, Any]], column
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### base/journal.py
+
 # CELL ********************
 
-# base/journal.py
 """What a run must still know after a crash."""
 
 from typing import Generic, TypeVar, cast
@@ -1442,9 +1516,12 @@ class Journal(Generic[_JournalValue]):
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### base/scratch.py
+
 # CELL ********************
 
-# base/scratch.py
 """Holds rows in files, on an engine that cannot hold them itself."""
 
 
@@ -1472,9 +1549,12 @@ def written_and_read_back(rows: "DataFrame", url: str) -> "DataFrame":
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### base/settings.py
+
 # CELL ********************
 
-# base/settings.py
 """What a run is told: the deployed settings, with its own parameters on top."""
 
 import json
@@ -1556,9 +1636,12 @@ def read_settings(host: Host) -> Settings:
 # 
 # Each platform's utilities and habits, behind `Host`.
 
+# MARKDOWN ********************
+
+# ### base/hosts/databricks.py
+
 # CELL ********************
 
-# base/hosts/databricks.py
 """Databricks: `dbutils`, widgets as parameters, and notebooks by their path."""
 
 from typing import Any
@@ -1593,9 +1676,12 @@ class DatabricksHost(Host):
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### base/hosts/fabric.py
+
 # CELL ********************
 
-# base/hosts/fabric.py
 """Fabric: `notebookutils`, variables as parameters, and notebooks by a name that is unique in the workspace."""
 
 from typing import Any
@@ -1632,9 +1718,12 @@ class FabricHost(Host):
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### base/hosts/local.py
+
 # CELL ********************
 
-# base/hosts/local.py
 """The local engine: plain Spark on a local disk, with the utilities of the platform whose notebooks it executes."""
 
 from typing import Any
@@ -1673,9 +1762,12 @@ class LocalHost(Host):
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### base/hosts/detect.py
+
 # CELL ********************
 
-# base/hosts/detect.py
 """Tells which platform a notebook runs on."""
 
 from collections.abc import Callable
@@ -1709,9 +1801,12 @@ def host_and_settings(notebook: dict[str, Any]) -> tuple[Host, Settings]:
 # 
 # What a table is: its versions, columns and properties.
 
+# MARKDOWN ********************
+
+# ### catalog/commits.py
+
 # CELL ********************
 
-# catalog/commits.py
 """What a Delta table's history says: which commits changed rows, whose they were, and which still stand."""
 
 import math
@@ -1829,9 +1924,12 @@ def describe_commits(commits: Iterable[Commit]) -> list[str]:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### catalog/delta_log.py
+
 # CELL ********************
 
-# catalog/delta_log.py
 """A Delta table's newest version as the driver holds it. In SQL, the same answers cost up to three Spark jobs.
 
 This leans on Delta's own classes, so it is reached only through `delta_log_of`, and SQL answers where it fails.
@@ -1896,9 +1994,12 @@ def delta_log_of(host: Host, table: str) -> DeltaLogHead | None:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### catalog/properties.py
+
 # CELL ********************
 
-# catalog/properties.py
 """The table properties that several parts of the runtime read."""
 
 OWNER_PROPERTY = "lakewright.entity"
@@ -1917,6 +2018,9 @@ LAST_KEY_PROPERTY = "lakewright.last_key"
 UNKNOWN_KEY_PROPERTY = "lakewright.unknown_member"
 """On a dimension with an unknown member: the SQL condition that finds its row."""
 
+FIRST_ID_PROPERTY = "lakewright.first_id"
+"""Delta gives a table a new id when it is replaced, though its history goes on. This keeps the one that it had."""
+
 # METADATA ********************
 
 # META {
@@ -1924,9 +2028,12 @@ UNKNOWN_KEY_PROPERTY = "lakewright.unknown_member"
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### catalog/table_history.py
+
 # CELL ********************
 
-# catalog/table_history.py
 """Reads Delta tables' histories, and remembers between runs where each table stood."""
 
 import contextlib
@@ -2013,9 +2120,12 @@ class TableHistory:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### catalog/catalog.py
+
 # CELL ********************
 
-# catalog/catalog.py
 """What the catalog says of a table, asked once per run and again after each write."""
 
 import contextlib
@@ -2032,6 +2142,7 @@ class TableInfo:
     format: str
     """delta, view, or another provider such as parquet."""
     id: str = ""
+    """It stays the same when Lakewright rebuilds or rewrites the table."""
     head: Callable[[], TableHead] | None = None
     """Of a Delta table. The first call may cost a look at its history."""
     properties: dict[str, str] = field(default_factory=dict)
@@ -2185,12 +2296,14 @@ class Catalog:
         return lambda column: (known if column in known else whole()).get(column)
 
     def _info(self, table: str, detail: dict[str, Any], modified_ms: int | None) -> TableInfo:
-        head = functools.cache(lambda: self.history.head(table, detail["id"], modified_ms or 0))
+        properties = dict(detail["properties"] or {})
+        table_id = properties.get(FIRST_ID_PROPERTY) or detail["id"] or ""
+        head = functools.cache(lambda: self.history.head(table, table_id, modified_ms or 0))
         return TableInfo(
             detail["format"] or "other",
-            detail["id"] or "",
+            table_id,
             None if modified_ms is None else head,
-            dict(detail["properties"] or {}),
+            properties,
             list(detail["partitionColumns"] or []),
             detail["description"],
             self._lazy_detail(table, detail),
@@ -2204,9 +2317,12 @@ class Catalog:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### catalog/columns.py
+
 # CELL ********************
 
-# catalog/columns.py
 """Fits incoming columns to a table's, refusing any change of type that could lose data."""
 
 import re
@@ -2371,9 +2487,12 @@ def plan_columns(rows: DataFrame, stored: T.StructType, table: str) -> ColumnPla
 # 
 # A run and its steps: the scheduler, the lock, results, the state log and notifications.
 
+# MARKDOWN ********************
+
+# ### run/lock.py
+
 # CELL ********************
 
-# run/lock.py
 """One holder per target, with nothing but files: no write here needs to be atomic.
 
 A contender writes a lock file under a name of its own, then lists the folder. If it sees no other live one it holds
@@ -2478,9 +2597,12 @@ class Lock:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### run/context.py
+
 # CELL ********************
 
-# run/context.py
 """What all the steps of one run share."""
 
 import threading
@@ -2576,9 +2698,12 @@ AFTER_RUN: list[Callable[[Run], None]] = []
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### run/entra.py
+
 # CELL ********************
 
-# run/entra.py
 """Microsoft Entra tokens for a service principal."""
 
 import json
@@ -2623,9 +2748,259 @@ class ServicePrincipal:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### run/state_log.py
+
 # CELL ********************
 
-# run/step.py
+"""The state log: three Delta tables that a run appends to once, at its end."""
+
+import json
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+
+LOG_FORMAT = 1
+
+_LOG_COLUMNS = {
+    "steps": """run string, name string, kind string, status string, started_at timestamp, ended_at timestamp,
+        seconds double, inserted bigint, updated bigint, deleted bigint, watermark string, definition string,
+        commit string, error string, notes array<string>, checks string, needs array<string>,
+        writes array<struct<table: string, table_id: string, version_before: bigint, version_after: bigint>>,
+        format_version int""",
+    "files": """run string, step string, name string, outcome string, rows bigint, problems string, details string,
+        logged_at timestamp, format_version int""",
+    "runs": """run string, project string, target string, status string, action string, started_at timestamp,
+        ended_at timestamp, seconds double, commit string, started_by string, full_refresh boolean, error string,
+        notes array<string>, format_version int""",
+}
+
+
+def log_result(run: Run, result: RunResult) -> None:
+    _append_to_logs(run, _log_records(result))
+
+
+def log_earlier_result(run: Run, result: RunResult) -> None:
+    """Its own run may have logged some of it before it died."""
+    records = _log_records(result)
+    _append_to_logs(
+        run, {name: [] if rows and _is_logged(run, name, result["run"]) else rows for name, rows in records.items()}
+    )
+
+
+def _is_logged(run: Run, name: str, run_id: str) -> bool:
+    table = run.table(f"lakewright.{name}")
+    return run.spark.catalog.tableExists(table) and bool(
+        run.spark.table(table).where(column_of("run") == run_id).take(1)
+    )
+
+
+def _log_records(result: RunResult) -> dict[str, list[dict[str, object]]]:
+    shared = {"run": result["run"], "commit": result["commit"], "format_version": LOG_FORMAT}
+    return {
+        "runs": [{**result, "steps": None, **shared}],
+        "steps": [
+            {**step, "files": None, "output": None, "checks": json.dumps(step["checks"]), **shared}
+            for step in result["steps"]
+        ],
+        "files": [{**_file_record(step, file), **shared} for step in result["steps"] for file in step["files"]],
+    }
+
+
+def _append_to_logs(run: Run, records: dict[str, list[dict[str, object]]]) -> None:
+    first_run = not run.remembered.get("", {}).get("log_exists")
+    with ThreadPoolExecutor(len(records)) as pool:
+        appends = [pool.submit(_append_log, run, name, rows) for name, rows in records.items() if rows or first_run]
+    for append in appends:
+        append.result()
+    run.remembered[""] = {"log_exists": True}
+
+
+def _file_record(step: StepResultJson, file: FileResult) -> dict[str, object]:
+    named = {"name": file["name"], "outcome": file["outcome"], "rows": file["rows"]}
+    details = {key: value for key, value in file.items() if key not in (*named, "problems")}
+    texts = {"problems": json.dumps(file.get("problems", [])), "details": json.dumps(details)}
+    return {**named, **texts, "step": step["name"], "logged_at": step["ended_at"]}
+
+
+def _append_log(run: Run, name: str, records: list[dict[str, object]]) -> None:
+    table = run.table(f"lakewright.{name}")
+    exists, attempts = "" in run.remembered or run.spark.catalog.tableExists(table), 8
+    if exists and not records:
+        return
+    view = f"lakewright_log_{random.getrandbits(48):x}"
+    small_frame(run.spark, records, _LOG_COLUMNS[name]).createOrReplaceTempView(view)
+    properties = sql_properties({OWNER_PROPERTY: "state log", "lakewright.format_version": str(LOG_FORMAT)})
+    try:
+        for attempt in range(attempts):
+            try:
+                if not exists:
+                    run.catalog.ensure_schema_of(table)
+                    run.spark.sql(
+                        f"CREATE TABLE {table} USING delta TBLPROPERTIES ({properties}) AS SELECT * FROM {view}"
+                    )
+                else:
+                    run.spark.sql(f"INSERT INTO {table} BY NAME SELECT * FROM {view}")
+                return
+            except Exception as error:
+                if exists and is_missing_table(error):
+                    exists = False
+                    continue
+                if attempt == attempts - 1 or (exists and not is_write_conflict(error)):
+                    raise
+                exists = True  # another project on this catalog may have just made it
+                time.sleep(random.uniform(0.2, 1))
+        raise RuntimeError(f"could not create {table}")
+    finally:
+        run.spark.catalog.dropTempView(view)
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### run/results.py
+
+# CELL ********************
+
+"""The result of a run as a JSON file: the one way back to the command line, on every platform."""
+
+import contextlib
+import time
+from datetime import datetime
+from typing import cast
+
+
+_TABLE_HEADS = "table heads"
+"""Beside the steps in a run's memory. No step's name has a space."""
+
+
+def is_rejected(file: FileResult) -> bool:
+    return file["outcome"].startswith("error_")
+
+
+class Recorder:
+    """Keeps a run's file up to date, and sees to it that every run reaches the state log, even a killed one."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._is_stale = False
+        self._next_write = 0.0
+        self._interval = run.host.progress_seconds
+
+    def result(self, status: RunStatus, error: str | None = None) -> RunResult:
+        run, settings = self._run, self._run.settings
+        now = utc_now()
+        return {
+            "run": run.id,
+            "status": status,
+            "target": settings.target,
+            "commit": settings.commit,
+            "project": settings.project,
+            "action": f"{settings.action} preview" if settings.arguments.get("preview") else settings.action or "run",
+            "full_refresh": settings.full_refresh,
+            "started_by": settings.started_by,
+            "started_at": run.started_at,
+            "ended_at": None if status == "running" else now,
+            "seconds": round((_parse_time(now) - _parse_time(run.started_at)).total_seconds(), 2),
+            "error": error and run.redact(error),
+            "notes": run.notes,
+            "steps": [cast(StepResultJson, dict(vars(step))) for step in run.results.values()],
+        }
+
+    def write(self, result: RunResult) -> None:
+        self._run.files.write_json(self._run.state_path(f"runs/{result['run']}.json"), result)
+
+    def begin(self) -> None:
+        """Called once the lock is held, so any run that is still open here is dead."""
+        run = self._run
+        self._open: Journal[OpenRuns] = Journal(run.files, run.state_path("open_runs"))
+        self._memory: Journal[RunMemory] = Journal(run.files, run.state_path("memory"))
+        run.remembered = self._memory.value
+        run.catalog.history.known = cast(TableHeads, run.remembered.setdefault(_TABLE_HEADS, {}))
+        self._earlier: list[str] = [name for name in self._open.value.get("unlogged", []) if name != run.id]
+        run.unfinished_runs = set(self._open.value.get("unfinished", []))
+        self._open.value = {"unlogged": [*self._earlier, run.id], "unfinished": sorted({*run.unfinished_runs, run.id})}
+        self._open.save()
+        self.write(self.result("running"))
+
+    def tick(self, changed: bool) -> None:
+        self._is_stale |= changed
+        if self._is_stale and time.monotonic() >= self._next_write:
+            started = time.monotonic()
+            with contextlib.suppress(Exception):  # progress is a courtesy; the final result is not
+                self.write(self.result("running"))
+            self._is_stale = False
+            self._next_write = time.monotonic() + max(self._interval, 10 * (time.monotonic() - started))
+
+    def end(self, status: RunStatus, error: str | None) -> RunResult:
+        run = self._run
+        result = self.result(status, error)
+        unlogged = list(self._open.value["unlogged"])
+        try:
+            for name in self._earlier if run.is_logged else []:
+                self._log_earlier(name)
+                unlogged.remove(name)
+            if run.is_logged:
+                log_result(run, result)
+            unlogged.remove(run.id)
+        except Exception as failure:
+            run.notes.append(
+                run.redact(f"The state log could not be written; the next run will add this one. {explain(failure)}")
+            )
+        self._memory.save()
+        self.write(result)
+        # A killed run's appends are recognised until a whole run has got past them.
+        is_whole = status == "succeeded" and run.settings.select is None and not run.settings.action
+        own = {run.id} if status in ("killed", "cancelled") else set()
+        self._open.value = {"unlogged": unlogged, "unfinished": [] if is_whole else sorted(run.unfinished_runs | own)}
+        self._open.save()
+        return result
+
+    def _log_earlier(self, name: str) -> None:
+        result: RunResult | None = self._run.files.read_json(self._run.state_path(f"runs/{name}.json"))
+        if result is None:
+            result = {
+                **self.result("running"),
+                "run": name,
+                "commit": None,
+                "started_by": None,
+                "notes": [],
+                "steps": [],
+            }
+        if result["status"] == "running":
+            result.update({"status": "killed", "error": "The run was killed before it ended."})
+            for step in result["steps"]:
+                if step["status"] == "running":
+                    step.update({"status": "failed", "error": "The run was killed during this step."})
+                elif step["status"] == "waiting":
+                    step.update({"status": "skipped", "error": "The run was killed before this step."})
+            self.write(result)
+        log_earlier_result(self._run, result)
+
+
+def _parse_time(text: str) -> datetime:
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### run/step.py
+
+# CELL ********************
+
 """A step: how a notebook declares one, and what its function may ask for."""
 
 import contextlib
@@ -2775,7 +3150,7 @@ class Step:
         self._views.append(name)
         return name
 
-    def hold(self, rows: "DataFrame") -> "DataFrame":
+    def materialize(self, rows: "DataFrame") -> "DataFrame":
         """`rows`, read from their sources once, so that each use sees the same ones on any engine."""
         held = self.run.host.engine.checkpoint(rows)
         if held is None:
@@ -2882,401 +3257,12 @@ def _plain(table: str) -> str:
 # META   "language_group": "synapse_pyspark"
 # META }
 
-# CELL ********************
+# MARKDOWN ********************
 
-# run/view_inputs.py
-"""Sees through a view to the Delta tables under it, without a Spark job."""
-
-import math
-import re
-
-
-_VOLATILE_SQL = re.compile(
-    rf"""\b({VOLATILE_WORDS})\b | ['"]({VOLATILE_TEXTS})['"] | \b({"|".join(VOLATILE_FUNCTIONS)})\s*\(
-    | \.\s*(\w+|`[^`]*`)\s*\(""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_PLAN_NODE = re.compile(r"^([ :|+-]*)(\w+) ?(.*)$", re.MULTILINE)
-_PURE_NODES = {
-    *("Project", "Filter", "Aggregate", "Join", "LateralJoin", "Union", "Intersect", "Except", "Distinct", "Sort"),
-    *("Window", "Generate", "Expand", "GlobalLimit", "LocalLimit", "Offset", "SubqueryAlias", "ResolvedHint"),
-    *("WithCTE", "CTERelationDef", "CTERelationRef", "LocalRelation", "OneRowRelation", "Range"),
-}
-
-
-def view_fingerprint(run: Run, view: str) -> str | None:
-    """The texts of the views and the fingerprints of the tables under a view. None if anything else is there."""
-    plan = run.spark.sql(f"EXPLAIN EXTENDED SELECT * FROM {view}").collect()[0][0]
-    analysed = re.search(r"== Analyzed Logical Plan ==\n.*\n((?:.+\n)+)", plan)
-    parts, export_depth = set(), math.inf
-    for indent, node, rest in _PLAN_NODE.findall(analysed[1]) if analysed else []:
-        if len(indent) > export_depth:  # an export's view has a fingerprint of its own, for the files under it
-            continue
-        export_depth = math.inf
-        if node in _PURE_NODES:
-            continue
-        named = re.match(r"\(?((?:`?[\w-]+`?\.){2,3}`?\w+`?)[\[,]", rest)
-        if not named or node not in ("View", "Relation"):
-            return None
-        name = sql_name(*named[1].replace("`", "").split("."))
-        info = run.catalog.describe_export(name) if node == "View" else run.catalog.describe(name)
-        part = info.fingerprint if info else None
-        if node == "View" and part:
-            export_depth = len(indent)
-        elif node == "View":
-            part = _steady_view_text(run, name)
-        if part is None:
-            return None
-        parts.add(f"{name} {part}")
-    return "\n".join(sorted(parts)) or None
-
-
-def _steady_view_text(run: Run, view: str) -> str | None:
-    """None for a view that reads the clock, chance or a function of the user's. A plan's text may cut those off."""
-    text = run.catalog.view_text(view)
-    return None if not text or _VOLATILE_SQL.search(text) else text
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
+# ### run/notify.py
 
 # CELL ********************
 
-# run/freshness.py
-"""Whether a step can have anything to do. When in doubt, it runs."""
-
-import hashlib
-import json
-
-
-def input_fingerprint(step: Step) -> str | None:
-    """Of all that decides a step's rows, taken before it reads. None where that cannot be known."""
-    definition = step.definition
-    if not definition.repeatable:
-        return None
-    inputs = _fingerprints(step, [name for name in definition.reads if name not in definition.writes])
-    if inputs is None:
-        return None
-    variables = [step.var(name) for name in definition.variables]
-    return _digest([step.run.settings.lakewright, definition.version, variables, inputs])
-
-
-def origin_fingerprint(step: Step) -> str | None:
-    """Of all that decides a step's rows but the clock and chance. None where that cannot be known.
-
-    An input that this run has just made again only because its stage reads the clock counts by its own origin.
-    """
-    definition, facts = step.definition, []
-    if not (definition.repeatable or definition.reads_only_tables):
-        return None
-    # A fact adds placeholders to the dimensions that it holds, so their versions say nothing of its rows.
-    own = [*definition.writes, *(name.removeprefix("table ") for name in definition.limits)]
-    for name in (name for name in definition.reads if name not in own):
-        writer = STEPS.get(definition.reads[name] or "")
-        result = step.run.results.get(writer.name) if writer and writer.name in definition.needs else None
-        is_remade = writer and writer.reads_only_tables and result and result.status == "succeeded"
-        fact = (writer and is_remade and origin_fingerprint(Step(step.run, writer))) or _fingerprints(step, [name])
-        if not fact:
-            return None
-        facts.append(fact)
-    return _digest([definition.version, [step.var(name) for name in definition.variables], facts])
-
-
-def is_unchanged(step: Step, fingerprint: str | None) -> bool:
-    known = step.run.remembered.get(step.name, {})
-    if fingerprint is None or step.is_forced or known.get("inputs") != fingerprint:
-        return False
-    return known.get("outputs") == _outputs(step)
-
-
-def remember_success(step: Step, fingerprint: str | None) -> None:
-    result, definition = step.result, step.definition
-    reads_itself = result.watermark is not None or any(name in definition.writes for name in definition.reads)
-    # A stage that reads its own target has a new input after each change, and is settled only once it changes nothing.
-    is_settled = not (reads_itself and result.inserted + result.updated + result.deleted)
-    if fingerprint and is_settled and definition.repeatable:  # the stage's plan may have shown that it is not
-        step.run.remembered.setdefault(step.name, {}).update({"inputs": fingerprint, "outputs": _outputs(step)})
-
-
-def _outputs(step: Step) -> list[str | None]:
-    """With the properties and the description, which a step puts right when someone has changed them."""
-    found = [step.run.catalog.describe(step.table(name)) for name in step.definition.writes]
-    return [
-        _digest([info.fingerprint or info.format, info.properties, info.description]) if info else None
-        for info in found
-    ]
-
-
-def _digest(facts: object) -> str:
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]
-
-
-def _fingerprints(step: Step, names: list[str]) -> list[str] | None:
-    fingerprints = []
-    for name in names:
-        table, writer = step.table(name), STEPS.get(step.definition.reads[name] or "")
-        catalog = step.run.catalog
-        info = catalog.describe_export(table) if writer and writer.kind == "export" else catalog.describe(table)
-        fingerprint = info and (info.fingerprint or (info.format == "view" and view_fingerprint(step.run, table)))
-        if not fingerprint:
-            return None
-        fingerprints.append(f"{table} {fingerprint}")
-    return fingerprints
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
-# run/state_log.py
-"""The state log: three Delta tables that a run appends to once, at its end."""
-
-import json
-import random
-import time
-from concurrent.futures import ThreadPoolExecutor
-
-
-LOG_FORMAT = 1
-
-_LOG_COLUMNS = {
-    "steps": """run string, name string, kind string, status string, started_at timestamp, ended_at timestamp,
-        seconds double, inserted bigint, updated bigint, deleted bigint, watermark string, definition string,
-        commit string, error string, notes array<string>, checks string, needs array<string>,
-        writes array<struct<table: string, table_id: string, version_before: bigint, version_after: bigint>>,
-        format_version int""",
-    "files": """run string, step string, name string, outcome string, rows bigint, problems string, details string,
-        logged_at timestamp, format_version int""",
-    "runs": """run string, project string, target string, status string, action string, started_at timestamp,
-        ended_at timestamp, seconds double, commit string, started_by string, full_refresh boolean, error string,
-        notes array<string>, format_version int""",
-}
-
-
-def log_result(run: Run, result: RunResult) -> None:
-    _append_to_logs(run, _log_records(result))
-
-
-def log_earlier_result(run: Run, result: RunResult) -> None:
-    """Its own run may have logged some of it before it died."""
-    records = _log_records(result)
-    _append_to_logs(
-        run, {name: [] if rows and _is_logged(run, name, result["run"]) else rows for name, rows in records.items()}
-    )
-
-
-def _is_logged(run: Run, name: str, run_id: str) -> bool:
-    table = run.table(f"lakewright.{name}")
-    return run.spark.catalog.tableExists(table) and bool(
-        run.spark.table(table).where(column_of("run") == run_id).take(1)
-    )
-
-
-def _log_records(result: RunResult) -> dict[str, list[dict[str, object]]]:
-    shared = {"run": result["run"], "commit": result["commit"], "format_version": LOG_FORMAT}
-    return {
-        "runs": [{**result, "steps": None, **shared}],
-        "steps": [
-            {**step, "files": None, "output": None, "checks": json.dumps(step["checks"]), **shared}
-            for step in result["steps"]
-        ],
-        "files": [{**_file_record(step, file), **shared} for step in result["steps"] for file in step["files"]],
-    }
-
-
-def _append_to_logs(run: Run, records: dict[str, list[dict[str, object]]]) -> None:
-    first_run = not run.remembered.get("", {}).get("log_exists")
-    with ThreadPoolExecutor(len(records)) as pool:
-        appends = [pool.submit(_append_log, run, name, rows) for name, rows in records.items() if rows or first_run]
-    for append in appends:
-        append.result()
-    run.remembered[""] = {"log_exists": True}
-
-
-def _file_record(step: StepResultJson, file: FileResult) -> dict[str, object]:
-    named = {"name": file["name"], "outcome": file["outcome"], "rows": file["rows"]}
-    details = {key: value for key, value in file.items() if key not in (*named, "problems")}
-    texts = {"problems": json.dumps(file.get("problems", [])), "details": json.dumps(details)}
-    return {**named, **texts, "step": step["name"], "logged_at": step["ended_at"]}
-
-
-def _append_log(run: Run, name: str, records: list[dict[str, object]]) -> None:
-    table = run.table(f"lakewright.{name}")
-    exists, attempts = "" in run.remembered or run.spark.catalog.tableExists(table), 8
-    if exists and not records:
-        return
-    view = f"lakewright_log_{random.getrandbits(48):x}"
-    small_frame(run.spark, records, _LOG_COLUMNS[name]).createOrReplaceTempView(view)
-    properties = sql_properties({OWNER_PROPERTY: "state log", "lakewright.format_version": str(LOG_FORMAT)})
-    try:
-        for attempt in range(attempts):
-            try:
-                if not exists:
-                    run.catalog.ensure_schema_of(table)
-                    run.spark.sql(
-                        f"CREATE TABLE {table} USING delta TBLPROPERTIES ({properties}) AS SELECT * FROM {view}"
-                    )
-                else:
-                    run.spark.sql(f"INSERT INTO {table} BY NAME SELECT * FROM {view}")
-                return
-            except Exception as error:
-                if exists and is_missing_table(error):
-                    exists = False
-                    continue
-                if attempt == attempts - 1 or (exists and not is_write_conflict(error)):
-                    raise
-                exists = True  # another project on this catalog may have just made it
-                time.sleep(random.uniform(0.2, 1))
-        raise RuntimeError(f"could not create {table}")
-    finally:
-        run.spark.catalog.dropTempView(view)
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
-# run/results.py
-"""The result of a run as a JSON file: the one way back to the command line, on every platform."""
-
-import contextlib
-import time
-from datetime import datetime
-from typing import cast
-
-
-_TABLE_HEADS = "table heads"
-"""Beside the steps in a run's memory. No step's name has a space."""
-
-
-def is_rejected(file: FileResult) -> bool:
-    return file["outcome"].startswith("error_")
-
-
-class Recorder:
-    """Keeps a run's file up to date, and sees to it that every run reaches the state log, even a killed one."""
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._is_stale = False
-        self._next_write = 0.0
-        self._interval = run.host.progress_seconds
-
-    def result(self, status: RunStatus, error: str | None = None) -> RunResult:
-        run, settings = self._run, self._run.settings
-        now = utc_now()
-        return {
-            "run": run.id,
-            "status": status,
-            "target": settings.target,
-            "commit": settings.commit,
-            "project": settings.project,
-            "action": f"{settings.action} preview" if settings.arguments.get("preview") else settings.action or "run",
-            "full_refresh": settings.full_refresh,
-            "started_by": settings.started_by,
-            "started_at": run.started_at,
-            "ended_at": None if status == "running" else now,
-            "seconds": round((_parse_time(now) - _parse_time(run.started_at)).total_seconds(), 2),
-            "error": error and run.redact(error),
-            "notes": run.notes,
-            "steps": [cast(StepResultJson, dict(vars(step))) for step in run.results.values()],
-        }
-
-    def write(self, result: RunResult) -> None:
-        self._run.files.write_json(self._run.state_path(f"runs/{result['run']}.json"), result)
-
-    def begin(self) -> None:
-        """Called once the lock is held, so any run that is still open here is dead."""
-        run = self._run
-        self._open: Journal[OpenRuns] = Journal(run.files, run.state_path("open_runs"))
-        self._memory: Journal[RunMemory] = Journal(run.files, run.state_path("memory"))
-        run.remembered = self._memory.value
-        run.catalog.history.known = cast(TableHeads, run.remembered.setdefault(_TABLE_HEADS, {}))
-        self._earlier: list[str] = [name for name in self._open.value.get("unlogged", []) if name != run.id]
-        run.unfinished_runs = set(self._open.value.get("unfinished", []))
-        self._open.value = {"unlogged": [*self._earlier, run.id], "unfinished": sorted({*run.unfinished_runs, run.id})}
-        self._open.save()
-        self.write(self.result("running"))
-
-    def tick(self, changed: bool) -> None:
-        self._is_stale |= changed
-        if self._is_stale and time.monotonic() >= self._next_write:
-            started = time.monotonic()
-            with contextlib.suppress(Exception):  # progress is a courtesy; the final result is not
-                self.write(self.result("running"))
-            self._is_stale = False
-            self._next_write = time.monotonic() + max(self._interval, 10 * (time.monotonic() - started))
-
-    def end(self, status: RunStatus, error: str | None) -> RunResult:
-        run = self._run
-        result = self.result(status, error)
-        unlogged = list(self._open.value["unlogged"])
-        try:
-            for name in self._earlier if run.is_logged else []:
-                self._log_earlier(name)
-                unlogged.remove(name)
-            if run.is_logged:
-                log_result(run, result)
-            unlogged.remove(run.id)
-        except Exception as failure:
-            run.notes.append(
-                run.redact(f"The state log could not be written; the next run will add this one. {explain(failure)}")
-            )
-        self._memory.save()
-        self.write(result)
-        # A killed run's appends are recognised until a whole run has got past them.
-        is_whole = status == "succeeded" and run.settings.select is None and not run.settings.action
-        own = {run.id} if status in ("killed", "cancelled") else set()
-        self._open.value = {"unlogged": unlogged, "unfinished": [] if is_whole else sorted(run.unfinished_runs | own)}
-        self._open.save()
-        return result
-
-    def _log_earlier(self, name: str) -> None:
-        result: RunResult | None = self._run.files.read_json(self._run.state_path(f"runs/{name}.json"))
-        if result is None:
-            result = {
-                **self.result("running"),
-                "run": name,
-                "commit": None,
-                "started_by": None,
-                "notes": [],
-                "steps": [],
-            }
-        if result["status"] == "running":
-            result.update({"status": "killed", "error": "The run was killed before it ended."})
-            for step in result["steps"]:
-                if step["status"] == "running":
-                    step.update({"status": "failed", "error": "The run was killed during this step."})
-                elif step["status"] == "waiting":
-                    step.update({"status": "skipped", "error": "The run was killed before this step."})
-            self.write(result)
-        log_earlier_result(self._run, result)
-
-
-def _parse_time(text: str) -> datetime:
-    return datetime.fromisoformat(text.replace("Z", "+00:00"))
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
-# run/notify.py
 """Tells people of rejected files and failed steps: one mail per recipient and run, and one webhook call."""
 
 import contextlib
@@ -3423,9 +3409,148 @@ def _call_webhook(run: Run, webhook: NotifySettingsWebhook, steps: list[StepResu
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### run/view_inputs.py
+
 # CELL ********************
 
-# run/perform.py
+"""Sees through a view to the Delta tables under it, without a Spark job."""
+
+import math
+import re
+
+
+_VOLATILE_SQL = re.compile(
+    rf"""\b({VOLATILE_WORDS})\b | ['"]({VOLATILE_TEXTS})['"] | \b({"|".join(VOLATILE_FUNCTIONS)})\s*\(
+    | \.\s*(\w+|`[^`]*`)\s*\(""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_PLAN_NODE = re.compile(r"^([ :|+-]*)(\w+) ?(.*)$", re.MULTILINE)
+_PURE_NODES = {
+    *("Project", "Filter", "Aggregate", "Join", "LateralJoin", "Union", "Intersect", "Except", "Distinct", "Sort"),
+    *("Window", "Generate", "Expand", "GlobalLimit", "LocalLimit", "Offset", "SubqueryAlias", "ResolvedHint"),
+    *("WithCTE", "CTERelationDef", "CTERelationRef", "LocalRelation", "OneRowRelation", "Range"),
+}
+
+
+def view_fingerprint(run: Run, view: str) -> str | None:
+    """The texts of the views and the fingerprints of the tables under a view. None if anything else is there."""
+    plan = run.spark.sql(f"EXPLAIN EXTENDED SELECT * FROM {view}").collect()[0][0]
+    analysed = re.search(r"== Analyzed Logical Plan ==\n.*\n((?:.+\n)+)", plan)
+    parts, export_depth = set(), math.inf
+    for indent, node, rest in _PLAN_NODE.findall(analysed[1]) if analysed else []:
+        if len(indent) > export_depth:  # an export's view has a fingerprint of its own, for the files under it
+            continue
+        export_depth = math.inf
+        if node in _PURE_NODES:
+            continue
+        named = re.match(r"\(?((?:`?[\w-]+`?\.){2,3}`?\w+`?)[\[,]", rest)
+        if not named or node not in ("View", "Relation"):
+            return None
+        name = sql_name(*named[1].replace("`", "").split("."))
+        info = run.catalog.describe_export(name) if node == "View" else run.catalog.describe(name)
+        part = info.fingerprint if info else None
+        if node == "View" and part:
+            export_depth = len(indent)
+        elif node == "View":
+            part = _steady_view_text(run, name)
+        if part is None:
+            return None
+        parts.add(f"{name} {part}")
+    return "\n".join(sorted(parts)) or None
+
+
+def _steady_view_text(run: Run, view: str) -> str | None:
+    """None for a view that reads the clock, chance or a function of the user's. A plan's text may cut those off."""
+    text = run.catalog.view_text(view)
+    return None if not text or _VOLATILE_SQL.search(text) else text
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### run/skip_unchanged.py
+
+# CELL ********************
+
+"""Whether a step can have anything to do. When in doubt, it runs."""
+
+import hashlib
+import json
+
+
+def input_fingerprint(step: Step) -> str | None:
+    """Of all that decides a step's rows, taken before it reads. None where that cannot be known."""
+    definition = step.definition
+    if not definition.repeatable:
+        return None
+    inputs = table_fingerprints(step, [name for name in definition.reads if name not in definition.writes])
+    if inputs is None:
+        return None
+    variables = [step.var(name) for name in definition.variables]
+    return digest_of([step.run.settings.lakewright, definition.version, variables, inputs])
+
+
+def is_unchanged(step: Step, fingerprint: str | None) -> bool:
+    known = step.run.remembered.get(step.name, {})
+    if fingerprint is None or step.is_forced or known.get("inputs") != fingerprint:
+        return False
+    return known.get("outputs") == _outputs(step)
+
+
+def remember_success(step: Step, fingerprint: str | None) -> None:
+    result, definition = step.result, step.definition
+    reads_itself = result.watermark is not None or any(name in definition.writes for name in definition.reads)
+    # A stage that reads its own target has a new input after each change, and is settled only once it changes nothing.
+    is_settled = not (reads_itself and result.inserted + result.updated + result.deleted)
+    if fingerprint and is_settled and definition.repeatable:  # the stage's plan may have shown that it is not
+        step.run.remembered.setdefault(step.name, {}).update({"inputs": fingerprint, "outputs": _outputs(step)})
+
+
+def _outputs(step: Step) -> list[str | None]:
+    """With the properties and the description, which a step puts right when someone has changed them."""
+    found = [step.run.catalog.describe(step.table(name)) for name in step.definition.writes]
+    return [
+        digest_of([info.fingerprint or info.format, info.properties, info.description]) if info else None
+        for info in found
+    ]
+
+
+def digest_of(facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def table_fingerprints(step: Step, names: list[str]) -> list[str] | None:
+    fingerprints = []
+    for name in names:
+        table, writer = step.table(name), STEPS.get(step.definition.reads[name] or "")
+        catalog = step.run.catalog
+        info = catalog.describe_export(table) if writer and writer.kind == "export" else catalog.describe(table)
+        fingerprint = info and (info.fingerprint or (info.format == "view" and view_fingerprint(step.run, table)))
+        if not fingerprint:
+            return None
+        fingerprints.append(f"{table} {fingerprint}")
+    return fingerprints
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### run/run_step.py
+
+# CELL ********************
+
 """Performs one step, on a thread of its own."""
 
 import time
@@ -3491,9 +3616,12 @@ def _call_with_retries(step: Step) -> None:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### run/scheduler.py
+
 # CELL ********************
 
-# run/scheduler.py
 """Runs steps side by side, each as soon as what it needs has finished."""
 
 import heapq
@@ -3678,9 +3806,12 @@ class Scheduler:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### run/orchestrate.py
+
 # CELL ********************
 
-# run/orchestrate.py
 """A whole run: take the lock, run the steps, log them, and hand back the result."""
 
 import json
@@ -3814,9 +3945,12 @@ def _plan_steps(run: Run, scheduler: Scheduler) -> None:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### run/table_shapes.py
+
 # CELL ********************
 
-# run/table_shapes.py
 """Notes the columns of the project's tables after a run, so that `report` and `types` need no Spark session."""
 
 import contextlib
@@ -3883,9 +4017,12 @@ AFTER_RUN.append(record_table_shapes)
 # 
 # Puts rows into a table: append, replace and merge, each in one commit.
 
+# MARKDOWN ********************
+
+# ### load/keys.py
+
 # CELL ********************
 
-# load/keys.py
 """One row per key, before anything is written: MERGE would insert both of two new rows in silence."""
 
 from collections.abc import Collection, Sequence
@@ -3996,9 +4133,12 @@ def winning_rows(rows: DataFrame, keys: list[str], order_by: list[str]) -> DataF
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### load/target.py
+
 # CELL ********************
 
-# load/target.py
 """The table that a step loads: how it is made, written and reshaped."""
 
 from dataclasses import dataclass, field, replace
@@ -4014,8 +4154,7 @@ _WRITE_ID_PROPERTY = "lakewright.write"
 class Target:
     table: str
     """schema.table, as in the definition."""
-    load: str = "replace"
-    """merge, append, replace or replace_by."""
+    load: LoadRule = "replace"
     keys: list[str] = field(default_factory=list)
     replace_by: list[str] = field(default_factory=list)
     order_by: list[str] = field(default_factory=list)
@@ -4031,6 +4170,11 @@ class Target:
     write_id: str | None = None
     """For the commit of its rows to carry; see write_ids.py."""
 
+    @property
+    def is_snapshot(self) -> bool:
+        """Whether a batch is the table's whole content."""
+        return self.load == "replace" or self.delete_missing
+
     def is_key(self, column: str) -> bool:
         return column.lower() in map(str.lower, self.keys)
 
@@ -4039,7 +4183,7 @@ def table_properties(step: Step, columns: list[str], old: TableInfo | None) -> d
     """The properties for making a table, or for making it again without losing those that it has."""
     kept = {key: value for key, value in (old.properties if old else {}).items() if _is_restated(key)}
     mapping = {"delta.columnMapping.mode": "name"} if needs_column_mapping(columns) else {}
-    return {**kept, **mapping, **({} if old else {OWNER_PROPERTY: step.name})}
+    return {**kept, **mapping, **({FIRST_ID_PROPERTY: old.id} if old else {OWNER_PROPERTY: step.name})}
 
 
 def _is_restated(key: str) -> bool:
@@ -4165,165 +4309,95 @@ def type_sql(shape: object) -> str:
 # META   "language_group": "synapse_pyspark"
 # META }
 
-# CELL ********************
+# MARKDOWN ********************
 
-# load/write_ids.py
-"""A write that must not happen twice carries an id in its own commit, so the table can tell whether it landed.
-
-The step saves an intent, then writes. After a crash it looks for the intent's id, whoever else has committed since.
-"""
-
-import uuid
-
-
-def new_write_id() -> str:
-    return WRITE_ID_PREFIX + uuid.uuid4().hex
-
-
-def intend_write(step: Step, table: str) -> WriteIntent:
-    info = step.run.catalog.describe(table)
-    version = step.run.catalog.version(table) if info else -1
-    return {"id": new_write_id(), "table_id": info.id if info else None, "version": version}
-
-
-def standing_commits_since(step: Step, table: str, table_id: str | None, version: int) -> list[Commit]:
-    """Those after `version` that no RESTORE has taken back, and after which nobody emptied the table. Newest first."""
-    info = step.run.catalog.describe(table)
-    if info is None or info.head is None or table_id not in (None, info.id) or info.head().version <= version:
-        return []
-    history = list(step.run.catalog.history.commits(table))
-    if history[-1].version > version + 1 and not (step.full_refresh or step.is_forced_alone):
-        raise StepError(
-            f"A run stopped while it wrote {table}, and the table's history no longer reaches back to tell whether "
-            f"the write landed. Rebuild it with --full-refresh, or write again with `run -s {step.name} --force`."
-        )
-    standing = []
-    for commit in not_restored_away(history):
-        if commit.version <= version or commit.empties:
-            break
-        standing.append(commit)
-    return standing
-
-
-def landed_commit(step: Step, table: str, intent: WriteIntent) -> Commit | None:
-    since = standing_commits_since(step, table, intent["table_id"], intent["version"])
-    return next((commit for commit in since if commit.carries(intent["id"])), None)
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
+# ### load/append_comparison.py
 
 # CELL ********************
 
-# load/append.py
-"""Appends once: after a run that did not finish, the rows that it had appended are not appended again."""
-
-from dataclasses import replace
+"""Compares a stage with the rows that an unfinished run appended, which it reads from the table's earlier versions."""
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 
-_FORMAT_1_APPENDS = ("WRITE", "MERGE", "CREATE TABLE AS SELECT", "CREATE OR REPLACE TABLE AS SELECT")
+_UUID = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
+_ZONE_STEP_SECONDS, _MAX_ZONE_SECONDS = 900, 14 * 3600
 
 
-def rows_to_append(step: Step, rows: DataFrame, target: Target) -> tuple[DataFrame, Target]:
-    """The rows that are still to be appended, and the target with an id for their write. Other loads pass through.
-
-    The journal's `appends` lists the attempts since the step last finished. One that `continues` adds to the rows of
-    those before it; any other was the whole stage.
-    """
-    if target.load != "append" or step.result.watermark is not None:  # such a stage leaves out what is there
-        return rows, target
-    table, journal = step.table(target.table), step.journal
-    attempts = [(attempt, commit) for attempt in _open_attempts(step) if (commit := _commit_of(step, table, attempt))]
-    attempts = attempts[max((n for n, (attempt, _) in enumerate(attempts) if not attempt["continues"]), default=0) :]
-    fingerprint = origin_fingerprint(step)
-    origin, rest = fingerprint and f"{fingerprint} {step.run.started_at[:10]}", None
-    if attempts and not (step.full_refresh or step.is_forced_alone):
-        rows, commits = step.hold(rows), [commit for _, commit in attempts]
-        is_same_work = origin and origin == attempts[-1][0]["origin"]
-        if is_same_work and rows.count() == sum(commit.inserted for commit in commits):
-            rest = rows.limit(0)
-        else:
-            rest = _rows_beyond(step, rows, target, commits)
-        _explain_recovery(step, rest)
-    attempt: AppendAttempt = {**intend_write(step, table), "origin": origin, "continues": rest is not None}
-    journal.value.pop("append", None)
-    journal.value["appends"] = {"run": step.run.id, "attempts": [*(earlier for earlier, _ in attempts), attempt]}
-    journal.save()
-    step.on_success.append(lambda: _mark_finished(step))
-    return rows if rest is None else rest, replace(target, write_id=str(attempt["id"]))
-
-
-def _mark_finished(step: Step) -> None:
-    step.journal.value["appends"]["is_finished"] = True
-    step.journal.save()
-
-
-def _open_attempts(step: Step) -> list[AppendAttempt]:
-    """Those of a step that did not finish, or of a run that did not."""
-    saved = step.journal.value
-    if old := saved.get("append"):  # format 1, whose writes had no id
-        is_open = old["run"] in step.run.unfinished_runs or saved.get("publishing")
-        attempt: AppendAttempt = {
-            "id": None,
-            "table_id": None,
-            "version": old["version"],
-            "origin": None,
-            "continues": False,
-        }
-        return [attempt] if is_open else []
-    appends = saved.get("appends")
-    is_open = appends and (not appends.get("is_finished") or appends["run"] in step.run.unfinished_runs)
-    return list(saved["appends"]["attempts"]) if is_open else []
-
-
-def _commit_of(step: Step, table: str, attempt: AppendAttempt) -> Commit | None:
-    if write_id := attempt["id"]:
-        return landed_commit(
-            step, table, {"id": write_id, "table_id": attempt["table_id"], "version": attempt["version"]}
-        )
-    since = standing_commits_since(step, table, None, attempt["version"])
-    writes = [commit for commit in reversed(since) if commit.operation in _FORMAT_1_APPENDS]
-    return next((commit for commit in writes if not commit.overwrites), writes[0] if writes else None)
-
-
-def _rows_beyond(step: Step, rows: DataFrame, target: Target, commits: list[Commit]) -> DataFrame | None:
+def rows_beyond(step: Step, rows: DataFrame, target: Target, commits: list[Commit]) -> DataFrame | None:
     """What the stage has gained, if it still has every row that `commits` added. None: it is another batch."""
-    try:
-        compared = _columns_to_compare(step, rows, target, commits[0])
-        added = _rows_added_by(step, compared, target, commits)
-        staged = rows.withColumn("_lakewright_row", whole_row(compared.schema.fields))
-        copy = F.row_number().over(Window.partitionBy("_lakewright_row").orderBy(F.lit(0)))
-        numbered = step.hold(staged.withColumn("_lakewright_copy", copy))
-        is_last_copy = F.expr("_lakewright_row = _lakewright_added AND _lakewright_copy = _lakewright_copies")
-        added = step.hold(added)
-        if not added.join(numbered, is_last_copy, "left_anti").isEmpty():
-            return None
-    except Exception as error:
-        step.check_may_write()
-        raise StepError(
-            f"A run that did not finish had appended to {target.table}, and its rows cannot be read back to compare "
-            f"them with the stage: {explain(error)} To append the whole stage now, use `run -s {step.name} --force`."
-        ) from None
+    had = {name.lower() for name in _as_of(step, target, commits[0].version).columns}
+    clocks = _clock_columns(step, rows)
+    compared = [name for name in rows.columns if name.lower() in had and name not in clocks]
+    rest = _beyond_in(step, rows, target, commits, compared)
+    if rest is None:
+        _refuse_doubt(step, rows, target, commits, compared)
+    return rest
+
+
+def _beyond_in(
+    step: Step, rows: DataFrame, target: Target, commits: list[Commit], names: list[str]
+) -> DataFrame | None:
+    like = rows.select(*map(column_of, names))
+    added = step.materialize(_rows_added_by(step, like, target, commits))
+    copy = F.row_number().over(Window.partitionBy("_lakewright_row").orderBy(F.lit(0)))
+    staged = rows.withColumn("_lakewright_row", whole_row(like.schema.fields))
+    numbered = step.materialize(staged.withColumn("_lakewright_copy", copy))
+    is_last_copy = F.expr("_lakewright_row = _lakewright_added AND _lakewright_copy = _lakewright_copies")
+    if not added.join(numbered, is_last_copy, "left_anti").isEmpty():
+        return None
     is_there = F.expr("_lakewright_row = _lakewright_added AND _lakewright_copy <= _lakewright_copies")
     return numbered.join(added, is_there, "left_anti").drop("_lakewright_row", "_lakewright_copy")
 
 
-def _columns_to_compare(step: Step, rows: DataFrame, target: Target, first: Commit) -> DataFrame:
-    """Those that the table had then, less any that holds nothing but the time of this run."""
-    had = {column.name.lower(): column.dataType for column in _as_of(step, target, first.version).schema.fields}
-    shared = [column for column in rows.schema.fields if column.name.lower() in had]
-    times = [column.name for column in shared if column.dataType.simpleString().startswith("timestamp")]
-    since = f"CAST({sql_literal(step.run.started_at)} AS TIMESTAMP) - INTERVAL 1 SECOND"
-    tests = [f"bool_and(({sql_name(name)} BETWEEN {since} AND current_timestamp()) IS TRUE)" for name in times]
-    verdicts = rows.selectExpr(*tests).collect()[0] if times else []
-    clocks = {name for name, is_clock in zip(times, verdicts, strict=True) if is_clock}
-    return rows.select(*(column_of(column.name) for column in shared if column.name not in clocks))
+def _clock_columns(step: Step, rows: DataFrame) -> set[str]:
+    """Those that hold nothing but the time of this run, or one such time shifted into a zone."""
+    start = f"(unix_seconds(CAST({sql_literal(step.run.started_at)} AS TIMESTAMP)) - 1)"
+    elapsed = f"(unix_seconds(current_timestamp()) - {start})"
+
+    def is_clock(name: str) -> str:
+        since = f"(unix_seconds(CAST({name} AS TIMESTAMP)) - {start})"
+        is_shifted = (
+            f"abs({since}) <= {_MAX_ZONE_SECONDS} + {elapsed} AND pmod({since}, {_ZONE_STEP_SECONDS}) <= {elapsed}"
+        )
+        return f"""bool_and(({since} BETWEEN 0 AND {elapsed}) IS TRUE)
+            OR min({name}) = max({name}) AND bool_and(({is_shifted}) IS TRUE)"""
+
+    times = [name for name, kind in rows.dtypes if kind.startswith("timestamp")]
+    verdicts = rows.selectExpr(*(is_clock(sql_name(name)) for name in times)).collect()[0] if times else []
+    return {name for name, verdict in zip(times, verdicts, strict=True) if verdict}
+
+
+def _refuse_doubt(step: Step, rows: DataFrame, target: Target, commits: list[Commit], compared: list[str]) -> None:
+    """Rows that differ only where the clock or chance may have been at work can be the same ones, or new ones."""
+    doubtful = [name for name in compared if _may_be_made_anew(step, rows.select(column_of(name)), target, commits)]
+    others = [name for name in compared if name not in doubtful]
+    if doubtful and others and _beyond_in(step, rows, target, commits, others) is not None:
+        first = commits[0]
+        undo = (
+            f"DELETE FROM {target.table}"
+            if first.overwrites
+            else f"RESTORE TABLE {target.table} TO VERSION AS OF {first.version - 1}"
+        )
+        raise StepError(
+            f"A run that did not finish had appended rows to {target.table} that differ from the stage's only in "
+            f"{', '.join(doubtful)}, so nothing was written. If they are the same rows, take them out with `{undo}` "
+            f"and run again. If they are others, append these too with `run -s {step.name} --force`."
+        )
+
+
+def _may_be_made_anew(step: Step, column: DataFrame, target: Target, commits: list[Commit]) -> bool:
+    """A column of times, fractions or UUIDs that has none of the values that were appended."""
+    ((name, kind),) = column.dtypes
+    if kind == "string":
+        is_made = rf"{_UUID}|^\d{{4}}-\d\d-\d\d[ T]\d\d:"
+        if not column.where(~column_of(name).rlike(is_made)).isEmpty():
+            return False
+    elif not kind.startswith(("timestamp", "double")):
+        return False
+    is_shared = whole_row(column.schema.fields) == F.col("_lakewright_added")
+    return column.join(_rows_added_by(step, column, target, commits), is_shared, "left_semi").isEmpty()
 
 
 def _rows_added_by(step: Step, like: DataFrame, target: Target, commits: list[Commit]) -> DataFrame:
@@ -4351,6 +4425,234 @@ def _rows_added_by(step: Step, like: DataFrame, target: Target, commits: list[Co
 def _as_of(step: Step, target: Target, version: int) -> DataFrame:
     return step.spark.sql(f"SELECT * FROM {step.table(target.table)} VERSION AS OF {version}")
 
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### load/append_origin.py
+
+# CELL ********************
+
+"""The origin of a stage: all that decides its rows but the clock and chance.
+
+An input that is made again on each run, as its own stage reads the clock, says nothing by its version. So the origin
+looks through the steps above it, down to the tables that they read.
+"""
+
+from collections.abc import Collection
+
+
+def steps_to_look_through(step: Step) -> list[str]:
+    """Those above it that this run has brought up to date, so that their tables follow from their inputs."""
+    found, definitions = set[str](), [step.definition]
+    for definition in definitions:
+        for name in set(definition.needs) - found:
+            result = step.run.results.get(name)
+            if (
+                name in STEPS
+                and _reads_only_tables(STEPS[name])
+                and result
+                and result.status in ("succeeded", "unchanged")
+            ):
+                found.add(name)
+                definitions.append(STEPS[name])
+    return sorted(found)
+
+
+def origin_of(step: Step, through: Collection[str]) -> str | None:
+    """With the day, which a stage may read too. None where it cannot be known."""
+    origins: dict[str, str | None] = {}
+
+    def origin(of: Step) -> str | None:
+        definition, facts = of.definition, []
+        # A fact adds placeholders to the dimensions that it holds, so their versions say nothing of its rows.
+        own = [*definition.writes, *(name.removeprefix("table ") for name in definition.limits)]
+        for table, writer in definition.reads.items():
+            if table in own:
+                continue
+            if (
+                writer
+                and writer in through
+                and writer in definition.needs
+                and writer in STEPS
+                and writer not in origins
+            ):
+                origins[writer] = origin(Step(step.run, STEPS[writer]))
+            facts.append(origins.get(writer or "") or table_fingerprints(of, [table]))
+        is_known = _reads_only_tables(definition) and all(facts)
+        return (
+            digest_of([definition.version, [of.var(name) for name in definition.variables], facts])
+            if is_known
+            else None
+        )
+
+    found = origin(step)
+    return found and f"{found} {step.run.started_at[:10]}"
+
+
+def _reads_only_tables(definition: StepDefinition) -> bool:
+    return definition.repeatable or definition.reads_only_tables
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### load/write_ids.py
+
+# CELL ********************
+
+"""A write that must not happen twice carries an id in its own commit, so the table can tell whether it landed.
+
+The step saves an intent, then writes. After a crash it looks for the intent's id, whoever else has committed since.
+"""
+
+import uuid
+
+
+def new_write_id() -> str:
+    return WRITE_ID_PREFIX + uuid.uuid4().hex
+
+
+def intend_write(step: Step, table: str) -> WriteIntent:
+    version = step.run.catalog.version(table) if step.run.catalog.describe(table) else -1
+    return {"id": new_write_id(), "version": version}
+
+
+def standing_commits_since(step: Step, table: str, version: int) -> list[Commit]:
+    """Those after `version` that no RESTORE has taken back, and after which nobody emptied the table. Newest first."""
+    info = step.run.catalog.describe(table)
+    if info is None or info.head is None or info.head().version <= version:
+        return []
+    history = list(step.run.catalog.history.commits(table))
+    if history[-1].version > version + 1 and not (step.full_refresh or step.is_forced_alone):
+        raise StepError(
+            f"A run stopped while it wrote {table}, and the table's history no longer reaches back to tell whether "
+            f"the write landed. Rebuild it with --full-refresh, or write again with `run -s {step.name} --force`."
+        )
+    standing = []
+    for commit in not_restored_away(history):
+        if commit.version <= version or commit.empties:
+            break
+        standing.append(commit)
+    return standing
+
+
+def landed_commit(step: Step, table: str, intent: WriteIntent) -> Commit | None:
+    since = standing_commits_since(step, table, intent["version"])
+    return next((commit for commit in since if commit.carries(intent["id"])), None)
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### load/append.py
+
+# CELL ********************
+
+"""Appends once: after a run that did not finish, the rows that it had appended are not appended again."""
+
+from dataclasses import replace
+
+from pyspark.sql import DataFrame
+
+
+_FORMAT_1_APPENDS = ("WRITE", "MERGE", "CREATE TABLE AS SELECT", "CREATE OR REPLACE TABLE AS SELECT")
+
+
+def rows_to_append(step: Step, rows: DataFrame, target: Target) -> tuple[DataFrame, Target]:
+    """The rows that are still to be appended, and the target with an id for their write.
+
+    The journal's `appends` lists the attempts since the step last finished. One that `continues` adds to the rows of
+    those before it; any other was the whole stage.
+    """
+    table, journal = step.table(target.table), step.journal
+    attempts = [(attempt, commit) for attempt in _open_attempts(step) if (commit := _commit_of(step, table, attempt))]
+    attempts = attempts[max((n for n, (attempt, _) in enumerate(attempts) if not attempt["continues"]), default=0) :]
+    rest = None
+    if attempts and not step.full_refresh:
+        rows = step.materialize(rows)
+        rest = _rest_of_stage(step, rows, target, attempts[-1][0], [commit for _, commit in attempts])
+        _explain_recovery(step, rest)
+    through = steps_to_look_through(step)
+    attempt: AppendAttempt = {
+        **intend_write(step, table),
+        "origin": origin_of(step, through),
+        "through": through,
+        "continues": rest is not None,
+    }
+    journal.value.pop("append", None)
+    journal.value["appends"] = {"run": step.run.id, "attempts": [*(earlier for earlier, _ in attempts), attempt]}
+    journal.save()
+    step.on_success.append(lambda: _mark_finished(step))
+    return rows if rest is None else rest, replace(target, write_id=str(attempt["id"]))
+
+
+def _rest_of_stage(
+    step: Step, rows: DataFrame, target: Target, last: AppendAttempt, commits: list[Commit]
+) -> DataFrame | None:
+    """The rows beyond those that `commits` added. None: the stage is another batch, or --force says so in doubt."""
+    is_same_work = last["origin"] and last["origin"] == origin_of(step, last["through"])
+    if is_same_work and rows.count() == sum(commit.inserted for commit in commits):
+        return rows.limit(0)
+    try:
+        return rows_beyond(step, rows, target, commits)
+    except Exception as error:
+        step.check_may_write()
+        if step.is_forced_alone:
+            return None
+        if isinstance(error, StepError):
+            raise
+        raise StepError(
+            f"A run that did not finish had appended to {target.table}, and its rows cannot be read back to compare "
+            f"them with the stage: {explain(error)} To append the whole stage now, use `run -s {step.name} --force`."
+        ) from None
+
+
+def _mark_finished(step: Step) -> None:
+    step.journal.value["appends"]["is_finished"] = True
+    step.journal.save()
+
+
+def _open_attempts(step: Step) -> list[AppendAttempt]:
+    """Those of a step that did not finish, or of a run that did not."""
+    saved = step.journal.value
+    if old := saved.get("append"):  # format 1, whose writes had no id
+        is_open = old["run"] in step.run.unfinished_runs or saved.get("publishing")
+        attempt: AppendAttempt = {
+            "id": None,
+            "version": old["version"],
+            "origin": None,
+            "through": [],
+            "continues": False,
+        }
+        return [attempt] if is_open else []
+    appends = saved.get("appends")
+    is_open = appends and (not appends.get("is_finished") or appends["run"] in step.run.unfinished_runs)
+    return list(saved["appends"]["attempts"]) if is_open else []
+
+
+def _commit_of(step: Step, table: str, attempt: AppendAttempt) -> Commit | None:
+    if write_id := attempt["id"]:
+        return landed_commit(step, table, {"id": write_id, "version": attempt["version"]})
+    since = standing_commits_since(step, table, attempt["version"])
+    writes = [commit for commit in reversed(since) if commit.operation in _FORMAT_1_APPENDS]
+    return next((commit for commit in writes if not commit.overwrites), writes[0] if writes else None)
+
 
 def _explain_recovery(step: Step, rest: DataFrame | None) -> None:
     if rest is None:
@@ -4367,9 +4669,12 @@ def _explain_recovery(step: Step, rest: DataFrame | None) -> None:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### load/batch.py
+
 # CELL ********************
 
-# load/batch.py
 """What one pass over a batch tells Delta: which files can hold its keys, and whether it is small."""
 
 from collections.abc import Sequence
@@ -4435,9 +4740,402 @@ def _bytes_of(column: str, kind: str) -> str:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### load/dropped_or_restored.py
+
 # CELL ********************
 
-# load/corrections.py
+"""Notices when a staged table has lost its rows: to a DROP, to a RESTORE, or to a stage that has none."""
+
+from typing import cast
+
+from pyspark.sql import DataFrame
+
+
+def notice_lost_rows(step: Step, target: Target, *, cannot_be_rebuilt: bool) -> None:
+    """Compares the table with how the step last left it. `cannot_be_rebuilt`: no stage can give its rows again."""
+    table, memory = step.table(target.table), step.run.remembered.setdefault(step.name, {})
+
+    def remember() -> None:
+        if (info := step.run.catalog.describe(table)) and info.head:
+            memory["table"] = [table, info.id, info.head().content_version]
+
+    step.on_success.append(remember)
+    name, table_id, version = cast(tuple[str | None, str | None, int | None], memory.get("table", [None] * 3))
+    is_whole_stage = target.is_snapshot and not cannot_be_rebuilt
+    if name != table or is_whole_stage or step.full_refresh:
+        return
+    info = step.run.catalog.describe(table)
+    if info is None or info.id != table_id:
+        if cannot_be_rebuilt and not (step.is_forced_alone or info):
+            raise StepError(
+                f"{target.table} was dropped, and its stage cannot give its earlier rows again. Bring the table back "
+                f"(on Databricks: UNDROP TABLE), or start it anew with `run -s {step.name} --force`."
+            )
+        step.warn(f"{target.table} was dropped since its last load. Rows that its stage no longer gives are gone.")
+    elif version is not None and info.head and info.head().content_version > version:
+        history = step.run.catalog.history
+        suspects = [c for c in history.commits_after(table, version) if c.operation == "RESTORE" or c.empties]
+        if suspects:
+            since = [commit for commit in not_restored_away(list(history.commits(table))) if commit.version >= version]
+            if since[-1].version != version or any(commit.empties for commit in since):
+                step.warn(
+                    f"{target.table} lost rows that had been loaded ({describe_commits(suspects)[0]}). "
+                    "Those that its stage no longer gives are gone."
+                )
+
+
+def warn_if_emptied(step: Step, target: Target, remaining: DataFrame) -> None:
+    if remaining.isEmpty():
+        step.warn(
+            f"{target.table} had rows and now has none. If that is wrong, undo it with `rollback {step.run.id}`; "
+            "a `row_count` or `max_deleted` check stops such a load."
+        )
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### load/issued_keys.py
+
+# CELL ********************
+
+"""The surrogate keys that a dimension ever gave out, which facts may hold even after their rows have gone."""
+
+
+def largest_key_given(step: Step, table: str, info: TableInfo, key: str) -> int:
+    return max(_largest_in_table(step, table, info, key), int(_keys_before_rollback(step.run).value.get(info.id, 0)))
+
+
+def remember_keys_given(step: Step, table: str, info: TableInfo, key: str) -> None:
+    """Before a RESTORE, which undoes the table's own record of them."""
+    given = _keys_before_rollback(step.run)
+    given.value[info.id] = max(_largest_in_table(step, table, info, key), int(given.value.get(info.id, 0)))
+    given.save()
+
+
+def _keys_before_rollback(run: Run) -> Journal[LastKeys]:
+    return Journal(run.files, run.state_path("last_keys"))
+
+
+def _largest_in_table(step: Step, table: str, info: TableInfo, key: str) -> int:
+    stored, largest = step.spark.table(table), None
+    if key.lower() in map(str.lower, stored.columns):
+        largest = stored.selectExpr(f"max({sql_name(key)})").collect()[0][0]
+    return max(int(largest or 0), int(info.properties.get(LAST_KEY_PROPERTY, 0)))
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### load/tombstones.py
+
+# CELL ********************
+
+"""The deletes of a change feed, kept so that an older row that comes later cannot bring its key back."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+
+_TOMBSTONE_PREFIX = "lakewright.deleted__"
+
+
+def tombstone_table(table: str) -> str:
+    return _TOMBSTONE_PREFIX + table.replace(".", "__")
+
+
+def is_delete(target: Target) -> str:
+    """SQL that is true for a row which deletes its key, and false for any other."""
+    return f"coalesce(({target.delete_when}\n), false)" if target.delete_when else "false"
+
+
+def known_deletes(step: Step, target: Target, like: DataFrame) -> DataFrame | None:
+    """In the columns and types of `like`. Deletes that were kept under other keys or another order do not count."""
+    table = step.table(tombstone_table(target.table))
+    if step.run.catalog.describe(table) is None:
+        return None
+    kept = step.spark.table(table)
+    if [name.lower() for name in kept.columns] != [name.lower() for name in like.columns]:
+        return None
+    return kept.select(*(column_of(c.name).cast(c.dataType).alias(c.name) for c in like.schema.fields))
+
+
+def remember_deletes(step: Step, target: Target, deletes: DataFrame | None) -> None:
+    """Goes before the table's own commit: repeating it after a crash adds nothing."""
+    if deletes is None:
+        return
+    name, known = tombstone_table(target.table), known_deletes(step, target, deletes)
+    table = step.table(name)
+    unseen = deletes.distinct() if known is None else deletes.subtract(known)
+    if unseen.isEmpty():
+        return
+    if known is not None and step.spark.table(table).dtypes == unseen.dtypes:
+        with step.committing(table):
+            step.spark.sql(f"INSERT INTO {table} SELECT * FROM {step.view(unseen)}")
+    else:
+        create_table(
+            step, unseen if known is None else known.union(unseen), Target(name), step.run.catalog.describe(table)
+        )
+
+
+def restart_deletes(step: Step, target: Target, deletes: DataFrame | None) -> None:
+    """For a table that is built anew: these are all the deletes that it has seen."""
+    if deletes is None:
+        return
+    name = tombstone_table(target.table)
+    info = step.run.catalog.describe(step.table(name))
+    if info or not deletes.isEmpty():
+        create_table(step, deletes.distinct(), Target(name), info)
+
+
+def ordered_deletes(rows: DataFrame, target: Target) -> DataFrame | None:
+    """The keys and order of the rows that delete; None where deletes have no order to remember."""
+    if not (target.delete_when and target.order_by):
+        return None
+    names = {name.lower(): name for name in [*target.keys, *target.order_by]}
+    return rows.where(F.expr(is_delete(target))).select(*map(column_of, names.values()))
+
+
+def without_deleted(step: Step, rows: DataFrame, target: Target) -> DataFrame:
+    """Leaves out the rows that are older than a delete of their key."""
+    deletes = ordered_deletes(rows, target)
+    known = None if deletes is None else known_deletes(step, target, deletes)
+    if known is None:
+        return rows
+    order = sql_names(target.order_by)
+    return step.spark.sql(
+        f"""SELECT {sql_names(rows.columns)} FROM (SELECT *, struct({order}) AS _place FROM {step.view(rows)}) new
+        LEFT ANTI JOIN (SELECT *, struct({order}) AS _place FROM {step.view(known)}) gone
+        ON {same_in(target.keys, "new", "gone")} AND new._place < gone._place"""
+    )
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### load/merge.py
+
+# CELL ********************
+
+"""What a merge means: by key, a new row is inserted, a changed one updated, and a flagged or missing one deleted.
+
+A table that has rows gets the same result for less from `merge_only_changes`, in merge_fast_paths.py.
+"""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+
+DELETE_FLAG = "_lakewright_delete"
+
+
+def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
+    """`rows` has one row per key, and only columns that the table has. A null in a key equals a null."""
+    flagged = rows.withColumn(DELETE_FLAG, F.expr(is_delete(target)))
+    is_not_older, updates = f"NOT {is_older(target)}", update_clause(rows, target)
+    clauses = [
+        f"WHEN MATCHED AND {is_not_older} AND new.{DELETE_FLAG} THEN DELETE",
+        f"WHEN MATCHED AND {is_not_older} AND NOT {is_unchanged_row(rows, target)} THEN {updates}" if updates else "",
+        f"WHEN NOT MATCHED AND NOT new.{DELETE_FLAG} THEN {insert_clause(rows)}",
+        "WHEN NOT MATCHED BY SOURCE THEN DELETE" if target.delete_missing else "",
+    ]
+    run_merge(step, flagged, target, same_in(target.keys, "stored", "new"), clauses)
+
+
+def is_older(target: Target) -> str:
+    """SQL: by `order_by` the new row ranks below the stored one, and so changes nothing."""
+    new_order, stored_order = (
+        ", ".join(f"{side}.{sql_name(name)}" for name in target.order_by) for side in ("new", "stored")
+    )
+    return f"(struct({new_order}) < struct({stored_order}))" if target.order_by else "false"
+
+
+def is_unchanged_row(rows: DataFrame, target: Target) -> str:
+    values = [column for column in rows.schema.fields if not target.is_key(column.name)]
+    same = " AND ".join(f"{comparable(column, 'stored')} <=> {comparable(column, 'new')}" for column in values)
+    return f"({same or 'true'})"
+
+
+def update_clause(rows: DataFrame, target: Target) -> str | None:
+    """None where the rows have nothing but their keys."""
+    names = [sql_name(name) for name in rows.columns if not target.is_key(name)]
+    return "UPDATE SET " + ", ".join(f"{name} = new.{name}" for name in names) if names else None
+
+
+def insert_clause(rows: DataFrame) -> str:
+    return f"INSERT ({sql_names(rows.columns)}) VALUES ({', '.join(f'new.{sql_name(n)}' for n in rows.columns)})"
+
+
+def run_merge(step: Step, source: DataFrame, target: Target, on: str, clauses: list[str]) -> None:
+    """Merges `source`, as `new`, into the table, as `stored`, and adds what it did to the step's counts."""
+    table = step.table(target.table)
+    if target.write_id:  # a MERGE takes no user metadata of its own, but its commit records its condition
+        source = source.withColumn("_lakewright_write", F.lit(target.write_id))
+        on = f"new._lakewright_write = '{target.write_id}' AND {on}"
+    merge = f"MERGE INTO {table} AS stored USING {step.view(source)} AS new ON {on} {' '.join(clauses)}"
+    try:
+        with step.committing(table):
+            counts = step.spark.sql(merge).collect()[0].asDict()
+            step.result.inserted += counts.get("num_inserted_rows") or 0
+            step.result.updated += counts.get("num_updated_rows") or 0
+            step.result.deleted += counts.get("num_deleted_rows") or 0
+    except Exception as error:
+        if "MULTIPLE_SOURCE_ROW" not in str(error):
+            raise
+        raise StepError(
+            f"{target.table} holds a key more than once, so nothing was written. Remove the repeats, or rebuild it "
+            "with --full-refresh."
+        ) from None
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### load/merge_fast_paths.py
+
+# CELL ********************
+
+"""Cheaper ways to the rows that merge.py gives."""
+
+from pyspark.sql import DataFrame
+
+
+_STORED_FLAG = "_lakewright_stored"
+_MAX_FILES_READ_WHOLE = 8
+_MAX_SMALL_BYTES = 2_000_000
+
+
+@fast_path
+def merge_only_changes(step: Step, rows: DataFrame, target: Target) -> bool:
+    """Delta rewrites each file in which a key matches, even if no clause applies, so it is given only rows that differ.
+
+    Where none does, the table gets no commit. It declines for an empty table.
+    """
+    info = step.run.catalog.describe(step.table(target.table))
+    if info is None or not info.files:
+        return False
+    changes = step.materialize(_rows_that_differ(step, rows, target, info))
+    batch = profile_batch(changes, target.keys, [_STORED_FLAG])
+    (stored,) = batch.flagged
+    # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
+    may_delete, updates = target.delete_when or target.delete_missing, update_clause(rows, target)
+    clauses = [
+        f"WHEN MATCHED AND new.{DELETE_FLAG} THEN DELETE" if stored and may_delete else "",
+        f"WHEN MATCHED THEN {updates}" if stored and updates else "",
+        f"WHEN NOT MATCHED AND NOT new.{DELETE_FLAG} THEN {insert_clause(rows)}" if stored < batch.count else "",
+    ]
+    if batch.count:
+        on = batch.same_key if _is_small(info) else f"{batch.same_key} AND {batch.key_range}"
+        run_merge(step, changes.hint("broadcast") if batch.is_small else changes, target, on, clauses)
+    return True
+
+
+@fast_path
+def stored_key_range(rows: DataFrame, keys: list[str], info: TableInfo | None) -> str | None:
+    """A condition on `stored` by which Delta skips the files that cannot hold these rows' keys."""
+    if info is None or info.files <= _MAX_FILES_READ_WHOLE:
+        return None
+    return _profile_keys(rows, keys).key_range
+
+
+@fast_path
+def join_filled_keys_on_equals(rows: DataFrame, keys: list[str], info: TableInfo) -> str | None:
+    """Spark joins faster on = than on <=>, and they agree for a key that the new rows always fill."""
+    return None if _is_small(info) else _profile_keys(rows, keys).same_key
+
+
+def _rows_that_differ(step: Step, rows: DataFrame, target: Target, info: TableInfo) -> DataFrame:
+    """The rows to insert, update or delete, each flagged as a delete or not, and as stored or not."""
+    table, new = step.table(target.table), step.view(rows)
+    same_key = join_filled_keys_on_equals(rows, target.keys, info) or same_in(target.keys, "stored", "new")
+    in_range = None if target.delete_missing else stored_key_range(rows, target.keys, info)
+    # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
+    hint = "" if _is_small(info) else "/*+ MERGE(stored) */"
+    changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
+        FROM (SELECT *, {is_delete(target)} AS {DELETE_FLAG} FROM {new}) new
+        LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {in_range or "true"}) stored ON {same_key}
+        WHERE if(stored.{_STORED_FLAG},
+            NOT {is_older(target)} AND ({DELETE_FLAG} OR NOT {is_unchanged_row(rows, target)}), NOT {DELETE_FLAG})"""
+    if target.delete_missing:
+        only_keys = ", ".join(sql_name(name) if target.is_key(name) else "NULL" for name in rows.columns)
+        changes += (
+            f" UNION ALL SELECT DISTINCT {only_keys}, true, true FROM {table} stored ANTI JOIN {new} new ON {same_key}"
+        )
+    return step.spark.sql(changes)
+
+
+def _profile_keys(rows: DataFrame, keys: list[str]) -> BatchProfile:
+    return profile_batch(rows.selectExpr(*map(sql_name, keys)), keys)
+
+
+def _is_small(info: TableInfo) -> bool:
+    """Then reading all of it costs less than choosing its files."""
+    return info.size <= _MAX_SMALL_BYTES and info.files <= _MAX_FILES_READ_WHOLE
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### load/ownership.py
+
+# CELL ********************
+
+"""Whether a step may write a table: Lakewright leaves alone what it did not create."""
+
+
+def require_writable(step: Step, name: str, adopt: bool, form: str = "delta") -> TableInfo | None:
+    """What is at `name` now, once it is known that this step may write it."""
+    info = step.run.catalog.describe(step.table(name))
+    if info and OWNER_PROPERTY not in info.properties and not adopt:
+        raise StepError(
+            f"{name} exists and Lakewright did not create it, so it was left alone. Add `adopt: true` to take it over."
+        )
+    if info and info.format != form:
+        kinds = {"view": "a view", "delta": "a Delta table"}
+        found = kinds.get(info.format, f"a {info.format} table")
+        raise StepError(f"{name} is {found}, where {kinds[form]} is needed. Drop it, or choose another name.")
+    return info
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### load/stored_edits.py
+
+# CELL ********************
+
 """Changes to stored rows that go into the same commit as a load: a fact's keys, or a re-sent file's rows."""
 
 from collections.abc import Callable
@@ -4490,9 +5188,334 @@ def with_corrected_rows(step: Step, rows: DataFrame, target: Target, corrections
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### load/replace_by.py
+
 # CELL ********************
 
-# load/file_views.py
+"""New rows take the place of the stored ones that share their values in some columns, in one commit."""
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+
+_MAX_LISTED_VALUES = 200
+_MAX_LISTED_CHARACTERS = 200
+_LISTED_TYPES = ("string", "date", "tinyint", "smallint", "int", "bigint", "decimal")
+
+
+def replace_groups(step: Step, rows: DataFrame, target: Target, corrections: Corrections | None) -> None:
+    """`rows` have all of the table's columns, and are the same each time they are read."""
+    values = rows.select(*map(column_of, target.replace_by)).distinct()
+    if corrections or not replace_listed_values(step, rows, target, values):
+        insert_and_edit(step, rows, target, values, corrections)
+
+
+def replace_resent_rows(step: Step, rows: DataFrame, target: Target, earlier: DataFrame) -> None:
+    """Inserts `rows`, and deletes one stored copy of each row of `earlier`. Other copies go too, and come back."""
+    stored = step.spark.table(step.table(target.table))
+    earlier = plan_columns(earlier, stored.schema, target.table).rows
+    row = whole_row(earlier.schema.fields)
+    copies = earlier.groupBy(row.alias("_lakewright_gone")).agg(F.count("*").alias("_lakewright_copies"))
+    copy = F.row_number().over(Window.partitionBy("_lakewright_gone").orderBy(F.lit(0)))
+    numbered = stored.join(copies, row == F.col("_lakewright_gone")).withColumn("_lakewright_copy", copy)
+    kept = step.materialize(
+        numbered.where("_lakewright_copy > _lakewright_copies").select(*map(column_of, stored.columns))
+    )
+    unmoved, deleted = kept.count(), step.result.deleted
+    insert_and_edit(step, rows.unionByName(kept), target, earlier, None)
+    step.result.inserted -= unmoved
+    step.result.deleted -= unmoved
+    if lacking := earlier.count() - (step.result.deleted - deleted):
+        step.warn(f"{lacking} of the rows to replace were not in {target.table}. Any that was edited by hand stays.")
+
+
+def semi_join(rows: DataFrame, values: DataFrame) -> DataFrame:
+    """Those that equal a row of `values` in its columns. A null equals a null."""
+    return _joined_on_values(rows, values, "left_semi")
+
+
+def anti_join(rows: DataFrame, values: DataFrame) -> DataFrame:
+    return _joined_on_values(rows, values, "left_anti")
+
+
+def _joined_on_values(rows: DataFrame, values: DataFrame, how: str) -> DataFrame:
+    names = [f"_lakewright_{position}" for position in range(len(values.columns))]
+    same = [column_of(ours).eqNullSafe(F.col(theirs)) for ours, theirs in zip(values.columns, names, strict=True)]
+    return rows.join(values.toDF(*names), same, how)
+
+
+def insert_and_edit(
+    step: Step, rows: DataFrame, target: Target, removed: DataFrame | None, corrections: Corrections | None
+) -> None:
+    """One MERGE inserts `rows`, deletes each stored row that equals one of `removed`, and corrects others.
+
+    No value becomes SQL text. A row to insert has a `_salt` that no stored row matches, and that spreads the join.
+    """
+    table = step.table(target.table)
+    stored = step.spark.table(table)
+    wanted = {
+        name.lower() for name in [*(removed.columns if removed else []), *(corrections.match if corrections else [])]
+    }
+    match = [column for column in stored.schema.fields if column.name.lower() in wanted]
+    edits, key, fixed = [], whole_row(match).alias("_match"), corrections.columns if corrections else {}
+    if removed and corrections:  # both then name the stored rows by the same columns
+        groups = stored.select(*(column_of(column.name) for column in match)).distinct()
+        removed = semi_join(groups, removed)
+        same = whole_row([column for column in match if column.name.lower() in map(str.lower, corrections.match)])
+        fixes = corrections.rows.select(same.alias("_fixed"), *fixed.values())
+        edits.append(groups.subtract(removed).join(fixes, same == F.col("_fixed")).select(key, *fixed.values()))
+    elif corrections:
+        edits.append(corrections.rows.select(key, *fixed.values()))
+    if removed:
+        edits.append(removed.select(key, F.lit(True).alias("_is_removed")).distinct())
+    inserts = rows.toDF(*(f"_new_{position}" for position in range(len(rows.columns))))
+    source = inserts.withColumn("_salt", F.xxhash64(F.to_json(F.struct("*"))).bitwiseOR(1))
+    for edit in edits:
+        source = source.unionByName(edit.withColumn("_salt", F.lit(0)), allowMissingColumns=True)
+    stored_key = ", ".join(f"'_{position}', {comparable(column, 'stored')}" for position, column in enumerate(match))
+    on = f"named_struct('k', named_struct({stored_key}), 's', 0L) = named_struct('k', new._match, 's', new._salt)"
+    if removed and not corrections:
+        on += f" AND {stored_key_range(removed, removed.columns, step.run.catalog.describe(table)) or 'true'}"
+    updates = ", ".join(f"{sql_name(name)} = new.{value}" for name, value in fixed.items())
+    clauses = [
+        "WHEN MATCHED AND new._is_removed THEN DELETE" if removed else "",
+        f"WHEN MATCHED THEN UPDATE SET {updates}" if updates else "",
+        f"WHEN NOT MATCHED AND new._salt <> 0 THEN INSERT ({sql_names(rows.columns)})",
+        f"VALUES ({sql_names(inserts.columns)})",
+    ]
+    run_merge(step, source, target, on, clauses)
+
+
+@fast_path
+def replace_listed_values(step: Step, rows: DataFrame, target: Target, values: DataFrame) -> bool:
+    """For a few plain values, which Delta can hold against each file.
+
+    Delta turns the condition into text and parses it again, so no value may be one that this could change.
+    """
+    types = [kind for _, kind in values.dtypes]
+    if not all(kind.split("(")[0] in _LISTED_TYPES for kind in types):
+        return False
+    texts = (F.left(column_of(name).cast("string"), F.lit(_MAX_LISTED_CHARACTERS + 1)) for name in values.columns)
+    found = values.select(*texts).limit(_MAX_LISTED_VALUES + 1).collect()
+    if len(found) > _MAX_LISTED_VALUES or not all(_is_plain(text) for row in found for text in row):
+        return False
+    if not found:
+        return True
+    terms = [
+        " AND ".join(
+            f"{sql_name(name)} <=> CAST({sql_literal(text)} AS {kind})"
+            for name, text, kind in zip(values.columns, row, types, strict=True)
+        )
+        for row in found
+    ]
+    while len(terms) > 1:  # a balanced tree, as a long chain of ORs overflows the parser's stack
+        terms = [" OR ".join(f"({term})" for term in terms[at : at + 2]) for at in range(0, len(terms), 2)]
+    write_rows(step, rows, target, replacing=F.expr(terms[0]))
+    return True
+
+
+def _is_plain(text: str | None) -> bool:
+    return text is None or (
+        len(text) <= _MAX_LISTED_CHARACTERS and text.isprintable() and not set(text) & set("$\\\ufffd")
+    )
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### load/table_properties.py
+
+# CELL ********************
+
+"""Brings a table's comments, properties and clustering into line with its definition."""
+
+
+def sync_table_properties(step: Step, target: Target) -> None:
+    """Sets what differs, and removes nothing: others may comment on a table and set properties too."""
+    if not (target.description or target.comments or target.properties or target.cluster_by):
+        return
+    table = step.table(target.table)
+    info = step.run.catalog.describe(table)
+    if info is None:
+        return
+    statements = []
+    # Delta keeps its own spelling of a property's name.
+    stored = {key.lower(): value for key, value in info.properties.items()}
+    properties = {key: value for key, value in target.properties.items() if stored.get(key.lower()) != value}
+    if properties:
+        statements.append(f"ALTER TABLE {table} SET TBLPROPERTIES ({sql_properties(properties)})")
+    if target.description and target.description != info.description:
+        statements.append(f"COMMENT ON TABLE {table} IS {sql_literal(target.description)}")
+    if target.cluster_by and not same_names(target.cluster_by, info.cluster_by):
+        statements.append(f"ALTER TABLE {table} CLUSTER BY ({sql_names(target.cluster_by)})")
+    columns = {c.name.lower(): c for c in step.spark.table(table).schema.fields} if target.comments else {}
+    for name, comment in target.comments.items():
+        column = columns.get(name.lower())
+        if column is None:
+            step.note(f"{name} is described under `columns`, but {target.table} has no such column.")
+        elif column.metadata.get("comment") != comment:
+            statements.append(
+                f"ALTER TABLE {table} ALTER COLUMN {sql_name(column.name)} COMMENT {sql_literal(comment)}"
+            )
+    if statements:
+        with step.committing(table):
+            for statement in statements:
+                step.spark.sql(statement)
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### load/load.py
+
+# CELL ********************
+
+"""Puts rows into a step's table by its load rule, in one commit of data."""
+
+from collections.abc import Callable
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+
+def load_rows(step: Step, rows: DataFrame, target: Target) -> None:
+    """The whole load of a stage that has no checks."""
+    require_load_columns(rows, target)
+    require_writable(step, target.table, target.adopt)
+    if target.keys or target.replace_by:  # then they are read more than once
+        rows = step.materialize(rows)
+    if target.keys:
+        rows = one_row_per_key(rows, target.keys, target.order_by)
+    rows, target = resume_load(step, rows, target)
+    commit_rows(step, rows, target)
+
+
+def resume_load(step: Step, rows: DataFrame, target: Target) -> tuple[DataFrame, Target]:
+    """Takes a staged table up where its last run left it. Gives the rows that it lacks, and their target."""
+    is_plain_append = target.load == "append" and step.result.watermark is None
+    notice_lost_rows(step, target, cannot_be_rebuilt=is_plain_append)
+    if is_plain_append:
+        return rows_to_append(step, rows, target)
+    if target.load == "append":  # its watermark leaves out the stored rows, but for those of the future
+        for name, values in step.future_values.items():
+            rows = anti_join(rows, values) if name.lower() in name_map(rows) else rows
+    return rows, target
+
+
+def commit_rows(step: Step, rows: DataFrame, target: Target, edits: StoredEdits | None = None) -> None:
+    """`rows` have one row per key, and are the same each time they are read. It adds to the step's counts."""
+    require_load_columns(rows, target)
+    existing = _plain_table(step, target)
+    inserted, deleted = step.result.inserted, step.result.deleted
+    if existing is None or step.full_refresh:
+        restart_deletes(step, target, ordered_deletes(rows, target))
+        _rebuild(step, rows.where(~F.expr(is_delete(target))) if target.delete_when else rows, target, existing)
+    else:
+        _load_into(step, rows, target, existing, edits or StoredEdits())
+    sync_table_properties(step, target)
+    only_deleted = step.result.deleted > deleted and step.result.inserted == inserted
+    if only_deleted:
+        warn_if_emptied(step, target, step.spark.table(step.table(target.table)))
+
+
+def require_load_columns(rows: DataFrame, target: Target) -> None:
+    name_map(rows)  # refuses two columns of one name
+    for purpose, names in (("keys", target.keys), ("order_by", target.order_by), ("replace_by", target.replace_by)):
+        require_columns(rows, names, purpose)
+
+
+def _plain_table(step: Step, target: Target) -> TableInfo | None:
+    existing = require_writable(step, target.table, target.adopt)
+    if existing is None or MEMBERS_PROPERTY not in existing.properties:
+        return existing
+    if not step.full_refresh:
+        raise StepError(
+            f"{target.table} has history or surrogate keys, which a plain load would spoil. Put `history` and "
+            "`surrogate_key` back, or rebuild it with --full-refresh."
+        )
+    return as_plain_table(existing)
+
+
+def _rebuild(step: Step, rows: DataFrame, target: Target, existing: TableInfo | None) -> None:
+    had = step.spark.table(step.table(target.table)).count() if existing else 0
+    step.result.inserted += create_table(step, rows, target, existing)
+    step.result.deleted += had
+
+
+def _load_into(step: Step, rows: DataFrame, target: Target, existing: TableInfo, edits: StoredEdits) -> None:
+    plan = plan_columns(rows, step.spark.table(step.table(target.table)).schema, target.table)
+    if plan.absent:
+        step.note(f"The new rows lack {', '.join(column.name for column in plan.absent)}, which the table keeps.")
+    if target.load == "replace" and (plan.widened or needs_new_layout(target, existing)):
+        note_reshaping(step, plan, target, existing)
+        _rebuild(step, plan.full_rows(), target, existing)
+    else:
+        reshape_table(step, plan, target, existing)
+        _load_rule(target.load)(step, plan, target, edits)
+
+
+def _merge(step: Step, plan: ColumnPlan, target: Target, edits: StoredEdits) -> None:
+    corrections = edits.corrections()
+    remember_deletes(step, target, ordered_deletes(plan.rows, target))
+    rows = without_deleted(step, plan.rows, target)
+    rows = with_corrected_rows(step, rows, target, corrections) if corrections else rows
+    if not merge_only_changes(step, rows, target):
+        merge_rows(step, rows, target)
+
+
+def _append(step: Step, plan: ColumnPlan, target: Target, edits: StoredEdits) -> None:
+    if edits.removed is not None:
+        replace_resent_rows(step, plan.full_rows(), target, edits.removed)
+    elif corrections := edits.corrections():
+        insert_and_edit(step, plan.rows, target, None, corrections)
+    else:
+        write_rows(step, plan.full_rows(), target)
+
+
+def _replace(step: Step, plan: ColumnPlan, target: Target, _: StoredEdits) -> None:
+    write_rows(step, plan.full_rows(), target, replacing=F.lit(True))
+
+
+def _replace_by(step: Step, plan: ColumnPlan, target: Target, edits: StoredEdits) -> None:
+    replace_groups(step, plan.full_rows(), target, edits.corrections())
+
+
+def _load_rule(rule: LoadRule) -> Callable[[Step, ColumnPlan, Target, StoredEdits], None]:
+    match rule:  # mypy fails if one is left out
+        case "merge":
+            return _merge
+        case "append":
+            return _append
+        case "replace":
+            return _replace
+        case "replace_by":
+            return _replace_by
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### load/parquet_views.py
+
+# CELL ********************
+
 """A name that is a view of one folder of Parquet. Each folder is a version, numbered by its time in milliseconds."""
 
 import hashlib
@@ -4616,682 +5639,18 @@ def remove_expired_folders(files: Files, view: FileView, before: FileView) -> No
 # META   "language_group": "synapse_pyspark"
 # META }
 
-# CELL ********************
-
-# load/given_keys.py
-"""The surrogate keys that a dimension ever gave out, which facts may hold even after their rows have gone."""
-
-
-def largest_key_given(step: Step, table: str, info: TableInfo, key: str) -> int:
-    return max(_largest_in_table(step, table, info, key), int(_keys_before_rollback(step.run).value.get(info.id, 0)))
-
-
-def remember_keys_given(step: Step, table: str, info: TableInfo, key: str) -> None:
-    """Before a RESTORE, which undoes the table's own record of them."""
-    given = _keys_before_rollback(step.run)
-    given.value[info.id] = max(_largest_in_table(step, table, info, key), int(given.value.get(info.id, 0)))
-    given.save()
-
-
-def _keys_before_rollback(run: Run) -> Journal[LastKeys]:
-    return Journal(run.files, run.state_path("last_keys"))
-
-
-def _largest_in_table(step: Step, table: str, info: TableInfo, key: str) -> int:
-    stored, largest = step.spark.table(table), None
-    if key.lower() in map(str.lower, stored.columns):
-        largest = stored.selectExpr(f"max({sql_name(key)})").collect()[0][0]
-    return max(int(largest or 0), int(info.properties.get(LAST_KEY_PROPERTY, 0)))
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
-# load/losses.py
-"""Notices when a staged table has lost its rows: to a DROP, to a RESTORE, or to a stage that has none."""
-
-from typing import cast
-
-from pyspark.sql import DataFrame
-
-
-def notice_lost_rows(step: Step, target: Target, *, is_only_record: bool) -> None:
-    """Compares the table with how the step last left it. `is_only_record`: no stage can give its rows again."""
-    table, memory = step.table(target.table), step.run.remembered.setdefault(step.name, {})
-
-    def remember() -> None:
-        if (info := step.run.catalog.describe(table)) and info.head:
-            memory["table"] = [table, info.id, info.head().content_version]
-
-    step.on_success.append(remember)
-    name, table_id, version = cast(tuple[str | None, str | None, int | None], memory.get("table", [None] * 3))
-    is_whole_stage = target.load == "replace" or (target.delete_missing and not is_only_record)
-    if name != table or is_whole_stage or step.full_refresh:
-        return
-    info = step.run.catalog.describe(table)
-    if info is None or info.id != table_id:
-        if is_only_record and not (step.is_forced_alone or info):
-            raise StepError(
-                f"{target.table} was dropped, and its stage cannot give its earlier rows again. Bring the table back "
-                f"(on Databricks: UNDROP TABLE), or start it anew with `run -s {step.name} --force`."
-            )
-        step.warn(f"{target.table} was dropped since its last load. Rows that its stage no longer gives are gone.")
-    elif version is not None and info.head and info.head().content_version > version:
-        history = step.run.catalog.history
-        suspects = [c for c in history.commits_after(table, version) if c.operation == "RESTORE" or c.empties]
-        if suspects:
-            since = [commit for commit in not_restored_away(list(history.commits(table))) if commit.version >= version]
-            if since[-1].version != version or any(commit.empties for commit in since):
-                step.warn(
-                    f"{target.table} lost rows that had been loaded ({describe_commits(suspects)[0]}). "
-                    "Those that its stage no longer gives are gone."
-                )
-
-
-def warn_if_emptied(step: Step, target: Target, remaining: DataFrame) -> None:
-    if remaining.isEmpty():
-        step.warn(
-            f"{target.table} had rows and now has none. If that is wrong, undo it with `rollback {step.run.id}`; "
-            "a `row_count` or `max_deleted` check stops such a load."
-        )
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
-# load/tombstones.py
-"""The deletes of a change feed, kept so that an older row that comes later cannot bring its key back."""
-
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-
-
-_TOMBSTONE_PREFIX = "lakewright.deleted__"
-
-
-def tombstone_table(table: str) -> str:
-    return _TOMBSTONE_PREFIX + table.replace(".", "__")
-
-
-def is_delete(target: Target) -> str:
-    """SQL that is true for a row which deletes its key, and false for any other."""
-    return f"coalesce(({target.delete_when}\n), false)" if target.delete_when else "false"
-
-
-def known_deletes(step: Step, target: Target, like: DataFrame) -> DataFrame | None:
-    """In the columns and types of `like`. Deletes that were kept under other keys or another order do not count."""
-    table = step.table(tombstone_table(target.table))
-    if step.run.catalog.describe(table) is None:
-        return None
-    kept = step.spark.table(table)
-    if [name.lower() for name in kept.columns] != [name.lower() for name in like.columns]:
-        return None
-    return kept.select(*(column_of(c.name).cast(c.dataType).alias(c.name) for c in like.schema.fields))
-
-
-def remember_deletes(step: Step, target: Target, deletes: DataFrame | None) -> None:
-    """Goes before the table's own commit: repeating it after a crash adds nothing."""
-    if deletes is None:
-        return
-    name, known = tombstone_table(target.table), known_deletes(step, target, deletes)
-    table = step.table(name)
-    unseen = deletes.distinct() if known is None else deletes.subtract(known)
-    if unseen.isEmpty():
-        return
-    if known is not None and step.spark.table(table).dtypes == unseen.dtypes:
-        with step.committing(table):
-            step.spark.sql(f"INSERT INTO {table} SELECT * FROM {step.view(unseen)}")
-    else:
-        create_table(
-            step, unseen if known is None else known.union(unseen), Target(name), step.run.catalog.describe(table)
-        )
-
-
-def restart_deletes(step: Step, target: Target, deletes: DataFrame | None) -> None:
-    """For a table that is built anew: these are all the deletes that it has seen."""
-    if deletes is None:
-        return
-    name = tombstone_table(target.table)
-    info = step.run.catalog.describe(step.table(name))
-    if info or not deletes.isEmpty():
-        create_table(step, deletes.distinct(), Target(name), info)
-
-
-def ordered_deletes(rows: DataFrame, target: Target) -> DataFrame | None:
-    """The keys and order of the rows that delete; None where deletes have no order to remember."""
-    if not (target.delete_when and target.order_by):
-        return None
-    names = {name.lower(): name for name in [*target.keys, *target.order_by]}
-    return rows.where(F.expr(is_delete(target))).select(*map(column_of, names.values()))
-
-
-def without_deleted(step: Step, rows: DataFrame, target: Target) -> DataFrame:
-    """Leaves out the rows that are older than a delete of their key."""
-    deletes = ordered_deletes(rows, target)
-    known = None if deletes is None else known_deletes(step, target, deletes)
-    if known is None:
-        return rows
-    order = sql_names(target.order_by)
-    return step.spark.sql(
-        f"""SELECT {sql_names(rows.columns)} FROM (SELECT *, struct({order}) AS _place FROM {step.view(rows)}) new
-        LEFT ANTI JOIN (SELECT *, struct({order}) AS _place FROM {step.view(known)}) gone
-        ON {same_in(target.keys, "new", "gone")} AND new._place < gone._place"""
-    )
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
-# load/merge.py
-"""What a merge means: by key, a new row is inserted, a changed one updated, and a flagged or missing one deleted."""
-
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-
-
-DELETE_FLAG = "_lakewright_delete"
-
-
-def merge_rows(step: Step, rows: DataFrame, target: Target) -> None:
-    """`rows` has one row per key, and only columns that the table has. A null in a key equals a null."""
-    flagged = rows.withColumn(DELETE_FLAG, F.expr(is_delete(target)))
-    is_current, updates = f"NOT {is_older(target)}", update_clause(rows, target)
-    clauses = [
-        f"WHEN MATCHED AND {is_current} AND new.{DELETE_FLAG} THEN DELETE",
-        f"WHEN MATCHED AND {is_current} AND NOT {is_unchanged_row(rows, target)} THEN {updates}" if updates else "",
-        f"WHEN NOT MATCHED AND NOT new.{DELETE_FLAG} THEN {insert_clause(rows)}",
-        "WHEN NOT MATCHED BY SOURCE THEN DELETE" if target.delete_missing else "",
-    ]
-    run_merge(step, flagged, target, same_in(target.keys, "stored", "new"), clauses)
-
-
-def is_older(target: Target) -> str:
-    """SQL: by `order_by` the new row ranks below the stored one, and so changes nothing."""
-    ours, theirs = (", ".join(f"{side}.{sql_name(name)}" for name in target.order_by) for side in ("new", "stored"))
-    return f"(struct({ours}) < struct({theirs}))" if target.order_by else "false"
-
-
-def is_unchanged_row(rows: DataFrame, target: Target) -> str:
-    values = [column for column in rows.schema.fields if not target.is_key(column.name)]
-    same = " AND ".join(f"{comparable(column, 'stored')} <=> {comparable(column, 'new')}" for column in values)
-    return f"({same or 'true'})"
-
-
-def update_clause(rows: DataFrame, target: Target) -> str | None:
-    """None where the rows have nothing but their keys."""
-    names = [sql_name(name) for name in rows.columns if not target.is_key(name)]
-    return "UPDATE SET " + ", ".join(f"{name} = new.{name}" for name in names) if names else None
-
-
-def insert_clause(rows: DataFrame) -> str:
-    return f"INSERT ({sql_names(rows.columns)}) VALUES ({', '.join(f'new.{sql_name(n)}' for n in rows.columns)})"
-
-
-def run_merge(step: Step, source: DataFrame, target: Target, on: str, clauses: list[str]) -> None:
-    """Merges `source`, as `new`, into the table, as `stored`, and adds what it did to the step's counts."""
-    table = step.table(target.table)
-    if target.write_id:  # a MERGE takes no user metadata of its own, but its commit records its condition
-        source = source.withColumn("_lakewright_write", F.lit(target.write_id))
-        on = f"new._lakewright_write = '{target.write_id}' AND {on}"
-    merge = f"MERGE INTO {table} AS stored USING {step.view(source)} AS new ON {on} {' '.join(clauses)}"
-    try:
-        with step.committing(table):
-            counts = step.spark.sql(merge).collect()[0].asDict()
-            step.result.inserted += counts.get("num_inserted_rows") or 0
-            step.result.updated += counts.get("num_updated_rows") or 0
-            step.result.deleted += counts.get("num_deleted_rows") or 0
-    except Exception as error:
-        if "MULTIPLE_SOURCE_ROW" not in str(error):
-            raise
-        raise StepError(
-            f"{target.table} holds a key more than once, so nothing was written. Remove the repeats, or rebuild it "
-            "with --full-refresh."
-        ) from None
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
-# load/merge_fast_paths.py
-"""Cheaper ways to the rows that merge.py gives."""
-
-from pyspark.sql import DataFrame
-
-
-_STORED_FLAG = "_lakewright_stored"
-_MAX_FILES_READ_WHOLE = 8
-_MAX_SMALL_BYTES = 2_000_000
-
-
-@fast_path
-def merge_only_changes(step: Step, rows: DataFrame, target: Target) -> bool:
-    """Delta rewrites each file in which a key matches, even if no clause applies, so it is given only rows that differ.
-
-    Where none does, the table gets no commit. It declines for an empty table.
-    """
-    info = step.run.catalog.describe(step.table(target.table))
-    if info is None or not info.files:
-        return False
-    changes = step.hold(_rows_that_differ(step, rows, target, info))
-    batch = profile_batch(changes, target.keys, [_STORED_FLAG])
-    (stored,) = batch.flagged
-    # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
-    may_delete, updates = target.delete_when or target.delete_missing, update_clause(rows, target)
-    clauses = [
-        f"WHEN MATCHED AND new.{DELETE_FLAG} THEN DELETE" if stored and may_delete else "",
-        f"WHEN MATCHED THEN {updates}" if stored and updates else "",
-        f"WHEN NOT MATCHED AND NOT new.{DELETE_FLAG} THEN {insert_clause(rows)}" if stored < batch.count else "",
-    ]
-    if batch.count:
-        on = batch.same_key if _is_small(info) else f"{batch.same_key} AND {batch.key_range}"
-        run_merge(step, changes.hint("broadcast") if batch.is_small else changes, target, on, clauses)
-    return True
-
-
-@fast_path
-def stored_key_range(rows: DataFrame, keys: list[str], info: TableInfo | None) -> str | None:
-    """A condition on `stored` by which Delta skips the files that cannot hold these rows' keys."""
-    if info is None or info.files <= _MAX_FILES_READ_WHOLE:
-        return None
-    return _profile_keys(rows, keys).key_range
-
-
-@fast_path
-def join_filled_keys_on_equals(rows: DataFrame, keys: list[str], info: TableInfo) -> str | None:
-    """Spark joins faster on = than on <=>, and they agree for a key that the new rows always fill."""
-    return None if _is_small(info) else _profile_keys(rows, keys).same_key
-
-
-def _rows_that_differ(step: Step, rows: DataFrame, target: Target, info: TableInfo) -> DataFrame:
-    """The rows to insert, update or delete, each flagged as a delete or not, and as stored or not."""
-    table, new = step.table(target.table), step.view(rows)
-    same_key = join_filled_keys_on_equals(rows, target.keys, info) or same_in(target.keys, "stored", "new")
-    in_range = None if target.delete_missing else stored_key_range(rows, target.keys, info)
-    # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
-    hint = "" if _is_small(info) else "/*+ MERGE(stored) */"
-    changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
-        FROM (SELECT *, {is_delete(target)} AS {DELETE_FLAG} FROM {new}) new
-        LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {in_range or "true"}) stored ON {same_key}
-        WHERE if(stored.{_STORED_FLAG},
-            NOT {is_older(target)} AND ({DELETE_FLAG} OR NOT {is_unchanged_row(rows, target)}), NOT {DELETE_FLAG})"""
-    if target.delete_missing:
-        only_keys = ", ".join(sql_name(name) if target.is_key(name) else "NULL" for name in rows.columns)
-        changes += (
-            f" UNION ALL SELECT DISTINCT {only_keys}, true, true FROM {table} stored ANTI JOIN {new} new ON {same_key}"
-        )
-    return step.spark.sql(changes)
-
-
-def _profile_keys(rows: DataFrame, keys: list[str]) -> BatchProfile:
-    return profile_batch(rows.selectExpr(*map(sql_name, keys)), keys)
-
-
-def _is_small(info: TableInfo) -> bool:
-    """Then reading all of it costs less than choosing its files."""
-    return info.size <= _MAX_SMALL_BYTES and info.files <= _MAX_FILES_READ_WHOLE
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
-# load/ownership.py
-"""Whether a step may write a table: Lakewright leaves alone what it did not create."""
-
-
-def writable(step: Step, name: str, adopt: bool, form: str = "delta") -> TableInfo | None:
-    """What is at `name` now, once it is known that this step may write it."""
-    info = step.run.catalog.describe(step.table(name))
-    if info and OWNER_PROPERTY not in info.properties and not adopt:
-        raise StepError(
-            f"{name} exists and Lakewright did not create it, so it was left alone. Add `adopt: true` to take it over."
-        )
-    if info and info.format != form:
-        kinds = {"view": "a view", "delta": "a Delta table"}
-        found = kinds.get(info.format, f"a {info.format} table")
-        raise StepError(f"{name} is {found}, where {kinds[form]} is needed. Drop it, or choose another name.")
-    return info
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
-# load/replace_by.py
-"""New rows take the place of the stored ones that share their values in some columns, in one commit."""
-
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
-
-
-_MAX_LISTED_VALUES = 200
-_MAX_LISTED_CHARACTERS = 200
-_LISTED_TYPES = ("string", "boolean", "date", "tinyint", "smallint", "int", "bigint", "decimal")
-
-
-def replace_groups(step: Step, rows: DataFrame, target: Target, corrections: Corrections | None) -> None:
-    """`rows` have all of the table's columns, and are the same each time they are read."""
-    values = rows.select(*map(column_of, target.replace_by)).distinct()
-    if corrections or not replace_listed_values(step, rows, target, values):
-        insert_and_edit(step, rows, target, values, corrections)
-
-
-def take_the_place_of(step: Step, rows: DataFrame, target: Target, earlier: DataFrame) -> None:
-    """Inserts `rows`, and deletes one stored copy of each row of `earlier`. Other copies go too, and come back."""
-    stored = step.spark.table(step.table(target.table))
-    earlier = plan_columns(earlier, stored.schema, target.table).rows
-    row = whole_row(earlier.schema.fields)
-    copies = earlier.groupBy(row.alias("_lakewright_gone")).agg(F.count("*").alias("_lakewright_copies"))
-    copy = F.row_number().over(Window.partitionBy("_lakewright_gone").orderBy(F.lit(0)))
-    numbered = stored.join(copies, row == F.col("_lakewright_gone")).withColumn("_lakewright_copy", copy)
-    kept = step.hold(numbered.where("_lakewright_copy > _lakewright_copies").select(*map(column_of, stored.columns)))
-    unmoved = kept.count()
-    insert_and_edit(step, rows.unionByName(kept), target, earlier, None)
-    step.result.inserted -= unmoved
-    step.result.deleted -= unmoved
-
-
-def rows_sharing(rows: DataFrame, values: DataFrame) -> DataFrame:
-    """Those that equal a row of `values` in its columns. A null equals a null."""
-    return _joined_on_values(rows, values, "left_semi")
-
-
-def without_sharing(rows: DataFrame, values: DataFrame) -> DataFrame:
-    return _joined_on_values(rows, values, "left_anti")
-
-
-def _joined_on_values(rows: DataFrame, values: DataFrame, how: str) -> DataFrame:
-    names = [f"_lakewright_{position}" for position in range(len(values.columns))]
-    same = [column_of(ours).eqNullSafe(F.col(theirs)) for ours, theirs in zip(values.columns, names, strict=True)]
-    return rows.join(values.toDF(*names), same, how)
-
-
-def insert_and_edit(
-    step: Step, rows: DataFrame, target: Target, removed: DataFrame | None, corrections: Corrections | None
-) -> None:
-    """One MERGE inserts `rows`, deletes each stored row that equals one of `removed`, and corrects others.
-
-    No value becomes SQL text. A row to insert has a `_salt` that no stored row matches, and that spreads the join.
-    """
-    table = step.table(target.table)
-    stored = step.spark.table(table)
-    wanted = {
-        name.lower() for name in [*(removed.columns if removed else []), *(corrections.match if corrections else [])]
-    }
-    match = [column for column in stored.schema.fields if column.name.lower() in wanted]
-    edits, key, fixed = [], whole_row(match).alias("_match"), corrections.columns if corrections else {}
-    if removed and corrections:  # both then name the stored rows by the same columns
-        groups = stored.select(*(column_of(column.name) for column in match)).distinct()
-        removed = rows_sharing(groups, removed)
-        same = whole_row([column for column in match if column.name.lower() in map(str.lower, corrections.match)])
-        fixes = corrections.rows.select(same.alias("_fixed"), *fixed.values())
-        edits.append(groups.subtract(removed).join(fixes, same == F.col("_fixed")).select(key, *fixed.values()))
-    elif corrections:
-        edits.append(corrections.rows.select(key, *fixed.values()))
-    if removed:
-        edits.append(removed.select(key, F.lit(True).alias("_is_removed")).distinct())
-    inserts = rows.toDF(*(f"_new_{position}" for position in range(len(rows.columns))))
-    source = inserts.withColumn("_salt", F.xxhash64(F.to_json(F.struct("*"))).bitwiseOR(1))
-    for edit in edits:
-        source = source.unionByName(edit.withColumn("_salt", F.lit(0)), allowMissingColumns=True)
-    stored_key = ", ".join(f"'_{position}', {comparable(column, 'stored')}" for position, column in enumerate(match))
-    on = f"named_struct('k', named_struct({stored_key}), 's', 0L) = named_struct('k', new._match, 's', new._salt)"
-    if removed and not corrections:
-        on += f" AND {stored_key_range(removed, removed.columns, step.run.catalog.describe(table)) or 'true'}"
-    updates = ", ".join(f"{sql_name(name)} = new.{value}" for name, value in fixed.items())
-    clauses = [
-        "WHEN MATCHED AND new._is_removed THEN DELETE" if removed else "",
-        f"WHEN MATCHED THEN UPDATE SET {updates}" if updates else "",
-        f"WHEN NOT MATCHED AND new._salt <> 0 THEN INSERT ({sql_names(rows.columns)})",
-        f"VALUES ({sql_names(inserts.columns)})",
-    ]
-    run_merge(step, source, target, on, clauses)
-
-
-@fast_path
-def replace_listed_values(step: Step, rows: DataFrame, target: Target, values: DataFrame) -> bool:
-    """For a few plain values, which Delta can hold against each file.
-
-    Delta turns the condition into text and parses it again, so no value may be one that this could change.
-    """
-    types = [kind for _, kind in values.dtypes]
-    if not all(kind.split("(")[0] in _LISTED_TYPES for kind in types):
-        return False
-    texts = (F.left(column_of(name).cast("string"), F.lit(_MAX_LISTED_CHARACTERS + 1)) for name in values.columns)
-    found = values.select(*texts).limit(_MAX_LISTED_VALUES + 1).collect()
-    if len(found) > _MAX_LISTED_VALUES or not all(_is_plain(text) for row in found for text in row):
-        return False
-    if not found:
-        return True
-    terms = [
-        " AND ".join(
-            f"{sql_name(name)} <=> CAST({sql_literal(text)} AS {kind})"
-            for name, text, kind in zip(values.columns, row, types, strict=True)
-        )
-        for row in found
-    ]
-    while len(terms) > 1:  # a balanced tree, as a long chain of ORs overflows the parser's stack
-        terms = [" OR ".join(f"({term})" for term in terms[at : at + 2]) for at in range(0, len(terms), 2)]
-    write_rows(step, rows, target, replacing=F.expr(terms[0]))
-    return True
-
-
-def _is_plain(text: str | None) -> bool:
-    return text is None or (
-        len(text) <= _MAX_LISTED_CHARACTERS and text.isprintable() and not set(text) & set("$\\\ufffd")
-    )
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
-# load/table_properties.py
-"""Brings a table's comments, properties and clustering into line with its definition."""
-
-
-def sync_table_properties(step: Step, target: Target) -> None:
-    """Sets what differs, and removes nothing: others may comment on a table and set properties too."""
-    if not (target.description or target.comments or target.properties or target.cluster_by):
-        return
-    table = step.table(target.table)
-    info = step.run.catalog.describe(table)
-    if info is None:
-        return
-    statements = []
-    # Delta keeps its own spelling of a property's name.
-    stored = {key.lower(): value for key, value in info.properties.items()}
-    properties = {key: value for key, value in target.properties.items() if stored.get(key.lower()) != value}
-    if properties:
-        statements.append(f"ALTER TABLE {table} SET TBLPROPERTIES ({sql_properties(properties)})")
-    if target.description and target.description != info.description:
-        statements.append(f"COMMENT ON TABLE {table} IS {sql_literal(target.description)}")
-    if target.cluster_by and not same_names(target.cluster_by, info.cluster_by):
-        statements.append(f"ALTER TABLE {table} CLUSTER BY ({sql_names(target.cluster_by)})")
-    columns = {c.name.lower(): c for c in step.spark.table(table).schema.fields} if target.comments else {}
-    for name, comment in target.comments.items():
-        column = columns.get(name.lower())
-        if column is None:
-            step.note(f"{name} is described under `columns`, but {target.table} has no such column.")
-        elif column.metadata.get("comment") != comment:
-            statements.append(
-                f"ALTER TABLE {table} ALTER COLUMN {sql_name(column.name)} COMMENT {sql_literal(comment)}"
-            )
-    if statements:
-        with step.committing(table):
-            for statement in statements:
-                step.spark.sql(statement)
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# CELL ********************
-
-# load/load.py
-"""Puts rows into a step's table by its load rule, in one commit of data."""
-
-from collections.abc import Callable
-
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-
-
-def load_rows(step: Step, rows: DataFrame, target: Target) -> None:
-    """The whole load of a stage that has no checks."""
-    require_load_columns(rows, target)
-    writable(step, target.table, target.adopt)
-    if target.keys or target.replace_by:  # then they are read more than once
-        rows = step.hold(rows)
-    if target.keys:
-        rows = one_row_per_key(rows, target.keys, target.order_by)
-    commit_rows(step, *resume_load(step, rows, target))
-
-
-def resume_load(step: Step, rows: DataFrame, target: Target) -> tuple[DataFrame, Target]:
-    """Takes a staged table up where its last run left it. Gives the rows that it lacks, and their target."""
-    notice_lost_rows(step, target, is_only_record=target.load == "append" and step.result.watermark is None)
-    if target.load == "append":
-        for name, values in step.future_values.items():  # the watermark did not keep these out
-            rows = without_sharing(rows, values) if name.lower() in name_map(rows) else rows
-    return rows_to_append(step, rows, target)
-
-
-def commit_rows(step: Step, rows: DataFrame, target: Target, edits: StoredEdits | None = None) -> None:
-    """`rows` have one row per key, and are the same each time they are read. It adds to the step's counts."""
-    require_load_columns(rows, target)
-    old = _plain_table(step, target)
-    inserted, deleted = step.result.inserted, step.result.deleted
-    if old is None or step.full_refresh:
-        restart_deletes(step, target, ordered_deletes(rows, target))
-        _rebuild(step, rows.where(~F.expr(is_delete(target))) if target.delete_when else rows, target, old)
-    else:
-        _load_into(step, rows, target, old, edits or StoredEdits())
-    sync_table_properties(step, target)
-    if step.result.deleted > deleted and step.result.inserted == inserted:
-        warn_if_emptied(step, target, step.spark.table(step.table(target.table)))
-
-
-def require_load_columns(rows: DataFrame, target: Target) -> None:
-    name_map(rows)
-    for purpose, names in (("keys", target.keys), ("order_by", target.order_by), ("replace_by", target.replace_by)):
-        require_columns(rows, names, purpose)
-
-
-def _plain_table(step: Step, target: Target) -> TableInfo | None:
-    old = writable(step, target.table, target.adopt)
-    if old is None or MEMBERS_PROPERTY not in old.properties:
-        return old
-    if not step.full_refresh:
-        raise StepError(
-            f"{target.table} has history or surrogate keys, which a plain load would spoil. Put `history` and "
-            "`surrogate_key` back, or rebuild it with --full-refresh."
-        )
-    return as_plain_table(old)
-
-
-def _rebuild(step: Step, rows: DataFrame, target: Target, old: TableInfo | None) -> None:
-    had = step.spark.table(step.table(target.table)).count() if old else 0
-    step.result.inserted += create_table(step, rows, target, old)
-    step.result.deleted += had
-
-
-def _load_into(step: Step, rows: DataFrame, target: Target, old: TableInfo, edits: StoredEdits) -> None:
-    plan = plan_columns(rows, step.spark.table(step.table(target.table)).schema, target.table)
-    if plan.absent:
-        step.note(f"The new rows lack {', '.join(column.name for column in plan.absent)}, which the table keeps.")
-    if target.load == "replace" and (plan.widened or needs_new_layout(target, old)):
-        note_reshaping(step, plan, target, old)
-        _rebuild(step, plan.full_rows(), target, old)
-    else:
-        reshape_table(step, plan, target, old)
-        _LOAD_RULES[target.load](step, plan, target, edits)
-
-
-def _merge(step: Step, plan: ColumnPlan, target: Target, edits: StoredEdits) -> None:
-    corrections = edits.corrections()
-    remember_deletes(step, target, ordered_deletes(plan.rows, target))
-    rows = without_deleted(step, plan.rows, target)
-    rows = with_corrected_rows(step, rows, target, corrections) if corrections else rows
-    if not merge_only_changes(step, rows, target):
-        merge_rows(step, rows, target)
-
-
-def _append(step: Step, plan: ColumnPlan, target: Target, edits: StoredEdits) -> None:
-    if edits.removed is not None:
-        take_the_place_of(step, plan.full_rows(), target, edits.removed)
-    elif corrections := edits.corrections():
-        insert_and_edit(step, plan.rows, target, None, corrections)
-    else:
-        write_rows(step, plan.full_rows(), target)
-
-
-def _replace(step: Step, plan: ColumnPlan, target: Target, _: StoredEdits) -> None:
-    write_rows(step, plan.full_rows(), target, replacing=F.lit(True))
-
-
-def _replace_by(step: Step, plan: ColumnPlan, target: Target, edits: StoredEdits) -> None:
-    replace_groups(step, plan.full_rows(), target, edits.corrections())
-
-
-_LOAD_RULES: dict[str, Callable[[Step, ColumnPlan, Target, StoredEdits], None]] = {
-    "merge": _merge,
-    "append": _append,
-    "replace": _replace,
-    "replace_by": _replace_by,
-}
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
 # MARKDOWN ********************
 
 # ## staging
 # 
 # Gives a step its rows: the forms of a stage, the tables that it reads, and watermarks.
 
+# MARKDOWN ********************
+
+# ### staging/reads.py
+
 # CELL ********************
 
-# staging/reads.py
 """The tables that a stage reads and that its text does not show: Spark's analysed plan names them."""
 
 import re
@@ -5431,9 +5790,12 @@ def _never_unchanged(step: Step) -> None:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### staging/stage_secrets.py
+
 # CELL ********************
 
-# staging/stage_secrets.py
 """A stage notebook runs elsewhere, and notes which secrets it fetched. Fetching them again lets this run hide them."""
 
 import functools
@@ -5463,9 +5825,12 @@ def hide_fetched_secrets(run: Run, notes: str) -> bool:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### staging/stages.py
+
 # CELL ********************
 
-# staging/stages.py
 """The five forms of a stage. Each gives the rows to load."""
 
 import math
@@ -5519,7 +5884,7 @@ def stage_view(
 ) -> DataFrame:
     stage_query(step, sql, file=file, line=line)
     view = step.table(source)
-    writable(step, source, adopt, "view")
+    require_writable(step, source, adopt, "view")
     step.run.catalog.ensure_schema_of(view)
     step.check_may_write()
     step.spark.sql(f"CREATE OR REPLACE VIEW {view} {_with_properties(clauses, {OWNER_PROPERTY: step.name})} AS {sql}")
@@ -5533,7 +5898,7 @@ def stage_table(
     rows = stage_query(step, sql, file=file, line=line)
     refuse_untyped(rows.schema.fields)
     table = step.table(source)
-    properties = table_properties(step, rows.columns, writable(step, source, adopt))
+    properties = table_properties(step, rows.columns, require_writable(step, source, adopt))
     with step.committing(table):
         step.spark.sql(f"CREATE OR REPLACE TABLE {table} USING delta {_with_properties(clauses, properties)} AS {sql}")
     return step.spark.table(table)
@@ -5609,9 +5974,12 @@ def _run_stage_notebook(step: Step, address: str, arguments: dict[str, str], *, 
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### staging/watermark.py
+
 # CELL ********************
 
-# staging/watermark.py
 """{{ watermark(column) }}: the largest value in the target that is not of the future, as a literal."""
 
 from pyspark.sql import Column
@@ -5696,9 +6064,12 @@ def _as_literal(text: str | None, kind: str) -> str | None:
 # 
 # Work beside the graph: rollback, maintain, clean and scenario tests.
 
+# MARKDOWN ********************
+
+# ### actions/clean.py
+
 # CELL ********************
 
-# actions/clean.py
 """`lakewright clean`: removes what Lakewright made under a target's schema_prefix, and nothing else."""
 
 from typing import cast
@@ -5753,9 +6124,12 @@ def _clean_sandbox(step: Step) -> None:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### actions/maintain.py
+
 # CELL ********************
 
-# actions/maintain.py
 """`lakewright maintain`: compacts the project's tables, and removes the files that no kept version needs."""
 
 from functools import partial
@@ -5812,9 +6186,12 @@ def _maintain_table(step: Step, name: str) -> None:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### actions/rollback.py
+
 # CELL ********************
 
-# actions/rollback.py
 """`lakewright rollback`: restores each table that a run changed to its version before."""
 
 import json
@@ -5958,9 +6335,12 @@ def _changes_since(history: list[Commit], version: int | None) -> list[Commit]:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### actions/scenario.py
+
 # CELL ********************
 
-# actions/scenario.py
 """`lakewright test`: plays each scenario's batches through the real steps, in schemas that are then dropped."""
 
 import json

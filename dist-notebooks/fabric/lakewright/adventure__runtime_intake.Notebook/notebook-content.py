@@ -51,15 +51,15 @@
 #   - `loaded_files`: Every file that an append has loaded, by name, in pages. A run reads and writes only those of its own files' names.
 #   - `ledger`: What a format has loaded, and the delivery that is under way, kept in the step's journal.
 #   - `already_loaded`: Which of the waiting files have been loaded before.
-#   - `staged_files`: Reads all of a format's waiting files in one Spark job, and gives their rows back as a typed DataFrame.
+#   - `read_files`: Reads all of a format's waiting files in one Spark job, and gives their rows back as a typed DataFrame.
 #   - `bronze`: Bronze: the accepted rows of each run as Parquet, from which a table can be built again.
 #   - `duplicate_keys`: Finds the keys that repeat within a file, for all files in one query.
 #   - `outcomes`: A file's result, its reports, and its move to the folder of its outcome.
-#   - `check`: `lakewright check`: the verdict that a run would give, for files that stay where they are.
+#   - `check_command`: `lakewright check`: the verdict that a run would give, for files that stay where they are.
 #   - `file_order`: Folds several files into the rows of one load, which leaves what loading them one by one would.
 #   - `ledger_migration`: Turns a format's journal of format 1 into today's ledger.
+#   - `reconcile_ledger`: Before each run of a format: does its table still hold what the ledger says? Other people touch tables.
 #   - `settle`: `settle`: a file that changed lately may still be being written.
-#   - `table_drift`: Before each run of a format: does its table still hold what the ledger says? Other people touch tables.
 #   - `load_files`: A format's step: check the waiting files, commit the accepted rows, and only then move the files.
 
 # MARKDOWN ********************
@@ -68,9 +68,12 @@
 # 
 # File intake: reads and checks landed files on the executors, loads what is accepted once, and moves every file.
 
+# MARKDOWN ********************
+
+# ### intake/definition.py
+
 # CELL ********************
 
-# intake/definition.py
 """A format, as its notebook spells it out."""
 
 import re
@@ -164,9 +167,12 @@ class FileFormat:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/headings.py
+
 # CELL ********************
 
-# intake/headings.py
 """How a name in a file is matched to a column, whatever its case, its spacing or Excel's guard around it."""
 
 import re
@@ -192,9 +198,12 @@ def heading_key(name: str) -> str:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/findings.py
+
 # CELL ********************
 
-# intake/findings.py
 """What is found in one file. Counts are exact, and samples are capped."""
 
 import difflib
@@ -289,9 +298,12 @@ def shortened(text: str) -> str:
 # 
 # How the values of each column type may be spelt, and the check of a column. No Spark.
 
+# MARKDOWN ********************
+
+# ### intake/values/spelling.py
+
 # CELL ********************
 
-# intake/values/spelling.py
 """The ways in which a type's values may be written, and the choice of the one that fits a whole column."""
 
 from collections import Counter
@@ -417,9 +429,12 @@ class SpellingEvidence:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/values/numbers.py
+
 # CELL ********************
 
-# intake/values/numbers.py
 """Numbers: how they may be spelt, and whether a type holds one exactly."""
 
 import math
@@ -587,9 +602,12 @@ class NumberValues(ValueType):
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/values/timestamps.py
+
 # CELL ********************
 
-# intake/values/timestamps.py
 """Dates and timestamps: how they may be spelt, and whether a type holds one exactly."""
 
 import calendar
@@ -760,9 +778,12 @@ def _in_utc(timestamp: datetime) -> datetime:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/values/column_check.py
+
 # CELL ********************
 
-# intake/values/column_check.py
 """Checks one column of one file, a block at a time, and turns its texts into ones that Spark casts exactly."""
 
 import re
@@ -946,9 +967,12 @@ class ColumnCheck:
 # 
 # One reader for each file type, which turns a file into blocks of rows. No Spark.
 
+# MARKDOWN ********************
+
+# ### intake/readers/source_file.py
+
 # CELL ********************
 
-# intake/readers/source_file.py
 """A landed file's bytes, as a stream or with random access. Gzip is undone, and the content is hashed on the way."""
 
 import contextlib
@@ -1026,9 +1050,12 @@ class SourceFile:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/readers/text_file.py
+
 # CELL ********************
 
-# intake/readers/text_file.py
 """For the readers of text: a file in pieces of bounded size, decoded strictly."""
 
 import codecs
@@ -1144,9 +1171,12 @@ def whole_lines(pieces: Iterable[str]) -> Iterator[list[str]]:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/readers/csv_dialect.py
+
 # CELL ********************
 
-# intake/readers/csv_dialect.py
 """The settings under a format's `csv:`, and Python's CSV parser set up by them."""
 
 import csv
@@ -1205,9 +1235,12 @@ def leading_records(lines: list[str], delimiter: str, dialect: CsvDialect, count
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/readers/csv_footer.py
+
 # CELL ********************
 
-# intake/readers/csv_footer.py
 """The end of a CSV file: a footer that the format declares, or a row of totals that it does not."""
 
 import itertools
@@ -1262,9 +1295,12 @@ def refusing_totals(records: Iterator[CsvRecords], findings: Findings) -> Iterat
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/readers/csv_layout.py
+
 # CELL ********************
 
-# intake/readers/csv_layout.py
 """Finds a CSV file's separator and header by the names of the format's columns."""
 
 from dataclasses import dataclass
@@ -1422,9 +1458,12 @@ def _could_be_row(cells: list[str], layout: CsvLayout, file_format: FileFormat) 
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/readers/reader.py
+
 # CELL ********************
 
-# intake/readers/reader.py
 """The interface of a file type. A reader finds records and their fields; their values are checked elsewhere."""
 
 from abc import ABC, abstractmethod
@@ -1494,7 +1533,10 @@ class Reader(ABC, Generic[DialectOfReader]):
 
     @abstractmethod
     def blocks(self) -> Iterator[RowBlock]:
-        """Faults and notes go to `findings`. It raises UnreadableFile where it cannot go on."""
+        """Faults and notes go to `findings`; missing and new columns through its `compare_columns`.
+
+        It raises UnreadableFile where it cannot go on.
+        """
 
     @abstractmethod
     def outline(self, max_bytes: int) -> FileOutline:
@@ -1512,9 +1554,12 @@ class Reader(ABC, Generic[DialectOfReader]):
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/readers/csv_outline.py
+
 # CELL ********************
 
-# intake/readers/csv_outline.py
 """Guesses the separator and the header of a CSV file that has no format yet."""
 
 import re
@@ -1595,9 +1640,12 @@ def _count_titles(records: list[list[str]]) -> int:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/readers/csv_quotes.py
+
 # CELL ********************
 
-# intake/readers/csv_quotes.py
 """Finds a pair of quotes with a separator between them, which Python's CSV reader takes for text."""
 
 import re
@@ -1654,9 +1702,12 @@ def _may_enclose_value(opening: list[str], closing: list[str]) -> bool:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/readers/csv_rows.py
+
 # CELL ********************
 
-# intake/readers/csv_rows.py
 """Turns the rows of a CSV file into blocks of columns."""
 
 import csv
@@ -1763,9 +1814,12 @@ class CsvRowShaper:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/readers/csv_reader.py
+
 # CELL ********************
 
-# intake/readers/csv_reader.py
 """The reader of CSV files."""
 
 import csv
@@ -1913,9 +1967,12 @@ def _csv_records(
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/readers/json_records.py
+
 # CELL ********************
 
-# intake/readers/json_records.py
 """Parses a JSON array, JSON Lines or objects one after another, a record at a time."""
 
 import itertools
@@ -2063,9 +2120,12 @@ class _JsonStream:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/readers/json_reader.py
+
 # CELL ********************
 
-# intake/readers/json_reader.py
 """The reader of JSON files."""
 
 import json
@@ -2225,9 +2285,12 @@ def _json_text(value: Any) -> str:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/readers/file_types.py
+
 # CELL ********************
 
-# intake/readers/file_types.py
 """The reader of each file type. src/project/formats/file-types/index.ts lists their schemas."""
 
 from typing import Any
@@ -2252,9 +2315,12 @@ READERS = {reader.type_name: reader for reader in _READER_LIST}
 # 
 # What an executor does with one file: reads it, checks its values and gives a verdict. No Spark.
 
+# MARKDOWN ********************
+
+# ### intake/validation/distinct_keys.py
+
 # CELL ********************
 
-# intake/validation/distinct_keys.py
 """Spares Spark the search for duplicate keys, where reading a file can show that it has none."""
 
 import operator
@@ -2306,9 +2372,12 @@ class DistinctKeys:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/validation/verdict.py
+
 # CELL ********************
 
-# intake/validation/verdict.py
 """All that comes back from the executor that has read a file."""
 
 import itertools
@@ -2367,9 +2436,12 @@ def joined_verdict(of_splits: list[Verdict | None]) -> Verdict | None:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/validation/validate_file.py
+
 # CELL ********************
 
-# intake/validation/validate_file.py
 """Reads one file on an executor. Its rows go to a work file in a standard form, and only its verdict comes back."""
 
 import contextlib
@@ -2429,6 +2501,7 @@ class _FileReading:
         self._rows = self._bad_rows = 0
         self._from_path: dict[str, str] = {}
         self._has_escapes = False
+        self._read_columns: set[str] = set()
         self._keys = DistinctKeys(request.format, request.keys, is_whole=split.among == 1)
         self.checks: dict[str, ColumnCheck] = {}
 
@@ -2442,6 +2515,7 @@ class _FileReading:
                 for block in self._reader.blocks():
                     self._take(block, rows, set_aside)
                 source.finish_digest()
+                self._require_columns()
             except UnreadableFile as fault:
                 findings.of_file(fault.outcome, fault.line, None, None, str(fault))
         has_decimal_comma = any(check.has_decimal_comma for check in self.checks.values())
@@ -2468,6 +2542,14 @@ class _FileReading:
             "spellings": {name: check.spelling for name, check in self.checks.items()},
         }
 
+    def _require_columns(self) -> None:
+        """A reader names missing columns better, with their line. None that it overlooks may load as null."""
+        unread = [
+            c.heading for c in self._format.content_columns if not c.optional and c.name not in self._read_columns
+        ]
+        if unread and self._rows > self._bad_rows and not self._findings.is_fatal:
+            self._findings.compare_columns(None, unread, [], True)
+
     def _work_file(self, folder: str) -> TextIO:
         os.makedirs(f"{self._request.work_folder}/{folder}", exist_ok=True)
         return open(f"{self._request.work_folder}/{folder}/{self._split.work_name}", "w", encoding="utf-8", newline="")
@@ -2488,6 +2570,7 @@ class _FileReading:
 
     def _take(self, block: RowBlock, rows: TextIO, set_aside: TextIO | None) -> None:
         count, columns = len(block.lines), list[Sequence[str]]()
+        self._read_columns.update(block.values)
         faults: list[tuple[int, str, str, str, str]] = []
         for column in self._format.columns:
             texts = block.values.get(column.name)
@@ -2541,9 +2624,12 @@ class _FileReading:
 # 
 # A format's step on the driver: finds the waiting files, loads the accepted ones once, and moves them all.
 
+# MARKDOWN ********************
+
+# ### intake/delivery/landing.py
+
 # CELL ********************
 
-# intake/delivery/landing.py
 """Finds the files that wait for a format."""
 
 import re
@@ -2618,9 +2704,12 @@ def listed_now(files: Files, paths: list[str]) -> dict[str, FileEntry]:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/delivery/loaded_files.py
+
 # CELL ********************
 
-# intake/delivery/loaded_files.py
 """Every file that an append has loaded, by name, in pages. A run reads and writes only those of its own files' names.
 
 A page is never changed: it is named by its content, and the ledger's index says which pages count.
@@ -2719,15 +2808,21 @@ def _split_page(page: dict[str, list[FileLoad]]) -> list[list[FileLoad]]:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/delivery/ledger.py
+
 # CELL ********************
 
-# intake/delivery/ledger.py
 """What a format has loaded, and the delivery that is under way, kept in the step's journal."""
 
 from typing import cast
 
 
 MAX_KEPT_DELIVERIES = 1000
+
+_BEFORE_THIS_TABLE = -2
+"""The first version of a delivery that a dropped table had. It lies before any to which a rollback goes back."""
 
 
 class IntakeLedger:
@@ -2778,7 +2873,7 @@ class IntakeLedger:
         if delivery["rebuilds"]:
             gone = self.rolled_back
             for each in kept:
-                before = each["versions"][:1] if is_same_table else []
+                before = each["versions"][:1] if is_same_table else [_BEFORE_THIS_TABLE]
                 each["versions"] = before if each["run"] in gone else [*before, version]
         if delivery["rebuilds"] or not is_same_table or (known and version == known["version"] + 1):
             self.watch_table(info, version)
@@ -2806,9 +2901,12 @@ class IntakeLedger:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/delivery/already_loaded.py
+
 # CELL ********************
 
-# intake/delivery/already_loaded.py
 """Which of the waiting files have been loaded before."""
 
 
@@ -2836,9 +2934,12 @@ def mark_repeats(
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/delivery/read_files.py
+
 # CELL ********************
 
-# intake/delivery/staged_files.py
 """Reads all of a format's waiting files in one Spark job, and gives their rows back as a typed DataFrame."""
 
 import contextlib
@@ -2996,9 +3097,12 @@ def _staged_value(text: Column, column: FileColumn, has_escapes: bool) -> Column
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/delivery/bronze.py
+
 # CELL ********************
 
-# intake/delivery/bronze.py
 """Bronze: the accepted rows of each run as Parquet, from which a table can be built again."""
 
 import functools
@@ -3136,9 +3240,12 @@ def _as_folder_name(run_id: str) -> str:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/delivery/duplicate_keys.py
+
 # CELL ********************
 
-# intake/delivery/duplicate_keys.py
 """Finds the keys that repeat within a file, for all files in one query."""
 
 import functools
@@ -3205,9 +3312,12 @@ def find_duplicate_keys(staged: StagedFiles, files: list[LandedFile], file_forma
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/delivery/outcomes.py
+
 # CELL ********************
 
-# intake/delivery/outcomes.py
 """A file's result, its reports, and its move to the folder of its outcome."""
 
 import csv
@@ -3350,9 +3460,12 @@ def _spreadsheet_text(rows: Iterable[list[Any]]) -> str:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/delivery/check_command.py
+
 # CELL ********************
 
-# intake/delivery/check.py
 """`lakewright check`: the verdict that a run would give, for files that stay where they are."""
 
 import json
@@ -3401,9 +3514,12 @@ def _given_file(path: str, file_format: FileFormat) -> LandedFile:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/delivery/file_order.py
+
 # CELL ********************
 
-# intake/delivery/file_order.py
 """Folds several files into the rows of one load, which leaves what loading them one by one would."""
 
 from pyspark.sql import Column, DataFrame, Window
@@ -3420,12 +3536,11 @@ def _file_rank(file_format: FileFormat) -> Column:
 def fold_files(rows: DataFrame, file_format: FileFormat, target: Target, *, is_one_file: bool) -> DataFrame:
     """`rows` are as bronze keeps them. The result has only the format's columns."""
     rows, rank = rows.withColumn(_FILE_RANK, _file_rank(file_format)), F.col(_FILE_RANK)
-    is_snapshot = target.load == "replace" or target.delete_missing
-    if not is_one_file and (is_snapshot or target.load == "replace_by"):
-        group = [] if is_snapshot else target.replace_by
+    if not is_one_file and (target.is_snapshot or target.load == "replace_by"):
+        group = [] if target.is_snapshot else target.replace_by
         latest = rows.groupBy(*map(column_of, group)).agg(F.max(rank).alias(_FILE_RANK))
         rows = _rows_like(rows, latest, [*group, _FILE_RANK])
-    if target.order_by or (target.load == "merge" and not is_one_file and not is_snapshot):
+    if target.order_by or (target.load == "merge" and not is_one_file and not target.is_snapshot):
         # Appending leaves earlier files' rows alone, so there a key's rows compete only within a file.
         scope = [*target.keys, *([] if target.load == "merge" else [SOURCE_SEQUENCE])]
         newest_first = [*(column_of(name).desc() for name in target.order_by), rank.desc()]
@@ -3447,7 +3562,7 @@ def with_earlier_rivals(new: DataFrame, earlier: DataFrame, file_format: FileFor
         earlier = earlier.crossJoin(F.broadcast(first))
         rival |= _file_rank(file_format) > F.col(_FILE_RANK)
     rivals = earlier.where(rival).drop(_FILE_RANK)
-    if target.load != "replace" and not target.delete_missing:
+    if not target.is_snapshot:
         rivals = _rows_like(rivals, new, target.replace_by or target.keys)
     return new.unionByName(rivals)
 
@@ -3468,7 +3583,7 @@ def without_replaced_files(rows: DataFrame) -> DataFrame:
 
 def _rows_like(rows: DataFrame, others: DataFrame, names: list[str]) -> DataFrame:
     """The rows that share these columns' values with one of `others`, nulls included."""
-    return rows_sharing(rows, others.select(*map(column_of, names)))
+    return semi_join(rows, others.select(*map(column_of, names)))
 
 # METADATA ********************
 
@@ -3477,9 +3592,12 @@ def _rows_like(rows: DataFrame, others: DataFrame, names: list[str]) -> DataFram
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/delivery/ledger_migration.py
+
 # CELL ********************
 
-# intake/delivery/ledger_migration.py
 """Turns a format's journal of format 1 into today's ledger.
 
 Format 1 listed the last 10,000 files under `loaded`, knew no versions, and told its writes by their row counts.
@@ -3556,7 +3674,7 @@ def _logged_versions(step: Step, table_id: str | None) -> dict[str, int]:
 
 def _commit_by_count(step: Step, table: str, mark: Format1Mark, rows: int, rebuilt: bool) -> Commit | None:
     """The table's creation or rebuilding after `mark`, or an append of so many rows."""
-    for commit in reversed(standing_commits_since(step, table, mark["id"], mark["version"])):
+    for commit in reversed(standing_commits_since(step, table, mark["version"])):
         if (
             commit.overwrites
             if rebuilt or mark["id"] is None
@@ -3572,50 +3690,16 @@ def _commit_by_count(step: Step, table: str, mark: Format1Mark, rows: int, rebui
 # META   "language_group": "synapse_pyspark"
 # META }
 
-# CELL ********************
+# MARKDOWN ********************
 
-# intake/delivery/settle.py
-"""`settle`: a file that changed lately may still be being written."""
-
-import time
-
-
-_MAX_CLOCK_SKEW_SECONDS = 300
-"""A file dated further ahead was given its time by its sender, and would otherwise never settle."""
-
-
-def settled_files(step: Step, file_format: FileFormat, waiting: list[LandedFile]) -> list[LandedFile]:
-    """The others wait for the next run. A workspace's default is short, so there this run waits it out."""
-    seconds = file_format.settle_seconds
-    if seconds is None:
-        seconds = step.run.host.settle_seconds
-    ages = {file.name: time.time() - file.entry.modified_ms / 1000 for file in waiting}
-    young = [file for file in waiting if seconds and -_MAX_CLOCK_SKEW_SECONDS < ages[file.name] < seconds]
-    if young and file_format.settle_seconds is None:
-        step.run.cancelled.wait(seconds - max(0, min(ages[file.name] for file in young)))
-        step.check_may_write()
-        now = listed_now(step.run.files, [file.entry.path for file in young])
-        young = [file for file in young if now.get(file.entry.path) != file.entry]
-    if young:
-        more = f" and {len(young) - 1} more" if len(young) > 1 else ""
-        step.note(f"Waiting for the next run, as changed in the last {seconds:g} s (`settle`): {young[0].name}{more}.")
-    names = {file.name for file in young}
-    return [file for file in waiting if file.name not in names]
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
+# ### intake/delivery/reconcile_ledger.py
 
 # CELL ********************
 
-# intake/delivery/table_drift.py
 """Before each run of a format: does its table still hold what the ledger says? Other people touch tables."""
 
 
-class TableDrift:
+class LedgerReconciliation:
     def __init__(self, step: Step, ledger: IntakeLedger, bronze: "Bronze", target: "Target") -> None:
         self._step, self._ledger, self._bronze, self._target = step, ledger, bronze, target
         self._table = step.table(target.table)
@@ -3624,18 +3708,23 @@ class TableDrift:
         """Whether to rebuild the table from bronze. It stops where that may not be what the table's keeper wants."""
         step, value = self._step, self._ledger.value
         info, known = step.run.catalog.describe(self._table), value.get("table")
-        if known is None or (info and known["name"] != self._table):
+        is_former_table = info is not None and info.properties.get(OWNER_PROPERTY) == step.name
+        is_renamed = known is not None and known["name"] != self._table and not (info and info.id == known["id"])
+        if known is None or (is_renamed and info and not is_former_table):
             self._start_with(info)
             return step.full_refresh
         back_to = value.get("rolled_back_to", {}).get(known["name"])
-        if info and info.head and info.id == known["id"]:
-            if back_to is None and info.head().content_version <= known["version"]:
+        if info and info.head and info.id == known["id"] and info.head().version >= known["version"]:
+            if back_to is None and known["name"] == self._table and info.head().content_version <= known["version"]:
                 return step.full_refresh
             self._examine_history(info, known, back_to)
         else:
             self._mark_gone(self._rolled_back_by(back_to, self._ledger.deliveries))
             if info is None:
-                self._allow_rebuild_after_drop(known["name"])
+                self._allow_rebuild("does not exist yet" if is_renamed else "was dropped")
+            elif is_renamed:
+                self._allow_rebuild(f"lacks what was loaded into {known['name'].replace('`', '')} since")
+                step.full_refresh = True
             else:
                 self._accept_other_table(info)
         value.pop("rolled_back_to", None)
@@ -3646,7 +3735,8 @@ class TableDrift:
         """Bronze tells which files are in a table of ours. In any other, none is."""
         value = self._ledger.value
         value.pop("rolled_back_to", None)
-        value.update({"deliveries": [], "loaded_files": None if info and OWNER_PROPERTY in info.properties else []})
+        is_ours = info is not None and info.properties.get(OWNER_PROPERTY) == self._step.name
+        value.update({"deliveries": [], "loaded_files": None if is_ours else []})
         if info and info.head:
             self._ledger.watch_table(info, info.head().version)
 
@@ -3688,7 +3778,8 @@ class TableDrift:
 
     @staticmethod
     def _rolled_back_by(back_to: int | None, deliveries: list[PastDelivery]) -> list[PastDelivery]:
-        return [each for each in deliveries if back_to is not None and max(each["versions"], default=-1) > back_to]
+        """Those that came after that version. One that a rebuild after it had only brought back is not among them."""
+        return [each for each in deliveries if back_to is not None and min(each["versions"], default=-1) > back_to]
 
     def _mark_gone(self, deliveries: list[PastDelivery]) -> None:
         kept = self._ledger.deliveries
@@ -3703,9 +3794,8 @@ class TableDrift:
         self._mark_gone(self._ledger.deliveries)
         self._ledger.value.update({"deliveries": [], "loaded_files": []})
 
-    def _allow_rebuild_after_drop(self, former: str) -> None:
+    def _allow_rebuild(self, fate: str) -> None:
         step, name = self._step, self._target.table
-        fate = "was dropped" if former == self._table else "does not exist yet"
         if not (step.full_refresh or step.is_forced_alone):
             obstacle = None
             if self._target.adopt or not step.definition.full_refresh:
@@ -3721,7 +3811,7 @@ class TableDrift:
 
     def _accept_other_table(self, info: TableInfo) -> None:
         """One that has rows is taken for a copy, which holds the same files."""
-        writable(self._step, self._target.table, self._target.adopt)
+        require_writable(self._step, self._target.table, self._target.adopt)
         if self._step.full_refresh:
             return
         self._stop_unless_accepted("was dropped and made again by someone else")
@@ -3754,9 +3844,52 @@ def _is_by_others(commit: Commit, ids_from: int) -> bool:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### intake/delivery/settle.py
+
 # CELL ********************
 
-# intake/delivery/load_files.py
+"""`settle`: a file that changed lately may still be being written."""
+
+import time
+
+
+_MAX_CLOCK_SKEW_SECONDS = 300
+"""A file dated further ahead was given its time by its sender, and would otherwise never settle."""
+
+
+def settled_files(step: Step, file_format: FileFormat, waiting: list[LandedFile]) -> list[LandedFile]:
+    """The others wait for the next run. A workspace's default is short, so there this run waits it out."""
+    seconds = file_format.settle_seconds
+    if seconds is None:
+        seconds = step.run.host.settle_seconds
+    ages = {file.name: time.time() - file.entry.modified_ms / 1000 for file in waiting}
+    young = [file for file in waiting if seconds and -_MAX_CLOCK_SKEW_SECONDS < ages[file.name] < seconds]
+    if young and file_format.settle_seconds is None:
+        step.run.cancelled.wait(seconds - max(0, min(ages[file.name] for file in young)))
+        step.check_may_write()
+        now = listed_now(step.run.files, [file.entry.path for file in young])
+        young = [file for file in young if now.get(file.entry.path) != file.entry]
+    if young:
+        more = f" and {len(young) - 1} more" if len(young) > 1 else ""
+        step.note(f"Waiting for the next run, as changed in the last {seconds:g} s (`settle`): {young[0].name}{more}.")
+    names = {file.name for file in young}
+    return [file for file in waiting if file.name not in names]
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### intake/delivery/load_files.py
+
+# CELL ********************
+
 """A format's step: check the waiting files, commit the accepted rows, and only then move the files.
 
 The intent is saved before the table is written. After a kill, a delivery whose commit landed is seen through, and one
@@ -3793,12 +3926,12 @@ class _Intake:
         migrate_ledger(step, ledger, self._bronze, target, self._format.quarantine_table)
         if ledger.pending:
             self._recover(ledger.pending)
-        self._rebuilds = TableDrift(step, ledger, self._bronze, target).needs_rebuild()
+        self._rebuilds = LedgerReconciliation(step, ledger, self._bronze, target).needs_rebuild()
         waiting = settled_files(step, self._format, waiting_files(self._files, self._format))
         if len(waiting) > MAX_FILES_PER_RUN:
             step.note(f"A run takes {MAX_FILES_PER_RUN} files; {len(waiting) - MAX_FILES_PER_RUN} wait for the next.")
         if waiting or self._rebuilds or step.run.catalog.describe(step.table(target.table)) is None:
-            writable(step, target.table, target.adopt)
+            require_writable(step, target.table, target.adopt)
             self._deliver(self._inspect(waiting[:MAX_FILES_PER_RUN]))
         if not step.result.files and not step.result.writes:
             step.result.status = "unchanged"
@@ -3840,7 +3973,7 @@ class _Intake:
         for sequence, file in enumerate(with_rows, last_sequence + 1):
             file.sequence = sequence
         resent = self._resent(with_rows, known) if known else []
-        instead_of = self._folded(bronze.rows_of(resent)) if resent and not self._rebuilds else None
+        instead_of = self._stored_rows_of(resent) if resent and not self._rebuilds else None
         loads = [FileLoad(file.name, file.verdict["identity"], step.run.id, file.good_rows > 0) for file in loaded]
         folder = bronze.folder_for(with_rows[-1].sequence) if with_rows else None
         delivery: PendingDelivery = {
@@ -3903,8 +4036,13 @@ class _Intake:
         commits = step.commits.get(step.table(self._target.table), [])
         return next((commit.version for commit in commits if commit.carries(write_id)), None)
 
-    def _folded(self, rows: DataFrame) -> DataFrame:
-        return fold_files(rows, self._format, self._target, is_one_file=False)
+    def _stored_rows_of(self, loads: list[FileLoad]) -> DataFrame:
+        """As the table has them: also in its columns that the format has lost since."""
+        step, names = self._step, {column.name.lower() for column in self._format.columns}
+        stored = step.spark.table(step.table(self._target.table)).dtypes
+        former = [FileColumn(name, kind) for name, kind in stored if name.lower() not in names]
+        whole = replace(self._format, columns=[*self._format.columns, *former])
+        return fold_files(Bronze(step, whole).rows_of(loads), whole, self._target, is_one_file=False)
 
     def _rows_to_load(self, new: DataFrame | None, files: list[LandedFile]) -> DataFrame | None:
         """None where the table is to stay as it is: no delivery without rows empties it."""
@@ -3912,7 +4050,7 @@ class _Intake:
         exists = step.run.catalog.describe(step.table(target.table)) is not None
         needs_rivals = new is not None and exists and needs_earlier_rows(file_format, target)
         earlier = bronze.earlier_rows(self._ledger.rolled_back) if self._rebuilds or needs_rivals else None
-        is_one_file = earlier is None and (len(files) <= 1 or target.load == "replace" or target.delete_missing)
+        is_one_file = earlier is None and (len(files) <= 1 or target.is_snapshot)
         if earlier is not None and self._rebuilds:
             rows = earlier if new is None else earlier.unionByName(new)
             if target.load == "append":

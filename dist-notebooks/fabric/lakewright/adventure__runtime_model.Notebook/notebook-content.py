@@ -20,18 +20,19 @@
 # ## Contents
 # 
 # - **model**
-#   - `times`: Times as microseconds since 1970, so that nothing depends on the session's zone. A time without a zone is UTC.
-#   - `members`: A dimension's conventions: which columns it makes itself, and how they are read and written.
-#   - `changes`: What a load will do to a dimension, row by row, and the simple case: a dimension without history.
+#   - `micros`: Times as microseconds since 1970, so that nothing depends on the session's zone. A time without a zone is UTC.
+#   - `dimension_columns`: A dimension's conventions: which columns it makes itself, and how they are read and written.
 #   - `checks`: Checks on a stage. All that look at its rows share one pass; samples are fetched only for those that fail.
+#   - `comparison`: A stage beside its dimension. Comparing them gives a frame of changes: what the load will do, row by row.
 #   - `dimension_definition`: A dimension as its notebook spells it out, and what follows from that alone.
 #   - `surrogates`: New surrogate keys: above every key that the table ever held, and numbered by many tasks at once.
 #   - `tables`: A plain load, with its checks before it.
 #   - `adoption`: Taking over a stored dimension: one that another tool made, or one of ours whose definition has changed.
-#   - `days`: The built-in date dimension. No column depends on the session's time zone or language.
-#   - `events`: All that is known of each member that a load concerns, stored or new, as events on one line of time.
+#   - `date_dimension`: The built-in date dimension. No column depends on the session's time zone or language.
+#   - `history_timeline`: All that is known of each member that a load concerns, stored or new, as events on one line of time.
 #   - `history`: Type 2 history. Each member's versions are worked out anew from its events, in whatever order they came.
-#   - `history_fast_paths`: Cheaper ways to the changes that history.py gives. Both are for a stage with one row per key.
+#   - `history_fast_paths`: Cheaper ways to the changes that history.py gives.
+#   - `type_1`: A dimension without history: a member's row is overwritten, and keeps its surrogate key.
 #   - `dimension_changes`: Works out what a stage changes in a dimension, and refuses rows that contradict each other.
 #   - `dimension_rows`: Turns a frame of changes into a dimension's rows, and writes them in one commit.
 #   - `history_format`: Brings a dimension that an earlier release stored up to today's layout.
@@ -45,9 +46,12 @@
 # 
 # Checks, dimensions with their history and surrogate keys, the lookups of facts, and the calendar.
 
+# MARKDOWN ********************
+
+# ### model/micros.py
+
 # CELL ********************
 
-# model/times.py
 """Times as microseconds since 1970, so that nothing depends on the session's zone. A time without a zone is UTC."""
 
 from datetime import datetime, timedelta, timezone
@@ -115,9 +119,12 @@ def from_micros(micros: str, kind: str) -> str:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/dimension_columns.py
+
 # CELL ********************
 
-# model/members.py
 """A dimension's conventions: which columns it makes itself, and how they are read and written."""
 
 from dataclasses import dataclass, field
@@ -204,105 +211,12 @@ def select_as(shape: DataFrame, values: dict[str, str]) -> str:
 # META   "language_group": "synapse_pyspark"
 # META }
 
-# CELL ********************
+# MARKDOWN ********************
 
-# model/changes.py
-"""What a load will do to a dimension, row by row, and the simple case: a dimension without history.
-
-A frame of changes has these columns:
-  member     a struct of the keys
-  attributes a struct of the stage's other columns
-  action     insert; update; close (a delete ends the version); note (only _seen changes); remove; or clash
-  was_key    the surrogate key of the stored row, and was_start, its start
-  starts     the version's start in microseconds, ends, its end, and seen, the value of _seen
-"""
-
-from dataclasses import dataclass
-
-from pyspark.sql import DataFrame
-from pyspark.sql import types as T
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """The stage and the table, with the same name and type for each column that they share."""
-
-    step: Step
-    target: Target
-    members: Members
-    new: DataFrame
-    stored: DataFrame
-    is_one_per_key: bool
-    is_narrowed: bool = False
-    """`stored` has only members that the load concerns."""
-
-    def columns(self, names: list[str]) -> list[T.StructField]:
-        by_name = {column.name.lower(): column for column in self.new.schema.fields}
-        return [by_name[name.lower()] for name in names]
-
-    def attributes(self) -> list[T.StructField]:
-        others = {name.lower() for name in [*self.target.keys, *self.members.own_columns()]}
-        return [column for column in self.new.schema.fields if column.name.lower() not in others]
-
-    def member(self) -> str:
-        return struct_of(self.columns(self.target.keys))
-
-    def stored_key(self) -> str:
-        key = self.members.surrogate_key
-        return f"CAST({sql_name(key) if key else 'NULL'} AS BIGINT)"
-
-    def stored_members(self) -> str:
-        return f"(SELECT * FROM {self.step.view(self.stored)} WHERE NOT ({self.members.is_unknown()}))"
-
-
-def struct_of(columns: list[T.StructField]) -> str:
-    return _named_struct({column.name: sql_name(column.name) for column in columns})
-
-
-def comparable_struct_of(columns: list[T.StructField]) -> str:
-    return _named_struct({column.name: comparable(column) for column in columns})
-
-
-def _named_struct(values: dict[str, str]) -> str:
-    return (
-        f"named_struct({', '.join(f'{sql_literal(name)}, {sql}' for name, sql in values.items())})" if values else "0"
-    )
-
-
-def overwriting_changes(pair: Comparison) -> DataFrame:
-    """The stage has one row per key."""
-    target, attributes = pair.target, pair.attributes()
-    shared = f"""{pair.member()} AS member, {comparable_struct_of(attributes)} AS whole,
-        {struct_of(pair.columns(target.order_by))} AS place"""
-    return pair.step.spark.sql(f"""
-        SELECT * FROM (
-            SELECT coalesce(new.member, stored.member) AS member, new.attributes, stored.was_key,
-                CAST(NULL AS BIGINT) AS was_start, 0L AS starts, CAST(NULL AS BIGINT) AS ends,
-                CAST(NULL AS STRING) AS seen,
-                CASE WHEN stored.member IS NULL THEN if(new.gone, NULL, 'insert')
-                    WHEN stored.is_placeholder THEN if(new.gone IS NOT FALSE, NULL, 'update')
-                    WHEN new.member IS NULL THEN 'remove'
-                    WHEN new.place < stored.place THEN NULL
-                    WHEN new.gone THEN 'remove'
-                    WHEN NOT new.whole <=> stored.whole THEN 'update' END AS action
-            FROM (SELECT {shared}, {struct_of(attributes)} AS attributes, {is_delete(target)} AS gone
-                FROM {pair.step.view(pair.new)}) new
-            {"FULL" if target.delete_missing else "LEFT"} JOIN (
-                SELECT {shared}, {pair.stored_key()} AS was_key,
-                    {pair.members.is_placeholder(pair.stored)} AS is_placeholder
-                FROM {pair.stored_members()}) stored ON new.member = stored.member)
-        WHERE action IS NOT NULL""")
-
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
+# ### model/checks.py
 
 # CELL ********************
 
-# model/checks.py
 """Checks on a stage. All that look at its rows share one pass; samples are fetched only for those that fail."""
 
 import json
@@ -400,7 +314,7 @@ def _referred(step: Step, rows: DataFrame, target: Target, check: Check) -> list
     table = step.table(check.table)
     if check.table != target.table:
         return [table]
-    is_replaced = target.load == "replace" or target.delete_missing or step.full_refresh
+    is_replaced = target.is_snapshot or step.full_refresh
     return [step.view(rows), *([table] if step.run.catalog.describe(table) and not is_replaced else [])]
 
 
@@ -479,9 +393,88 @@ def check_deletes(step: Step, checks: list[Check], deleted: int, held: int) -> N
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/comparison.py
+
 # CELL ********************
 
-# model/dimension_definition.py
+"""A stage beside its dimension. Comparing them gives a frame of changes: what the load will do, row by row.
+
+A frame of changes has these columns:
+  member     a struct of the keys
+  attributes a struct of the stage's other columns
+  action     insert; update; close (a delete ends the version); update_seen (only _seen changes); remove; or conflict
+  was_key    the surrogate key of the stored row, and was_start, its start
+  starts     the version's start in microseconds, ends, its end, and seen, the value of _seen
+"""
+
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+from pyspark.sql import types as T
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The stage and the table, with the same name and type for each column that they share."""
+
+    step: Step
+    target: Target
+    members: Members
+    new: DataFrame
+    stored: DataFrame
+    is_one_per_key: bool
+    key_range: str = "true"
+    """A condition on `stored` that holds for each row which the load can change."""
+    is_narrowed: bool = False
+    """`stored` has only members that the load concerns."""
+
+    def columns(self, names: list[str]) -> list[T.StructField]:
+        by_name = {column.name.lower(): column for column in self.new.schema.fields}
+        return [by_name[name.lower()] for name in names]
+
+    def attributes(self) -> list[T.StructField]:
+        others = {name.lower() for name in [*self.target.keys, *self.members.own_columns()]}
+        return [column for column in self.new.schema.fields if column.name.lower() not in others]
+
+    def member(self) -> str:
+        return struct_of(self.columns(self.target.keys))
+
+    def stored_key(self) -> str:
+        key = self.members.surrogate_key
+        return f"CAST({sql_name(key) if key else 'NULL'} AS BIGINT)"
+
+    def stored_members(self) -> str:
+        return f"(SELECT * FROM {self.step.view(self.stored)} WHERE NOT ({self.members.is_unknown()}))"
+
+
+def struct_of(columns: list[T.StructField]) -> str:
+    return _named_struct({column.name: sql_name(column.name) for column in columns})
+
+
+def comparable_struct_of(columns: list[T.StructField]) -> str:
+    return _named_struct({column.name: comparable(column) for column in columns})
+
+
+def _named_struct(values: dict[str, str]) -> str:
+    return (
+        f"named_struct({', '.join(f'{sql_literal(name)}, {sql}' for name, sql in values.items())})" if values else "0"
+    )
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### model/dimension_definition.py
+
+# CELL ********************
+
 """A dimension as its notebook spells it out, and what follows from that alone."""
 
 import json
@@ -503,14 +496,16 @@ class History:
     """The type 2 columns. None: all but those that order the rows."""
     effective_from: str | None = None
 
-    def tracked_in(self, pair: Comparison) -> list[str]:
-        ordering = {name.lower() for name in [*pair.target.order_by, self.effective_from or ""]}
-        return self.tracked or [column.name for column in pair.attributes() if column.name.lower() not in ordering]
+    def tracked_in(self, comparison: Comparison) -> list[str]:
+        ordering = {name.lower() for name in [*comparison.target.order_by, self.effective_from or ""]}
+        return self.tracked or [
+            column.name for column in comparison.attributes() if column.name.lower() not in ordering
+        ]
 
-    def first_tracked(self, pair: Comparison, old: TableInfo | None) -> list[str]:
+    def first_tracked(self, comparison: Comparison, old: TableInfo | None) -> list[str]:
         """The type 2 columns at the first load. What stored versions hold in another is no evidence against a row."""
         noted = old and old.properties.get(_FIRST_TRACKED_PROPERTY)
-        return list(json.loads(noted)) if noted else [name.lower() for name in self.tracked_in(pair)]
+        return list(json.loads(noted)) if noted else [name.lower() for name in self.tracked_in(comparison)]
 
 
 def members_signature(target: Target, members: Members) -> str:
@@ -526,13 +521,13 @@ class Dimension:
     checks: list[Check]
 
     def require_columns(self, rows: DataFrame) -> None:
-        dated_by = self.history.effective_from
+        effective_from = self.history.effective_from
         require_load_columns(rows, self.target)
         require_columns(rows, self.history.tracked or [], "history")
-        require_columns(rows, [dated_by] if dated_by else [], "effective_from")
+        require_columns(rows, [effective_from] if effective_from else [], "effective_from")
         start = self.members.versions and self.members.versions.start.lower()
         for name in self.members.own_columns():
-            if column_type(rows, name) and not (dated_by and name.lower() == dated_by.lower() == start):
+            if column_type(rows, name) and not (effective_from and name.lower() == effective_from.lower() == start):
                 raise StepError(
                     f"The stage has a column {name}, which the dimension makes itself. Leave it out or rename it."
                 )
@@ -550,13 +545,13 @@ class Dimension:
             *(f"{value} AS {sql_name(name)}" for name, value in last.items()),
         ).where("false")
 
-    def properties(self, pair: Comparison, old: TableInfo | None) -> dict[str, str]:
+    def properties(self, comparison: Comparison, old: TableInfo | None) -> dict[str, str]:
         """Those that its table has once a load is done."""
         properties = {**self.target.properties, MEMBERS_PROPERTY: members_signature(self.target, self.members)}
         if self.members.surrogate_key:
             properties[UNKNOWN_KEY_PROPERTY] = self.members.is_unknown()
         if self.members.versions:
-            properties[_FIRST_TRACKED_PROPERTY] = json.dumps(self.history.first_tracked(pair, old))
+            properties[_FIRST_TRACKED_PROPERTY] = json.dumps(self.history.first_tracked(comparison, old))
         if self.history.effective_from:
             properties[HISTORY_FORMAT_PROPERTY] = _HISTORY_FORMAT
         return properties
@@ -573,9 +568,12 @@ class Dimension:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/surrogates.py
+
 # CELL ********************
 
-# model/surrogates.py
 """New surrogate keys: above every key that the table ever held, and numbered by many tasks at once."""
 
 
@@ -614,9 +612,12 @@ def numbered(known: str, identity: str, last: int, expected: int) -> str:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/tables.py
+
 # CELL ********************
 
-# model/tables.py
 """A plain load, with its checks before it."""
 
 from dataclasses import replace
@@ -630,14 +631,15 @@ ADOPTED_PROPERTY = "lakewright.adopted"
 
 def load_table(step: Step, rows: DataFrame, target: Target, checks: list[Check]) -> None:
     rows, target = checked_load(step, rows, target, checks)
-    commit_rows(step, *resume_load(step, rows, target))
+    rows, target = resume_load(step, rows, target)
+    commit_rows(step, rows, target)
 
 
 def checked_load(step: Step, rows: DataFrame, target: Target, checks: list[Check]) -> tuple[DataFrame, Target]:
     """The rows to load, one per key, and the target to load them into, once every check has passed."""
     require_load_columns(rows, target)
-    old = writable(step, target.table, target.adopt)
-    rows = step.hold(rows)
+    old = require_writable(step, target.table, target.adopt)
+    rows = step.materialize(rows)
     if not check_rows(step, rows, target, checks, bool(target.order_by)).keys_are_distinct and target.keys:
         rows = winning_rows(rows, target.keys, target.order_by)
     if old is None or step.full_refresh:
@@ -677,7 +679,7 @@ def _rows_lost(step: Step, rows: DataFrame, stored: DataFrame, target: Target) -
     if target.load == "append" or (target.load == "merge" and not (target.delete_missing or target.delete_when)):
         return 0
     if target.replace_by:
-        stored = rows_sharing(stored, rows.select(*map(column_of, target.replace_by)))
+        stored = semi_join(stored, rows.select(*map(column_of, target.replace_by)))
     if not target.keys or not all(column_type(stored, key) for key in target.keys):
         return max(0, stored.count() - rows.count())
     same = same_in(target.keys, "stored", "new")
@@ -698,9 +700,12 @@ def _rows_lost(step: Step, rows: DataFrame, stored: DataFrame, target: Target) -
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/adoption.py
+
 # CELL ********************
 
-# model/adoption.py
 """Taking over a stored dimension: one that another tool made, or one of ours whose definition has changed."""
 
 import json
@@ -720,7 +725,9 @@ def take_over(step: Step, dimension: Dimension, old: TableInfo) -> TableInfo:
     return step.run.catalog.describe(step.table(target.table)) or old
 
 
-def _complete_own_table(step: Step, target: Target, members: Members, old: TableInfo, dated_by: str | None) -> None:
+def _complete_own_table(
+    step: Step, target: Target, members: Members, old: TableInfo, effective_from: str | None
+) -> None:
     """Gives a table of ours the columns that it lacks, when its definition gains a surrogate key or history."""
     table = step.table(target.table)
     stored, key, versions = step.spark.table(table), members.surrogate_key, members.versions
@@ -735,8 +742,8 @@ def _complete_own_table(step: Step, target: Target, members: Members, old: Table
         added[INFERRED_COLUMN] = "false"
     if versions and not had_versions and not column_type(stored, versions.start):
         start = f"{DAWN_MICROS}L"
-        if dated_by and column_type(stored, dated_by):
-            start = f"coalesce({to_micros(stored, dated_by)}, {start})"
+        if effective_from and column_type(stored, effective_from):
+            start = f"coalesce({to_micros(stored, effective_from)}, {start})"
         added.update(versions.values(stored, start, "CAST(NULL AS BIGINT)"))
     added = {name: value for name, value in added.items() if not column_type(stored, name)}
     if added:
@@ -794,9 +801,12 @@ def _faults(stored: DataFrame, target: Target, members: Members) -> dict[str, st
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/date_dimension.py
+
 # CELL ********************
 
-# model/days.py
 """The built-in date dimension. No column depends on the session's time zone or language."""
 
 from datetime import date
@@ -841,20 +851,23 @@ def with_day_keys(step: Step, days: DataFrame, members: Members) -> DataFrame:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/history_timeline.py
+
 # CELL ********************
 
-# model/events.py
 """All that is known of each member that a load concerns, stored or new, as events on one line of time.
 
 An event has these columns:
-  member, attributes  as in a frame of changes
-  at, place           when it happened, and its `order_by` among events at the same time
-  gone                whether it is a delete
-  origin              one of the numbers below; where time and place are equal, the higher wins
-  tracked, whole      the type 2 columns and all the columns, in a form that can be compared
-  firm                the type 2 columns that have been tracked from the start
-  recency             how new its type 1 columns are
-  was                 at the start of a stored row: what that row holds
+  member, attributes   as in a frame of changes
+  at, order_value      when it happened, and its `order_by` among events at the same time
+  is_deletion          whether it deletes the member
+  origin               one of the numbers below; where time and order are equal, the higher wins
+  tracked, all_values  the type 2 columns and all the columns, in a form that can be compared
+  always_tracked       the type 2 columns that have been tracked from the start
+  recency              how new its type 1 columns are
+  stored_row           at the start of a stored version: what its row holds
 """
 
 import copy
@@ -863,7 +876,18 @@ from dataclasses import replace
 from pyspark.sql import DataFrame
 
 
-PLACEHOLDER, STORED_END, STORED_START, SEEN_BEFORE, STAGED, IMPLIED = range(6)
+OUTRANKED = -1
+"""An entry of _seen for a row that a delete outranked. It only says how new the type 1 values are."""
+INFERRED = 0
+"""The row that a fact made for a member that had not come yet."""
+STORED_END = 1
+"""The end of a stored version that no other follows at once."""
+STORED_START = 2
+SEEN_BEFORE = 3
+"""An entry of _seen, or a delete that an earlier load saw."""
+STAGED = 4
+IMPLIED = 5
+"""A delete or a return, at the time of the run, that a full snapshot implies."""
 
 SEEN_FORMAT = (
     "map('timeZone', 'UTC', 'timestampFormat', \"yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX\", "
@@ -874,109 +898,126 @@ SEEN_FORMAT = (
 class Timeline:
     def __init__(
         self,
-        pair: Comparison,
+        comparison: Comparison,
         history: History,
         versions: Versions,
         first_tracked: list[str],
         deletes: DataFrame | None,
     ) -> None:
-        self.pair = pair
+        self.comparison = comparison
         self.versions = versions
         self.deletes = deletes
         """The keys, time and order of the deletes that earlier loads saw."""
         self.effective_from = history.effective_from
-        self.tick = DAY_MICROS if column_type(pair.stored, versions.start) == "date" else 1
-        self.clock = self._whole_ticks(f"{micros_of_text(pair.step.run.clock)}L")
-        self.has_places = bool(self.effective_from and (pair.target.order_by or self.tick > 1))
-        tracked = pair.columns(history.tracked_in(pair))
+        self.tick = DAY_MICROS if column_type(comparison.stored, versions.start) == "date" else 1
+        """The microseconds in the finest step of a version's start."""
+        self.clock = self._whole_ticks(f"{micros_of_text(comparison.step.run.clock)}L")
+        self.has_order = bool(self.effective_from and (comparison.target.order_by or self.tick > 1))
+        tracked = comparison.columns(history.tracked_in(comparison))
         self.tracked = {column.name.lower() for column in tracked}
-        self._values = f"""{struct_of(pair.attributes())} AS attributes,
-            {comparable_struct_of(tracked)} AS tracked, {comparable_struct_of(pair.attributes())} AS whole,
-            {comparable_struct_of([c for c in tracked if c.name.lower() in first_tracked])} AS firm"""
+        self._values = f"""{struct_of(comparison.attributes())} AS attributes,
+            {comparable_struct_of(tracked)} AS tracked,
+            {comparable_struct_of(comparison.attributes())} AS all_values,
+            {comparable_struct_of([c for c in tracked if c.name.lower() in first_tracked])} AS always_tracked"""
 
     def staged(self) -> str:
         """SQL for the stage's rows, in an event's terms."""
-        pair = self.pair
-        return f"""SELECT {pair.member()} AS member, {self._values}, {self._timing(pair.new)},
-            {is_delete(pair.target)} AS gone, {STAGED} AS origin FROM {pair.step.view(pair.new)}"""
+        comparison = self.comparison
+        return f"""SELECT {comparison.member()} AS member, {self._values}, {self._timing(comparison.new)},
+            {is_delete(comparison.target)} AS is_deletion, {STAGED} AS origin
+            FROM {comparison.step.view(comparison.new)}"""
+
+    def seen_entry(self, alias: str = "") -> str:
+        """SQL for an event as _seen keeps it, where its order is called `place`."""
+        order = f"{alias}order_value" if self.has_order else "CAST(NULL AS INT)"
+        return f"named_struct('at', {alias}at, 'place', {order})"
 
     def narrowed_to(self, new: DataFrame, stored: DataFrame) -> "Timeline":
         narrowed = copy.copy(self)
-        narrowed.pair = replace(self.pair, new=new, stored=stored, is_narrowed=True)
+        narrowed.comparison = replace(self.comparison, new=new, stored=stored, is_narrowed=True)
         return narrowed
 
     def events(self) -> str:
         """SQL."""
-        pair, deletes = self.pair, self.deletes
-        concerned = "" if pair.target.delete_missing or pair.is_narrowed else "LEFT SEMI JOIN staged USING (member)"
-        columns = "member, attributes, tracked, whole, firm, at, place, recency, gone, origin"
+        comparison, deletes = self.comparison, self.deletes
+        concerned = (
+            "" if comparison.target.delete_missing or comparison.is_narrowed else "LEFT SEMI JOIN staged USING (member)"
+        )
+        columns = (
+            "member, attributes, tracked, all_values, always_tracked, at, order_value, recency, is_deletion, origin"
+        )
         earlier = ""
         if deletes is not None:
-            earlier = f"""UNION ALL SELECT member, NULL, NULL, NULL, NULL, at, place, NULL, true, {SEEN_BEFORE}, NULL
-                FROM (SELECT {pair.member()} AS member, {self._timing(deletes)} FROM {pair.step.view(deletes)})
-                {concerned}"""
+            earlier = f"""UNION ALL
+                SELECT member, NULL, NULL, NULL, NULL, at, order_value, NULL, true, {SEEN_BEFORE}, NULL
+                FROM (SELECT {comparison.member()} AS member, {self._timing(deletes)}
+                    FROM {comparison.step.view(deletes)}) {concerned}"""
         return f"""WITH staged AS ({self.staged()}), stored AS (SELECT * FROM ({self.stored()}) {concerned})
-            SELECT {columns}, was FROM ({self._stored_events()})
+            SELECT {columns}, stored_row FROM ({self._stored_events()})
             UNION ALL SELECT {columns}, NULL FROM staged {earlier}"""
 
     def _whole_ticks(self, micros: str) -> str:
         return micros if self.tick == 1 else f"({micros} - pmod({micros}, {self.tick}))"
 
-    def _place(self, exact: str) -> str:
+    def _order_value(self, exact: str) -> str:
         """Where versions are dated by the day, the time of day orders the rows of one day."""
-        order = self.pair.columns(self.pair.target.order_by)
+        order = self.comparison.columns(self.comparison.target.order_by)
         pairs = [f"{sql_literal(column.name)}, {sql_name(column.name)}" for column in order]
         pairs = [f"'_exact', {exact}", *pairs] if self.tick > 1 and self.effective_from else pairs
         return f"named_struct({', '.join(pairs)})" if pairs else "0"
 
     def _timing(self, rows: DataFrame) -> str:
         exact = to_micros(rows, self.effective_from) if self.effective_from else self.clock
-        place = self._place(exact) if self.has_places else "0"
-        return f"{self._whole_ticks(exact)} AS at, {place} AS place, {self._recency(exact)} AS recency"
+        order_value = self._order_value(exact) if self.has_order else "0"
+        return f"{self._whole_ticks(exact)} AS at, {order_value} AS order_value, {self._recency(exact)} AS recency"
 
     def _recency(self, exact: str) -> str:
         at = self._whole_ticks(exact) if self.effective_from else "0L"
-        return f"named_struct('at', {at}, 'place', {self._place(exact)})"
+        return f"named_struct('at', {at}, 'order_value', {self._order_value(exact)})"
 
     def stored(self) -> str:
         """SQL for the table's versions, in an event's terms."""
-        pair, stored = self.pair, self.pair.stored
+        comparison, stored = self.comparison, self.comparison.stored
         exact = start = to_micros(stored, self.versions.start)
         if self.effective_from and column_type(stored, self.effective_from):
             exact = f"coalesce({to_micros(stored, self.effective_from)}, {start})"
-        return f"""SELECT {pair.member()} AS member, {self._values}, {pair.stored_key()} AS was_key, {start} AS starts,
-            {self.versions.end_micros(stored)} AS ends, {self._recency(exact)} AS recency,
+        return f"""SELECT {comparison.member()} AS member, {self._values}, {comparison.stored_key()} AS was_key,
+            {start} AS starts, {self.versions.end_micros(stored)} AS ends, {self._recency(exact)} AS recency,
             {SEEN_COLUMN if self.effective_from else "CAST(NULL AS STRING)"} AS seen,
-            {pair.members.is_placeholder(stored)} AS is_placeholder FROM {pair.stored_members()}"""
+            {comparison.members.is_placeholder(stored)} AS is_placeholder FROM {comparison.stored_members()}"""
 
     def _stored_events(self) -> str:
         kind = "int"
-        if self.has_places:
-            kind = type_sql(self.pair.new.selectExpr(self._place("0L")).schema[0].dataType.jsonValue())
-        no_place = f"CAST({'NULL' if self.has_places else 0} AS {kind})"
+        if self.has_order:
+            kind = type_sql(self.comparison.new.selectExpr(self._order_value("0L")).schema[0].dataType.jsonValue())
+        no_order = f"CAST({'NULL' if self.has_order else 0} AS {kind})"
         shape = sql_literal(f"array<struct<at: bigint, place: {kind}>>")
-        sightings = f"from_json(coalesce(seen, '[]'), {shape}, {SEEN_FORMAT})"
+        seen_entries = f"from_json(coalesce(seen, '[]'), {shape}, {SEEN_FORMAT})"
 
-        def event(at: str, place: str, origin: object) -> str:
-            return f"named_struct('at', {at}, 'place', {place}, 'origin', {origin})"
+        def event(at: str, order_value: str, origin: object) -> str:
+            return f"named_struct('at', {at}, 'order_value', {order_value}, 'origin', {origin})"
 
-        start = event("starts", no_place, f"if(is_placeholder, {PLACEHOLDER}, {STORED_START})")
-        sighting = event("s.at", "s.place" if self.has_places else "0", SEEN_BEFORE)
-        own_recency = (
-            "recency" if not self.effective_from else "greatest(recency, named_struct('at', at, 'place', place))"
+        start = event("starts", no_order, f"if(is_placeholder, {INFERRED}, {STORED_START})")
+        seen_before = event(
+            "s.at", "s.place" if self.has_order else "0", f"if(s.at >= ends, {OUTRANKED}, {SEEN_BEFORE})"
         )
-        # `apart`: the table already holds two like versions side by side, as an adopted one may. They stay two.
+        own_recency = (
+            "recency"
+            if not self.effective_from
+            else "greatest(recency, named_struct('at', at, 'order_value', order_value))"
+        )
+        # `stands_apart`: the table already holds two like versions side by side, as an adopted one may. They stay two.
         return f"""
-            SELECT member, attributes, tracked, whole, firm, at, place, {own_recency} AS recency, origin,
-                origin <= {STORED_END} AS gone,
-                if(origin IN ({PLACEHOLDER}, {STORED_START}),
-                    struct(starts, was_key, ends, whole, seen, is_placeholder, apart), NULL) AS was
+            SELECT member, attributes, tracked, all_values, always_tracked, at, order_value, origin,
+                {own_recency} AS recency, origin IN ({INFERRED}, {STORED_END}) AS is_deletion,
+                if(origin IN ({INFERRED}, {STORED_START}),
+                    struct(starts, was_key, ends, all_values, seen, is_placeholder, stands_apart), NULL) AS stored_row
             FROM (
-                SELECT *, NOT ends <=> lead(starts) OVER in_turn AND ends IS NOT NULL AS is_ended,
-                    tracked <=> lag(tracked) OVER in_turn AND starts <=> lag(ends) OVER in_turn AS apart
-                FROM stored WINDOW in_turn AS (PARTITION BY member ORDER BY starts))
+                SELECT *, NOT ends <=> lead(starts) OVER by_time AND ends IS NOT NULL AS is_ended,
+                    tracked <=> lag(tracked) OVER by_time AND starts <=> lag(ends) OVER by_time AS stands_apart
+                FROM stored WINDOW by_time AS (PARTITION BY member ORDER BY starts))
             LATERAL VIEW inline(concat(
-                array({start}, {event("ends", no_place, STORED_END)}), transform({sightings}, s -> {sighting}))) e
+                array({start}, {event("ends", no_order, STORED_END)}), transform({seen_entries}, s -> {seen_before}))) e
             WHERE origin <> {STORED_END} OR is_ended"""
 
 # METADATA ********************
@@ -986,133 +1027,159 @@ class Timeline:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/history.py
+
 # CELL ********************
 
-# model/history.py
-"""Type 2 history. Each member's versions are worked out anew from its events, in whatever order they came."""
+"""Type 2 history. Each member's versions are worked out anew from its events, in whatever order they came.
+
+The table has Seattle from the 1st, seen again on the 3rd. The stage brings a late row, Tacoma on the 2nd:
+
+  events      1st Seattle (stored start)   2nd Tacoma (staged)   3rd Seattle (seen before)
+  spans       Seattle from the 1st         Tacoma from the 2nd   Seattle from the 3rd
+  changes     update: it ends on the 2nd   insert                insert
+
+history_timeline.py says what an event's columns are.
+"""
 
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
 
-_EVENT_VALUES = "member, attributes, tracked, whole, firm, spare"
+_EVENT_VALUES = "member, attributes, tracked, all_values, always_tracked, inferred_row"
 
 
 def history_changes(timeline: Timeline) -> DataFrame:
     """A frame of changes. Every window and group is by member, so the events are shuffled once."""
-    return timeline.pair.step.spark.sql(f"""
+    return timeline.comparison.step.spark.sql(f"""
         WITH events AS ({timeline.events()}),
         with_member_facts AS ({_with_member_facts(timeline)}),
-        completed AS ({_completed(timeline)}),
-        winners AS ({_winners(timeline)}),
+        with_implied_events AS ({_with_implied_events(timeline)}),
+        one_event_per_time AS ({_one_event_per_time(timeline)}),
         spans AS ({_spans(timeline)})
-        {_differences(timeline)}""")
+        {_differences_from_table(timeline)}""")
 
 
 def _with_member_facts(timeline: Timeline) -> str:
-    """Each event, with what holds for its member as a whole."""
-    is_stored = f"origin BETWEEN {STORED_END} AND {STAGED - 1}"
+    """Each event, with what holds for its member as a whole: its latest values, and the row that a fact inferred."""
+    is_stored = f"origin IN ({STORED_END}, {STORED_START}, {SEEN_BEFORE})"
+    values = "struct(attributes, all_values, at, order_value)"
     # Without a time of its own, a row that is older by `order_by` than the stored one has nowhere to go.
-    is_heard = "true" if timeline.effective_from else f"origin <> {STAGED} OR recency >= newest"
+    is_not_stale = "true" if timeline.effective_from else f"origin <> {STAGED} OR recency >= newest"
     return f"""
         SELECT * FROM (
             SELECT *,
-                max_by(struct(attributes, whole), if(gone, NULL, struct(recency, origin, at)))
-                    OVER everything AS latest,
-                max_by(struct(attributes, whole), if(origin = {STAGED} AND NOT gone, recency, NULL))
-                    OVER everything AS latest_staged,
-                first(if(origin = {PLACEHOLDER}, was, NULL), true) OVER everything AS spare,
-                max(recency) OVER everything AS newest,
-                max(if(origin = {STAGED}, recency, NULL)) OVER everything AS newest_staged,
-                max(if({is_stored}, at, NULL)) OVER everything AS last_at,
-                max(if({is_stored} AND gone, at, NULL)) OVER everything AS last_gone_at
-            FROM events WINDOW everything AS (PARTITION BY member))
-        WHERE origin <> {PLACEHOLDER} AND ({is_heard})"""
+                max_by({values}, if(is_deletion, NULL, struct(recency, origin, at)))
+                    OVER of_member AS latest,
+                max_by({values}, if(origin = {STAGED} AND NOT is_deletion, recency, NULL))
+                    OVER of_member AS latest_staged,
+                first(if(origin = {INFERRED}, stored_row, NULL), true) OVER of_member AS inferred_row,
+                max(recency) OVER of_member AS newest,
+                max(if(origin = {STAGED}, recency, NULL)) OVER of_member AS newest_staged,
+                max(if({is_stored}, at, NULL)) OVER of_member AS last_at,
+                max(if({is_stored} AND is_deletion, at, NULL)) OVER of_member AS last_deleted_at
+            FROM events WINDOW of_member AS (PARTITION BY member))
+        WHERE origin NOT IN ({INFERRED}, {OUTRANKED}) AND ({is_not_stale})"""
 
 
-def _completed(timeline: Timeline) -> str:
-    """Adds what a full snapshot implies: a member that it lacks has gone, and one that it shows is there now."""
-    is_backwards = "false" if timeline.effective_from else f"origin = {STAGED} AND at < last_at"
+def _with_implied_events(timeline: Timeline) -> str:
+    """Adds what a full snapshot implies: a member that it lacks is deleted now, and one that it shows is there now."""
     implies, latest = "false", "latest"
-    if timeline.pair.target.delete_missing:
-        has_gone = f"newest_staged IS NULL AND origin = {STORED_START} AND was.ends IS NULL"
-        is_back = f"origin = {STAGED} AND recency = newest_staged AND at <= last_gone_at"
-        implies = f"({has_gone}) OR ({is_back})"
+    if timeline.comparison.target.delete_missing:
+        is_missing = f"newest_staged IS NULL AND origin = {STORED_START} AND stored_row.ends IS NULL"
+        is_back = f"origin = {STAGED} AND recency = newest_staged AND at <= last_deleted_at"
+        implies = f"({is_missing}) OR ({is_back})"
         if timeline.effective_from:
             # A return is dated by the run, and must not outrank the source's own later rows in the type 1 columns.
-            latest = "if(newest_staged.at <= last_gone_at, coalesce(latest_staged, latest), latest)"
+            latest = "if(newest_staged.at <= last_deleted_at, coalesce(latest_staged, latest), latest)"
     now = f"greatest({timeline.clock}, last_at + if(origin = {STAGED}, 0, {timeline.tick}))"
+    clock_went_back = "false" if timeline.effective_from else f"origin = {STAGED} AND at < last_at"
     return f"""
-        SELECT {_EVENT_VALUES}, {latest} AS latest, place, if(implied, {now}, at) AS at,
-            if(implied, {IMPLIED}, origin) AS origin,
-            if(implied, origin <> {STAGED}, gone) AS gone, if(implied, NULL, was) AS was,
-            (at IS NULL OR {is_backwards}) IS TRUE AS is_misplaced
+        SELECT {_EVENT_VALUES}, {latest} AS latest, order_value, if(implied, {now}, at) AS at,
+            if(implied, {IMPLIED}, origin) AS origin, if(implied, origin <> {STAGED}, is_deletion) AS is_deletion,
+            if(implied, NULL, stored_row) AS stored_row, (at IS NULL OR {clock_went_back}) IS TRUE AS lacks_time
         FROM with_member_facts LATERAL VIEW explode(if({implies}, array(false, true), array(false))) e AS implied"""
 
 
-def _winners(timeline: Timeline) -> str:
-    """One event for each time: the winner. It clashes with a different one that nothing ranks below it."""
-    # Against a stored row only the tracked columns count: the others are simply overwritten.
-    against_stored = "NOT firm <=> top.firm" if timeline.effective_from else "false"
-    rivals = STORED_START if timeline.effective_from else STAGED
+def _one_event_per_time(timeline: Timeline) -> str:
+    """Of a member's events at one time, the highest ranked wins. A staged winner conflicts with a different equal."""
+    # A stored row is a rival only where the source dates it. Its untracked columns are simply overwritten.
+    rivals = (STORED_START, SEEN_BEFORE, STAGED, IMPLIED) if timeline.effective_from else (STAGED, IMPLIED)
+    is_tied = f"winner.origin = {STAGED} AND origin IN {rivals} AND order_value <=> winner.order_value"
+    tracked_differ = "NOT always_tracked <=> winner.always_tracked" if timeline.effective_from else "false"
+    values_differ = f"if(origin = {STAGED}, NOT all_values <=> winner.all_values, {tracked_differ})"
+    differs = f"is_deletion <> winner.is_deletion OR NOT is_deletion AND {values_differ}"
     return f"""
         SELECT * FROM (
-            SELECT {_EVENT_VALUES}, latest, at, place, origin, gone, turn, first(was, true) OVER moment AS was,
-                max(is_misplaced OR top.origin = {STAGED} AND origin >= {rivals} AND place <=> top.place AND (
-                    gone <> top.gone OR NOT gone AND if(origin = {STAGED}, NOT whole <=> top.whole, {against_stored})
-                )) OVER moment AS clashes
+            SELECT {_EVENT_VALUES}, latest, at, order_value, origin, is_deletion, ranking,
+                first(stored_row, true) OVER at_one_time AS stored_row,
+                max(lacks_time OR {is_tied} AND ({differs})) OVER at_one_time AS has_conflict
             FROM (
-                SELECT *, row_number() OVER ranked AS turn,
-                    first(struct(origin, place, gone, whole, firm)) OVER ranked AS top
-                FROM completed WINDOW ranked AS (
-                    PARTITION BY member, at ORDER BY origin = {IMPLIED} DESC, place DESC NULLS LAST, origin DESC))
-            WINDOW moment AS (PARTITION BY member, at))
-        WHERE turn = 1"""
+                SELECT *, row_number() OVER ranked AS ranking,
+                    first(struct(origin, order_value, is_deletion, all_values, always_tracked)) OVER ranked AS winner
+                FROM with_implied_events WINDOW ranked AS (
+                    PARTITION BY member, at ORDER BY origin = {IMPLIED} DESC, order_value DESC NULLS LAST, origin DESC))
+            WINDOW at_one_time AS (PARTITION BY member, at))
+        WHERE ranking = 1"""
 
 
 def _spans(timeline: Timeline) -> str:
-    """A row for each stretch of time in which a member is gone, or keeps its tracked values."""
-    place = "place" if timeline.has_places else "CAST(NULL AS INT)"
+    """A row for each stretch of time in which a member is deleted, or keeps its tracked values."""
+    starts_span = """NOT is_deletion <=> lag(is_deletion) OVER by_time
+        OR NOT is_deletion AND (NOT tracked <=> lag(tracked) OVER by_time OR stored_row.stands_apart IS TRUE)"""
     return f"""
-        SELECT member, span, min(at) AS starts, first(gone) AS gone, first(latest) AS latest, first(spare) AS spare,
-            min_by(struct(attributes, whole, origin, place), at) AS earliest,
-            array_sort(collect_list(was)) AS stored_rows, min(if(clashes, struct(at), NULL)) AS clash,
-            array_sort(collect_list(if(origin = {IMPLIED}, NULL, struct(at, {place} AS place)))) AS sightings
+        SELECT member, span, min(at) AS starts, first(is_deletion) AS is_deletion, first(latest) AS latest,
+            min_by(struct(attributes, all_values, origin, order_value), at) AS earliest,
+            array_sort(collect_list(stored_row)) AS stored_rows, first(inferred_row) AS inferred_row,
+            min(if(has_conflict, struct(at), NULL)) AS conflict,
+            array_sort(collect_list(if(origin = {IMPLIED}, NULL, {timeline.seen_entry()}))) AS seen_entries
         FROM (
-            SELECT *, count_if(is_change) OVER (PARTITION BY member ORDER BY at) AS span
+            SELECT *, count_if(starts_span) OVER (PARTITION BY member ORDER BY at) AS span
             FROM (
-                SELECT *, NOT gone <=> lag(gone) OVER in_turn
-                    OR NOT gone AND (NOT tracked <=> lag(tracked) OVER in_turn OR was.apart IS TRUE) AS is_change
-                FROM winners WINDOW in_turn AS (PARTITION BY member ORDER BY at)))
+                SELECT *, {starts_span} AS starts_span
+                FROM one_event_per_time WINDOW by_time AS (PARTITION BY member ORDER BY at)))
         GROUP BY member, span"""
 
 
-def _differences(timeline: Timeline) -> str:
+def _differences_from_table(timeline: Timeline) -> str:
     """A version takes over the first stored row that starts within it, and so its key. Any other is removed."""
-    seen = "CAST(NULL AS STRING)"
-    if timeline.effective_from:
-        seen = f"nullif(to_json(filter(sightings, s -> s.at > starts OR s.place IS NOT NULL), {SEEN_FORMAT}), '[]')"
     return f"""
         SELECT * FROM (
-            SELECT member, attributes, was.was_key, was.starts AS was_start, ends, seen,
-                if(clash IS NULL, starts, clash.at) AS starts,
-                CASE WHEN clash IS NOT NULL THEN 'clash'
-                    WHEN gone OR turn > 0 THEN if(was IS NULL, NULL, 'remove')
-                    WHEN was IS NULL THEN 'insert'
-                    WHEN was.ends IS NULL AND is_deleted AND NOT was.is_placeholder THEN 'close'
-                    WHEN was.is_placeholder
-                        OR NOT struct(starts, ends, whole) <=> struct(was.starts, was.ends, was.whole) THEN 'update'
-                    WHEN NOT seen <=> was.seen THEN 'note' END AS action
+            SELECT member, attributes, old.was_key, old.starts AS was_start, ends, seen,
+                if(conflict IS NULL, starts, conflict.at) AS starts,
+                CASE WHEN conflict IS NOT NULL THEN 'conflict'
+                    WHEN is_deletion OR stored_index > 0 THEN if(old IS NULL, NULL, 'remove')
+                    WHEN old IS NULL THEN 'insert'
+                    WHEN old.is_placeholder THEN 'update'
+                    WHEN old.ends IS NULL AND ends_in_deletion THEN 'close'
+                    WHEN NOT struct(starts, ends, all_values) <=> struct(old.starts, old.ends, old.all_values)
+                        THEN 'update'
+                    WHEN NOT seen <=> old.seen THEN 'update_seen' END AS action
             FROM (
-                SELECT *, coalesce(stored_row, if(starts = first_start, spare, NULL)) AS was, {seen} AS seen,
+                SELECT *, coalesce(stored_row, if(starts = first_start, inferred_row, NULL)) AS old,
+                    {_seen_value(timeline)} AS seen,
                     {_version_values(timeline, "attributes")} AS attributes,
-                    {_version_values(timeline, "whole")} AS whole
+                    {_version_values(timeline, "all_values")} AS all_values
                 FROM (
-                    SELECT *, lead(starts) OVER in_turn AS ends, lead(gone) OVER in_turn AS is_deleted,
-                        min(if(gone, NULL, starts)) OVER (PARTITION BY member) AS first_start
-                    FROM spans WINDOW in_turn AS (PARTITION BY member ORDER BY span))
-                LATERAL VIEW OUTER posexplode(stored_rows) e AS turn, stored_row))
+                    SELECT *, lead(starts) OVER by_time AS ends, lead(is_deletion) OVER by_time AS ends_in_deletion,
+                        min(if(is_deletion, NULL, starts)) OVER (PARTITION BY member) AS first_start,
+                        max(if(is_deletion, NULL, starts)) OVER (PARTITION BY member) AS last_start
+                    FROM spans WINDOW by_time AS (PARTITION BY member ORDER BY span))
+                LATERAL VIEW OUTER posexplode(stored_rows) e AS stored_index, stored_row))
         WHERE action IS NOT NULL"""
+
+
+def _seen_value(timeline: Timeline) -> str:
+    """A version's events beside its start. The last also keeps the time of a later row that a delete outranked."""
+    if not timeline.effective_from:
+        return "CAST(NULL AS STRING)"
+    entries = "filter(seen_entries, s -> s.at > starts OR s.place IS NOT NULL)"
+    if timeline.has_order:
+        is_outranked = "starts = last_start AND latest.at >= ends"
+        entries = f"if({is_outranked}, array_append({entries}, {timeline.seen_entry('latest.')}), {entries})"
+    return f"nullif(to_json({entries}, {SEEN_FORMAT}), '[]')"
 
 
 def _version_values(timeline: Timeline, form: str) -> str:
@@ -1123,17 +1190,17 @@ def _version_values(timeline: Timeline, form: str) -> str:
             return _own_time(timeline, column)
         return f"{'earliest' if column.name.lower() in timeline.tracked else 'latest'}.{form}.{sql_name(column.name)}"
 
-    pairs = [f"{sql_literal(column.name)}, {value(column)}" for column in timeline.pair.attributes()]
+    pairs = [f"{sql_literal(column.name)}, {value(column)}" for column in timeline.comparison.attributes()]
     return f"named_struct({', '.join(pairs)})" if pairs else "0"
 
 
 def _own_time(timeline: Timeline, column: T.StructField) -> str:
-    """Where a late row has split a version, the second part starts at a sighting, of which only the time was kept."""
-    exact = "earliest.place._exact" if timeline.tick > 1 else "starts"
+    """Where a late row has split a version, the second part starts at an entry of _seen, which has only its time."""
+    exact = "earliest.order_value._exact" if timeline.tick > 1 else "starts"
     is_split = f"""earliest.origin = {SEEN_BEFORE}
-        AND NOT {to_micros(timeline.pair.new, column.name, "earliest.attributes")} <=> {exact}"""
-    sighted = from_micros(exact, column.dataType.simpleString())
-    return f"if({is_split}, {sighted}, earliest.attributes.{sql_name(column.name)})"
+        AND NOT {to_micros(timeline.comparison.new, column.name, "earliest.attributes")} <=> {exact}"""
+    seen_at = from_micros(exact, column.dataType.simpleString())
+    return f"if({is_split}, {seen_at}, earliest.attributes.{sql_name(column.name)})"
 
 # METADATA ********************
 
@@ -1142,60 +1209,74 @@ def _own_time(timeline: Timeline, column: T.StructField) -> str:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/history_fast_paths.py
+
 # CELL ********************
 
-# model/history_fast_paths.py
-"""Cheaper ways to the changes that history.py gives. Both are for a stage with one row per key."""
+"""Cheaper ways to the changes that history.py gives."""
+
+from dataclasses import replace
 
 from pyspark.sql import DataFrame
+
+
+def in_key_range(comparison: Comparison, existing: TableInfo) -> Comparison:
+    """Without the stored rows in files that cannot hold the stage's keys, where that is worth finding out."""
+    target = comparison.target
+    key_range = None if target.delete_missing else stored_key_range(comparison.new, target.keys, existing)
+    if key_range is None:
+        return comparison
+    return replace(comparison, stored=comparison.stored.alias("stored").where(key_range), key_range=key_range)
 
 
 @fast_path
 def first_versions(timeline: Timeline) -> DataFrame | None:
     """The changes to an empty table: each row is its member's only version."""
-    if not timeline.pair.is_one_per_key:
+    if not timeline.comparison.is_one_per_key:
         return None
-    seen = f"to_json(array(struct(at, place)), {SEEN_FORMAT})" if timeline.has_places else "CAST(NULL AS STRING)"
-    return timeline.pair.step.spark.sql(f"""
+    seen = f"to_json(array({timeline.seen_entry()}), {SEEN_FORMAT})" if timeline.has_order else "CAST(NULL AS STRING)"
+    return timeline.comparison.step.spark.sql(f"""
         SELECT member, attributes, CAST(NULL AS BIGINT) AS was_key, CAST(NULL AS BIGINT) AS was_start,
-            CAST(NULL AS BIGINT) AS ends, {seen} AS seen, at AS starts, if(at IS NULL, 'clash', 'insert') AS action
-        FROM ({timeline.staged()}) WHERE at IS NULL OR NOT gone""")
+            CAST(NULL AS BIGINT) AS ends, {seen} AS seen, at AS starts, if(at IS NULL, 'conflict', 'insert') AS action
+        FROM ({timeline.staged()}) WHERE at IS NULL OR NOT is_deletion""")
 
 
 @fast_path
 def without_settled_members(timeline: Timeline) -> Timeline | None:
     """Leaves out each member whose row tells nothing new, which in a full snapshot is nearly every one."""
-    pair = timeline.pair
-    step = pair.step
-    if not pair.is_one_per_key or timeline.deletes is not None:
+    comparison = timeline.comparison
+    step = comparison.step
+    if not comparison.is_one_per_key or timeline.deletes is not None:
         return None
     is_known = "true"
     if timeline.effective_from:
-        sighting = "struct(new.at, new.place)" if timeline.has_places else "struct(new.at)"
-        is_start = "false" if timeline.has_places else "new.at = old.starts"
-        is_known = f"({is_start} OR contains(old.seen, to_json({sighting}, {SEEN_FORMAT})))"
-    values = [c.name for c in pair.attributes() if c.name.lower() != (timeline.effective_from or "").lower()]
+        is_start = "false" if timeline.has_order else "new.at = old.starts"
+        is_known = f"({is_start} OR contains(old.seen, to_json({timeline.seen_entry('new.')}, {SEEN_FORMAT})))"
+    values = [c.name for c in comparison.attributes() if c.name.lower() != (timeline.effective_from or "").lower()]
 
     def alike(names: list[str]) -> str:
-        return " AND ".join(f"new.whole.{name} <=> old.whole.{name}" for name in map(sql_name, names)) or "true"
+        return (
+            " AND ".join(f"new.all_values.{name} <=> old.all_values.{name}" for name in map(sql_name, names)) or "true"
+        )
 
     overwritten = [name for name in values if name.lower() not in timeline.tracked]
     # The open version is the row itself, and the closed ones already have its type 1 values.
-    settles = f"""NOT new.gone AND NOT old.is_placeholder AND new.at >= old.starts
+    settles = f"""NOT new.is_deletion AND NOT old.is_placeholder AND new.at >= old.starts
         AND if(old.ends IS NULL, {alike(values)} AND {is_known}, {alike(overwritten)})"""
     versions = f"SELECT *, max(ends IS NULL) OVER (PARTITION BY member) AS is_open FROM ({timeline.stored()})"
     unsettled = step.spark.sql(f"""
         SELECT DISTINCT coalesce(new.member, old.member) AS _lakewright_member FROM ({timeline.staged()}) new
-        {"FULL" if pair.target.delete_missing else "LEFT"} JOIN ({versions}) old ON new.member = old.member
+        {"FULL" if comparison.target.delete_missing else "LEFT"} JOIN ({versions}) old ON new.member = old.member
         WHERE (old.is_open AND {settles}) IS NOT TRUE""")
-    unsettled = step.hold(unsettled)
+    unsettled = step.materialize(unsettled)
 
     def of_unsettled(rows: DataFrame) -> DataFrame:
-        return step.spark.sql(
-            f"SELECT * FROM {step.view(rows)} SEMI JOIN {step.view(unsettled)} ON {pair.member()} = _lakewright_member"
-        )
+        is_unsettled = f"{comparison.member()} = _lakewright_member"
+        return step.spark.sql(f"SELECT * FROM {step.view(rows)} SEMI JOIN {step.view(unsettled)} ON {is_unsettled}")
 
-    return timeline.narrowed_to(of_unsettled(pair.new), of_unsettled(pair.stored))
+    return timeline.narrowed_to(of_unsettled(comparison.new), of_unsettled(comparison.stored))
 
 # METADATA ********************
 
@@ -1204,9 +1285,54 @@ def without_settled_members(timeline: Timeline) -> Timeline | None:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/type_1.py
+
 # CELL ********************
 
-# model/dimension_changes.py
+"""A dimension without history: a member's row is overwritten, and keeps its surrogate key."""
+
+from pyspark.sql import DataFrame
+
+
+def type_1_changes(comparison: Comparison) -> DataFrame:
+    """A frame of changes. The stage has one row per key."""
+    target, attributes = comparison.target, comparison.attributes()
+    shared = f"""{comparison.member()} AS member, {comparable_struct_of(attributes)} AS all_values,
+        {struct_of(comparison.columns(target.order_by))} AS order_value"""
+    return comparison.step.spark.sql(f"""
+        SELECT * FROM (
+            SELECT coalesce(new.member, stored.member) AS member, new.attributes, stored.was_key,
+                CAST(NULL AS BIGINT) AS was_start, 0L AS starts, CAST(NULL AS BIGINT) AS ends,
+                CAST(NULL AS STRING) AS seen,
+                CASE WHEN stored.member IS NULL THEN if(new.is_deletion, NULL, 'insert')
+                    WHEN stored.is_placeholder THEN if(new.is_deletion IS NOT FALSE, NULL, 'update')
+                    WHEN new.member IS NULL THEN 'remove'
+                    WHEN new.order_value < stored.order_value THEN NULL
+                    WHEN new.is_deletion THEN 'remove'
+                    WHEN NOT new.all_values <=> stored.all_values THEN 'update' END AS action
+            FROM (SELECT {shared}, {struct_of(attributes)} AS attributes, {is_delete(target)} AS is_deletion
+                FROM {comparison.step.view(comparison.new)}) new
+            {"FULL" if target.delete_missing else "LEFT"} JOIN (
+                SELECT {shared}, {comparison.stored_key()} AS was_key,
+                    {comparison.members.is_placeholder(comparison.stored)} AS is_placeholder
+                FROM {comparison.stored_members()}) stored ON new.member = stored.member)
+        WHERE action IS NOT NULL""")
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### model/dimension_changes.py
+
+# CELL ********************
+
 """Works out what a stage changes in a dimension, and refuses rows that contradict each other."""
 
 from collections import Counter
@@ -1215,44 +1341,52 @@ from dataclasses import replace
 from pyspark.sql import DataFrame
 
 
-def changes_to_dimension(dimension: Dimension, pair: Comparison, old: TableInfo | None) -> DataFrame:
-    """A frame of changes, as changes.py describes it. `old` is None where the table starts empty."""
-    step, history, versions = pair.step, dimension.history, dimension.members.versions
-    if old and not history.effective_from:  # a row without a time of its own cannot go before a delete
-        pair = replace(pair, new=without_deleted(step, pair.new, pair.target))
+def initial_changes(dimension: Dimension, comparison: Comparison) -> DataFrame:
+    """A frame of changes, as comparison.py describes it, to a table that starts empty."""
+    history, versions = dimension.history, dimension.members.versions
     if versions is None:
-        return overwriting_changes(pair)
-    like = dimension.ordered_deletes(pair.new) if old and history.effective_from else None
-    deletes = None if like is None else known_deletes(step, pair.target, like)
-    timeline = Timeline(pair, history, versions, history.first_tracked(pair, old), deletes)
-    if old is None:
-        return first_versions(timeline) or history_changes(timeline)
+        return type_1_changes(comparison)
+    timeline = Timeline(comparison, history, versions, history.first_tracked(comparison, None), None)
+    return first_versions(timeline) or history_changes(timeline)
+
+
+def incremental_changes(dimension: Dimension, comparison: Comparison, existing: TableInfo) -> DataFrame:
+    step, target, history, versions = comparison.step, dimension.target, dimension.history, dimension.members.versions
+    earlier_deletes = None
+    if not history.effective_from:  # a row without a time of its own cannot go before a delete
+        comparison = replace(comparison, new=without_deleted(step, comparison.new, target))
+    elif (staged_deletes := dimension.ordered_deletes(comparison.new)) is not None:
+        earlier_deletes = known_deletes(step, target, staged_deletes)
+    if versions is None:
+        return type_1_changes(comparison)
+    timeline = Timeline(comparison, history, versions, history.first_tracked(comparison, existing), earlier_deletes)
     return history_changes(without_settled_members(timeline) or timeline)
 
 
-def count_changes(dimension: Dimension, pair: Comparison, changes: DataFrame) -> Counter[str]:
-    """How many changes there are of each kind. A clash stops the load."""
+def count_or_refuse_changes(dimension: Dimension, comparison: Comparison, changes: DataFrame) -> Counter[str]:
+    """How many changes there are of each kind. A conflict stops the load."""
     counts = Counter({row[0]: row[1] for row in changes.groupBy("action").count().collect()})
-    if counts["clash"]:
-        raise StepError(_describe_clashes(dimension.history.effective_from, pair, changes.where("action = 'clash'")))
+    if counts["conflict"]:
+        conflicts = changes.where("action = 'conflict'")
+        raise StepError(_describe_conflicts(dimension.history.effective_from, comparison, conflicts))
     return counts
 
 
-def _describe_clashes(dated_by: str | None, pair: Comparison, clashes: DataFrame) -> str:
-    keys = [column.name for column in pair.columns(pair.target.keys)]
+def _describe_conflicts(effective_from: str | None, comparison: Comparison, conflicts: DataFrame) -> str:
+    keys = [column.name for column in comparison.columns(comparison.target.keys)]
     samples = sample_rows(
-        pair.step, clashes.selectExpr("member.*", "timestamp_micros(starts) AS _time"), [*keys, "_time"]
+        comparison.step, conflicts.selectExpr("member.*", "timestamp_micros(starts) AS _time"), [*keys, "_time"]
     )
-    if not dated_by:
-        fault = f"Some versions start after the time of this run, {pair.step.run.clock}"
+    if not effective_from:
+        fault = f"Some versions start after the time of this run, {comparison.step.run.clock}"
         advice = "Add `effective_from`, or mend those versions."
     elif any(sample["_time"] is None for sample in samples):
         samples = [sample for sample in samples if sample["_time"] is None]
-        fault, advice = f"Some rows have no {dated_by}", "Give each row a time."
+        fault, advice = f"Some rows have no {effective_from}", "Give each row a time."
     else:
-        fault = f"Rows that differ have the same key and the same {dated_by}, in the stage or against the table"
-        advice = f"Add {'a column to ' if pair.target.order_by else ''}`order_by` to say which wins."
-    named = [{(dated_by or "time") if k == "_time" else k: v for k, v in sample.items()} for sample in samples]
+        fault = f"Rows that differ have the same key and the same {effective_from}, in the stage or against the table"
+        advice = f"Add {'a column to ' if comparison.target.order_by else ''}`order_by` to say which wins."
+    named = [{(effective_from or "time") if k == "_time" else k: v for k, v in sample.items()} for sample in samples]
     return f"{fault}, so nothing was written: {describe_samples(named, keys)}. {advice}"
 
 # METADATA ********************
@@ -1262,9 +1396,12 @@ def _describe_clashes(dated_by: str | None, pair: Comparison, clashes: DataFrame
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/dimension_rows.py
+
 # CELL ********************
 
-# model/dimension_rows.py
 """Turns a frame of changes into a dimension's rows, and writes them in one commit."""
 
 from pyspark.sql import DataFrame
@@ -1276,51 +1413,55 @@ def undated_values(members: Members, stored: DataFrame, key: str, *, is_inferred
     return {**dating, str(members.surrogate_key): key, INFERRED_COLUMN: str(is_inferred)}
 
 
-def _row_values(pair: Comparison) -> dict[str, str]:
+def _row_values(comparison: Comparison) -> dict[str, str]:
     """SQL, over numbered changes, for each column that a load sets."""
-    members = pair.members
-    values = {column.name: f"member.{sql_name(column.name)}" for column in pair.columns(pair.target.keys)}
-    values.update({column.name: f"attributes.{sql_name(column.name)}" for column in pair.attributes()})
+    members = comparison.members
+    values = {column.name: f"member.{sql_name(column.name)}" for column in comparison.columns(comparison.target.keys)}
+    values.update({column.name: f"attributes.{sql_name(column.name)}" for column in comparison.attributes()})
     if members.versions:
-        values.update({**members.versions.values(pair.stored, "starts", "ends"), SEEN_COLUMN: "seen"})
+        values.update({**members.versions.values(comparison.stored, "starts", "ends"), SEEN_COLUMN: "seen"})
     if members.surrogate_key:
         values.update({members.surrogate_key: "new_key", INFERRED_COLUMN: "false"})
-    return {name: value for name, value in values.items() if column_type(pair.stored, name)}
+    return {name: value for name, value in values.items() if column_type(comparison.stored, name)}
 
 
-def changed_rows(pair: Comparison, changes: DataFrame, last: int, inserts: int) -> DataFrame:
+def changed_rows(comparison: Comparison, changes: DataFrame, last: int, inserts: int) -> DataFrame:
     """The table's columns, then _action and _was_start."""
-    members = pair.members
+    members = comparison.members
     key = numbered("was_key", "member, starts", last, inserts) if members.surrogate_key and inserts else "was_key"
-    if (kind := column_type(pair.stored, members.surrogate_key or "")) in ("int", "smallint"):
+    if (kind := column_type(comparison.stored, members.surrogate_key or "")) in ("int", "smallint"):
         key = (
             f"coalesce(try_cast({key} AS {kind}), raise_error('The surrogate keys have outgrown their type, {kind}.'))"
         )
-    return pair.step.spark.sql(f"""
-        SELECT {select_as(pair.stored, _row_values(pair))}, action AS _action, was_start AS _was_start
-        FROM (SELECT *, {key} AS new_key FROM {pair.step.view(changes)})""")
+    return comparison.step.spark.sql(f"""
+        SELECT {select_as(comparison.stored, _row_values(comparison))}, action AS _action, was_start AS _was_start
+        FROM (SELECT *, {key} AS new_key FROM {comparison.step.view(changes)})""")
 
 
-def unknown_member_row(pair: Comparison) -> DataFrame:
+def unknown_member_row(comparison: Comparison) -> DataFrame:
     """In the columns of `changed_rows`."""
-    values = undated_values(pair.members, pair.stored, str(pair.members.unknown_key), is_inferred=False)
-    return pair.step.spark.sql(f"SELECT {select_as(pair.stored, values)}, 'insert' AS _action, NULL AS _was_start")
+    values = undated_values(
+        comparison.members, comparison.stored, str(comparison.members.unknown_key), is_inferred=False
+    )
+    return comparison.step.spark.sql(
+        f"SELECT {select_as(comparison.stored, values)}, 'insert' AS _action, NULL AS _was_start"
+    )
 
 
-def merge_changed_rows(pair: Comparison, rows: DataFrame, in_range: str) -> None:
-    """`in_range` holds for each stored row that they change."""
-    step, members = pair.step, pair.members
-    table = step.table(pair.target.table)
+def merge_changed_rows(comparison: Comparison, rows: DataFrame) -> None:
+    step, members = comparison.step, comparison.members
+    table = step.table(comparison.target.table)
     if members.surrogate_key:
         same = f"stored.{sql_name(members.surrogate_key)} = new.{sql_name(members.surrogate_key)}"
     else:
-        start = to_micros(pair.stored, members.versions.start, "stored") if members.versions else "NULL"
-        same = f"{same_in(pair.target.keys, 'stored', 'new')} AND {start} = new._was_start"
-    names = list(_row_values(pair))
+        start = to_micros(comparison.stored, members.versions.start, "stored") if members.versions else "NULL"
+        same = f"{same_in(comparison.target.keys, 'stored', 'new')} AND {start} = new._was_start"
+    names = list(_row_values(comparison))
     values = [f"new.{sql_name(name)}" for name in names]
     updates = ", ".join(f"{sql_name(name)} = {value}" for name, value in zip(names, values, strict=True))
     with step.committing(table):
-        step.spark.sql(f"""MERGE INTO {table} AS stored USING {step.view(rows)} AS new ON {same} AND {in_range}
+        step.spark.sql(f"""MERGE INTO {table} AS stored USING {step.view(rows)} AS new
+            ON {same} AND {comparison.key_range}
             WHEN MATCHED AND new._action = 'remove' THEN DELETE
             WHEN MATCHED AND new._action <> 'insert' THEN UPDATE SET {updates}
             WHEN NOT MATCHED AND new._action = 'insert'
@@ -1328,24 +1469,24 @@ def merge_changed_rows(pair: Comparison, rows: DataFrame, in_range: str) -> None
 
 
 def with_former_keys(
-    step: Step, pair: Comparison, changes: DataFrame, former: DataFrame
+    step: Step, comparison: Comparison, changes: DataFrame, former: DataFrame
 ) -> tuple[DataFrame, DataFrame]:
     """For a rebuild: the changes, with the keys that the table had given; and its placeholders that are still unfilled.
 
     A version keeps the key of the one with the same start. Failing that, a member's last version keeps the key of
     its last.
     """
-    members = pair.members
+    members = comparison.members
     keys = ", ".join(
         f"try_cast({sql_name(c.name)} AS {c.dataType.simpleString()}) AS {sql_name(c.name)}"
-        for c in pair.columns(pair.target.keys)
+        for c in comparison.columns(comparison.target.keys)
     )
     is_dated = members.versions and column_type(former, members.versions.start)
     start = to_micros(former, members.versions.start) if members.versions and is_dated else "0L"
     known = step.view(
         step.spark.sql(f"""
             SELECT member, starts, max(old_key) AS old_key, max(is_placeholder) AS is_placeholder FROM (
-                SELECT struct({keys}) AS member, {start} AS starts, {pair.stored_key()} AS old_key,
+                SELECT struct({keys}) AS member, {start} AS starts, {comparison.stored_key()} AS old_key,
                     {members.is_placeholder(former)} AS is_placeholder
                 FROM {step.view(former)} WHERE NOT ({members.is_unknown()}))
             GROUP BY member, starts""")
@@ -1358,11 +1499,12 @@ def with_former_keys(
         FROM {fresh} LEFT JOIN {known} USING (member, starts)
         LEFT JOIN (SELECT member, max_by(old_key, starts) AS last_key FROM {known} GROUP BY member) USING (member)
         WINDOW whole_member AS (PARTITION BY member)""")
-    values = undated_values(members, pair.stored, "old_key", is_inferred=True)
-    values.update({column.name: f"member.{sql_name(column.name)}" for column in pair.columns(pair.target.keys)})
-    unfilled = (
-        f"SELECT {select_as(pair.stored, values)} FROM {known} ANTI JOIN {fresh} USING (member) WHERE is_placeholder"
+    values = undated_values(members, comparison.stored, "old_key", is_inferred=True)
+    values.update(
+        {column.name: f"member.{sql_name(column.name)}" for column in comparison.columns(comparison.target.keys)}
     )
+    unfilled = f"""SELECT {select_as(comparison.stored, values)} FROM {known}
+        ANTI JOIN {fresh} USING (member) WHERE is_placeholder"""
     return keyed, step.spark.sql(unfilled)
 
 # METADATA ********************
@@ -1372,27 +1514,36 @@ def with_former_keys(
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/history_format.py
+
 # CELL ********************
 
-# model/history_format.py
 """Brings a dimension that an earlier release stored up to today's layout."""
 
 
 def migrate_history(step: Step, dimension: Dimension, old: TableInfo) -> None:
     """Gives each version its own time back. It can be repeated, and leaves alone a table that another tool made."""
-    table, members, dated_by = step.table(dimension.target.table), dimension.members, dimension.history.effective_from
+    table, members, effective_from = (
+        step.table(dimension.target.table),
+        dimension.members,
+        dimension.history.effective_from,
+    )
     if HISTORY_FORMAT_PROPERTY in old.properties or OWNER_PROPERTY not in old.properties:
         return
     stored = step.spark.table(table)
-    kind = dated_by and column_type(stored, dated_by)
-    if not (dated_by and kind and members.versions and column_type(stored, SEEN_COLUMN)):
+    kind = effective_from and column_type(stored, effective_from)
+    if not (effective_from and kind and members.versions and column_type(stored, SEEN_COLUMN)):
         return
     start = to_micros(stored, members.versions.start)
-    is_later = f"{to_micros(stored, dated_by)} > {start}"
+    is_later = f"{to_micros(stored, effective_from)} > {start}"
     if count := stored.where(is_later).count():
         with step.committing(table):
-            step.spark.sql(f"UPDATE {table} SET {sql_name(dated_by)} = {from_micros(start, kind)} WHERE {is_later}")
-        step.note(f"Gave {count} stored versions their own {dated_by} back, in place of their member's latest.")
+            step.spark.sql(
+                f"UPDATE {table} SET {sql_name(effective_from)} = {from_micros(start, kind)} WHERE {is_later}"
+            )
+        step.note(f"Gave {count} stored versions their own {effective_from} back, in place of their member's latest.")
 
 # METADATA ********************
 
@@ -1401,12 +1552,16 @@ def migrate_history(step: Step, dimension: Dimension, old: TableInfo) -> None:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/dimension.py
+
 # CELL ********************
 
-# model/dimension.py
 """Loads a dimension that has history, a surrogate key or both: check the stage, work out the changes, write them."""
 
 from dataclasses import replace
+from functools import reduce
 
 from pyspark.sql import DataFrame
 
@@ -1420,92 +1575,107 @@ def load_dimension(
     checks: list[Check] | None = None,
 ) -> None:
     dimension = Dimension(target, members, history or History(), checks or [])
-    dated_by = dimension.history.effective_from
     dimension.require_columns(rows)
-    old = writable(step, target.table, target.adopt)
-    notice_lost_rows(step, target, is_only_record=members.versions is not None)
-
-    rows = step.hold(rows)
-    keys_may_repeat = bool(dated_by or target.order_by)
-    is_one_per_key = check_rows(step, rows, target, dimension.checks, keys_may_repeat).keys_are_distinct
-    if not (is_one_per_key or dated_by):  # with `effective_from`, each of a key's rows has its place in time
-        rows, is_one_per_key = winning_rows(rows, target.keys, target.order_by), True
-
-    stage = Comparison(step, target, members, rows, dimension.empty_table(rows), is_one_per_key)
-    if old is None or step.full_refresh:
-        _build_dimension(dimension, stage, old)
+    existing = require_writable(step, target.table, target.adopt)
+    notice_lost_rows(step, target, cannot_be_rebuilt=members.versions is not None)
+    comparison = _checked_stage(step, dimension, rows)
+    if existing is None or step.full_refresh:
+        _build_dimension(dimension, comparison, existing)
     else:
-        _update_dimension(dimension, stage, old)
+        _update_dimension(dimension, comparison, existing)
     if step.result.deleted:
         warn_if_emptied(step, target, members.live_rows(step.spark.table(step.table(target.table))))
 
 
-def _build_dimension(dimension: Dimension, pair: Comparison, old: TableInfo | None) -> None:
-    """The stage against an empty table. A rebuild keeps the keys that the old one had given."""
-    step, members, key = pair.step, pair.members, pair.members.surrogate_key
-    table, properties = step.table(pair.target.table), dimension.properties(pair, None)
-    refuse_untyped(pair.new.schema.fields)
-    changes = step.hold(changes_to_dimension(dimension, pair, None))
-    inserts = count_changes(dimension, pair, changes)["insert"]
+def _checked_stage(step: Step, dimension: Dimension, rows: DataFrame) -> Comparison:
+    """The stage beside an empty table. A key has one row, unless `effective_from` gives each its place in time."""
+    target, effective_from, rows = dimension.target, dimension.history.effective_from, step.materialize(rows)
+    keys_may_repeat = bool(effective_from or target.order_by)
+    is_one_per_key = check_rows(step, rows, target, dimension.checks, keys_may_repeat).keys_are_distinct
+    if not (is_one_per_key or effective_from):
+        rows, is_one_per_key = winning_rows(rows, target.keys, target.order_by), True
+    return Comparison(step, target, dimension.members, rows, dimension.empty_table(rows), is_one_per_key)
+
+
+def _build_dimension(dimension: Dimension, comparison: Comparison, existing: TableInfo | None) -> None:
+    step, members = comparison.step, dimension.members
+    table, properties = step.table(dimension.target.table), dimension.properties(comparison, None)
+    refuse_untyped(comparison.new.schema.fields)
+    changes = step.materialize(initial_changes(dimension, comparison))
+    inserts = count_or_refuse_changes(dimension, comparison, changes)["insert"]
     last = last_key(step, table, members)
 
-    former, more = step.spark.table(table) if old else None, [unknown_member_row(pair)] if key else []
-    if former is not None and key and all(column_type(former, name) for name in [key, *pair.target.keys]):
-        changes, placeholders = with_former_keys(step, pair, changes, former)
-        more.append(placeholders)
+    unknown_rows = [unknown_member_row(comparison)] if members.surrogate_key else []
+    inferred_rows = []
+    if existing and _has_keys_to_keep(dimension, step.spark.table(table)):
+        changes, inferred = with_former_keys(step, comparison, changes, step.spark.table(table))
+        inferred_rows.append(inferred)
         properties[LAST_KEY_PROPERTY] = str(last)
-    built = changed_rows(pair, changes, last, inserts).drop("_action", "_was_start")
-    for rows in more:
-        built = built.union(rows.drop("_action", "_was_start"))
-    had = 0 if former is None else former.count() - bool(old and UNKNOWN_KEY_PROPERTY in old.properties)
+    parts = [changed_rows(comparison, changes, last, inserts), *unknown_rows, *inferred_rows]
+    built = reduce(lambda some, more: some.union(more), (rows.drop("_action", "_was_start") for rows in parts))
+    had = _rows_but_unknown(step, table, existing) if existing else 0
 
-    restart_deletes(step, pair.target, dimension.ordered_deletes(pair.new))
-    target = replace(pair.target, properties=properties)
-    step.result.inserted += create_table(step, built, target, old and as_plain_table(old)) - bool(key)
+    restart_deletes(step, dimension.target, dimension.ordered_deletes(comparison.new))
+    target = replace(dimension.target, properties=properties)
+    step.result.inserted += create_table(step, built, target, existing and as_plain_table(existing)) - len(unknown_rows)
     step.result.deleted += had
     sync_table_properties(step, target)
 
 
-def _update_dimension(dimension: Dimension, stage: Comparison, old: TableInfo) -> None:
-    step, target, members, table = stage.step, stage.target, stage.members, stage.step.table(stage.target.table)
-    if is_taken_over := is_new_to_definition(target, members, old):
-        old = take_over(step, dimension, old)
-    migrate_history(step, dimension, old)
+def _update_dimension(dimension: Dimension, comparison: Comparison, existing: TableInfo) -> None:
+    step, target, members = comparison.step, dimension.target, dimension.members
+    table, lacks_unknown = step.table(target.table), False
+    if is_new_to_definition(target, members, existing):
+        existing = take_over(step, dimension, existing)
+        lacks_unknown = bool(members.surrogate_key and step.spark.table(table).where(members.is_unknown()).isEmpty())
+    migrate_history(step, dimension, existing)
 
     stored = step.spark.table(table)
-    plan, new = _fitted_to_table(dimension, stage.new, stored)
-    in_range = (None if target.delete_missing else stored_key_range(new, target.keys, old)) or "true"
-    pair = replace(stage, new=new, stored=plan.reshaped(stored).alias("stored").where(in_range))
-    changes = step.hold(changes_to_dimension(dimension, pair, old))
-    counts = count_changes(dimension, pair, changes)
+    plan = _plan_dimension_columns(dimension, comparison.new, stored)
+    comparison = in_key_range(replace(comparison, new=plan.rows, stored=plan.reshaped(stored)), existing)
+    changes = step.materialize(incremental_changes(dimension, comparison, existing))
+    counts = count_or_refuse_changes(dimension, comparison, changes)
     deletes = counts["close"] + counts["remove"]
     if caps_deletes(dimension.checks):
         check_deletes(step, dimension.checks, deletes, members.live_rows(stored).count())
-    lacks_unknown = is_taken_over and members.surrogate_key and stored.where(members.is_unknown()).isEmpty()
-    last = last_key(step, table, members) if counts["insert"] or counts["remove"] else 0
-    changed = changed_rows(pair, changes, last, counts["insert"])
+    gives_or_frees_keys = counts["insert"] or counts["remove"]
+    last = last_key(step, table, members) if gives_or_frees_keys else 0
+    changed = changed_rows(comparison, changes, last, counts["insert"])
 
-    remember_deletes(step, target, dimension.ordered_deletes(new))
+    remember_deletes(step, target, dimension.ordered_deletes(plan.rows))
     if counts["remove"] and members.surrogate_key:
         keep_last_key(step, table, last)
-    reshape_table(step, plan, target, step.run.catalog.describe(table) or old)
+    reshape_table(step, plan, target, step.run.catalog.describe(table) or existing)
     if counts or lacks_unknown:
-        merge_changed_rows(pair, changed.union(unknown_member_row(pair)) if lacks_unknown else changed, in_range)
+        merge_changed_rows(comparison, changed.union(unknown_member_row(comparison)) if lacks_unknown else changed)
     step.result.inserted += counts["insert"]
     step.result.updated += counts["update"]
     step.result.deleted += deletes
-    sync_table_properties(step, replace(target, properties=dimension.properties(pair, old)))
+    sync_table_properties(step, replace(target, properties=dimension.properties(comparison, existing)))
 
 
-def _fitted_to_table(dimension: Dimension, rows: DataFrame, stored: DataFrame) -> tuple[ColumnPlan, DataFrame]:
-    """How the table must change, and the rows in its types. A stage's own valid_from is converted, not stored."""
-    dated_by, versions, start = dimension.history.effective_from, dimension.members.versions, "_lakewright_start"
-    if dated_by and versions:
-        rows = rows.withColumnRenamed(dated_by, start) if dated_by.lower() == versions.start.lower() else rows
-        rows = rows.selectExpr("*", f"CAST(NULL AS STRING) AS {sql_name(SEEN_COLUMN)}")
+def _has_keys_to_keep(dimension: Dimension, former: DataFrame) -> bool:
+    key = dimension.members.surrogate_key
+    return key is not None and all(column_type(former, name) for name in [key, *dimension.target.keys])
+
+
+def _rows_but_unknown(step: Step, table: str, existing: TableInfo) -> int:
+    return step.spark.table(table).count() - (1 if UNKNOWN_KEY_PROPERTY in existing.properties else 0)
+
+
+def _plan_dimension_columns(dimension: Dimension, rows: DataFrame, stored: DataFrame) -> ColumnPlan:
+    """With `effective_from` the table needs _seen. A stage's own valid_from is converted, and not stored as it is."""
+    effective_from, versions = dimension.history.effective_from, dimension.members.versions
+    if not (effective_from and versions):
+        return plan_columns(rows, stored.schema, dimension.target.table)
+    set_aside = "_lakewright_start"
+    if effective_from.lower() == versions.start.lower():
+        rows = rows.withColumnRenamed(effective_from, set_aside)
+    rows = rows.selectExpr("*", f"CAST(NULL AS STRING) AS {sql_name(SEEN_COLUMN)}")
     plan = plan_columns(rows, stored.schema, dimension.target.table)
-    plan.added = [column for column in plan.added if column.name != start]
-    return plan, plan.rows.drop(SEEN_COLUMN).withColumnsRenamed({start: dated_by or ""})
+    plan.added = [column for column in plan.added if column.name != set_aside]
+    plan.rows = plan.rows.drop(SEEN_COLUMN).withColumnRenamed(set_aside, effective_from)
+    return plan
 
 # METADATA ********************
 
@@ -1514,9 +1684,12 @@ def _fitted_to_table(dimension: Dimension, rows: DataFrame, stored: DataFrame) -
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/lookups.py
+
 # CELL ********************
 
-# model/lookups.py
 """Natural keys become surrogate keys. Each row finds at most one version, so no row is added or dropped."""
 
 from dataclasses import dataclass
@@ -1598,9 +1771,12 @@ def without_member(step: Step, rows: DataFrame, lookup: Lookup) -> DataFrame:
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### model/fact.py
+
 # CELL ********************
 
-# model/fact.py
 """Loads a fact: checks, placeholders for missing members, lookups, and new keys for stored rows that need them."""
 
 from functools import reduce

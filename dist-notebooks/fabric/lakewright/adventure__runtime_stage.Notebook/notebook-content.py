@@ -31,9 +31,12 @@
 # 
 # What a stage notebook finds ready: its parameters, `write_stage`, and on Fabric a stand-in for `dbutils`.
 
+# MARKDOWN ********************
+
+# ### stage/secret_notes.py
+
 # CELL ********************
 
-# stage/secret_notes.py
 """Notes the names of the secrets that this notebook fetches, never their values, so that its caller can hide them."""
 
 import functools
@@ -82,9 +85,12 @@ def _note_secrets(path: str, utilities: list[Any], group: str, names: list[str])
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### stage/databricks.py
+
 # CELL ********************
 
-# stage/databricks.py
 """On Databricks: widgets become variables, and names resolve in the target's catalog."""
 
 from typing import Any
@@ -109,9 +115,12 @@ if "dbutils" in globals() and "notebookutils" not in globals():
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### stage/fabric.py
+
 # CELL ********************
 
-# stage/fabric.py
 """On Fabric, where parameters are plain variables: a stand-in for `dbutils`, for a notebook written for Databricks."""
 
 from types import SimpleNamespace
@@ -151,9 +160,12 @@ if "notebookutils" in globals():
 # META   "language_group": "synapse_pyspark"
 # META }
 
+# MARKDOWN ********************
+
+# ### stage/write_stage.py
+
 # CELL ********************
 
-# stage/write_stage.py
 """How a stage notebook hands its rows over."""
 
 from pyspark.sql import DataFrame

@@ -4,10 +4,10 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from ...base.frames import column_of
-from ...load.replace_by import rows_sharing
+from ...load.replace_by import semi_join
 from ...load.target import Target
 from ..definition import FileFormat
-from .staged_files import SOURCE_FILE, SOURCE_IDENTITY, SOURCE_SEQUENCE
+from .read_files import SOURCE_FILE, SOURCE_IDENTITY, SOURCE_SEQUENCE
 
 _FILE_RANK, _ROW_NUMBER = "_lakewright_rank", "_lakewright_position"
 
@@ -19,12 +19,11 @@ def _file_rank(file_format: FileFormat) -> Column:
 def fold_files(rows: DataFrame, file_format: FileFormat, target: Target, *, is_one_file: bool) -> DataFrame:
     """`rows` are as bronze keeps them. The result has only the format's columns."""
     rows, rank = rows.withColumn(_FILE_RANK, _file_rank(file_format)), F.col(_FILE_RANK)
-    is_snapshot = target.load == "replace" or target.delete_missing
-    if not is_one_file and (is_snapshot or target.load == "replace_by"):
-        group = [] if is_snapshot else target.replace_by
+    if not is_one_file and (target.is_snapshot or target.load == "replace_by"):
+        group = [] if target.is_snapshot else target.replace_by
         latest = rows.groupBy(*map(column_of, group)).agg(F.max(rank).alias(_FILE_RANK))
         rows = _rows_like(rows, latest, [*group, _FILE_RANK])
-    if target.order_by or (target.load == "merge" and not is_one_file and not is_snapshot):
+    if target.order_by or (target.load == "merge" and not is_one_file and not target.is_snapshot):
         # Appending leaves earlier files' rows alone, so there a key's rows compete only within a file.
         scope = [*target.keys, *([] if target.load == "merge" else [SOURCE_SEQUENCE])]
         newest_first = [*(column_of(name).desc() for name in target.order_by), rank.desc()]
@@ -46,7 +45,7 @@ def with_earlier_rivals(new: DataFrame, earlier: DataFrame, file_format: FileFor
         earlier = earlier.crossJoin(F.broadcast(first))
         rival |= _file_rank(file_format) > F.col(_FILE_RANK)
     rivals = earlier.where(rival).drop(_FILE_RANK)
-    if target.load != "replace" and not target.delete_missing:
+    if not target.is_snapshot:
         rivals = _rows_like(rivals, new, target.replace_by or target.keys)
     return new.unionByName(rivals)
 
@@ -67,4 +66,4 @@ def without_replaced_files(rows: DataFrame) -> DataFrame:
 
 def _rows_like(rows: DataFrame, others: DataFrame, names: list[str]) -> DataFrame:
     """The rows that share these columns' values with one of `others`, nulls included."""
-    return rows_sharing(rows, others.select(*map(column_of, names)))
+    return semi_join(rows, others.select(*map(column_of, names)))

@@ -9,6 +9,9 @@ from .loaded_files import FileLoad, LoadedFiles
 
 MAX_KEPT_DELIVERIES = 1000
 
+_BEFORE_THIS_TABLE = -2
+"""The first version of a delivery that a dropped table had. It lies before any to which a rollback goes back."""
+
 
 class IntakeLedger:
     def __init__(self, step: Step, table: str) -> None:
@@ -58,7 +61,7 @@ class IntakeLedger:
         if delivery["rebuilds"]:
             gone = self.rolled_back
             for each in kept:
-                before = each["versions"][:1] if is_same_table else []
+                before = each["versions"][:1] if is_same_table else [_BEFORE_THIS_TABLE]
                 each["versions"] = before if each["run"] in gone else [*before, version]
         if delivery["rebuilds"] or not is_same_table or (known and version == known["version"] + 1):
             self.watch_table(info, version)

@@ -82,7 +82,7 @@ def _logged_versions(step: Step, table_id: str | None) -> dict[str, int]:
 
 def _commit_by_count(step: Step, table: str, mark: Format1Mark, rows: int, rebuilt: bool) -> Commit | None:
     """The table's creation or rebuilding after `mark`, or an append of so many rows."""
-    for commit in reversed(standing_commits_since(step, table, mark["id"], mark["version"])):
+    for commit in reversed(standing_commits_since(step, table, mark["version"])):
         if (
             commit.overwrites
             if rebuilt or mark["id"] is None

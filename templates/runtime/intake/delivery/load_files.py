@@ -13,16 +13,16 @@ from pyspark.sql import functions as F
 
 from ...base.errors import StepError
 from ...contract.ledger import PendingDelivery
-from ...load.corrections import StoredEdits
 from ...load.load import commit_rows
-from ...load.ownership import writable
+from ...load.ownership import require_writable
+from ...load.stored_edits import StoredEdits
 from ...load.target import Target
 from ...load.write_ids import intend_write, landed_commit
 from ...run.step import Step
-from ..definition import FileFormat
+from ..definition import FileColumn, FileFormat
 from .already_loaded import mark_repeats
 from .bronze import Bronze
-from .check import CHECK_ACTION, check_given_files
+from .check_command import CHECK_ACTION, check_given_files
 from .duplicate_keys import find_duplicate_keys
 from .file_order import (
     fold_files,
@@ -36,9 +36,9 @@ from .ledger import IntakeLedger
 from .ledger_migration import migrate_ledger
 from .loaded_files import FileLoad, LoadedFiles
 from .outcomes import carry_out_moves, plan_moves
+from .read_files import SOURCE_SEQUENCE, StagedFiles, mounted_path
+from .reconcile_ledger import LedgerReconciliation
 from .settle import settled_files
-from .staged_files import SOURCE_SEQUENCE, StagedFiles, mounted_path
-from .table_drift import TableDrift
 
 
 def load_files(step: Step, file_format: FileFormat, target: Target) -> None:
@@ -63,12 +63,12 @@ class _Intake:
         migrate_ledger(step, ledger, self._bronze, target, self._format.quarantine_table)
         if ledger.pending:
             self._recover(ledger.pending)
-        self._rebuilds = TableDrift(step, ledger, self._bronze, target).needs_rebuild()
+        self._rebuilds = LedgerReconciliation(step, ledger, self._bronze, target).needs_rebuild()
         waiting = settled_files(step, self._format, waiting_files(self._files, self._format))
         if len(waiting) > MAX_FILES_PER_RUN:
             step.note(f"A run takes {MAX_FILES_PER_RUN} files; {len(waiting) - MAX_FILES_PER_RUN} wait for the next.")
         if waiting or self._rebuilds or step.run.catalog.describe(step.table(target.table)) is None:
-            writable(step, target.table, target.adopt)
+            require_writable(step, target.table, target.adopt)
             self._deliver(self._inspect(waiting[:MAX_FILES_PER_RUN]))
         if not step.result.files and not step.result.writes:
             step.result.status = "unchanged"
@@ -110,7 +110,7 @@ class _Intake:
         for sequence, file in enumerate(with_rows, last_sequence + 1):
             file.sequence = sequence
         resent = self._resent(with_rows, known) if known else []
-        instead_of = self._folded(bronze.rows_of(resent)) if resent and not self._rebuilds else None
+        instead_of = self._stored_rows_of(resent) if resent and not self._rebuilds else None
         loads = [FileLoad(file.name, file.verdict["identity"], step.run.id, file.good_rows > 0) for file in loaded]
         folder = bronze.folder_for(with_rows[-1].sequence) if with_rows else None
         delivery: PendingDelivery = {
@@ -173,8 +173,13 @@ class _Intake:
         commits = step.commits.get(step.table(self._target.table), [])
         return next((commit.version for commit in commits if commit.carries(write_id)), None)
 
-    def _folded(self, rows: DataFrame) -> DataFrame:
-        return fold_files(rows, self._format, self._target, is_one_file=False)
+    def _stored_rows_of(self, loads: list[FileLoad]) -> DataFrame:
+        """As the table has them: also in its columns that the format has lost since."""
+        step, names = self._step, {column.name.lower() for column in self._format.columns}
+        stored = step.spark.table(step.table(self._target.table)).dtypes
+        former = [FileColumn(name, kind) for name, kind in stored if name.lower() not in names]
+        whole = replace(self._format, columns=[*self._format.columns, *former])
+        return fold_files(Bronze(step, whole).rows_of(loads), whole, self._target, is_one_file=False)
 
     def _rows_to_load(self, new: DataFrame | None, files: list[LandedFile]) -> DataFrame | None:
         """None where the table is to stay as it is: no delivery without rows empties it."""
@@ -182,7 +187,7 @@ class _Intake:
         exists = step.run.catalog.describe(step.table(target.table)) is not None
         needs_rivals = new is not None and exists and needs_earlier_rows(file_format, target)
         earlier = bronze.earlier_rows(self._ledger.rolled_back) if self._rebuilds or needs_rivals else None
-        is_one_file = earlier is None and (len(files) <= 1 or target.load == "replace" or target.delete_missing)
+        is_one_file = earlier is None and (len(files) <= 1 or target.is_snapshot)
         if earlier is not None and self._rebuilds:
             rows = earlier if new is None else earlier.unionByName(new)
             if target.load == "append":

@@ -71,7 +71,10 @@ class Reader(ABC, Generic[DialectOfReader]):
 
     @abstractmethod
     def blocks(self) -> Iterator[RowBlock]:
-        """Faults and notes go to `findings`. It raises UnreadableFile where it cannot go on."""
+        """Faults and notes go to `findings`; missing and new columns through its `compare_columns`.
+
+        It raises UnreadableFile where it cannot go on.
+        """
 
     @abstractmethod
     def outline(self, max_bytes: int) -> FileOutline:

@@ -65,6 +65,7 @@ class _FileReading:
         self._rows = self._bad_rows = 0
         self._from_path: dict[str, str] = {}
         self._has_escapes = False
+        self._read_columns: set[str] = set()
         self._keys = DistinctKeys(request.format, request.keys, is_whole=split.among == 1)
         self.checks: dict[str, ColumnCheck] = {}
 
@@ -78,6 +79,7 @@ class _FileReading:
                 for block in self._reader.blocks():
                     self._take(block, rows, set_aside)
                 source.finish_digest()
+                self._require_columns()
             except UnreadableFile as fault:
                 findings.of_file(fault.outcome, fault.line, None, None, str(fault))
         has_decimal_comma = any(check.has_decimal_comma for check in self.checks.values())
@@ -104,6 +106,14 @@ class _FileReading:
             "spellings": {name: check.spelling for name, check in self.checks.items()},
         }
 
+    def _require_columns(self) -> None:
+        """A reader names missing columns better, with their line. None that it overlooks may load as null."""
+        unread = [
+            c.heading for c in self._format.content_columns if not c.optional and c.name not in self._read_columns
+        ]
+        if unread and self._rows > self._bad_rows and not self._findings.is_fatal:
+            self._findings.compare_columns(None, unread, [], True)
+
     def _work_file(self, folder: str) -> TextIO:
         os.makedirs(f"{self._request.work_folder}/{folder}", exist_ok=True)
         return open(f"{self._request.work_folder}/{folder}/{self._split.work_name}", "w", encoding="utf-8", newline="")
@@ -124,6 +134,7 @@ class _FileReading:
 
     def _take(self, block: RowBlock, rows: TextIO, set_aside: TextIO | None) -> None:
         count, columns = len(block.lines), list[Sequence[str]]()
+        self._read_columns.update(block.values)
         faults: list[tuple[int, str, str, str, str]] = []
         for column in self._format.columns:
             texts = block.values.get(column.name)

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { urlScheme } from "../project/exports/url.ts";
 import type { Entity } from "../project/kinds/index.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 
 type Setting = [term: string, value: string | undefined];
 

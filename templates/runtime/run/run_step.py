@@ -4,7 +4,7 @@ import time
 
 from ..base.errors import MustWait, StepError, explain, is_write_conflict, lost_its_executor
 from ..contract.results import StepStatus
-from .freshness import input_fingerprint, is_unchanged, remember_success
+from .skip_unchanged import input_fingerprint, is_unchanged, remember_success
 from .step import Step
 
 _CONFLICT_RETRIES = 3

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from ..base.errors import StepError, explain
-from ..load.file_views import FileView, folder_version, is_intact, point_view, remove_expired_folders
+from ..load.parquet_views import FileView, folder_version, is_intact, point_view, remove_expired_folders
 from ..run.step import Step
 from .empty_source import warn_of_empty_source
 from .parquet_copy import ParquetCopy

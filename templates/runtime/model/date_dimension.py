@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 
 from ..base.sql import sql_name
 from ..run.step import Step
-from .members import INFERRED_COLUMN, Members, select_as
+from .dimension_columns import INFERRED_COLUMN, Members, select_as
 
 _CALENDAR_DAYS = "'Monday', 'Tuesday', 'Wednesday', 'Thursday', 'Friday', 'Saturday', 'Sunday'"
 _CALENDAR_MONTHS = """'January', 'February', 'March', 'April', 'May', 'June', 'July', 'August', 'September', 'October',

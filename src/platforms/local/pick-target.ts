@@ -1,7 +1,7 @@
 /** For the commands that need the local engine itself, whatever the project's other targets are. */
 import { UsageError } from "../../errors.ts";
 import { DEFAULT_TARGET } from "../../project/default-target.ts";
-import type { Project } from "../../project/load.ts";
+import type { Project } from "../../project/load-project.ts";
 import { resolveTarget } from "../../project/resolve-target.ts";
 import type { Workspace } from "../workspace.ts";
 import { type LocalTarget, localTarget } from "./target.ts";

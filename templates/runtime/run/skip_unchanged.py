@@ -12,32 +12,11 @@ def input_fingerprint(step: Step) -> str | None:
     definition = step.definition
     if not definition.repeatable:
         return None
-    inputs = _fingerprints(step, [name for name in definition.reads if name not in definition.writes])
+    inputs = table_fingerprints(step, [name for name in definition.reads if name not in definition.writes])
     if inputs is None:
         return None
     variables = [step.var(name) for name in definition.variables]
-    return _digest([step.run.settings.lakewright, definition.version, variables, inputs])
-
-
-def origin_fingerprint(step: Step) -> str | None:
-    """Of all that decides a step's rows but the clock and chance. None where that cannot be known.
-
-    An input that this run has just made again only because its stage reads the clock counts by its own origin.
-    """
-    definition, facts = step.definition, []
-    if not (definition.repeatable or definition.reads_only_tables):
-        return None
-    # A fact adds placeholders to the dimensions that it holds, so their versions say nothing of its rows.
-    own = [*definition.writes, *(name.removeprefix("table ") for name in definition.limits)]
-    for name in (name for name in definition.reads if name not in own):
-        writer = STEPS.get(definition.reads[name] or "")
-        result = step.run.results.get(writer.name) if writer and writer.name in definition.needs else None
-        is_remade = writer and writer.reads_only_tables and result and result.status == "succeeded"
-        fact = (writer and is_remade and origin_fingerprint(Step(step.run, writer))) or _fingerprints(step, [name])
-        if not fact:
-            return None
-        facts.append(fact)
-    return _digest([definition.version, [step.var(name) for name in definition.variables], facts])
+    return digest_of([step.run.settings.lakewright, definition.version, variables, inputs])
 
 
 def is_unchanged(step: Step, fingerprint: str | None) -> bool:
@@ -60,16 +39,16 @@ def _outputs(step: Step) -> list[str | None]:
     """With the properties and the description, which a step puts right when someone has changed them."""
     found = [step.run.catalog.describe(step.table(name)) for name in step.definition.writes]
     return [
-        _digest([info.fingerprint or info.format, info.properties, info.description]) if info else None
+        digest_of([info.fingerprint or info.format, info.properties, info.description]) if info else None
         for info in found
     ]
 
 
-def _digest(facts: object) -> str:
+def digest_of(facts: object) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def _fingerprints(step: Step, names: list[str]) -> list[str] | None:
+def table_fingerprints(step: Step, names: list[str]) -> list[str] | None:
     fingerprints = []
     for name in names:
         table, writer = step.table(name), STEPS.get(step.definition.reads[name] or "")

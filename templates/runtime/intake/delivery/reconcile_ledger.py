@@ -7,7 +7,7 @@ from ...catalog.catalog import TableInfo
 from ...catalog.commits import WRITE_ID_PREFIX, Commit, describe_commits, returned_versions, standing_versions
 from ...catalog.properties import OWNER_PROPERTY
 from ...contract.ledger import PastDelivery, WatchedTable
-from ...load.ownership import writable
+from ...load.ownership import require_writable
 from ...run.step import Step
 from .ledger import MAX_KEPT_DELIVERIES, IntakeLedger
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .bronze import Bronze
 
 
-class TableDrift:
+class LedgerReconciliation:
     def __init__(self, step: Step, ledger: IntakeLedger, bronze: "Bronze", target: "Target") -> None:
         self._step, self._ledger, self._bronze, self._target = step, ledger, bronze, target
         self._table = step.table(target.table)
@@ -25,18 +25,23 @@ class TableDrift:
         """Whether to rebuild the table from bronze. It stops where that may not be what the table's keeper wants."""
         step, value = self._step, self._ledger.value
         info, known = step.run.catalog.describe(self._table), value.get("table")
-        if known is None or (info and known["name"] != self._table):
+        is_former_table = info is not None and info.properties.get(OWNER_PROPERTY) == step.name
+        is_renamed = known is not None and known["name"] != self._table and not (info and info.id == known["id"])
+        if known is None or (is_renamed and info and not is_former_table):
             self._start_with(info)
             return step.full_refresh
         back_to = value.get("rolled_back_to", {}).get(known["name"])
-        if info and info.head and info.id == known["id"]:
-            if back_to is None and info.head().content_version <= known["version"]:
+        if info and info.head and info.id == known["id"] and info.head().version >= known["version"]:
+            if back_to is None and known["name"] == self._table and info.head().content_version <= known["version"]:
                 return step.full_refresh
             self._examine_history(info, known, back_to)
         else:
             self._mark_gone(self._rolled_back_by(back_to, self._ledger.deliveries))
             if info is None:
-                self._allow_rebuild_after_drop(known["name"])
+                self._allow_rebuild("does not exist yet" if is_renamed else "was dropped")
+            elif is_renamed:
+                self._allow_rebuild(f"lacks what was loaded into {known['name'].replace('`', '')} since")
+                step.full_refresh = True
             else:
                 self._accept_other_table(info)
         value.pop("rolled_back_to", None)
@@ -47,7 +52,8 @@ class TableDrift:
         """Bronze tells which files are in a table of ours. In any other, none is."""
         value = self._ledger.value
         value.pop("rolled_back_to", None)
-        value.update({"deliveries": [], "loaded_files": None if info and OWNER_PROPERTY in info.properties else []})
+        is_ours = info is not None and info.properties.get(OWNER_PROPERTY) == self._step.name
+        value.update({"deliveries": [], "loaded_files": None if is_ours else []})
         if info and info.head:
             self._ledger.watch_table(info, info.head().version)
 
@@ -89,7 +95,8 @@ class TableDrift:
 
     @staticmethod
     def _rolled_back_by(back_to: int | None, deliveries: list[PastDelivery]) -> list[PastDelivery]:
-        return [each for each in deliveries if back_to is not None and max(each["versions"], default=-1) > back_to]
+        """Those that came after that version. One that a rebuild after it had only brought back is not among them."""
+        return [each for each in deliveries if back_to is not None and min(each["versions"], default=-1) > back_to]
 
     def _mark_gone(self, deliveries: list[PastDelivery]) -> None:
         kept = self._ledger.deliveries
@@ -104,9 +111,8 @@ class TableDrift:
         self._mark_gone(self._ledger.deliveries)
         self._ledger.value.update({"deliveries": [], "loaded_files": []})
 
-    def _allow_rebuild_after_drop(self, former: str) -> None:
+    def _allow_rebuild(self, fate: str) -> None:
         step, name = self._step, self._target.table
-        fate = "was dropped" if former == self._table else "does not exist yet"
         if not (step.full_refresh or step.is_forced_alone):
             obstacle = None
             if self._target.adopt or not step.definition.full_refresh:
@@ -122,7 +128,7 @@ class TableDrift:
 
     def _accept_other_table(self, info: TableInfo) -> None:
         """One that has rows is taken for a copy, which holds the same files."""
-        writable(self._step, self._target.table, self._target.adopt)
+        require_writable(self._step, self._target.table, self._target.adopt)
         if self._step.full_refresh:
             return
         self._stop_unless_accepted("was dropped and made again by someone else")

@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 
 from ..base.sql import sql_literal, sql_name
 from ..load.target import type_sql
-from .times import DAWN_MICROS, DAY_MICROS, column_type, from_micros, micros_of_text, to_micros
+from .micros import DAWN_MICROS, DAY_MICROS, column_type, from_micros, micros_of_text, to_micros
 
 INFERRED_COLUMN = "is_inferred"
 SEEN_COLUMN = "_seen"

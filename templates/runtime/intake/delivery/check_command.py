@@ -15,7 +15,7 @@ from ..definition import FileFormat
 from .duplicate_keys import find_duplicate_keys
 from .landing import LandedFile
 from .outcomes import file_result
-from .staged_files import StagedFiles
+from .read_files import StagedFiles
 
 CHECK_ACTION: ActionName = "check"
 

@@ -1,9 +1,9 @@
-"""What a load will do to a dimension, row by row, and the simple case: a dimension without history.
+"""A stage beside its dimension. Comparing them gives a frame of changes: what the load will do, row by row.
 
 A frame of changes has these columns:
   member     a struct of the keys
   attributes a struct of the stage's other columns
-  action     insert; update; close (a delete ends the version); note (only _seen changes); remove; or clash
+  action     insert; update; close (a delete ends the version); update_seen (only _seen changes); remove; or conflict
   was_key    the surrogate key of the stored row, and was_start, its start
   starts     the version's start in microseconds, ends, its end, and seen, the value of _seen
 """
@@ -16,9 +16,8 @@ from pyspark.sql import types as T
 from ..base.sql import sql_literal, sql_name
 from ..load.keys import comparable
 from ..load.target import Target
-from ..load.tombstones import is_delete
 from ..run.step import Step
-from .members import Members
+from .dimension_columns import Members
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,8 @@ class Comparison:
     new: DataFrame
     stored: DataFrame
     is_one_per_key: bool
+    key_range: str = "true"
+    """A condition on `stored` that holds for each row which the load can change."""
     is_narrowed: bool = False
     """`stored` has only members that the load concerns."""
 
@@ -65,28 +66,3 @@ def _named_struct(values: dict[str, str]) -> str:
     return (
         f"named_struct({', '.join(f'{sql_literal(name)}, {sql}' for name, sql in values.items())})" if values else "0"
     )
-
-
-def overwriting_changes(pair: Comparison) -> DataFrame:
-    """The stage has one row per key."""
-    target, attributes = pair.target, pair.attributes()
-    shared = f"""{pair.member()} AS member, {comparable_struct_of(attributes)} AS whole,
-        {struct_of(pair.columns(target.order_by))} AS place"""
-    return pair.step.spark.sql(f"""
-        SELECT * FROM (
-            SELECT coalesce(new.member, stored.member) AS member, new.attributes, stored.was_key,
-                CAST(NULL AS BIGINT) AS was_start, 0L AS starts, CAST(NULL AS BIGINT) AS ends,
-                CAST(NULL AS STRING) AS seen,
-                CASE WHEN stored.member IS NULL THEN if(new.gone, NULL, 'insert')
-                    WHEN stored.is_placeholder THEN if(new.gone IS NOT FALSE, NULL, 'update')
-                    WHEN new.member IS NULL THEN 'remove'
-                    WHEN new.place < stored.place THEN NULL
-                    WHEN new.gone THEN 'remove'
-                    WHEN NOT new.whole <=> stored.whole THEN 'update' END AS action
-            FROM (SELECT {shared}, {struct_of(attributes)} AS attributes, {is_delete(target)} AS gone
-                FROM {pair.step.view(pair.new)}) new
-            {"FULL" if target.delete_missing else "LEFT"} JOIN (
-                SELECT {shared}, {pair.stored_key()} AS was_key,
-                    {pair.members.is_placeholder(pair.stored)} AS is_placeholder
-                FROM {pair.stored_members()}) stored ON new.member = stored.member)
-        WHERE action IS NOT NULL""")

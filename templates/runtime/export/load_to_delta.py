@@ -8,16 +8,16 @@ from pyspark.sql import DataFrame
 from ..base.frames import column_of
 from ..catalog.catalog import TableInfo
 from ..catalog.columns import plan_columns
-from ..load.file_views import FileView
 from ..load.keys import refuse_duplicate_keys
 from ..load.load import commit_rows
+from ..load.parquet_views import FileView
 from ..load.target import Target, create_table
 from ..run.step import Step
 from .empty_source import warn_of_empty_source
 from .increment import Overlap, join_on_equal, rows_not_stored
+from .latest_folder_view import in_place_of_view
 from .parquet_copy import ParquetCopy
-from .progress import export_journal
-from .whole_view import in_place_of_view
+from .watermark_state import export_journal
 
 
 def load_whole(step: Step, copy: ParquetCopy, old: TableInfo | None, view: FileView | None, target: Target) -> bool:

@@ -6,7 +6,7 @@ import pytest
 from runtime.base.errors import StepError
 from runtime.catalog.commits import WRITE_ID_PREFIX
 from runtime.intake.delivery.ledger import IntakeLedger
-from runtime.intake.delivery.table_drift import TableDrift
+from runtime.intake.delivery.reconcile_ledger import LedgerReconciliation
 from stand_ins import DeltaTable
 
 NAME = "`lake`.`silver`.`stock`"
@@ -29,7 +29,7 @@ class Format:
         self.step = self._workspace.step(**settings)
         self.ledger = IntakeLedger(self.step, self.target.table)
         bronze = SimpleNamespace(count_missing_files=lambda _: self.missing_from_bronze)
-        return TableDrift(self.step, self.ledger, bronze, self.target).needs_rebuild()
+        return LedgerReconciliation(self.step, self.ledger, bronze, self.target).needs_rebuild()
 
     def deliver(self, name, **settings):
         rebuilds = self.look(run_id=name, **settings)
@@ -77,7 +77,7 @@ def test_a_dropped_table_is_rebuilt_and_its_deliveries_move_to_the_new_one(stock
     del stock.tables[NAME]
     stock.deliver("d")
     assert stock.notes == "Warning: silver.stock was dropped, so it is rebuilt from bronze."
-    assert [each["versions"] for each in stock.ledger.deliveries] == [[0]] * 4
+    assert [each["versions"] for each in stock.ledger.deliveries] == [[-2, 0]] * 3 + [[0]]
     assert (stock.look(), stock.notes) == (False, "")
 
 

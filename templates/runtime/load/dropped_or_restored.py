@@ -10,8 +10,8 @@ from ..run.step import Step
 from .target import Target
 
 
-def notice_lost_rows(step: Step, target: Target, *, is_only_record: bool) -> None:
-    """Compares the table with how the step last left it. `is_only_record`: no stage can give its rows again."""
+def notice_lost_rows(step: Step, target: Target, *, cannot_be_rebuilt: bool) -> None:
+    """Compares the table with how the step last left it. `cannot_be_rebuilt`: no stage can give its rows again."""
     table, memory = step.table(target.table), step.run.remembered.setdefault(step.name, {})
 
     def remember() -> None:
@@ -20,12 +20,12 @@ def notice_lost_rows(step: Step, target: Target, *, is_only_record: bool) -> Non
 
     step.on_success.append(remember)
     name, table_id, version = cast(tuple[str | None, str | None, int | None], memory.get("table", [None] * 3))
-    is_whole_stage = target.load == "replace" or (target.delete_missing and not is_only_record)
+    is_whole_stage = target.is_snapshot and not cannot_be_rebuilt
     if name != table or is_whole_stage or step.full_refresh:
         return
     info = step.run.catalog.describe(table)
     if info is None or info.id != table_id:
-        if is_only_record and not (step.is_forced_alone or info):
+        if cannot_be_rebuilt and not (step.is_forced_alone or info):
             raise StepError(
                 f"{target.table} was dropped, and its stage cannot give its earlier rows again. Bring the table back "
                 f"(on Databricks: UNDROP TABLE), or start it anew with `run -s {step.name} --force`."

@@ -2,7 +2,7 @@ import { LakewrightError } from "../errors.ts";
 import { shortCommit } from "../git/repository.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
 import type { Workspace } from "../platforms/workspace.ts";
-import type { Project } from "../project/load.ts";
+import type { Project } from "../project/load-project.ts";
 import { requireKnownContract } from "./compatibility.ts";
 import { desiredItems } from "./desired.ts";
 import { readLive } from "./record.ts";

@@ -1,0 +1,7 @@
+"""The ways in which rows enter a table."""
+
+# Do not edit: scripts/contract.mjs writes this from src/contract/loads.ts.
+
+from typing import Literal
+
+LoadRule = Literal["merge", "append", "replace", "replace_by"]
