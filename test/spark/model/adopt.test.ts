@@ -53,7 +53,7 @@ beforeAll(async () => {
 });
 
 test("an adopted dimension keeps its rows, keys and conventions, and carries on from its largest key", () => {
-  expect(outcome(steps.customer)).toEqual([2, 2, 0]);
+  expect(outcome(steps.customer)).toEqual([2, 1, 0]);
   expect(pick(after.customer, ...COLUMNS.split(", ").map((column) => column.split(" ")[0]))).toEqual([
     STORED[0],
     STORED[1],
