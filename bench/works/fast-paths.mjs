@@ -9,9 +9,7 @@ const HISTORY = "keys: [id]\nhistory: [label, segment]\neffective_from: at";
 /** By fast path: a definition, and its stages in turn. The last is timed. */
 const casesFor = (many, few) => ({
   merge_only_changes: ["keys: [id]", rows(0, many), rows(0, many, `id < ${many / 100}`)],
-  join_filled_keys_on_equals: ["keys: [id]", rows(0, many), rows(0, many, `id < ${many / 100}`)],
   stored_key_range: ["keys: [id]", rows(0, 2 * many), rows(0, 1000, "true")],
-  count_dense_keys_by_bits: ["keys: [id]", rows(0, 2 * many)],
   replace_listed_values: [
     "load: { replace_by: [day] }\npartition_by: [day]",
     rows(0, many),
@@ -29,7 +27,7 @@ export async function measure({ factRows }, round) {
   const times = {};
   for (const [name, [definition, ...stages]] of Object.entries(casesFor(factRows, factRows / 10))) {
     const ways = round % 2 ? ["plain", "Lakewright"] : ["Lakewright", "plain"];
-    const schemaOf = (way) => `fast${round}_${name}_${way}`.toLowerCase();
+    const schemaOf = (way) => `fast${round}_${name.slice(0, 16)}_${way}`.toLowerCase();
     times[name] = {};
     for (const way of ways) {
       const root = project(schemaOf(way), { "models/dimensions/t.yml": `table: ${schemaOf(way)}.t\n${definition}` });

@@ -8,7 +8,6 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from ..base.errors import StepError
-from ..base.fast_path import fast_path
 from ..base.frames import column_of
 from ..base.sql import sql_name
 
@@ -44,26 +43,15 @@ class RowProfile:
 
 def profile_rows(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> RowProfile:
     """In one pass: how many rows there are, whether a key repeats, and for how many rows each of `flags` is true."""
-    groups, distinct = count_dense_keys_by_bits(rows, keys) or ([sql_name(key) for key in keys], "1")
-    measures = ["count(*)", distinct, *(f"count_if({flag})" for flag in flags)]
-    counted = rows.groupBy(*map(F.expr, groups)).agg(
+    measures = ["count(*)", *(f"count_if({flag})" for flag in flags)]
+    counted = rows.groupBy(*map(column_of, keys)).agg(
         *(F.expr(measure).alias(f"_count_{position}") for position, measure in enumerate(measures))
     )
-    totals = counted.selectExpr(*(f"coalesce(sum(_count_{position}), 0)" for position in range(len(measures))))
-    total, different, *flagged = totals.collect()[0]
+    totals = counted.selectExpr(
+        "count(*)", *(f"coalesce(sum(_count_{position}), 0)" for position in range(len(measures)))
+    )
+    different, total, *flagged = totals.collect()[0]
     return RowProfile(total, bool(keys) and total == different, flagged)
-
-
-@fast_path
-def count_dense_keys_by_bits(rows: DataFrame, keys: list[str]) -> tuple[list[str], str] | None:
-    """What to group by, and SQL for the distinct keys of a group.
-
-    64 neighbouring numbers share a group and take a bit each, so that a dense key needs next to no shuffle.
-    """
-    whole = {name.lower() for name, kind in rows.dtypes if kind in ("int", "bigint")}
-    number = next((sql_name(key) for key in reversed(keys) if key.lower() in whole), None)
-    groups = [f"shiftright({key}, 6)" if key == number else key for key in map(sql_name, keys)]
-    return (groups, f"bit_count(bit_or(shiftleft(1L, CAST(coalesce({number} & 63, 0) AS INT))))") if number else None
 
 
 def refuse_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None:

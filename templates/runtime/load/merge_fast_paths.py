@@ -6,7 +6,7 @@ from ..base.fast_path import fast_path
 from ..base.sql import sql_name
 from ..catalog.catalog import TableInfo
 from ..run.step import Step
-from .batch import BatchProfile, profile_batch
+from .batch import profile_batch
 from .keys import same_in
 from .merge import DELETE_FLAG, insert_clause, is_older, is_unchanged_row, run_merge, update_clause
 from .target import Target
@@ -47,19 +47,13 @@ def stored_key_range(rows: DataFrame, keys: list[str], info: TableInfo | None) -
     """A condition on `stored` by which Delta skips the files that cannot hold these rows' keys."""
     if info is None or info.files <= _MAX_FILES_READ_WHOLE:
         return None
-    return _profile_keys(rows, keys).key_range
-
-
-@fast_path
-def join_filled_keys_on_equals(rows: DataFrame, keys: list[str], info: TableInfo) -> str | None:
-    """Spark joins faster on = than on <=>, and they agree for a key that the new rows always fill."""
-    return None if _is_small(info) else _profile_keys(rows, keys).same_key
+    return profile_batch(rows.selectExpr(*map(sql_name, keys)), keys).key_range
 
 
 def _rows_that_differ(step: Step, rows: DataFrame, target: Target, info: TableInfo) -> DataFrame:
     """The rows to insert, update or delete, each flagged as a delete or not, and as stored or not."""
     table, new = step.table(target.table), step.view(rows)
-    same_key = join_filled_keys_on_equals(rows, target.keys, info) or same_in(target.keys, "stored", "new")
+    same_key = same_in(target.keys, "stored", "new")
     in_range = None if target.delete_missing else stored_key_range(rows, target.keys, info)
     # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
     hint = "" if _is_small(info) else "/*+ MERGE(stored) */"
@@ -74,10 +68,6 @@ def _rows_that_differ(step: Step, rows: DataFrame, target: Target, info: TableIn
             f" UNION ALL SELECT DISTINCT {only_keys}, true, true FROM {table} stored ANTI JOIN {new} new ON {same_key}"
         )
     return step.spark.sql(changes)
-
-
-def _profile_keys(rows: DataFrame, keys: list[str]) -> BatchProfile:
-    return profile_batch(rows.selectExpr(*map(sql_name, keys)), keys)
 
 
 def _is_small(info: TableInfo) -> bool:

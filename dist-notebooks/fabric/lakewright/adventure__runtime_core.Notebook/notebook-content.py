@@ -4065,26 +4065,15 @@ class RowProfile:
 
 def profile_rows(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> RowProfile:
     """In one pass: how many rows there are, whether a key repeats, and for how many rows each of `flags` is true."""
-    groups, distinct = count_dense_keys_by_bits(rows, keys) or ([sql_name(key) for key in keys], "1")
-    measures = ["count(*)", distinct, *(f"count_if({flag})" for flag in flags)]
-    counted = rows.groupBy(*map(F.expr, groups)).agg(
+    measures = ["count(*)", *(f"count_if({flag})" for flag in flags)]
+    counted = rows.groupBy(*map(column_of, keys)).agg(
         *(F.expr(measure).alias(f"_count_{position}") for position, measure in enumerate(measures))
     )
-    totals = counted.selectExpr(*(f"coalesce(sum(_count_{position}), 0)" for position in range(len(measures))))
-    total, different, *flagged = totals.collect()[0]
+    totals = counted.selectExpr(
+        "count(*)", *(f"coalesce(sum(_count_{position}), 0)" for position in range(len(measures)))
+    )
+    different, total, *flagged = totals.collect()[0]
     return RowProfile(total, bool(keys) and total == different, flagged)
-
-
-@fast_path
-def count_dense_keys_by_bits(rows: DataFrame, keys: list[str]) -> tuple[list[str], str] | None:
-    """What to group by, and SQL for the distinct keys of a group.
-
-    64 neighbouring numbers share a group and take a bit each, so that a dense key needs next to no shuffle.
-    """
-    whole = {name.lower() for name, kind in rows.dtypes if kind in ("int", "bigint")}
-    number = next((sql_name(key) for key in reversed(keys) if key.lower() in whole), None)
-    groups = [f"shiftright({key}, 6)" if key == number else key for key in map(sql_name, keys)]
-    return (groups, f"bit_count(bit_or(shiftleft(1L, CAST(coalesce({number} & 63, 0) AS INT))))") if number else None
 
 
 def refuse_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None:
@@ -5057,19 +5046,13 @@ def stored_key_range(rows: DataFrame, keys: list[str], info: TableInfo | None) -
     """A condition on `stored` by which Delta skips the files that cannot hold these rows' keys."""
     if info is None or info.files <= _MAX_FILES_READ_WHOLE:
         return None
-    return _profile_keys(rows, keys).key_range
-
-
-@fast_path
-def join_filled_keys_on_equals(rows: DataFrame, keys: list[str], info: TableInfo) -> str | None:
-    """Spark joins faster on = than on <=>, and they agree for a key that the new rows always fill."""
-    return None if _is_small(info) else _profile_keys(rows, keys).same_key
+    return profile_batch(rows.selectExpr(*map(sql_name, keys)), keys).key_range
 
 
 def _rows_that_differ(step: Step, rows: DataFrame, target: Target, info: TableInfo) -> DataFrame:
     """The rows to insert, update or delete, each flagged as a delete or not, and as stored or not."""
     table, new = step.table(target.table), step.view(rows)
-    same_key = join_filled_keys_on_equals(rows, target.keys, info) or same_in(target.keys, "stored", "new")
+    same_key = same_in(target.keys, "stored", "new")
     in_range = None if target.delete_missing else stored_key_range(rows, target.keys, info)
     # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
     hint = "" if _is_small(info) else "/*+ MERGE(stored) */"
@@ -5084,10 +5067,6 @@ def _rows_that_differ(step: Step, rows: DataFrame, target: Target, info: TableIn
             f" UNION ALL SELECT DISTINCT {only_keys}, true, true FROM {table} stored ANTI JOIN {new} new ON {same_key}"
         )
     return step.spark.sql(changes)
-
-
-def _profile_keys(rows: DataFrame, keys: list[str]) -> BatchProfile:
-    return profile_batch(rows.selectExpr(*map(sql_name, keys)), keys)
 
 
 def _is_small(info: TableInfo) -> bool:
