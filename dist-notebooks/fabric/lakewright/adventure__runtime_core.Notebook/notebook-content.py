@@ -4363,11 +4363,11 @@ def _refuse_doubt(step: Step, rows: DataFrame, target: Target, commits: list[Com
     doubtful = [name for name in compared if _may_be_made_anew(step, rows.select(column_of(name)), target, commits)]
     others = [name for name in compared if name not in doubtful]
     if doubtful and others and _beyond_in(step, rows, target, commits, others) is not None:
-        first = commits[0]
+        first, table = commits[0], step.run.settings.schema_prefix + target.table
         undo = (
-            f"DELETE FROM {target.table}"
+            f"DELETE FROM {table}"
             if first.overwrites
-            else f"RESTORE TABLE {target.table} TO VERSION AS OF {first.version - 1}"
+            else f"RESTORE TABLE {table} TO VERSION AS OF {first.version - 1}"
         )
         raise StepError(
             f"A run that did not finish had appended rows to {target.table} that differ from the stage's only in "
