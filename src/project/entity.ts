@@ -2,6 +2,7 @@ import type { z } from "zod";
 import type { Location, Report } from "./diagnostics.ts";
 import type { commonFields } from "./fields.ts";
 import type { Macros } from "./macros.ts";
+import { readPersonal } from "./personal/marks.ts";
 import { refuseTodo } from "./todo.ts";
 import type { KeyPath, Source } from "./yaml-source.ts";
 
@@ -42,6 +43,8 @@ export interface EntityBase {
   variables: string[];
   /** The entity whose step does this one's work, together with that of its other parts. */
   partOf?: string;
+  /** By column, what the definition says under `personal`. */
+  personal?: Record<string, boolean>;
 }
 
 /** One definition on its way to becoming an entity. */
@@ -95,5 +98,6 @@ export function entityBase(input: z.output<z.ZodObject<typeof commonFields>>, de
       at: definition.source.locate(["depends_on", index]),
     })),
     variables: [],
+    ...readPersonal(input),
   };
 }

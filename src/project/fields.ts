@@ -57,6 +57,10 @@ export const commonFields = {
 /** Keys of a column, in every entity that loads one Delta table. */
 export const columnFields = {
   description: z.string().optional().describe("What the column holds."),
+  personal: z
+    .boolean()
+    .optional()
+    .describe("true masks its values in samples and messages, downstream too. false undoes what it would inherit."),
   on_update: UpdateRule.optional().describe(
     "In a merge: overwrite; keep_first, the first value that is not null stays; ignore_null, a null means as it " +
       "was; or on_change, written only when another column changes. Default: the entity's.",

@@ -60,7 +60,7 @@ function sourceCall({ url, user, password, access_token, entra, driver, options,
 }
 
 function tableCall({ name, lookback, deletes, allow_empty, adopt, full_refresh, ...same }: ExportedTable): Call {
-  const { table, ...rest } = same;
+  const { table, personal: _, ...rest } = same;
   return new Call(
     "ExportedTable",
     {

@@ -41,6 +41,7 @@ export const exportedTable = z.strictObject({
     .describe("Lets deletes: missing empty the table when the source shows no rows. Default: the export's."),
   row_security: rowSecurity.describe("Whether to read through a policy of PostgreSQL. Default: the export's."),
   columns: columnNames.optional().describe("The columns to export. Default: all."),
+  personal: columnNames.optional().describe("Columns whose values are masked in samples and messages, downstream too."),
   rename: z
     .record(column, column)
     .optional()

@@ -29,7 +29,8 @@ export function defineView(input: Input, definition: Definition): StagedEntity {
   );
   const caps = input.checks.flatMap((check, index) => (check.max_deleted ? [["checks", index, "max_deleted"]] : []));
   for (const path of [...needless.map((key) => [key]), ...rules, ...caps]) {
-    if (path.at(-1) !== "description") fault(path, `a view stores no rows, so it takes no ${path.at(-1)}`, AS_TABLE);
+    if (path.at(-1) !== "description" && path.at(-1) !== "personal")
+      fault(path, `a view stores no rows, so it takes no ${path.at(-1)}`, AS_TABLE);
   }
 
   // An append brings no fault of its own, where a replace would speak of a watermark in its own words.

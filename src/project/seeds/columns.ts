@@ -4,7 +4,7 @@ import type { Definition } from "../entity.ts";
 import { type FormatColumn, readColumns } from "../formats/columns.ts";
 import { columnDetails, type FormatInput } from "../formats/schema.ts";
 
-const WITHOUT_TYPE = { description: true, header: true, nullable: true, null_values: true } as const;
+const WITHOUT_TYPE = { description: true, personal: true, header: true, nullable: true, null_values: true } as const;
 const WITH_TYPE = {
   format: true,
   fraction: true,
