@@ -1,8 +1,10 @@
 // Loads one file, against reading it with its library alone and writing the same rows to Delta once.
 import { cpSync } from "node:fs";
 import { join } from "node:path";
+import { engineProcess, inEngine } from "./engine.mjs";
 import { workersPeakKb } from "./python-memory.mjs";
-import { engineProcess, mustAgree, peer, project, scratch, timedRun } from "./stage.mjs";
+import { project, scratch } from "./scratch.mjs";
+import { mustAgree, peer, timedRun } from "./stage.mjs";
 
 const RIVAL = "the library and one write";
 
@@ -12,8 +14,8 @@ export function againstLibrary({ title, kind, sizeKey, format }) {
   async function measure(size, round) {
     const name = `${kind}${round}`;
     const [file, staged] = [join(scratch, `${name}_file/sales`), join(scratch, `${name}_rows`)];
-    const { value: rows } = await peer(`libraries.write_${kind}`, file, size[sizeKey]);
-    await peer("libraries.stage_rows", staged, rows);
+    const { value: rows } = await inEngine(`libraries.write_${kind}`, file, size[sizeKey]);
+    await inEngine("libraries.stage_rows", staged, rows);
     const root = project(name, { "models/formats/sales.yml": `table: ${name}.ours\nkeys: [id]\n${format}` });
     cpSync(file, join(root, "files/landing/sales"));
     // This run comes first, as it has the library installed.

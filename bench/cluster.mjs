@@ -1,7 +1,8 @@
 // A Spark standalone cluster on loopback: a master and two workers of one core each.
 import { spawn } from "node:child_process";
 import { join } from "node:path";
-import { peerPackages, scratch } from "./stage.mjs";
+import { peerPackages } from "./engine.mjs";
+import { scratch } from "./scratch.mjs";
 import { serverSupport } from "./test-support.mjs";
 
 /** Gives the master's URL. The cluster ends with this process. */

@@ -1,10 +1,11 @@
 // Lakewright alone, at one size and at ten times that: its time, and the peak memory of Node and of Python.
 import { renameSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { SALES_COLUMNS } from "./load-files.mjs";
+import { engineProcess, inEngine } from "./engine.mjs";
+import { salesProject } from "./load-files.mjs";
 import { manyTables } from "./many-tables.mjs";
 import { pythonPeakKb } from "./python-memory.mjs";
-import { BIN, engineProcess, peer, project, scratch, timed } from "./stage.mjs";
+import { BIN, project, scratch, timed, writeFiles } from "./scratch.mjs";
 
 const SAY_PEAK = 'data:text/javascript,process.on("exit",()=>console.log(process.resourceUsage().maxRSS))';
 
@@ -15,11 +16,8 @@ async function measure(root, command) {
 
 async function load(files, rows) {
   const name = `grow_${files}_${rows}`;
-  const root = project(name, {
-    "models/formats/sales.yml": `table: ${name}.sales\nkeys: [id]\ncolumns: ${SALES_COLUMNS}`,
-    "files/.keep": "",
-  });
-  await peer("sources.write_csv_files", join(scratch, `${name}_files`), files, rows);
+  const root = writeFiles(salesProject(name), { "files/.keep": "" });
+  await inEngine("sources.write_csv_files", join(scratch, `${name}_files`), files, rows, "shuffled");
   const megabytes = statSync(join(scratch, `${name}_files/sales_0000.csv`)).size / 1e6;
   renameSync(join(scratch, `${name}_files`), join(root, "files/landing"));
   return { ...(await measure(root, "run")), remark: files === 1 ? `${megabytes.toFixed(0)} MB` : "" };

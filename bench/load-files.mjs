@@ -1,16 +1,19 @@
 // Loads the same CSV files three ways, and checks that the tables agree.
 import { cpSync } from "node:fs";
 import { join } from "node:path";
-import { mustAgree, peer, project, scratch, timedRun } from "./stage.mjs";
+import { inEngine } from "./engine.mjs";
+import { project, scratch } from "./scratch.mjs";
+import { mustAgree, peer, timedRun } from "./stage.mjs";
 
 export const SALES_COLUMNS = "{ id: bigint, name: string, city: string, quantity: int, price: double, day: date }";
 
-export async function loadFiles(name, files, rows) {
+export const salesProject = (name) =>
+  project(name, { "models/formats/sales.yml": `table: ${name}.ours\nkeys: [id]\ncolumns: ${SALES_COLUMNS}` });
+
+export async function loadFiles(name, files, rows, order = "ascending") {
   const folder = join(scratch, `${name}_files`);
-  await peer("sources.write_csv_files", folder, files, rows);
-  const root = project(name, {
-    "models/formats/sales.yml": `table: ${name}.ours\nkeys: [id]\ncolumns: ${SALES_COLUMNS}`,
-  });
+  await inEngine("sources.write_csv_files", folder, files, rows, order);
+  const root = salesProject(name);
   cpSync(folder, join(root, "files/landing"), { recursive: true, preserveTimestamps: true });
   const times = {
     "hand-written": (await peer("by_hand.load_file_by_file", folder, name)).seconds,

@@ -1,16 +1,21 @@
-// npm run bench -- [--size quick|full] [--repeats 3] [--only files,large,workbook,xml,star,export,render,fast-paths] [--cluster]
+// npm run bench -- [--size quick|full] [--repeats 1] [--storage 0,0.2,1,5] [--files 200] [--cluster]
+//                  [--only files,processed,large,workbook,xml,serverless,star,growing,export,render,fast-paths]
 // npm run bench -- --growth
 // npm run bench -- --brokerage [--scale 1000]
+import { rmSync } from "node:fs";
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { installPackages, run } from "../scripts/tools.mjs";
 import { startCluster } from "./cluster.mjs";
+import { installPeers, stopEngine, useEngine } from "./engine.mjs";
 import { reportGrowth } from "./growth.mjs";
-import { cleanUp, installPeers, startEngine } from "./stage.mjs";
+import { scratch } from "./scratch.mjs";
+import { conditions } from "./stage.mjs";
 
 const SIZES = {
   warmUp: {
     files: 2,
+    processedFiles: 10,
     largeRows: 50_000,
     workbookRows: 2000,
     xmlMegabytes: 1,
@@ -22,6 +27,7 @@ const SIZES = {
   },
   quick: {
     files: 5,
+    processedFiles: 10_000,
     largeRows: 500_000,
     workbookRows: 10_000,
     xmlMegabytes: 10,
@@ -34,6 +40,7 @@ const SIZES = {
   },
   full: {
     files: 200,
+    processedFiles: 100_000,
     largeRows: 5_000_000,
     workbookRows: 200_000,
     xmlMegabytes: 500,
@@ -49,8 +56,10 @@ const text = (value) => ({ type: "string", default: value });
 const { values } = parseArgs({
   options: {
     size: text("quick"),
-    repeats: text("3"),
-    only: text("files,large,workbook,xml,star,export,render"),
+    repeats: text("1"),
+    only: text("files,large,workbook,xml,star,export,render,serverless"),
+    storage: text("1"),
+    files: { type: "string" },
     cluster: { type: "boolean" },
     growth: { type: "boolean" },
     brokerage: { type: "boolean" },
@@ -68,26 +77,33 @@ function report(samples, goals) {
     const times = Object.fromEntries(
       Object.keys(samples[0][name]).map((who) => [who, samples.map((sample) => sample[name][who])]),
     );
-    const { against, times: goal } = goals[name];
+    const { against, times: onDisk, onStorage = onDisk } = goals[name];
+    const goal = conditions.storage ? onStorage : onDisk;
     const ratio = Math.min(...against.map((who) => median(times[who]))) / median(times.Lakewright);
     const contenders = Object.entries(times).map(([who, seconds]) => `${who} ${spread(seconds)}`);
     console.log(
-      `| ${name} | ${contenders.join("; ")} | ${ratio.toFixed(2)} | ${goal}, against ${against.join(" or ")} |`,
+      `| ${name} | ${conditions.storage} | ${contenders.join("; ")} | ${ratio.toFixed(2)} | ${goal}, against ${against.join(" or ")} |`,
     );
   }
 }
 
 async function compare() {
-  console.log(`Size ${values.size}, median and range of ${values.repeats}.\n`);
-  console.log("| Work | Seconds | Times as fast | Goal at full size |\n|---|---|---|---|");
+  console.log(`${cpus().length} cores. Size ${values.size}, median and range of ${values.repeats}.\n`);
+  console.log("| Work | Storage | Seconds | Times as fast | Goal at full size |\n|---|---|---|---|---|");
   const remarks = [];
+  const size = { ...SIZES[values.size], ...(values.files && { files: Number(values.files) }) };
   for (const name of values.only.split(",")) {
-    const { measure, goals, remark } = await import(`./works/${name}.mjs`);
-    await measure({ ...SIZES.warmUp, smallStar: true }, 0);
-    const samples = [];
-    for (let round = 1; round <= Number(values.repeats); round++)
-      samples.push(await measure(SIZES[values.size], round));
-    report(samples, goals);
+    const { measure, goals, remark, engine = "classic", warmsUpItself } = await import(`./works/${name}.mjs`);
+    await useEngine(engine);
+    Object.assign(conditions, { storage: 0, collectsGarbage: false });
+    if (!warmsUpItself) await measure({ ...SIZES.warmUp, smallStar: true }, 0);
+    let round = 0;
+    for (const storage of values.storage.split(",").map(Number)) {
+      Object.assign(conditions, { storage, collectsGarbage: values.size === "full" });
+      const samples = [];
+      while (samples.length < Number(values.repeats)) samples.push(await measure(size, ++round));
+      report(samples, goals);
+    }
     remarks.push(remark?.());
   }
   for (const remark of remarks.filter(Boolean)) console.log(`\n${remark}`);
@@ -95,15 +111,14 @@ async function compare() {
 
 installPackages();
 run("node", ["scripts/build.mjs"], { env: { ...process.env, LAKEWRIGHT_DIST: ".lakewright/bench-build" } });
-if (!values.brokerage) installPeers();
+installPeers();
 try {
-  const env = {};
-  if (values.cluster) env.LAKEWRIGHT_MASTER = await startCluster();
-  if (values.growth) env.LAKEWRIGHT_MEMORY = "2g";
-  const seconds = await startEngine({ env, collectsGarbage: values.size === "full" && !values.growth });
-  console.log(`${cpus().length} cores. The engine started in ${seconds.toFixed(1)} s.`);
+  if (values.cluster) process.env.LAKEWRIGHT_MASTER = await startCluster();
+  if (values.growth) process.env.LAKEWRIGHT_MEMORY = "2g";
+  if (values.brokerage || values.growth) await useEngine("classic");
   if (values.brokerage) await (await import("./works/brokerage.mjs")).reportBrokerage(Number(values.scale));
   else await (values.growth ? reportGrowth() : compare());
 } finally {
-  await cleanUp();
+  await stopEngine();
+  rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
 }

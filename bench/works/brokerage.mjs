@@ -2,7 +2,7 @@
 import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { importBrokerage } from "../../examples/brokerage/bundle.mjs";
-import { lakewright, scratch } from "../stage.mjs";
+import { lakewright, scratch } from "../scratch.mjs";
 
 const { BATCHES, compare, differences, generate, land } = await importBrokerage();
 const WARM_UP_SCALE = 1;

@@ -1,7 +1,8 @@
 import { join } from "node:path";
+import { PEER_FOLDER } from "../engine.mjs";
 import { manyTables } from "../many-tables.mjs";
 import { dbtKeyTests, dbtMerge, dbtProject, meshModel, meshProject } from "../peer-projects.mjs";
-import { lakewright, PEER_FOLDER, project, scratch, timed, writeFiles } from "../stage.mjs";
+import { lakewright, project, scratch, timed, writeFiles } from "../scratch.mjs";
 
 export const goals = { "Render a large project": { against: ["dbt", "SQLMesh"], times: 10 } };
 

@@ -1,7 +1,7 @@
 """An engine whose notebooks get a Spark Connect session and nothing else, as on serverless compute.
 
-Its arguments are a home folder and the jars of Delta and of JDBC drivers. It has one catalog, and ends when its
-input is closed.
+Its arguments are a home folder, Java's heap, and the jars of Delta and of JDBC drivers. It has one catalog, and ends
+when its input is closed.
 """
 
 import faulthandler
@@ -21,11 +21,10 @@ from pyspark.sql.connect.session import SparkSession as ConnectSession
 
 
 class ConnectSessions:
-    def __init__(self, home, jars):
+    def __init__(self, home, memory, jars):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
-        settings = _spark_settings(EngineOptions(home, jars, "2g", "local[*]", None))
-        settings["spark.driver.extraJavaOptions"] += " -XX:TieredStopAtLevel=1"
+        settings = _spark_settings(EngineOptions(home, jars, memory, "local[*]", None))
         settings["spark.sql.catalogImplementation"] = "in-memory"
         settings["spark.plugins"] = "org.apache.spark.sql.connect.SparkConnectPlugin"
         settings["spark.connect.grpc.binding.address"] = "127.0.0.1"
@@ -46,7 +45,7 @@ class ConnectSessions:
 
 
 executor.add_jars = lambda spark, jars: None  # it needs the JVM, and serverless compute takes no jars
-sessions = ConnectSessions(sys.argv[1], sys.argv[2:])
+sessions = ConnectSessions(sys.argv[1], sys.argv[2], sys.argv[3:])
 server = EngineServer(sessions, None)
 threading.Thread(target=server.serve_forever, daemon=True).start()
 Path(sys.argv[1], "engine.json").write_text(json.dumps({"port": server.server_address[1], "token": server.token}))

@@ -9,13 +9,14 @@ import { installEngine } from "../../../../src/platforms/local/launch.ts";
 import { connectPython } from "./python.ts";
 
 /** Starts connect-engine.py in `home` with these JDBC drivers, and gives the function that stops it. */
-export async function startConnectEngine(home, drivers = []) {
+export async function startConnectEngine(home, drivers = [], memory = "2g") {
   const [spark, python] = await Promise.all([installEngine("4.1", console.error), connectPython()]);
   const packages = execFileSync(spark.python, ["-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]);
   const inherited = Object.entries(process.env).filter(([name]) => !/^(SPARK_|PYSPARK_|HADOOP_|PYTHON)/.test(name));
   const log = openSync(join(home, "engine.log"), "a");
   const readLog = () => readFileSync(join(home, "engine.log"), "utf8");
-  const child = spawn(python, [join(import.meta.dirname, "connect-engine.py"), home, ...spark.jars, ...drivers], {
+  const script = packagePath("test/support/stand-ins/databricks/connect-engine.py");
+  const child = spawn(python, [script, home, memory, ...spark.jars, ...drivers], {
     cwd: home,
     stdio: ["pipe", log, log],
     env: {
