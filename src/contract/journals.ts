@@ -45,10 +45,16 @@ export const TableHeads = z
   .record(z.string(), z.tuple([z.string(), z.int(), z.int(), z.int()]))
   .describe("By table: its id, the time of its last commit, its version, and the last version that changed rows.");
 
+export const CountedRows = z
+  .record(z.string(), z.tuple([z.string(), z.int(), z.int()]))
+  .describe("By table: its id, a version, and how many rows it had at that version.");
+
 export const RunMemory = z
-  .object({ "table heads": TableHeads.optional() })
+  .object({ "table heads": TableHeads.optional(), "table rows": CountedRows.optional() })
   .catchall(StepMemory)
-  .describe('The journal memory: by step, what earlier runs learned. Under "table heads" are the TableHeads.');
+  .describe(
+    "The journal memory: by step, what earlier runs learned. Two keys with a space hold what is known by table.",
+  );
 
 export const WriteIntent = z
   .strictObject({

@@ -92,5 +92,13 @@ export const RunResult = z.strictObject({
   error: z.string().nullable(),
   notes: z.array(z.string()),
   steps: z.array(StepResult),
+  table_rows: z
+    .record(z.string(), z.int())
+    .optional()
+    .describe("By a table that it wrote, the rows that it left there, where that is known. Not in the state log."),
+  some_tables_of: z
+    .array(z.string())
+    .optional()
+    .describe("The exports of which only some tables were selected. Not in the state log."),
 });
 export type RunResult = z.infer<typeof RunResult>;

@@ -11,6 +11,7 @@ from ..load.tombstones import tombstone_table
 from ..run.context import Run
 from ..run.step import Step
 from ..run.step_definition import StepDefinition, lakewright_action
+from ..run.table_rows import count_rows_if_unknown
 
 
 @lakewright_action("maintain")
@@ -54,4 +55,6 @@ def _maintain_table(step: Step, name: str) -> None:
     days = arguments.get("retain_days")
     with step.committing(table):
         step.spark.sql(f"VACUUM {table} {f'RETAIN {int(days) * 24} HOURS' if days else ''}").collect()
+    if write := step.write_record(table):
+        count_rows_if_unknown(step.run, table, write)
     step.result.output = Compaction(files_compacted=before, files_written=after)

@@ -72,6 +72,11 @@ class TableHistory:
             return TableHead(*map(int, known[2:]))
         return self.learn_head(table, table_id, self.latest_commits(table))
 
+    def known_content_version(self, table: str, version: int | None) -> int | None:
+        """That of the table at `version`, if it is at hand."""
+        known = self.known.get(table)
+        return int(known[3]) if known and known[2] == version else None
+
     def learn_head(self, table: str, table_id: str, commits: Iterator[Commit]) -> TableHead:
         newest = changed = next(commits)
         for changed in chain([newest], commits):

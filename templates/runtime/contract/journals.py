@@ -52,8 +52,11 @@ class StepMemory(TypedDict, total=False):
 TableHeads = dict[str, list[str | int]]
 """By table: its id, the time of its last commit, its version, and the last version that changed rows."""
 
+CountedRows = dict[str, list[str | int]]
+"""By table: its id, a version, and how many rows it had at that version."""
+
 RunMemory = dict[str, StepMemory]
-"""The journal memory: by step, what earlier runs learned. Under "table heads" are the TableHeads."""
+"""The journal memory: by step, what earlier runs learned. Two keys with a space hold what is known by table."""
 
 
 class WriteIntent(TypedDict):

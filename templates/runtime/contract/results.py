@@ -90,7 +90,14 @@ RunStatus = Literal["running", "succeeded", "failed", "cancelled", "killed", "re
 """refused: the target was held. unknown: the connection was lost, and the run may be going on."""
 
 
-class RunResult(TypedDict):
+class _RunResultOptional(TypedDict, total=False):
+    table_rows: dict[str, int]
+    """By a table that it wrote, the rows that it left there, where that is known. Not in the state log."""
+    some_tables_of: list[str]
+    """The exports of which only some tables were selected. Not in the state log."""
+
+
+class RunResult(_RunResultOptional):
     run: str
     status: RunStatus
     target: str

@@ -113,6 +113,7 @@ def point_view(step: Step, view: FileView, old: FileView | None, shape: Any = No
                 f"CREATE VIEW {view.name} TBLPROPERTIES ({sql_properties(properties)}) AS {view.query(files)}"
             )
         record["version_after"] = view.version
+        step.run.table_rows[record["table"]] = view.count
         catalog.remember(view.name, view_info(properties, shape))
     return view
 

@@ -62,6 +62,10 @@ class Run:
         self.results: dict[str, StepResult] = {}
         self.notes: list[str] = []
         self.selected: set[str] = set()
+        self.some_tables_of: list[str] = []
+        """The exports of which only some tables are selected."""
+        self.table_rows: dict[str, int] = {}
+        """By a table that the run has written, how many rows it has."""
         self.remembered: RunMemory = {}
         """By step, what earlier runs learned: fingerprint, duration, and how it left its table."""
         self.unfinished_runs: set[str] = set()

@@ -152,6 +152,7 @@ def _plan_steps(run: Run, scheduler: Scheduler) -> None:
     planned = [replace(STEPS[name], needs=needs_through_views(name, chosen)) for name in sorted(chosen, key=str.lower)]
     for step in scheduler.add(planned):
         step.only = None if step.name.lower() in chosen[step.name] else chosen[step.name]
+        run.some_tables_of += [step.name] if step.only else []
 
 
 def _parts_by_format() -> dict[str, list[str]]:

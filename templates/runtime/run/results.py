@@ -31,7 +31,7 @@ class Recorder:
     def result(self, status: RunStatus, error: str | None = None) -> RunResult:
         run, settings = self._run, self._run.settings
         now = utc_now()
-        return {
+        result: RunResult = {
             "run": run.id,
             "status": status,
             "target": settings.target,
@@ -47,6 +47,11 @@ class Recorder:
             "notes": run.notes,
             "steps": [cast(StepResultJson, dict(vars(step))) for step in run.results.values()],
         }
+        if run.table_rows:
+            result["table_rows"] = dict(run.table_rows)
+        if run.some_tables_of:
+            result["some_tables_of"] = run.some_tables_of
+        return result
 
     def write(self, result: RunResult) -> None:
         self._run.files.write_json(self._run.state_path(f"runs/{result['run']}.json"), result)

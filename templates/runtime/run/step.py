@@ -17,6 +17,7 @@ from ..contract.journals import StepJournal
 from ..contract.results import TableWrite
 from .context import Run, StepResult
 from .step_definition import STEPS, StepDefinition
+from .table_rows import carry_row_count
 from .table_writes import temporary_view
 
 if TYPE_CHECKING:
@@ -224,6 +225,7 @@ class Step:
         if before is None:
             catalog.ensure_schema_of(table)
         made: list[Commit] = []
+        unchanged_from = catalog.history.known_content_version(table, version)
         with self.writing(table, before.id if before else None, version) as record:
             with self.making_way.pop(table, contextlib.nullcontext)():
                 yield made
@@ -233,6 +235,7 @@ class Step:
             record["version_after"] = since[0].version if since else version
             after = before or catalog.describe(table)
             record["table_id"] = after.id if after else ""
+            carry_row_count(self.run, table, record, since, unchanged_from)
             made += [commit for commit in since if not commit.is_upkeep]
             self.commits.setdefault(table, []).extend(made)
             runner.deadline = deadline

@@ -83,7 +83,8 @@ test("the example leaves the same rows as on the local target, and counts them p
 
 test("status reads the same result back from the state log", async () => {
   const inOrder = (a, b) => a.name.localeCompare(b.name);
-  const sorted = (result) => ({
+  // The tables' sizes are kept only in the result file.
+  const sorted = ({ table_rows: _, ...result }) => ({
     ...result,
     steps: result.steps.map((step) => ({ ...step, files: step.files.toSorted(inOrder) })).sort(inOrder),
   });
