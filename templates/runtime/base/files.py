@@ -42,6 +42,14 @@ class Files:
         """One level of a folder; nothing if it does not exist."""
         return [self._entry(folder, info) for info in self._listing(folder) or []]
 
+    def surely_exists(self, path: str) -> bool | None:
+        """In one call, however large its folder is. None where the platform fails in words that are not known here."""
+        try:
+            self._fs.ls(self.url(path))
+        except Exception as error:
+            return False if is_missing_file(error) else None
+        return True
+
     def _listing(self, path: str) -> list[Any] | None:
         """A file lists itself. None where nothing is there."""
         return self._unless_absent(path, lambda url: list(self._fs.ls(url)))

@@ -83,13 +83,13 @@ class Intake:
 
     def resume(self, delivery: PendingDelivery) -> None:
         self._step.note(f"Finished the delivery that run {delivery['run']} had committed before it stopped.")
-        self.see_through(delivery)
+        self.see_through(delivery, is_first_try=False)
 
-    def see_through(self, delivery: PendingDelivery) -> None:
+    def see_through(self, delivery: PendingDelivery, *, is_first_try: bool = True) -> None:
         """All that follows the commit. It can be repeated."""
         self._set_rows_aside(delivery)
         self._step.run.lock.check()
-        refusals = carry_out_moves(self._files, delivery["moves"])
+        refusals = carry_out_moves(self._files, delivery["moves"], is_first_try=is_first_try)
         self._files.remove(self._work_folder)
         remember_left_files(self._step, self._journal, refusals)
         self._journal.end()

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...base.files import FileEntry, Files
+from ...base.threads import THREADS
 from ...contract.patterns import UNFINISHED_FILE
 from ..definition import FileFormat
 from ..validation.verdict import Verdict, rejection_of
 
 MAX_FILES_PER_RUN = 5000
-PARALLEL_FILE_CALLS = 8
+PARALLEL_FILE_CALLS = 32
 
 _STILL_ARRIVING = re.compile(UNFINISHED_FILE, re.IGNORECASE)
 
@@ -60,8 +61,9 @@ def waiting_files(files: Files, file_format: FileFormat) -> list[LandedFile]:
     """Oldest first."""
     pattern = file_format.pattern
     folders, found = [pattern.folder], []
-    for folder in folders:
-        for entry in files.entries(folder):
+    while folders:
+        entries, folders = _entries_of(files, folders), []
+        for entry in entries:
             if entry.is_folder:
                 folders += [entry.path] if entry.path.count("/") < pattern.depth else []
             elif (from_path := pattern.match(entry.path)) is not None and not (
@@ -74,5 +76,10 @@ def waiting_files(files: Files, file_format: FileFormat) -> list[LandedFile]:
 
 def listed_now(files: Files, paths: list[str]) -> dict[str, FileEntry]:
     """Everything in the folders that hold `paths`."""
-    folders = {path.rpartition("/")[0] for path in paths}
-    return {entry.path: entry for folder in folders for entry in files.entries(folder)}
+    return {entry.path: entry for entry in _entries_of(files, list({path.rpartition("/")[0] for path in paths}))}
+
+
+def _entries_of(files: Files, folders: list[str]) -> list[FileEntry]:
+    if len(folders) == 1:
+        return files.entries(folders[0])
+    return [entry for entries in THREADS.map(files.entries, folders, PARALLEL_FILE_CALLS) for entry in entries]

@@ -13,11 +13,11 @@ from ...base.threads import THREADS
 from ...contract.ledger import FileMove
 from ...contract.results import FileResult, ReportedProblem
 from ..findings import FoundProblem
+from .free_names import PathLookup, ProcessedName, free_names
 from .landing import PARALLEL_FILE_CALLS, LandedFile, listed_now
 from .left_in_landing import is_still_there, removal_refusal
 
 _PROBLEMS_IN_RESULT = 100
-_MAX_STEM_BYTES = 200
 
 
 def file_result(file: LandedFile, max_problems: int | None = _PROBLEMS_IN_RESULT) -> FileResult:
@@ -57,11 +57,17 @@ def _problems_by_line(file: LandedFile) -> list[FoundProblem]:
 
 def plan_moves(files: Files, landed: list[LandedFile], keys: list[str]) -> list[FileMove]:
     """For each file: where it goes without replacing another, the reports to put beside it, and its result."""
-    wanted = [f"processed/{file.outcome}/{file.entry.path.removeprefix('landing/')}" for file in landed]
-    taken = {path.lower() for path in listed_now(files, wanted)}
+    wanted = [
+        ProcessedName(
+            f"processed/{file.outcome}/{file.entry.path.removeprefix('landing/')}",
+            has_problems=bool(file.verdict["problems"]),
+            has_duplicates=bool(file.duplicates),
+        )
+        for file in landed
+    ]
     moves: list[FileMove] = []
-    for file, path in zip(landed, wanted, strict=True):
-        destination, report, duplicates = _free_paths(path, taken)
+    for file, name in zip(landed, free_names(files, wanted), strict=True):
+        destination, report, duplicates = name.paths
         reports = {}
         result: FileResult = {**file_result(file), "moved_to": destination}
         if result["problems"]:
@@ -81,43 +87,29 @@ def plan_moves(files: Files, landed: list[LandedFile], keys: list[str]) -> list[
     return moves
 
 
-def _free_paths(path: str, taken: set[str]) -> list[str]:
-    folder, _, name = path.rpartition("/")
-    ending = re.search(r"(\.\w{1,8})?(\.gz)?\Z", name)
-    suffix = ending[0] if ending else ""
-    stem = name.removesuffix(suffix).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
-    copy = 1
-    while True:
-        name = stem + (f"~{copy}" if copy > 1 else "") + suffix
-        beside = [name, f"{name}.problems.csv", f"duplicaterecords_{name.removesuffix('.gz')}"]
-        paths = [f"{folder}/{each}" for each in beside]
-        if taken.isdisjoint(map(str.lower, paths)):
-            taken.update(map(str.lower, paths))
-            return paths
-        copy += 1
-
-
-def carry_out_moves(files: Files, moves: list[FileMove]) -> dict[FileEntry, str]:
+def carry_out_moves(files: Files, moves: list[FileMove], *, is_first_try: bool = False) -> dict[FileEntry, str]:
     """It can be repeated. A file that has been replaced since it was read is a new delivery, and stays.
 
     Gives the files that could be copied but not removed, each with the reason.
     """
     refusals: dict[FileEntry, str] = {}
     destinations = [cast(str, move["result"]["moved_to"]) for move in moves]
-    there = listed_now(files, [*destinations, *(move["path"] for move in moves)])
-    for folder in {destination.rpartition("/")[0] for destination in destinations}:
-        files.make_folder(folder)
+    THREADS.map(
+        files.make_folder, {destination.rpartition("/")[0] for destination in destinations}, PARALLEL_FILE_CALLS
+    )
+    there, processed = listed_now(files, [move["path"] for move in moves]), PathLookup(files)
 
     def carry_out(move: FileMove, destination: str) -> None:
         entry = there.get(move["path"])
         if entry and (entry.size, entry.modified_ms) == (move["size"], move["modified_ms"]):
             for path, text in move["reports"].items():
                 files.write_text(path, text)
-            if destination in there:  # a move is a copy and a removal on some stores, and this one was cut short
+            # A move is a copy and a removal on some stores, so one that was cut short leaves a part.
+            if not is_first_try and processed.exists(destination):
                 files.remove(destination)
             if refusal := move_or_copy(files, entry, destination):
                 refusals[entry] = refusal
-        elif destination not in there:
+        elif not processed.exists(destination):
             move["result"].update({"moved_to": None, "report": None})
 
     THREADS.map(lambda pair: carry_out(*pair), zip(moves, destinations, strict=True), PARALLEL_FILE_CALLS)
