@@ -2,6 +2,7 @@
 
 import type { Entity } from "../project/kinds/index.ts";
 import type { Project } from "../project/load-project.ts";
+import { personalOfStep } from "../project/personal/personal-columns.ts";
 import type { Notebook } from "./notebook.ts";
 import { Call, unlessEmpty } from "./python.ts";
 import { shortHash } from "./short-hash.ts";
@@ -49,7 +50,12 @@ function compileStep(entity: Entity, project: Project): CompiledStep {
     ...source.declare,
   };
   const hash = shortHash(JSON.stringify([facts, source.body, notebooks]));
-  const declaration = new Call("@lakewright_step", { file: entity.file, ...facts, version: hash }, [entity.name]);
+  // Masking changes no row, so it is no part of the hash.
+  const masked = personalOfStep(project, entity);
+  const personal = masked && new Call("Personal", { all_but: masked.allBut }, [masked.columns]);
+  const declaration = new Call("@lakewright_step", { file: entity.file, ...facts, personal, version: hash }, [
+    entity.name,
+  ]);
   const code = renderTemplate("steps/function.py.njk", {
     declaration,
     name: entity.name.toLowerCase(),

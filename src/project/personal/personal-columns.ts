@@ -1,7 +1,8 @@
 /** The personal columns of each table: those that are marked, and those downstream that may hold their values. */
 import type { Entity } from "../kinds/index.ts";
 import type { Project } from "../load-project.ts";
-import { lookupsOf, matchesOf } from "../models/lookups.ts";
+import { filledBy, lookupsOf, matchesOf } from "../models/lookups.ts";
+import type { Query } from "../sql/parse-query.ts";
 import { expansionsOf } from "../sql/read-sql.ts";
 import {
   ALL_PERSONAL,
@@ -43,11 +44,22 @@ export function personalOfStep(project: Project, entity: Entity): PersonalSet | 
     "load" in writer ? writer.load.table : writer.writes.map(({ name }) => name),
   );
   const own = unionOf(...tables.map((table) => inTable(known, table)));
-  const looked = lookupsOf(entity).flatMap(({ target }) => target?.load.table ?? []);
-  const read = [...entity.reads.map(({ name }) => name), ...looked].map((table) => inTable(known, table));
+  const read = writers.flatMap(({ reads }) => reads).map(({ name }) => inTable(known, name));
+  if (![own, ...read].some(hasPersonal)) return undefined;
   // A source's errors and watermarks use its own names for the columns.
   const atSource = entity.kind === "export" ? entity.tables.flatMap(({ personal = [] }) => personal) : [];
-  return [own, ...read].some(hasPersonal) ? unionOf(own, { columns: atSource }) : undefined;
+  const found = writers.flatMap((writer) => ("checks" in writer ? writer.checks : []));
+  const queried = found.flatMap((check) => (check.rule === "no_rows" ? fromQuery(check.query, known) : []));
+  return unionOf(own, ...queried, { columns: [...atSource, ...namesOfMembers(entity, known)] });
+}
+
+/** A lookup's error names the members that fit by the dimension's own columns. */
+function namesOfMembers(entity: Entity, known: ByTable): string[] {
+  return lookupsOf(entity).flatMap(({ target }) => {
+    if (!target) return [];
+    const names = [...target.load.keys, ...(target.history ? [target.history.from] : [])];
+    return names.filter((name) => isPersonal(inTable(known, target.load.table), name));
+  });
 }
 
 const marks = ({ personal = {} }: Entity, wanted: boolean): string[] =>
@@ -87,8 +99,9 @@ function brought(entity: Entity, project: Project, known: ByTable): [string, Per
     return entity.tables.map(({ table }) => [table, { columns: markedColumns(entity, table) }]);
   if ("parts" in entity) return [];
   const { load } = entity;
-  const staged = unionOf(fromStage(entity, project, known), fromLookups(entity, known));
-  const cleared = without(unionOf(staged, { columns: marks(entity, true) }), marks(entity, false));
+  const inputs = [fromStage(entity, project, known), fromLookups(entity, known), { columns: marks(entity, true) }];
+  const staged = without(unionOf(...inputs), marks(entity, false));
+  const cleared = without(unionOf(staged, { columns: datedBy(entity, staged) }), marks(entity, false));
   const earlier = Object.entries(load.changes?.was ?? {}).flatMap(([name, was]) =>
     isPersonal(cleared, name) ? was : [],
   );
@@ -117,15 +130,23 @@ function fromStage(entity: Entity, { entities, graph }: Project, known: ByTable)
     const needed = entities.filter(({ name }) => graph[entity.name]?.needs.includes(name));
     return hasPersonal(inTables(needed.flatMap(({ writes }) => writes))) ? ALL_PERSONAL : NOTHING_PERSONAL;
   }
-  return unionOf(
-    ...expansionsOf(stage).map(({ query }) =>
-      query.readsOnlyTables
-        ? throughSql(query, inTables(query.reads))
-        : known.size > 0
-          ? ALL_PERSONAL
-          : NOTHING_PERSONAL,
-    ),
+  return unionOf(...expansionsOf(stage).map(({ query }) => fromQuery(query, known)));
+}
+
+function fromQuery(query: Query, known: ByTable): PersonalSet {
+  if (!query.readsOnlyTables) return known.size > 0 ? ALL_PERSONAL : NOTHING_PERSONAL;
+  return throughSql(query, unionOf(...query.reads.map(({ name }) => inTable(known, name))));
+}
+
+/** The columns that spell a personal date again: a calendar's key and columns, and a version's start and end. */
+function datedBy(entity: Entity, staged: PersonalSet): string[] {
+  const days = lookupsOf(entity).filter(({ target }) => target?.calendar);
+  const personalDays = days.filter((lookup) =>
+    matchesOf(lookup).some((match) => Object.values(match).some((name) => isPersonal(staged, name))),
   );
+  const history = entity.kind === "dimension" ? entity.history : undefined;
+  const isDated = history?.effectiveFrom && isPersonal(staged, history.effectiveFrom);
+  return [...personalDays.flatMap(filledBy), ...(isDated ? [history.from, history.to] : [])];
 }
 
 /** A column that is matched with a personal one holds the same values, and so does one that is carried. */

@@ -88,7 +88,9 @@ function collectSelections(pieces: Piece[], unions: Selection[][]): boolean {
     if (!Array.isArray(piece)) continue;
     // A list of new names for columns, or a function that makes a table.
     if (SOURCES.includes(clause) && !isQuery(piece)) return false;
-    if (!collectSelections(piece, unions)) return false;
+    // The names within an item or a filter are not seen outside it.
+    const isEnclosed = clause === "select" || FILTERS.includes(clause);
+    if (!collectSelections(piece, isEnclosed ? [] : unions)) return false;
   }
   return operators === 0 || branches.length === operators + 1;
 }

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from .errors import error_names, explain
+from .masking import masking
 
 Advice = tuple[str, str | Callable[[re.Match[str]], str]]
 """A pattern, and what to say where it is found, as `re.sub` takes a replacement."""
@@ -23,7 +24,8 @@ def find_advice(table: Iterable[Advice], error: BaseException) -> str:
     causes = [error]
     while len(causes) < _MOST_CAUSES and (cause := causes[-1].__cause__ or causes[-1].__context__):
         causes.append(cause)
-    text = "\n".join(line for cause in causes for line in (explain(cause), *sorted(error_names(cause))))
+    with masking(None):  # the words are only searched
+        text = "\n".join(line for cause in causes for line in (explain(cause), *sorted(error_names(cause))))
     for pattern, way_out in table:
         if found := re.search(pattern, text):
             return way_out(found) if callable(way_out) else found.expand(way_out)

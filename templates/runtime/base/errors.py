@@ -2,6 +2,8 @@
 
 import re
 
+from .masked_errors import ran_through_spark, without_values
+from .masking import personal_at_hand
 from .redaction import KNOWN_SECRETS
 
 
@@ -59,9 +61,12 @@ def explain(error: BaseException) -> str:
     return explain_text(str(error), type(error).__module__, type(error).__name__)
 
 
-def explain_text(message: str, module: str, class_name: str) -> str:
-    """The same, for one that is not at hand. Secrets go first, as half of one would not be found."""
-    text = KNOWN_SECRETS.redact(message).strip()
+def explain_text(message: str, module: str, class_name: str, *, is_users: bool = False) -> str:
+    """The same, for one that is not at hand. Secrets go first, as half of one would not be found.
+
+    `is_users` is for an error of the user's own code, which may put any value in it.
+    """
+    text = whole = KNOWN_SECRETS.redact(message).strip()
     in_worker = re.findall(r"^\w[\w.]*(?:Error|Exception): .*", text, re.MULTILINE) if "Traceback" in text else []
     if in_worker:
         text = in_worker[-1]
@@ -72,6 +77,9 @@ def explain_text(message: str, module: str, class_name: str) -> str:
         ) or (causes[-1] if causes else text)
     text = _JAVA_CLASS.sub("", _NOISE.split(text, 1)[0].strip())
     text = re.sub(r"\s*SQLSTATE: \w+", "", text)[:2000]
+    may_quote = personal_at_hand() and (is_users or ran_through_spark(whole, module))
+    if may_quote and (said := without_values(text, whole, class_name)) != text:
+        return said
     from_spark = module.startswith(("pyspark", "py4j", "delta"))
     return text if from_spark and text else f"{class_name}: {text}".rstrip(": ")
 

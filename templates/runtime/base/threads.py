@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 from .errors import explain
@@ -32,7 +33,7 @@ class Threads:
         if self.refusal is not None:
             return [work(piece) for piece in pieces]
         with ThreadPoolExecutor(most) as pool:
-            started = [pool.submit(work, piece) for piece in pieces]
+            started = [pool.submit(copy_context().run, work, piece) for piece in pieces]
         return [each.result() for each in started]
 
     def try_out(self, work: Callable[[], object]) -> None:

@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
 from ..base.errors import StepError, explain
+from ..base.masking import PERSONAL_MASK, masked_value, masking, personal_at_hand
 from ..run.step import Step
 from .definition import FromSecret, SourceDatabase
 from .derby import DerbyDialect
@@ -139,6 +140,12 @@ def _with_session_setting(properties: dict[str, str], setting: str) -> dict[str,
     return {**others, "sessionInitStatement": "; ".join(filter(None, [statement, given.get("sessioninitstatement")]))}
 
 
+def _before_any_value(answer: str) -> str:
+    """A database puts a value in quotes or parentheses, or after = or a colon. Where it ends cannot be told."""
+    from_value_on = r"""(['"(]|(?<== )|(?<=: )(?<!ERROR: )(?<!FATAL: )).*"""
+    return re.sub(from_value_on, PERSONAL_MASK, answer, count=1) if personal_at_hand() else answer
+
+
 @contextlib.contextmanager
 def database_errors() -> Iterator[None]:
     """Sorts failures into those that another try may get past, and the rest, such as a wrong password."""
@@ -149,13 +156,16 @@ def database_errors() -> Iterator[None]:
     except Exception as error:
         text = str(error)
         if unfit := UNFIT_VALUE.search(text):
-            raise UnfitValue(unfit[0]) from None
+            shown = masked_value(unfit["column"], unfit["value"])
+            raise UnfitValue(unfit[0].replace(f" holds {unfit['value']},", f" holds {shown},", 1)) from None
         if policy := re.search(r'affected by row-level security policy for table (".*")', text):
             raise PolicyApplies(f"A row-level security policy on {policy[1]} may hide rows from this login.") from None
         if "ClassNotFoundException" in text or "No suitable driver" in text:
             raise StepError(f"The JDBC driver is not installed on this compute: {explain(error)}") from None
         said = re.search(r"\b[\w.]*(?:SQL\w*|Communications)Exception: (.+)", text)
-        cause = (said[1] if said else explain(error)).strip().rstrip(".")
-        if _MAY_PASS.search(cause):
+        with masking(None):
+            may_pass = _MAY_PASS.search(said[1] if said else explain(error))
+        cause = (_before_any_value(said[1]) if said else explain(error)).strip().rstrip(".")
+        if may_pass:
             raise DatabaseUnavailable(f"The connection to the database failed: {cause}.") from None
         raise (DatabaseRefusal(f"The database answered: {cause}.") if said else StepError(cause)) from None

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pyspark.sql import DataFrame
 
 from ..base.errors import StepError
+from ..base.masking import masked_value
 from ..contract.loads import LoadRule
 from ..load.ownership import require_writable
 from ..load.parquet_views import file_view, is_folder_of, is_version_folder, new_version_folder
@@ -65,7 +66,7 @@ class _TableExport:
     def _export_increment(self, stored: DataFrame, progress: ExportProgress) -> None:
         step, spec = self.step, self.job.spec
         overlap = _trusted_overlap(step, self.job, self.extract, stored, progress)
-        step.result.watermark = overlap.watermark if overlap else None
+        step.result.watermark = masked_value(spec.watermark or "", overlap.watermark) if overlap else None
         with self._new_folders():
             copy = self.extract.copy_rows(self.folder, overlap, self._stored_types())
             keys = self.extract.copy_keys(self.keys_folder) if spec.delete_missing else None

@@ -9,7 +9,9 @@ from ..base.sql import sql_literal
 from .dialect import MAX_DECIMAL_DIGITS, Dialect, SourceColumn
 
 _USUAL_DECIMAL = "decimal(38,18)"
-UNFIT_VALUE = re.compile(r"The column [^\n]*? holds .*?`types: \{ .*?: string \}`\.", re.DOTALL)
+UNFIT_VALUE = re.compile(
+    r"The column (?P<column>[^\n]*?) holds (?P<value>.*?), which [^\n]*?`types: \{ .*?: string \}`\.", re.DOTALL
+)
 
 
 class UnfitValue(StepError):

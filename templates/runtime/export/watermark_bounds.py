@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from ..base.masking import masked_value
 from ..base.zones import MAX_AHEAD_OF_UTC
 from ..run.step import Step
 from .dialect import Dialect
@@ -45,8 +46,9 @@ class WatermarkBounds:
         latest, first, last = found
         if first is None:
             return FutureRows(None) if latest and _whole_seconds(latest) > utc_clock() else None
+        shown = masked_value(self._column.name, last)
         step.warn(
-            f"{self._column.name} lies in the future in some rows of the source, as late as {last}. They are "
+            f"{self._column.name} lies in the future in some rows of the source, as late as {shown}. They are "
             "loaded, and do not count as the watermark. Correct them in the source."
         )
         return FutureRows((_whole_seconds(first), _whole_seconds(last)))

@@ -10,6 +10,7 @@ from pyspark.sql import types as T
 
 from ..base.errors import StepError
 from ..base.frames import column_of
+from ..base.masking import masked_value
 from ..base.sql import distinct_names, named_struct, sql_name
 
 _KEYS_SHOWN = 5
@@ -71,7 +72,10 @@ def _name_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None:
     found = counted.orderBy(*map(column_of, keys)).select(*shown, "_rows").limit(_KEYS_SHOWN + 1).collect()
     if found:
         samples = [
-            ", ".join(f"{key}={'NULL' if value is None else value[:80]}" for key, value in zip(keys, row, strict=False))
+            ", ".join(
+                f"{key}={'NULL' if value is None else masked_value(key, value[:80])}"
+                for key, value in zip(keys, row, strict=False)
+            )
             + f" ({row[-1]} rows)"
             for row in found[:_KEYS_SHOWN]
         ]

@@ -2,6 +2,7 @@
 
 from pyspark.sql import DataFrame
 
+from ..base.masking import masked_value
 from ..base.sql import sql_name
 from ..run.step import Step
 
@@ -10,10 +11,16 @@ _SAMPLE_CHARACTERS = 200
 _LONGEST_SECRET = 8192
 
 
-def sample_rows(step: Step, rows: DataFrame, columns: list[str]) -> list[dict[str, str | None]]:
+def sample_rows(
+    step: Step, rows: DataFrame, columns: list[str], *, known_as: list[str] | None = None
+) -> list[dict[str, str | None]]:
+    """Personal values are masked. `known_as` has the columns' own names, where `rows` have them under others."""
     texts = [f"left(CAST({sql_name(name)} AS STRING), {_SAMPLE_CHARACTERS + _LONGEST_SECRET})" for name in columns]
     return [
-        {name: value and step.run.redact(value)[:_SAMPLE_CHARACTERS] for name, value in zip(columns, row, strict=True)}
+        {
+            name: masked_value(own_name, value and step.run.redact(value)[:_SAMPLE_CHARACTERS])
+            for name, own_name, value in zip(columns, known_as or columns, row, strict=True)
+        }
         for row in rows.selectExpr(*texts).limit(_SAMPLE_ROWS).collect()
     ]
 

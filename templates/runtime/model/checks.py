@@ -86,7 +86,7 @@ def _check_query(step: Step, rows: DataFrame, target: Target, check: Check) -> s
     found = _analysed(check, lambda: step.spark.sql(f"SELECT * FROM ({query}\n)"))
     names = [name if found.columns.count(name) == 1 else f"{name}_{n}" for n, name in enumerate(found.columns, 1)]
     count = found.count()
-    samples = sample_rows(step, found.toDF(*names), names) if count else []
+    samples = sample_rows(step, found.toDF(*names), names, known_as=found.columns) if count else []
     fault = f"it finds {count} row{'s' * (count > 1)}, such as {describe_samples(samples[:1], [])}" if count else None
     return record_check(step, check, count, fault, samples)
 

@@ -59,9 +59,8 @@ def count_or_refuse_changes(dimension: Dimension, comparison: Comparison, change
 
 def _describe_conflicts(effective_from: str | None, comparison: Comparison, conflicts: DataFrame) -> str:
     keys = [column.name for column in comparison.columns(comparison.target.keys)]
-    samples = sample_rows(
-        comparison.step, conflicts.selectExpr("member.*", "timestamp_micros(starts) AS _time"), [*keys, "_time"]
-    )
+    dated = conflicts.selectExpr("member.*", "timestamp_micros(starts) AS _time")
+    samples = sample_rows(comparison.step, dated, [*keys, "_time"], known_as=[*keys, effective_from or ""])
     if not effective_from:
         fault = f"Some versions start after the time of this run, {comparison.step.run.clock}"
         advice = "Add `effective_from`, or mend those versions."

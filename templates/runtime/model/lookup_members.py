@@ -58,7 +58,8 @@ def _refuse_shared_values(step: Step, rows: DataFrame, lookup: Lookup, match: Co
         JOIN ({holdings(step, lookup, match)}) held ON {" AND ".join(f"held.{v} <=> shared.{v}" for v in values)}
             AND _starts <= _held_at AND (_ends IS NULL OR _held_at < _ends)
         ORDER BY held._keys""")
-    samples = sample_rows(step, rivals, [*values, *keys, "_held_at"])
+    known_as = [*match.values(), *keys, lookup.members.versions.start if lookup.members.versions else ""]
+    samples = sample_rows(step, rivals, [*values, *keys, "_held_at"], known_as=known_as)
     shared = describe_samples([{name: samples[0][value] for name, value in zip(match, values, strict=True)}], [*match])
     members = describe_samples([{key: sample[key] for key in keys} for sample in samples], keys)
     since = f" at {samples[0]['_held_at']}" if lookup.members.versions else ""

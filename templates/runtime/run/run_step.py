@@ -3,6 +3,7 @@
 import time
 
 from ..base.errors import MustWait, StaleStage, StepError, explain, is_write_conflict, lost_its_executor
+from ..base.masking import masking
 from ..contract.results import StepStatus
 from .skip_unchanged import input_fingerprint, is_unchanged, remember_success
 from .step import Step
@@ -19,6 +20,11 @@ def job_tag(step: Step) -> str:
 
 def perform(step: Step) -> tuple[StepStatus, str | None]:
     """The step's status and error. A function with nothing to do says so by setting its result's status."""
+    with masking(step.definition.personal):
+        return _outcome_of(step)
+
+
+def _outcome_of(step: Step) -> tuple[StepStatus, str | None]:
     run = step.run
     try:
         with run.host.engine.tagged(job_tag(step)):

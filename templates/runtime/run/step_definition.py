@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from ..base.masking import Personal
 from ..contract.actions import ActionName
 from .context import Run
 
@@ -46,6 +47,8 @@ class StepDefinition:
     """The format whose step does this one's work."""
     stops_on_reject: bool = False
     is_view: bool = False
+    personal: Personal | None = None
+    """None where it neither reads nor writes a personal column."""
 
 
 STEPS: dict[str, StepDefinition] = {}

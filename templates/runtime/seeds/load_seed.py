@@ -7,9 +7,11 @@ from pyspark.sql import DataFrame
 from ..base.errors import StepError
 from ..base.files import FileEntry
 from ..base.frames import column_of, small_frame
+from ..base.masking import is_masked
 from ..catalog.properties import MEMBERS_PROPERTY
 from ..intake.delivery.duplicate_keys import find_duplicate_keys
 from ..intake.delivery.landing import LandedFile
+from ..intake.delivery.masked_problems import mask_file
 from ..intake.delivery.read_files import engine_takes_old_dates
 from ..intake.delivery.staged_files import StagedFiles
 from ..intake.findings import FoundProblem
@@ -55,10 +57,12 @@ def _rows_of_seed(step: Step, seed: Seed, target: Target) -> DataFrame:
     if not verdict["is_refused"]:
         require_load_columns(rows, target)
         find_duplicate_keys(staged, [file], reading.format, target)
+    mask_file(file, reading.format, target.keys)
     if verdict["is_refused"]:
         raise _refusal_of_seed(step, seed, verdict["problems"], sum(count for *_, count in verdict["counts"]))
     for note in verdict["notes"]:
-        step.note(note)
+        column, is_guess, guess = note.partition(" was read as ")
+        step.note(f"{column}{is_guess}{guess.split(': ')[0].rstrip('.')}." if is_guess and is_masked(column) else note)
     return rows
 
 

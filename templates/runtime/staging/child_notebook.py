@@ -3,7 +3,8 @@
 import math
 import time
 
-from ..base.errors import StepError, error_names, explain, explain_text
+from ..base.errors import StepError, error_names, explain_text
+from ..base.masking import personal_at_hand
 from ..run.step import Step
 from .stage_secrets import hide_fetched_secrets
 
@@ -31,7 +32,7 @@ def run_own_notebook(step: Step, address: str, arguments: dict[str, str]) -> Non
             "fetch in order to hide it. Look at the notebook's own run."
         )
     if noted:
-        raise StepError(f"The stage notebook failed: {explain_text(*noted)}")
+        raise StepError(f"The stage notebook failed: {explain_text(*noted, is_users=True)}")
     if ending:
         raise StepError(_describe_ending(step, address, ending))
 
@@ -50,8 +51,11 @@ def _ending_of(step: Step, address: str, arguments: dict[str, str]) -> Exception
 
 def _describe_ending(step: Step, address: str, ending: Exception | str) -> str:
     if isinstance(ending, str):
+        if personal_at_hand():
+            return "The stage notebook ended with a message, which is withheld, as it may quote a personal value."
         return step.run.redact(ending).strip()
-    failure = f"The stage notebook failed: {explain(ending)}"
+    kind = type(ending)
+    failure = f"The stage notebook failed: {explain_text(str(ending), kind.__module__, kind.__name__, is_users=True)}"
     if error_names(ending) & {"WorkflowException", "NotebookExecutionException"}:
         return f"{failure}\nIts own error is in the run of {address}, to which the output of this job's run links."
     return failure

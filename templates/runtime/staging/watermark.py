@@ -4,6 +4,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from ..base.frames import column_of
+from ..base.masking import masked_value
 from ..base.sql import literal_text, sql_literal
 from ..base.zones import MAX_AHEAD_OF_UTC
 from ..catalog.properties import UNKNOWN_KEY_PROPERTY
@@ -12,7 +13,7 @@ from ..run.step import Step
 
 def watermark(step: Step, target: str, column: str, default: str = "'1900-01-01'") -> str:
     literal = _largest(step, target, column) or default
-    step.result.watermark = literal_text(literal)
+    step.result.watermark = masked_value(column, literal_text(literal))
     return literal
 
 
@@ -37,7 +38,7 @@ def _largest(step: Step, target: str, column: str) -> str | None:
     largest, is_ahead = stored.select(F.max(value).alias(column)).select(_as_text(value, kind), is_future).collect()[0]
     if not is_ahead:
         return _as_literal(largest, kind)
-    fault = f"{target} has rows whose {column} lies in the future, up to {largest}"
+    fault = f"{target} has rows whose {column} lies in the future, up to {masked_value(column, largest)}"
     groups = [name.lower() for name in step.definition.replace_by]
     if groups and column.lower() not in groups:  # read again, such a row would take the place of its whole group
         step.warn(f"{fault}. So does the watermark, and no earlier row loads until you mend or delete them.")

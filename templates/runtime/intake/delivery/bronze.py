@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 from ...base.errors import StepError
 from ...base.files import without_globbing
 from ...base.frames import column_of, small_frame
+from ...base.masking import masked_value
 from ...base.sql import sql_name
 from ...catalog.column_changes import ColumnChanges
 from ...catalog.columns import shapes_of
@@ -171,8 +172,9 @@ class Bronze:
             of, to = shapes_of(rows.selectExpr(f"{name} AS _of", f"CAST(NULL AS {column.type}) AS _to")).values()
             converted, fits = conversion_of(name, of, to) or (converted, fits)
         for (value,) in rows.where(f"NOT {fits}").selectExpr(name).take(1):
+            shown = masked_value(column.name, repr(str(value)[:80]))
             raise StepError(
-                f"{self._root} holds {column.name} as {was}, and its value {str(value)[:80]!r} would not be the same "
+                f"{self._root} holds {column.name} as {was}, and its value {shown} would not be the same "
                 f"as {column.type}. Change the type back, or remove that folder and land the files again."
             )
         return F.expr(converted).alias(column.name)

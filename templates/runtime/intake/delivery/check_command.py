@@ -7,6 +7,7 @@ from typing import cast
 from ...base.errors import RunFailed, StepError, explain
 from ...base.files import FileEntry
 from ...base.hosts.detect import host_and_settings
+from ...base.masking import masking
 from ...contract.actions import ActionName, CheckArguments
 from ...run.context import Run
 from ...run.step import Step
@@ -23,10 +24,11 @@ CHECK_ACTION: ActionName = "check"
 def check_alone(name: str) -> str:
     """The files' results as JSON. It is no run: it takes no lock and logs nothing."""
     step = Step(Run(*host_and_settings(globals())), STEPS[name])
-    try:
-        step.definition.function(step)
-    except Exception as error:
-        raise RunFailed(explain(error)) from None
+    with masking(step.definition.personal):
+        try:
+            step.definition.function(step)
+        except Exception as error:
+            raise RunFailed(explain(error)) from None
     return json.dumps(step.result.files)
 
 

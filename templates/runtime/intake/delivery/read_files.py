@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from ...base.errors import StepError
 from ...base.files import FileEntry
+from ...base.masking import PERSONAL_MASK
 from ...run.step import Step
 from ..definition import FileColumn, FileFormat
 from ..readers.file_types import READERS
@@ -51,6 +52,7 @@ class ReadingJob:
             samples_per_file(files),
             engine_takes_old_dates(self._step),
             parts,
+            record_mask=PERSONAL_MASK if self._step.definition.personal else None,
         )
         if cache_seconds := self._step.run.host.mount_cache_seconds:
             older = [file for file in files if not may_be_cached(file.entry, cache_seconds)]

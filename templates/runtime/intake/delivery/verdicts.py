@@ -7,6 +7,7 @@ from ..definition import FileFormat
 from ..validation.verdict import verdict_over_parts
 from .duplicate_keys import find_duplicate_keys
 from .landing import LandedFile
+from .masked_problems import mask_file
 from .read_files import ReadingJob
 from .staged_files import StagedFiles
 from .table_writer import TableWriter
@@ -34,7 +35,10 @@ def give_verdicts(
     for writer in writers:
         as_read = [file.as_read_by(writer.format) for file in read]
         find_duplicate_keys(StagedFiles(step, writer.format, work_folder), as_read, writer.format, writer.target)
+        for file in as_read:
+            mask_file(file, writer.format, writer.target.keys)
     for file in read if parts else []:
+        mask_file(file, file_format, [])
         file.verdict_if_read = verdict_over_parts(file.verdict, names, file_format)
         for name, part in file.parts.items():
             file.duplicates += [[name, ", ".join(text or "" for text in key), count] for *key, count in part.duplicates]

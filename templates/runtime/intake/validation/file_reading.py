@@ -37,6 +37,8 @@ class ReadRequest:
     max_samples: int
     takes_old_dates: bool
     parts: PartsWithKeys = field(default_factory=list)
+    record_mask: str | None = None
+    """What a problem shows in place of a whole record, where that may hold a personal value."""
 
 
 def rows_folder(file_format: FileFormat) -> str:
@@ -147,9 +149,8 @@ class FileReading:
             reasons.setdefault(at, []).append(f"{heading}: {message}")
             flags[at] = "1"
         for row in block.misshapen:
-            self._findings.of_row(
-                row.outcome, row.line, row.column, row.record if row.value is None else row.value, row.message
-            )
+            shown = (self._request.record_mask or row.record) if row.value is None else row.value
+            self._findings.of_row(row.outcome, row.line, row.column, shown, row.message)
         self._rows += count + len(block.misshapen)
         self._bad_rows += len(reasons) + len(block.misshapen)
 
