@@ -35,15 +35,17 @@ interface Surroundings extends LocalTables {
 
 export class Analyser {
   readonly result: DeepResult = { diagnostics: [], analysed: [], unchecked: [] };
+  /** By entity, the columns that its stage gives and those of its table, where they were found. */
+  readonly found = new Map<string, { stage: Column[]; table: Column[] }>();
+  readonly catalog: ScratchCatalog;
   readonly #project: Project;
-  readonly #catalog: ScratchCatalog;
   readonly #around: Surroundings;
   readonly #tables: KnownTables;
   readonly #report: Report = (at, message, hint) => this.result.diagnostics.push({ ...at, message, hint });
 
   constructor(project: Project, catalog: ScratchCatalog, around: Surroundings) {
     this.#project = project;
-    this.#catalog = catalog;
+    this.catalog = catalog;
     this.#around = around;
     this.#tables = new KnownTables(project, catalog, around);
   }
@@ -51,6 +53,16 @@ export class Analyser {
   /** As the definitions give them. */
   columnsOf(table: string): Column[] | undefined {
     return this.#tables.derived(table);
+  }
+
+  /** As a stage that reads the table finds them. */
+  columnsAsRead(table: string): Promise<Column[] | undefined> {
+    return this.#tables.columnsOf(table);
+  }
+
+  whyUnknown(entity: string): string {
+    const passedOver = this.result.unchecked.find(({ name }) => name === entity);
+    return passedOver?.reason ?? "its stage has a fault, which `lakewright validate --deep` shows";
   }
 
   /** Call it for an entity only after those that it needs. */
@@ -64,6 +76,7 @@ export class Analyser {
     if (!stage) return;
     const examined = this.#examine(entity, stage);
     const table = declared ?? (await this.#deriveTable(entity, examined));
+    this.found.set(entity.name, { stage, table });
     checkWatermarks(entity, table, this.#report);
     checkNamedColumns(examined, table);
     await this.#checkConditions(entity, examined);
@@ -114,8 +127,8 @@ export class Analyser {
 
   async #queryColumns(entity: Staged, stage: Extract<Stage, { query: unknown }>): Promise<Column[] | undefined> {
     const { file, line, query, clauses } = stage;
-    const { sql, tables, inputs, unknown } = await this.#prepare(entity, query);
-    const answer = await this.#catalog.analyse(sql);
+    const { sql, tables, inputs, unknown } = await this.prepare(entity, query);
+    const answer = await this.catalog.analyse(sql);
 
     if (answer.error === undefined) {
       const columns = stage.form === "view" ? renamed(answer.columns, clauses) : answer.columns;
@@ -150,9 +163,9 @@ export class Analyser {
   async #checkConditions(entity: Loaded, { stage, source }: Examined): Promise<void> {
     for (const { path, text } of conditionsOf(source)) {
       const condition = readCondition(text, path, { source, report: this.#report });
-      const { sql, unknown } = await this.#prepare(entity, condition);
+      const { sql, unknown } = await this.prepare(entity, condition);
       const rows = path.at(-1) === "no_rows" ? "" : `(${emptyRows(stage)}) WHERE `;
-      const { error } = await this.#catalog.analyse(`SELECT 1 FROM ${rows}(${sql}\n)`);
+      const { error } = await this.catalog.analyse(`SELECT 1 FROM ${rows}(${sql}\n)`);
       if (error === undefined || NEEDS_WORKSPACE.test(error) || (unknown && !IS_SYNTAX_ERROR.test(error))) continue;
       const { message, hint } = explainSpark(
         error,
@@ -163,7 +176,7 @@ export class Analyser {
   }
 
   /** Gives each table that the SQL reads its view. `unknown` is one whose columns are not known. */
-  async #prepare(entity: Loaded, { parts }: Query) {
+  async prepare(entity: Loaded, { parts }: Query) {
     const { vars, catalog } = this.#around;
     const short = (name: string) => inOwnCatalog(this.#project, name, catalog);
     const tables = [...new Set(parts.flatMap((part) => (part.type === "table" ? short(tableOf(part, vars)) : [])))];
@@ -184,7 +197,7 @@ export class Analyser {
 }
 
 /** Applies the list in CREATE VIEW name (a, b) AS. */
-function renamed(columns: Column[], clauses: string): Column[] {
+export function renamed<T extends { name: string }>(columns: T[], clauses: string): T[] {
   const listed = /^\(((?:`[^`]*`|[^`)])*)\)/.exec(clauses.replace(/'(?:\\.|[^'\\])*'/g, ""))?.[1] ?? "";
   const names = [...listed.matchAll(/(?:^|,)\s*(?:`([^`]*)`|(\w+))/g)].map(([, quoted, bare]) => quoted ?? bare);
   return columns.map((column, index) => ({ ...column, name: names[index] ?? column.name }));

@@ -45,6 +45,20 @@ export class ScratchCatalog {
     return { columns: answer.rows.map(([name, type]) => ({ name: String(name), type: String(type) })) };
   }
 
+  /** Calls a function of a Python script with a session on this catalog and `argument`, for the text that it returns. */
+  async call(script: string, name: string, argument: string): Promise<string> {
+    const ending = `dbutils.notebook.exit(${name}(spark, dbutils.widgets.get("argument")))`;
+    const { exit_value, failure } = await this.#engine.execute({
+      home: this.#home,
+      platform: "databricks",
+      notebooks: { [name]: `# Databricks notebook source\n${script}\n${ending}\n` },
+      entry: name,
+      parameters: { argument },
+    });
+    if (exit_value === null) throw new LakewrightError(`the local engine failed in ${name}: ${failure}`);
+    return exit_value;
+  }
+
   close(): void {
     rmSync(this.#home, { recursive: true, force: true });
   }

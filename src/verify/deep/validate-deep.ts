@@ -40,7 +40,7 @@ export type Analyse = (version: Project, lend?: Lender) => Promise<Analyser>;
 /** A workspace target lends only its variables: the analysis always runs on this machine. */
 export async function withAnalysis<T>(
   project: Project,
-  { target = DEFAULT_TARGET, say = () => {}, installs = true }: TargetOptions & { installs?: boolean },
+  { target = DEFAULT_TARGET, say = () => {}, installs = true }: TargetOptions & { installs?: boolean | undefined },
   use: (analyse: Analyse) => Promise<T>,
 ): Promise<T> {
   const local = nearestLocalTarget(project, target) ?? plainLocalTarget();
@@ -48,15 +48,18 @@ export async function withAnalysis<T>(
   if (!installs && !(await isEngineAtHand(workspace.engineHome, local.spark)))
     throw new LakewrightError("Spark is not installed on this machine, and `--deep` would install it");
   const here = { home: workspace.home, prefix: local.schema_prefix ?? "" };
+  const catalogs: ScratchCatalog[] = [];
   try {
     return await use(async (version, lend) => {
       const values = targetValues(version, target);
       const catalog = new ScratchCatalog(await workspace.engine());
+      catalogs.push(catalog);
       const analyser = new Analyser(version, catalog, { ...values, ...here, lend });
-      await analyseInOrder(version, analyser).finally(() => catalog.close());
+      await analyseInOrder(version, analyser);
       return analyser;
     });
   } finally {
+    for (const catalog of catalogs) catalog.close();
     await workspace.close();
   }
 }

@@ -18,6 +18,7 @@ export type Use =
   | "distinct"
   | "order"
   | "window"
+  | "count"
   | "explode"
   | "named"
   | "key"
@@ -56,12 +57,15 @@ export interface Unknown {
   table: string;
   reason: string;
   reads: string[];
+  /** Only a condition of its checks or deletes cannot be seen: it may use those columns, and gives no values. */
+  condition?: true;
 }
 
 export interface GraphTable {
   table: string;
+  /** Empty for a table from outside the project. */
   entity: string;
-  /** Null where they are not known. */
+  /** Null where they are not known. A type is empty where only the name is. */
   columns: Column[] | null;
   /** The tables from which its rows are made. */
   reads: string[];
@@ -78,3 +82,12 @@ export interface ColumnGraph {
 }
 
 export const nameOf = ({ table, column }: Edge["to"]): string => (column === undefined ? table : `${table}.${column}`);
+
+export function grouped<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}
