@@ -4,11 +4,13 @@ import type { ColumnLineage, Lineage } from "../verify/lineage/lineage.ts";
 import { firstFew, plural } from "../wording.ts";
 import { alignColumns, colors, printable } from "./output.ts";
 
-const HOW: Partial<Record<Edge["how"], string>> = { count: "counted", group: "grouping", named: "named, then dropped" };
+const HOW: Record<string, string> = { count: "counted", group: "grouping", named: "named only" };
 
 const MAX_NAMES_IN_LINE = 3;
 
-const hows = (edges: Edge[]) => [...new Set(edges.map(({ how }) => HOW[how] ?? how))].join(", ");
+export const howText = (ways: string[]): string => [...new Set(ways)].map((how) => HOW[how] ?? how).join(", ");
+
+const hows = (edges: Edge[]) => howText(edges.map(({ how }) => how));
 
 const withFields = (end: Edge["to"]) => [nameOf(end), ...(end.field ?? [])].join(".");
 
@@ -31,9 +33,20 @@ export function lineageText(lineage: Lineage): string {
   return [
     colors.bold(printable(name)),
     ...section("Columns", columnLines(columns ?? [])),
-    ...section("Comes from", [...above, ...unknown.upstream.map(unknownLine)], columns ? undefined : "a table from outside the project"),
-    ...section("Is used by", [...below, ...unknown.downstream.map(unknownLine)], indirect.length > 0 ? undefined : "nothing in this project"),
-    ...section("May change, through the rows", indirect.map((table) => `  ${table}`)),
+    ...section(
+      "Comes from",
+      [...above, ...unknown.upstream.map(unknownLine)],
+      columns ? undefined : "a table from outside the project",
+    ),
+    ...section(
+      "Is used by",
+      [...below, ...unknown.downstream.map(unknownLine)],
+      indirect.length > 0 ? undefined : "nothing in this project",
+    ),
+    ...section(
+      "May change, through the rows",
+      indirect.map((table) => `  ${table}`),
+    ),
   ].join("\n");
 }
 
@@ -41,7 +54,8 @@ function tree({ name, edges, sources }: Lineage, side: keyof Lineage["edges"]): 
   const [near, far] = side === "upstream" ? (["to", "from"] as const) : (["from", "to"] as const);
   const branches = grouped(edges[side], (edge) => nameOf(edge[near]));
   const entering = grouped(side === "upstream" ? sources : [], nameOf);
-  const root = [...branches.keys(), ...entering.keys()].find((key) => key === name || name.startsWith(`${key}.`)) ?? name;
+  const root =
+    [...branches.keys(), ...entering.keys()].find((key) => key === name || name.startsWith(`${key}.`)) ?? name;
   const seen = new Set([root]);
   const rowsUnder = (column: string, indent: string): string[][] => [
     ...(entering.get(column) ?? []).map((source) => [indent + sourceText(source)]),
@@ -62,7 +76,9 @@ function tree({ name, edges, sources }: Lineage, side: keyof Lineage["edges"]): 
 function tableLines({ edges }: Lineage): [string[], string[]] {
   const lines = (hops: Edge[], far: "from" | "to") => {
     const between = hops.filter(({ from, to }) => from.table !== to.table);
-    return alignColumns([...grouped(between, (edge) => edge[far].table)].map(([table, all]) => [`  ${table}`, hows(all)]));
+    return alignColumns(
+      [...grouped(between, (edge) => edge[far].table)].map(([table, all]) => [`  ${table}`, hows(all)]),
+    );
   };
   return [lines(edges.upstream, "from"), lines(edges.downstream, "to")];
 }
@@ -72,7 +88,7 @@ function columnLines(columns: ColumnLineage[]): string[] {
     const own = sources.filter((source) => nameOf(source) === name).map(sourceText);
     const origin = firstFew(own.length > 0 ? own : upstream.slice(0, 1), MAX_NAMES_IN_LINE) || "unknown";
     const more = own.length === 0 && upstream.length > 1 ? ` and ${upstream.length - 1} more` : "";
-    return [`  ${name}`, origin + more, uses.map((how) => (how === "unknown" ? how : (HOW[how] ?? how))).join(", ") || "unused"];
+    return [`  ${name}`, origin + more, howText(uses) || "unused"];
   });
   return rows.length > 0 ? alignColumns([["  name", "from", "uses"], ...rows]) : [];
 }

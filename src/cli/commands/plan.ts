@@ -52,7 +52,7 @@ async function wholePlan(project: Project, options: TablePlanOptions & { target:
   const isOnlyAtRef = ref !== undefined && target !== DEFAULT_TARGET && !(target in project.config.targets);
   if (!isOnlyAtRef && !platformOf(targetAsWritten(project, target)).deploys) {
     const tables = await planTables(project, options);
-    return { target, differs: tables.tables.length > 0, ...tables };
+    return { target, differs: tables.tables.length > 0 || tables.columns !== undefined, ...tables };
   }
   const items =
     against === undefined

@@ -9,7 +9,7 @@ interface Publishable {
   publish?: Publish | undefined;
 }
 
-const destination = (load: Load, publish: Publish) => publish.table ?? `dbo.${load.table.split(".")[1]}`;
+export const destination = (load: Load, publish: Publish) => publish.table ?? `dbo.${load.table.split(".")[1]}`;
 
 /** The last lines of a step that publishes its table; empty for one that does not. */
 function publishCode({ load, publish }: Publishable): string {

@@ -1,6 +1,7 @@
 /** Puts a project's column graph together, from its definitions and Spark's analysis of them. */
-import { destination } from "../../generator/steps/publish.ts";
+
 import { writerOf } from "../../generator/stage-sql.ts";
+import { destination } from "../../generator/steps/publish.ts";
 import type { ExportEntity } from "../../project/kinds/export.ts";
 import type { Project } from "../../project/load-project.ts";
 import { lookupsOf } from "../../project/models/lookups.ts";
@@ -20,9 +21,14 @@ export async function buildGraph(project: Project, analyser: Analyser, stored: s
   const loaders = project.entities.filter((entity) => "load" in entity);
   const queries = await queryEdges(loaders, analyser);
   const builder = new GraphBuilder(project, analyser);
-  for (const entity of loaders) await builder.addLoader(entity, queries.filter((query) => query.entity === entity));
+  for (const entity of loaders)
+    await builder.addLoader(
+      entity,
+      queries.filter((query) => query.entity === entity),
+    );
   const read = builder.tablesRead();
-  for (const entity of project.entities) if (entity.kind === "export") await builder.addExport(entity, [...read, ...stored]);
+  for (const entity of project.entities)
+    if (entity.kind === "export") await builder.addExport(entity, [...read, ...stored]);
   for (const table of read) await builder.addIfMissing(table);
   return builder.finish();
 }
@@ -41,12 +47,18 @@ class GraphBuilder {
 
   async addLoader(entity: Loader, queries: QueryEdges[]): Promise<void> {
     const { name, load } = entity;
-    const columns = this.#analyser.found.get(name)?.table ?? this.#analyser.columnsOf(load.table) ?? (await this.#asRead(load.table));
+    const columns =
+      this.#analyser.found.get(name)?.table ?? this.#analyser.columnsOf(load.table) ?? (await this.#asRead(load.table));
     const own: GraphTable = { table: load.table, entity: name, columns, reads: [] };
     this.#graph.tables.push(own);
     this.#add(name, [...queries.flatMap(({ edges }) => edges), ...definedEdges(entity, columns)]);
     if (entity.kind === "format") this.#graph.sources.push(...fileSources(entity));
-    else if (entity.kind !== "seed") this.#addStaged(entity, own, queries.filter(({ isStage }) => isStage));
+    else if (entity.kind !== "seed")
+      this.#addStaged(
+        entity,
+        own,
+        queries.filter(({ isStage }) => isStage),
+      );
     else if (columns) this.#graph.sources.push(...seedSources(entity, columns));
     else this.#unseen(own, "its file has a fault, which `lakewright validate --deep` shows", []);
     for (const { isStage, unseen, reads } of queries) {
@@ -63,18 +75,37 @@ class GraphBuilder {
     const added = entity.kind === "dimension" ? namesOf(addedColumns(entity)) : [];
     const inputs = isCalendar ? [] : this.#inputsOf(entity, stages);
     const hasOwnSource = stage.form === "view" || stage.form === "table";
-    own.reads = distinct([...(hasOwnSource ? [source] : inputs), ...lookupsOf(entity).flatMap(({ target }) => target?.load.table ?? [])]);
-    const made: GraphTable = hasOwnSource ? { table: source, entity: name, columns: staged ?? null, reads: inputs } : own;
+    own.reads = distinct([
+      ...(hasOwnSource ? [source] : inputs),
+      ...lookupsOf(entity).flatMap(({ target }) => target?.load.table ?? []),
+    ]);
+    const made: GraphTable = hasOwnSource
+      ? { table: source, entity: name, columns: staged ?? null, reads: inputs }
+      : own;
     if (hasOwnSource) this.#graph.tables.push(made);
     if (!isCalendar && (hasOwnSource || stage.form === "none"))
-      this.#add(name, copies(source, own.table, namesOf(staged).filter((column) => !hasName(added, column))));
+      this.#add(
+        name,
+        copies(
+          source,
+          own.table,
+          namesOf(staged).filter((column) => !hasName(added, column)),
+        ),
+      );
 
     const unseen = staged ? stages.find((query) => query.unseen)?.unseen : this.#analyser.whyUnknown(name);
     if (unseen) for (const table of new Set([made, own])) this.#unseen(table, unseen, inputs);
     const fed = new Set(stages.flatMap(({ edges }) => edges.map(({ to }) => to.column?.toLowerCase())));
-    const unfed = unseen || (stage.form === "none" && !isCalendar) ? [] : namesOf(staged).filter((column) => !fed.has(column.toLowerCase()));
-    for (const [table, columns, place] of [[made.table, unfed, "file" in stage ? stage.file : file], [own.table, added, file]] as const)
-      for (const column of columns) this.#graph.sources.push({ table, column, entity: name, kind: "generated", place, name: column });
+    const unfed =
+      unseen || (stage.form === "none" && !isCalendar)
+        ? []
+        : namesOf(staged).filter((column) => !fed.has(column.toLowerCase()));
+    for (const [table, columns, place] of [
+      [made.table, unfed, "file" in stage ? stage.file : file],
+      [own.table, added, file],
+    ] as const)
+      for (const column of columns)
+        this.#graph.sources.push({ table, column, entity: name, kind: "generated", place, name: column });
     this.#addPublished(entity, own);
   }
 
@@ -100,18 +131,27 @@ class GraphBuilder {
   async addExport({ name: entity, tables }: ExportEntity, known: string[]): Promise<void> {
     const listed = tables.map(({ table }) => table);
     const fits = (pattern: string, table: string) =>
-      table.startsWith(pattern.slice(0, -1)) && !listed.includes(table) && writerOf(this.#project, table)?.name === entity;
+      table.startsWith(pattern.slice(0, -1)) &&
+      !listed.includes(table) &&
+      writerOf(this.#project, table)?.name === entity;
     for (const exported of tables) {
-      const matching = exported.table.endsWith("*") ? distinct(known.filter((table) => fits(exported.table, table))) : [];
+      const matching = exported.table.endsWith("*")
+        ? distinct(known.filter((table) => fits(exported.table, table)))
+        : [];
       for (const table of matching.length > 0 ? matching : [exported.table]) {
         const own = { table, entity, columns: table.endsWith("*") ? null : await this.#asRead(table), reads: [] };
-        const inLake = (names: (string | undefined)[] = []) => names.flatMap((name) => (name ? nameInLake(exported, name) : []));
-        const uses = [...hops(table, inLake(exported.keys), "key"), ...hops(table, inLake([exported.watermark]), "watermark")];
+        const inLake = (names: (string | undefined)[] = []) =>
+          names.flatMap((name) => (name ? nameInLake(exported, name) : []));
+        const uses = [
+          ...hops(table, inLake(exported.keys), "key"),
+          ...hops(table, inLake([exported.watermark]), "watermark"),
+        ];
         this.#graph.tables.push(own);
         this.#add(entity, uses);
         const columns = own.columns ? namesOf(own.columns) : uses.map(({ from }) => from.column);
         this.#graph.sources.push(...exportSources(entity, exported, table, columns));
-        if (!own.columns) this.#unseen(own, "its columns are known once it lists them, or has run on the local target", []);
+        if (!own.columns)
+          this.#unseen(own, "its columns are known once it lists them, or has run on the local target", []);
       }
     }
   }
@@ -129,7 +169,11 @@ class GraphBuilder {
     this.#graph.tables.push(own);
     if (writer) {
       own.reads = "stage" in writer ? this.#inputsOf(writer, []) : writer.writes.slice(0, 1).map(({ name }) => name);
-      this.#unseen(own, "stage" in writer ? "its stage is a notebook" : "a quarantine holds whole rows as text", own.reads);
+      this.#unseen(
+        own,
+        "stage" in writer ? "its stage is a notebook" : "a quarantine holds whole rows as text",
+        own.reads,
+      );
     } else
       for (const column of namesOf(own.columns))
         this.#graph.sources.push({ table, column, entity: "", kind: "outside", place: table, name: column });
@@ -138,7 +182,11 @@ class GraphBuilder {
   /** Gives each column the spelling that its table has. */
   finish(): ColumnGraph {
     const { tables, edges, sources, unknown } = this.#graph;
-    const spellings = new Map(tables.flatMap(({ table, columns }) => namesOf(columns).map((column) => [nameOf({ table, column }).toLowerCase(), column])));
+    const spellings = new Map(
+      tables.flatMap(({ table, columns }) =>
+        namesOf(columns).map((column) => [nameOf({ table, column }).toLowerCase(), column]),
+      ),
+    );
     const spelled = <T extends Partial<TableColumn> & { table: string }>(end: T): T => {
       const [key, { column }] = [nameOf(end).toLowerCase(), end];
       if (column === undefined) return end;
@@ -147,8 +195,10 @@ class GraphBuilder {
     };
     const tidy = edges.map((edge) => ({ ...edge, from: spelled(edge.from), to: spelled(edge.to) }));
     // A pattern stands for the tables that are known to match it.
-    const matching = (name: string) => tables.flatMap(({ table }) => (name.endsWith("*") && table.startsWith(name.slice(0, -1)) ? table : []));
-    for (const each of [...tables, ...unknown]) each.reads = distinct(each.reads.flatMap((name) => (matching(name).length > 0 ? matching(name) : name)));
+    const matching = (name: string) =>
+      tables.flatMap(({ table }) => (name.endsWith("*") && table.startsWith(name.slice(0, -1)) ? table : []));
+    for (const each of [...tables, ...unknown])
+      each.reads = distinct(each.reads.flatMap((name) => (matching(name).length > 0 ? matching(name) : name)));
     return { tables, edges: distinct(tidy), sources: distinct(sources.map(spelled)), unknown: distinct(unknown) };
   }
 

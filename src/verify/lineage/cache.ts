@@ -29,7 +29,11 @@ export function cachedColumnGraph(project: Project, target = DEFAULT_TARGET): Co
 /** `local` must have been read before the analysis. A folder that cannot be written only costs time. */
 export function cacheColumnGraph(project: Project, target: string, local: LocalTables, graph: ColumnGraph): void {
   const file = cacheFile(project, target);
-  const cached: Cached = { definitions: definitionsHash(project, local), lent: local.stamp(lentTables(project, graph)), graph };
+  const cached: Cached = {
+    definitions: definitionsHash(project, local),
+    lent: local.stamp(lentTables(project, graph)),
+    graph,
+  };
   try {
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, JSON.stringify(cached));

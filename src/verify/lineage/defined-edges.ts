@@ -63,7 +63,9 @@ function lookupEdges(lookup: Lookup, table: string): Hop[] {
       ...hops(theirs, [their], "copy", { table, column: own }),
       ...hops(table, [column], "lookup", { table, column: own }),
     ]),
-    ...inferring.flatMap(Object.entries).flatMap(([their, own]) => hops(table, [own], "copy", { table: theirs, column: their })),
+    ...inferring
+      .flatMap(Object.entries)
+      .flatMap(([their, own]) => hops(table, [own], "copy", { table: theirs, column: their })),
   ];
 }
 

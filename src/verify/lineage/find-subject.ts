@@ -31,16 +31,27 @@ export function readSubject(project: Project, text: string): Asked {
   const tables = [...new Set([...project.entities.flatMap(({ writes }) => writes.map(({ name }) => name)), ...read])];
   if (path.length > 0 && tables.some((table) => table.startsWith(`${first.toLowerCase()}.`)))
     throw new UsageError(`there is no table "${first}.${path[0]}"`, suggest(`${first}.${path[0]}`, tables, "tables"));
-  throw new UsageError(`there is no entity "${first}"`, suggest(first, project.entities.map(({ name }) => name), "entities"));
+  throw new UsageError(
+    `there is no entity "${first}"`,
+    suggest(
+      first,
+      project.entities.map(({ name }) => name),
+      "entities",
+    ),
+  );
 }
 
 export function tablesOf(graph: ColumnGraph, { owner, entity }: Asked): GraphTable[] {
   const loaders = entity && "parts" in entity ? entity.parts : entity && "load" in entity ? [entity] : [];
   const names = entity ? loaders.map(({ load }) => load.table) : [owner];
-  const fits = ({ table, entity: writer }: GraphTable) => (entity?.kind === "export" ? writer === owner : names.includes(table));
-  const tables = graph.tables.filter(fits).filter(({ table }, at, all) => all.findIndex((it) => it.table === table) === at);
+  const fits = ({ table, entity: writer }: GraphTable) =>
+    entity?.kind === "export" ? writer === owner : names.includes(table);
+  const tables = graph.tables
+    .filter(fits)
+    .filter(({ table }, at, all) => all.findIndex((it) => it.table === table) === at);
   if (tables.length > 0) return tables;
-  const hint = "Ask for the entity that writes it. An export's pattern has its tables once it has run on the local target.";
+  const hint =
+    "Ask for the entity that writes it. An export's pattern has its tables once it has run on the local target.";
   throw new UsageError(`nothing is known of the columns of ${owner}`, hint);
 }
 
@@ -55,7 +66,10 @@ export function findColumn(graph: ColumnGraph, asked: Asked): Edge["from"] {
     if (exact) return [{ table, column: exact.name }];
     return start ? [{ table, column: start.name, field: fieldsIn(start.name, start.type, path.slice(1)) }] : [];
   });
-  const choices = found.length > 0 ? found : tables.flatMap(({ table, columns }) => (columns ? [] : { table, column: spelling(graph, table, whole) }));
+  const choices =
+    found.length > 0
+      ? found
+      : tables.flatMap(({ table, columns }) => (columns ? [] : { table, column: spelling(graph, table, whole) }));
   const [first, second] = choices;
   if (first && !second) return first;
   if (first) {
@@ -63,8 +77,12 @@ export function findColumn(graph: ColumnGraph, asked: Asked): Edge["from"] {
     throw new UsageError(`${owner} has several tables that may hold "${whole}"`, hint);
   }
   const names = new Set(tables.flatMap(({ columns }) => columns?.map(({ name }) => name) ?? []));
-  const header = graph.sources.find(({ table, name }) => hasName([name], whole) && tables.some((it) => it.table === table));
-  const hint = header ? `That is the source's name for the column "${header.column}".` : suggest(whole, names, "columns");
+  const header = graph.sources.find(
+    ({ table, name }) => hasName([name], whole) && tables.some((it) => it.table === table),
+  );
+  const hint = header
+    ? `That is the source's name for the column "${header.column}".`
+    : suggest(whole, names, "columns");
   throw new UsageError(`${owner} has no column "${whole}"`, hint);
 }
 
@@ -78,7 +96,15 @@ function fieldsIn(column: string, type: string, path: string[]): string[] {
   return path.map((step) => {
     const fields = typeof shape === "object" && shape.type === "struct" ? shape.fields : [];
     const field = fields.find((it) => hasName([it.name], step));
-    if (!field) throw new UsageError(`${name} has no field "${step}"`, suggest(step, fields.map((it) => it.name), "fields"));
+    if (!field)
+      throw new UsageError(
+        `${name} has no field "${step}"`,
+        suggest(
+          step,
+          fields.map((it) => it.name),
+          "fields",
+        ),
+      );
     [shape, name] = [field.type, `${name}.${field.name}`];
     return field.name;
   });

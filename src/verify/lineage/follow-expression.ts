@@ -20,9 +20,11 @@ export function followExpression({ kind, children, id, fields, plan }: Expressio
   const [first = [], ...others] = inputs;
   if (kind === "Alias" || kind === "WindowExpression") return inputs.flat();
   // A cast of a struct pairs its fields by position, so their names no longer lead back.
-  if (kind === "Cast" && !fields) return first.map((origin) => (origin.into ? taken([origin], "computed") : origin)).flat();
+  if (kind === "Cast" && !fields)
+    return first.flatMap((origin) => (origin.into ? taken([origin], "computed") : origin));
   if (kind === "GetStructField") return fieldOf(first, fields?.[0] ?? "");
-  if (kind === "CreateNamedStruct") return (fields ?? []).flatMap((name, at) => putInField(inputs[2 * at + 1] ?? [], name));
+  if (kind === "CreateNamedStruct")
+    return (fields ?? []).flatMap((name, at) => putInField(inputs[2 * at + 1] ?? [], name));
   if (kind === "WindowSpecDefinition" || RANKS.includes(kind)) return taken(inputs.flat(), "window");
   if (kind === "AggregateExpression") return [...first, ...taken(others.flat(), "filter")];
   return taken(inputs.flat(), kind === "Count" ? "count" : "computed");

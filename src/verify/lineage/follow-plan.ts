@@ -87,12 +87,16 @@ class Follower {
     if (kind === "Expand") {
       // Its expressions are rows of values for its output, and then the output itself.
       const cells = expressions.slice(0, -output.length).map(follow);
-      return { columns: output.map((_, at) => distinct(cells.filter((_, cell) => cell % output.length === at).flat())), uses };
+      return {
+        columns: output.map((_, at) => distinct(cells.filter((_, cell) => cell % output.length === at).flat())),
+        uses,
+      };
     }
     const deciding: Origin[] = [];
     for (const [at, expression] of expressions.entries()) {
       const { id, plan: inner } = expression;
-      const isOwnOutput = expression.kind === "AttributeReference" && !attributes.has(id ?? -1) && output.some((it) => it.id === id);
+      const isOwnOutput =
+        expression.kind === "AttributeReference" && !attributes.has(id ?? -1) && output.some((it) => it.id === id);
       if (isOwnOutput) continue;
       if (expression.kind === "LateralSubquery" && inner) {
         const lateral = this.relation(inner, new Map([...outer, ...attributes]));
@@ -107,7 +111,8 @@ class Follower {
       else if (expression.kind === "OuterReference" && id !== undefined) attributes.set(id, follow(expression));
     }
     // What a generator makes comes from its arguments. Any other node that makes a column may use all that it gets.
-    const made = () => taken(kind === "Generate" ? deciding : [...deciding, ...[...attributes.values()].flat()], "computed");
+    const made = () =>
+      taken(kind === "Generate" ? deciding : [...deciding, ...[...attributes.values()].flat()], "computed");
     return {
       columns: output.map(({ id }) => attributes.get(id) ?? made()),
       uses: distinct([...uses, ...taken(deciding, USES[kind] ?? "filter")]),
@@ -135,7 +140,10 @@ class Follower {
 }
 
 function storedTable(name: string, output: Plan["output"]): Relation {
-  const table = name.toLowerCase().replace(/^spark_catalog\./, "").replace(/^default\./, "");
+  const table = name
+    .toLowerCase()
+    .replace(/^spark_catalog\./, "")
+    .replace(/^default\./, "");
   return { columns: output.map(({ name: column }) => [{ from: { table, column }, how: "copy" }]), uses: [] };
 }
 
@@ -146,7 +154,10 @@ function combined(kind: string, inputs: Relation[]): Relation | undefined {
   if (kind === "WithCTE") return inputs.at(-1);
   const [first] = inputs;
   if (!first || !["Distinct", "Intersect", "Except"].includes(kind)) return undefined;
-  const compared = taken(inputs.flatMap(({ columns }) => columns.flat()), kind === "Distinct" ? "distinct" : "filter");
+  const compared = taken(
+    inputs.flatMap(({ columns }) => columns.flat()),
+    kind === "Distinct" ? "distinct" : "filter",
+  );
   return { columns: first.columns, uses: distinct([...inputs.flatMap(({ uses }) => uses), ...compared]) };
 }
 

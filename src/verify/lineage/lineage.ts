@@ -32,16 +32,26 @@ export async function lineage(project: Project, subject: string, options: Lineag
 function ofTables(graph: ColumnGraph, tables: GraphTable[]): Omit<Lineage, "name"> {
   const trace = tracer(graph);
   const starts = tables.flatMap(({ table, columns }) => {
-    const mentioned = graph.edges.flatMap(({ from, to }) => [from, to].flatMap((end) => (end.table === table && end.column) || []));
+    const mentioned = graph.edges.flatMap(({ from, to }) =>
+      [from, to].flatMap((end) => (end.table === table && end.column) || []),
+    );
     return [...new Set(columns?.map(({ name }) => name) ?? mentioned)].map((column) => ({ table, column }));
   });
   // The joins and filters of a stage that makes a table or view of its own decide the entity's rows too.
-  const staged = graph.tables.filter((other) => tables.some(({ entity, reads }) => entity === other.entity && reads.includes(other.table)));
+  const staged = graph.tables.filter((other) =>
+    tables.some(({ entity, reads }) => entity === other.entity && reads.includes(other.table)),
+  );
   const columns = starts.map((start): ColumnLineage => {
     const { upstream, downstream, sources, edges, unknown } = trace([start]);
     const direct = edges.downstream.flatMap(({ from, how }) => (nameOf(from) === nameOf(start) ? how : []));
     const isHidden = unknown.downstream.some(({ reads }) => reads.includes(start.table));
-    return { name: nameOf(start), upstream, downstream, sources, uses: [...new Set(direct), ...(isHidden ? (["unknown"] as const) : [])] };
+    return {
+      name: nameOf(start),
+      upstream,
+      downstream,
+      sources,
+      uses: [...new Set(direct), ...(isHidden ? (["unknown"] as const) : [])],
+    };
   });
   return { ...trace([...starts, ...[...tables, ...staged].map(({ table }) => ({ table }))]), columns };
 }

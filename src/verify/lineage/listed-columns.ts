@@ -19,12 +19,20 @@ export function listedColumns({ entities }: Project, loaded: string[]): Map<stri
 
 /** Takes the assumed type from those columns, and from all that they supply. */
 export function withoutAssumedTypes(graph: ColumnGraph, listed: Map<string, Column[]>): ColumnGraph {
-  const assumed = new Set([...listed].flatMap(([table, columns]) => columns.map(({ name }) => nameOf({ table, column: name }))));
+  const assumed = new Set(
+    [...listed].flatMap(([table, columns]) => columns.map(({ name }) => nameOf({ table, column: name }))),
+  );
   if (assumed.size === 0) return graph;
-  const supplied = grouped(graph.edges.filter(({ how }) => supplies(how)), ({ from }) => nameOf(from));
+  const supplied = grouped(
+    graph.edges.filter(({ how }) => supplies(how)),
+    ({ from }) => nameOf(from),
+  );
   for (const name of assumed) for (const { to } of supplied.get(name) ?? []) assumed.add(nameOf(to));
   const tables = graph.tables.map((own) => {
-    const untyped = ({ name, type }: Column) => ({ name, type: assumed.has(nameOf({ table: own.table, column: name })) ? UNKNOWN_TYPE : type });
+    const untyped = ({ name, type }: Column) => ({
+      name,
+      type: assumed.has(nameOf({ table: own.table, column: name })) ? UNKNOWN_TYPE : type,
+    });
     return { ...own, columns: own.columns?.map(untyped) ?? null };
   });
   return { ...graph, tables };

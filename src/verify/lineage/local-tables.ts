@@ -26,7 +26,8 @@ export function readJsonFile<T>(path: string): T | undefined {
 
 export function localTables(project: Project, target: string): LocalTables {
   const local = nearestLocalTarget(project, target) ?? plainLocalTarget();
-  const shapes = readJsonFile<TableShapes>(resolve(project.root, local.files, stateFolder(project, local), "columns.json")) ?? {};
+  const shapes =
+    readJsonFile<TableShapes>(resolve(project.root, local.files, stateFolder(project, local), "columns.json")) ?? {};
   const names = Object.keys(shapes).filter((name) => shapes[name]);
   const stampOf = (table: string) => {
     const noted = names.filter((name) => (table.endsWith("*") ? name.startsWith(table.slice(0, -1)) : name === table));

@@ -19,7 +19,8 @@ export const putInField = (origins: Origin[], name: string): Origin[] =>
 
 export function fieldOf(origins: Origin[], name: string): Origin[] {
   return origins.flatMap(({ from, how, into: [first, ...rest] = [] }): Origin[] => {
-    if (first === undefined) return [{ from: how === "copy" ? { ...from, field: [...(from.field ?? []), name] } : from, how }];
+    if (first === undefined)
+      return [{ from: how === "copy" ? { ...from, field: [...(from.field ?? []), name] } : from, how }];
     return first.toLowerCase() === name.toLowerCase() ? [{ from, how, ...(rest.length > 0 && { into: rest }) }] : [];
   });
 }

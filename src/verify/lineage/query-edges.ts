@@ -33,11 +33,17 @@ export async function queryEdges(entities: Loader[], analyser: Analyser): Promis
   const questions: Question[] = [];
   for (const entity of entities)
     questions.push(...(await stageQuestions(entity, analyser)), ...(await conditionQuestions(entity, analyser)));
-  const answers = await plansOf(analyser.catalog, questions.flatMap(({ sql }) => sql ?? []));
+  const answers = await plansOf(
+    analyser.catalog,
+    questions.flatMap(({ sql }) => sql ?? []),
+  );
   return questions.map(({ sql, edgesOf, ...about }) => {
     const unseen = (reason: string) => ({ ...about, edges: [], unseen: reason });
     const answer = sql === undefined ? undefined : answers.shift();
-    if (sql === undefined || !answer) return unseen(analyser.whyUnknown(about.entity.name));
+    if (sql === undefined || !answer)
+      return unseen(
+        about.isStage ? analyser.whyUnknown(about.entity.name) : "its conditions need all its columns' types",
+      );
     if (answer.error !== undefined) {
       const { message } = explainSpark(answer.error.split(/;\n/, 1)[0] ?? "", []);
       return unseen(`Spark cannot analyse ${about.isStage ? "its stage" : "one of its conditions"}: ${message}`);
@@ -58,11 +64,21 @@ async function stageQuestions(entity: Loader, analyser: Analyser): Promise<Quest
     const { sql, tables } = await analyser.prepare(entity, query);
     const edgesOf = ({ columns, uses }: Relation, { output }: Plan) => [
       ...(form === "view" ? renamed(output, clauses) : output).flatMap(({ name: column }, at) =>
-        (columns[at] ?? []).map(({ from, how, into }) => ({ from, to: { table, column, ...(into && { field: into }) }, how })),
+        (columns[at] ?? []).map(({ from, how, into }) => ({
+          from,
+          to: { table, column, ...(into && { field: into }) },
+          how,
+        })),
       ),
       ...uses.map(({ from, how }) => ({ from, to: { table }, how })),
     ];
-    return { entity, isStage: true, reads: tables, sql: analyser.found.has(entity.name) ? rowsOf(sql) : undefined, edgesOf };
+    return {
+      entity,
+      isStage: true,
+      reads: tables,
+      sql: analyser.found.has(entity.name) ? rowsOf(sql) : undefined,
+      edgesOf,
+    };
   });
   return Promise.all(questions);
 }
@@ -75,7 +91,13 @@ async function conditionQuestions(entity: Loader, analyser: Analyser): Promise<Q
     const isKnown = (await analyser.columnsAsRead(table)) !== undefined;
     const whole = isQuery ? rowsOf(sql, "1") : `SELECT 1 FROM ${sqlName(...table.split("."))} WHERE (${sql}\n)`;
     const edgesOf = ({ uses }: Relation) => uses.map(({ from }) => ({ from, to: { table }, how }));
-    return { entity, isStage: false, reads: [...new Set([table, ...tables])], sql: isKnown ? whole : undefined, edgesOf };
+    return {
+      entity,
+      isStage: false,
+      reads: [...new Set([table, ...tables])],
+      sql: isKnown ? whole : undefined,
+      edgesOf,
+    };
   };
   return Promise.all([
     ...(deleteWhen ? [ask(deleteWhen, "deletes")] : []),

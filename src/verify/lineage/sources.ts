@@ -15,7 +15,14 @@ export function fileSources(format: FormatEntity): Source[] {
     const position = columnOptionsOf(column, type).find(([key]) => key === "at")?.[1];
     return String(position ?? column.path ?? column.header ?? column.name);
   };
-  return columns.map((column) => ({ table: load.table, column: column.name, entity, kind: "file", place: files, name: nameInFile(column) }));
+  return columns.map((column) => ({
+    table: load.table,
+    column: column.name,
+    entity,
+    kind: "file",
+    place: files,
+    name: nameInFile(column),
+  }));
 }
 
 export function seedSources({ name: entity, load, csvFile, columns }: SeedEntity, found: Column[]): Source[] {

@@ -21,6 +21,9 @@ type End = Edge["to"];
 /** These leave a table's rows as they are. */
 const HARMLESS: Edge["how"][] = ["check", "layout", "named"] satisfies Use[];
 
+/** A table that puts a column of its own into a struct would lead on for ever. */
+const MAX_DEPTH = 16;
+
 const keyOf = (end: End) => nameOf(end).toLowerCase();
 
 export const traceColumn = (graph: ColumnGraph, column: Edge["from"]): Trace => tracer(graph)([column]);
@@ -47,7 +50,10 @@ export function tracer(graph: ColumnGraph): (starts: End[]) => Trace {
     return {
       upstream: names(above),
       downstream: names(downstream),
-      indirect: madeFrom(graph, reshaped.map(({ table }) => table)).filter((table) => !listed.has(table)),
+      indirect: madeFrom(
+        graph,
+        reshaped.map(({ table }) => table),
+      ).filter((table) => !listed.has(table)),
       sources: graph.sources.filter((source) => entering.has(keyOf(source))),
       edges: { upstream: up, downstream: down },
       unknown: {
@@ -69,7 +75,10 @@ function walk(starts: End[], edges: Map<string, Edge[]>, near: "from" | "to", fa
       const given = edge[near].field ?? [];
       if (given.some((name, at) => at < wanted.length && name.toLowerCase() !== wanted[at]?.toLowerCase())) continue;
       taken.add(edge);
-      const field = [...(edge[far].field ?? []), ...(edge.how === "copy" ? wanted.slice(given.length) : [])];
+      const field = [...(edge[far].field ?? []), ...(edge.how === "copy" ? wanted.slice(given.length) : [])].slice(
+        0,
+        MAX_DEPTH,
+      );
       if (edge[far].column !== undefined) reached.set(...stateOf({ ...edge[far], field }));
     }
   }

@@ -6,11 +6,12 @@ import { sqlType } from "../../project/spark-types.ts";
 import type { Column } from "../deep/scratch-catalog.ts";
 import { declaredColumns, withNewNames } from "../deep/table-columns.ts";
 import type { Analyse } from "../deep/validate-deep.ts";
+import type { Loader } from "../lineage/defined-edges.ts";
 import { isLoading, type Loading } from "./questions.ts";
 import type { StoredTables } from "./stored-tables.ts";
 
 export interface NewColumns {
-  of(entity: Loading): Column[] | undefined;
+  of(entity: Loader): Column[] | undefined;
   whyUnknown(entity: Loading): string;
 }
 
@@ -21,15 +22,14 @@ export const declaredOnly = (project: Project, reason: string): NewColumns => ({
 
 export async function analysedColumns(project: Project, analyse: Analyse, stored: StoredTables): Promise<NewColumns> {
   const analyser = await analyse(project, (table, derived) => asRead(project, table, derived, stored));
-  const reasons = new Map(analyser.result.unchecked.map(({ name, reason }) => [name, reason]));
   return {
     of: ({ load }) => analyser.columnsOf(load.table),
-    whyUnknown: ({ name }) => reasons.get(name) ?? "its stage has a fault, which `lakewright validate --deep` shows",
+    whyUnknown: ({ name }) => analyser.whyUnknown(name),
   };
 }
 
 /** A stage also finds the columns that its input has lost and keeps. */
-function asRead(project: Project, table: string, derived: Column[] | undefined, stored: StoredTables) {
+export function asRead(project: Project, table: string, derived: Column[] | undefined, stored: StoredTables) {
   const [writer, shapes] = [writerOf(project, table), stored.get(table)?.columns];
   if (!shapes) return derived;
   const columns = Object.entries(shapes).map(([name, shape]) => ({ name, type: sqlType(shape) }));

@@ -8,10 +8,13 @@ import { withWorkspace } from "../../platforms/open-workspace.ts";
 import type { Project } from "../../project/load-project.ts";
 import { findingsOf } from "../ask-runtime.ts";
 import { withAnalysis } from "../deep/validate-deep.ts";
+import type { Loader } from "../lineage/defined-edges.ts";
+import { type ColumnChange, changedColumns, readersOf } from "./changed-columns.ts";
+import { type ColumnImpact, tracedImpact, untracedImpact } from "./column-impact.ts";
 import { historyFindings } from "./history-findings.ts";
 import { analysedColumns, declaredOnly, type NewColumns } from "./new-columns.ts";
 import { isLoading, type Loading, questionOf } from "./questions.ts";
-import { type StoredTable, type StoredTables, tablesAsDefined, tablesOnTarget } from "./stored-tables.ts";
+import { type StoredTable, type StoredTables, tablesAsDefined, tablesOnTarget, withoutViews } from "./stored-tables.ts";
 import { tablesToDrop } from "./view-plans.ts";
 
 export interface TablePlanOptions extends PlanOptions {
@@ -26,7 +29,11 @@ export interface TablePlan {
   tables: { entity: string; table: string; findings: TableFinding[] }[];
   /** The entities whose columns could not be compared, each with why. */
   unchecked: { name: string; reason: string }[];
+  /** The columns that are removed, renamed or retyped, each with all that still uses it. Absent where there is none. */
+  columns?: ColumnImpact[];
 }
+
+const NOT_ANALYSED = "its stage was not analysed";
 
 /** What is stored, and what is to be. */
 interface Sides {
@@ -55,21 +62,43 @@ async function planOn(
   const known = base
     ? tablesAsDefined(base, declaredOnly(base, "").of)
     : await withWorkspace(here, options, (workspace) => tablesOnTarget(here, workspace));
-  const withDrops = (plan: TablePlan) => ({ ...plan, tables: [...plan.tables, ...tablesToDrop(project, known)] });
-  const affected = affectedEntities(project, known);
-  const shallow = (reason: string): Sides => ({ stored: known, columns: declaredOnly(project, reason) });
-  if (options.deep === false || affected.every(({ kind }) => kind === "format"))
-    return withDrops(compare(affected, shallow("its stage was not analysed")));
-  const sides = withAnalysis(here, { ...options, installs: options.deep === true }, async (analyse): Promise<Sides> => {
+  const changed = changedEntities(project, known);
+  const affected = changedEntities(project, withoutViews(known)).filter(isLoading);
+  // A view or a seed is made anew, so its change matters only to those that read it.
+  const remade = changed.filter((entity) => !isLoading(entity) && readersOf(project, entity.load.table).length > 0);
+  const planFrom = (sides: Sides): [TablePlan, ColumnChange[]] => {
+    const { tables, unchecked } = compare(affected, sides);
+    return [
+      { tables: [...tables, ...tablesToDrop(project, withoutViews(known))], unchecked },
+      changedColumns([...affected, ...remade], sides.stored, sides.columns.of, tables),
+    ];
+  };
+  const shallow = (reason: string): TablePlan => {
+    const [plan, changes] = planFrom({ stored: known, columns: declaredOnly(project, reason) });
+    return withImpact(plan, untracedImpact(project, changes, reason));
+  };
+  if (options.deep === false) return shallow(NOT_ANALYSED);
+  if (remade.length === 0 && affected.every(({ kind }) => kind === "format")) {
+    const plan = shallow(NOT_ANALYSED);
+    if (!plan.columns) return plan;
+  }
+  const deep = withAnalysis(here, { ...options, installs: options.deep === true }, async (analyse) => {
     const stored = base ? tablesAsDefined(base, (await analysedColumns(base, analyse, new Map())).of) : known;
-    return { stored, columns: await analysedColumns(project, analyse, stored) };
+    const [plan, changes] = planFrom({
+      stored,
+      columns: await analysedColumns(project, analyse, withoutViews(stored)),
+    });
+    return withImpact(plan, await tracedImpact(project, changes, analyse, withoutViews(stored)));
   });
   // A plan does without what this machine lacks, such as Java.
-  return withDrops(compare(affected, await sides.catch((error) => shallow(messageOf(error)))));
+  return deep.catch((error) => shallow(messageOf(error)));
 }
 
+const withImpact = (plan: TablePlan, columns: ColumnImpact[]): TablePlan =>
+  columns.length > 0 ? { ...plan, columns } : plan;
+
 /** Those with a stored table whose step has changed, or that lie below such a step. */
-function affectedEntities(project: Project, stored: StoredTables): Loading[] {
+function changedEntities(project: Project, stored: StoredTables): Loader[] {
   const steps = compileProject(project);
   const changed = new Set(
     steps.flatMap(({ entity, hash }) =>
@@ -79,7 +108,9 @@ function affectedEntities(project: Project, stored: StoredTables): Loading[] {
   const below = new Map(steps.map(({ entity }) => [entity.name, [] as string[]]));
   for (const { entity, needs } of steps) for (const need of needs) below.get(need)?.push(entity.name);
   for (const name of changed) for (const next of below.get(name) ?? []) changed.add(next);
-  return project.entities.filter(isLoading).filter(({ name, load }) => changed.has(name) && stored.has(load.table));
+  return project.entities
+    .filter((entity) => "load" in entity)
+    .filter(({ name, load }) => changed.has(name) && stored.has(load.table));
 }
 
 function compare(entities: Loading[], { stored, columns }: Sides): TablePlan {
