@@ -88,7 +88,7 @@ function columnLines(columns: ColumnLineage[]): string[] {
     const own = sources.filter((source) => nameOf(source) === name).map(sourceText);
     const origin = firstFew(own.length > 0 ? own : upstream.slice(0, 1), MAX_NAMES_IN_LINE) || "unknown";
     const more = own.length === 0 && upstream.length > 1 ? ` and ${upstream.length - 1} more` : "";
-    return [`  ${name}`, origin + more, howText(uses) || "unused"];
+    return [`  ${name}`, origin + more, howText(uses) || "none"];
   });
   return rows.length > 0 ? alignColumns([["  name", "from", "uses"], ...rows]) : [];
 }
