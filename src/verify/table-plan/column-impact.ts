@@ -6,7 +6,7 @@ import { buildGraph } from "../lineage/build-graph.ts";
 import { type ColumnGraph, type Edge, grouped, nameOf } from "../lineage/graph.ts";
 import { tracer } from "../lineage/trace.ts";
 import { type ColumnChange, readersOf } from "./changed-columns.ts";
-import { asRead } from "./new-columns.ts";
+import { asRead, type NewColumns } from "./new-columns.ts";
 import type { StoredTables } from "./stored-tables.ts";
 
 export interface ColumnImpact extends ColumnChange {
@@ -23,26 +23,35 @@ export interface Affected extends Partial<Pick<ColumnChange, "change" | "becomes
   how: Edge["how"][];
 }
 
-/** The graph is that of the new definitions with the lost columns put back, so a stage that still names one is seen. */
+/**
+ * The graph is that of the new definitions with the lost columns put back, so a stage that still names one is seen.
+ * Only then are that stage's own changes known, which may hide further ones. `changesIn` finds those in some columns.
+ */
 export async function tracedImpact(
   project: Project,
-  changes: ColumnChange[],
   analyse: Analyse,
-  stored: StoredTables,
+  { stored, columns: first }: { stored: StoredTables; columns: NewColumns },
+  changesIn: (columns: NewColumns) => ColumnChange[],
 ): Promise<ColumnImpact[]> {
+  let [columns, changes] = [first, changesIn(first)];
   if (changes.every(({ table }) => readersOf(project, table).length === 0)) return [];
-  const lost = grouped(changes.filter(({ change }) => change !== "retyped"), ({ table }) => table);
-  const analyser = await analyse(project, (table, derived) => {
-    const columns = asRead(project, table, derived, stored);
-    const names = columns?.map(({ name }) => name) ?? [];
-    const back = (lost.get(table) ?? []).filter(({ column }) => !hasName(names, column));
-    return columns && [...columns, ...back.map(({ column, was }) => ({ name: column, type: was }))];
-  });
-  return impactIn(await buildGraph(project, analyser, [...stored.keys()]), changes);
+  for (;;) {
+    const [earlier, lost] = [columns, changes.filter(({ change }) => change !== "retyped")];
+    const analyser = await analyse(project, (table, derived) => {
+      const read = asRead(project, table, derived, stored);
+      const names = read?.map(({ name }) => name) ?? [];
+      const back = lost.filter((change) => change.table === table && !hasName(names, change.column));
+      return read && [...read, ...back.map(({ column, was }) => ({ name: column, type: was }))];
+    });
+    columns = { ...earlier, of: (entity) => earlier.of(entity) ?? analyser.columnsOf(entity.load.table) };
+    changes = changesIn(columns);
+    if (changes.filter(({ change }) => change !== "retyped").length <= lost.length)
+      return impactIn(await buildGraph(project, analyser, [...stored.keys()]), changes);
+  }
 }
 
 /** A change that follows from another is listed under that one. */
-export function impactIn(graph: ColumnGraph, changes: ColumnChange[]): ColumnImpact[] {
+function impactIn(graph: ColumnGraph, changes: ColumnChange[]): ColumnImpact[] {
   const trace = tracer(graph);
   const byName = new Map(changes.map((change) => [nameOf(change).toLowerCase(), change]));
   const impacts = changes.map((change): ColumnImpact => {

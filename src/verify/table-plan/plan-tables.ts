@@ -84,11 +84,11 @@ async function planOn(
   }
   const deep = withAnalysis(here, { ...options, installs: options.deep === true }, async (analyse) => {
     const stored = base ? tablesAsDefined(base, (await analysedColumns(base, analyse, new Map())).of) : known;
-    const [plan, changes] = planFrom({
-      stored,
-      columns: await analysedColumns(project, analyse, withoutViews(stored)),
-    });
-    return withImpact(plan, await tracedImpact(project, changes, analyse, withoutViews(stored)));
+    const tables = withoutViews(stored);
+    const columns = await analysedColumns(project, analyse, tables);
+    const [plan, changes] = planFrom({ stored, columns });
+    const changesIn = (later: NewColumns) => (later === columns ? changes : planFrom({ stored, columns: later })[1]);
+    return withImpact(plan, await tracedImpact(project, analyse, { stored: tables, columns }, changesIn));
   });
   // A plan does without what this machine lacks, such as Java.
   return deep.catch((error) => shallow(messageOf(error)));

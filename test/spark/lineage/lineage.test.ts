@@ -31,6 +31,10 @@ tables: [{ name: hr.staff, keys: [no] }, { name: hr.pay, columns: [no, Sum], ren
   "models/tables/people.yml": "load: view",
   "models/dimensions/person.sql": "CREATE VIEW {{ source_table }} (id, who, zone) AS SELECT id, name, zone FROM gold.people",
   "models/dimensions/person.yml": "keys: [id]\nsurrogate_key: person_key\nhistory: [zone]",
+  "models/dimensions/alias.sql": "SELECT name AS word, id FROM silver.o",
+  "models/dimensions/alias.yml": "keys: [word]\nsurrogate_key: alias_key",
+  "models/facts/called.yml": `source: silver.p
+lookups: { alias_key: { dimension: alias, match: [{ id: boss }, { word: name }], missing: infer } }`,
   "models/facts/sale.sql": `SELECT id, p, amount, current_date() AS day FROM silver.o
     {% if is_incremental() %} WHERE name <> '' AND id > {{ watermark(id) }} {% endif %}`,
   "models/facts/sale.yml": `keys: [id]
@@ -112,7 +116,7 @@ test("the marks that are followed without Spark cover all that is copied or comp
   const stored = new Set(graph.tables.flatMap(({ table, published }) => (published ? [] : table)));
   const { edges } = traceColumn(values, { table: "silver.p", column: "name" });
   const holding = edges.downstream.map(({ to }) => to).filter(({ table }) => stored.has(table));
-  expect(holding.map(nameOf)).toEqual(expect.arrayContaining(["gold.sale.buyer_name", "gold.recursion.v"]));
+  expect(holding.map(nameOf)).toEqual(expect.arrayContaining(["gold.sale.buyer_name", "gold.recursion.v", "gold.alias.word"]));
   const loaded = project.load();
   expect(holding.filter(({ table, column }) => !isPersonal(personalColumns(loaded, table), column))).toEqual([]);
 });
