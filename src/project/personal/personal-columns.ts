@@ -110,8 +110,10 @@ function brought(entity: Entity, project: Project, known: ByTable): [string, Per
   if ("source" in entity && entity.writes.some(({ name }) => name === entity.source)) tables.push([entity.source, own]);
   if ("quarantine" in entity && entity.quarantine && hasPersonal(own))
     tables.push([entity.quarantine.table, ALL_PERSONAL]);
-  for (const { missing, target, match } of lookupsOf(entity)) {
-    const columns = Object.entries(match).flatMap(([key, column]) => (isPersonal(own, column) ? key : []));
+  for (const lookup of lookupsOf(entity)) {
+    const { missing, target } = lookup;
+    const pairs = matchesOf(lookup).flatMap((match) => Object.entries(match));
+    const columns = pairs.flatMap(([key, column]) => (isPersonal(own, column) ? key : []));
     if (missing === "infer" && target)
       tables.push([
         target.load.table,
@@ -130,7 +132,9 @@ function fromStage(entity: Entity, { entities, graph }: Project, known: ByTable)
     const needed = entities.filter(({ name }) => graph[entity.name]?.needs.includes(name));
     return hasPersonal(inTables(needed.flatMap(({ writes }) => writes))) ? ALL_PERSONAL : NOTHING_PERSONAL;
   }
-  return unionOf(...expansionsOf(stage).map(({ query }) => fromQuery(query, known)));
+  const selected = unionOf(...expansionsOf(stage).map(({ query }) => fromQuery(query, known)));
+  // CREATE VIEW name (a, b) gives the columns other names, by position.
+  return hasPersonal(selected) && stage.clauses.startsWith("(") ? ALL_PERSONAL : selected;
 }
 
 function fromQuery(query: Query, known: ByTable): PersonalSet {

@@ -31,7 +31,9 @@ export function changedColumns(
   return [...byTable].flatMap(([table, entity]) => {
     const [before, now] = [earlier.get(table)?.columns, columnsOf(entity)];
     if (!before || !now) return [];
-    const said = findings.flatMap((it) => (it.table === table ? it.findings.flatMap(({ column }) => column ?? []) : []));
+    const said = findings.flatMap((it) =>
+      it.table === table ? it.findings.flatMap(({ column }) => column ?? []) : [],
+    );
     const changes = Object.entries(before).flatMap(([name, shape]) => changeOf(entity, name, shape, now) ?? []);
     return changes.filter(({ column, change }) => change === "renamed" || !isLoading(entity) || hasName(said, column));
   });
@@ -57,6 +59,8 @@ export function readersOf({ entities }: Project, table: string): Loader[] {
       const written = entities.flatMap((other) => ("load" in other && other.load.table === table ? other.name : []));
       const isNotebook = "stage" in entity && entity.stage.form === "notebook";
       const names = [...entity.reads, ...(isNotebook ? entity.dependsOn : [])].map(({ name }) => name);
-      return [table, ...written].some((name) => hasName(names, name)) || names.some((name) => name.endsWith(`.${table}`));
+      return (
+        [table, ...written].some((name) => hasName(names, name)) || names.some((name) => name.endsWith(`.${table}`))
+      );
     });
 }

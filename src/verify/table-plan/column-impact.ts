@@ -62,10 +62,17 @@ function impactIn(graph: ColumnGraph, changes: ColumnChange[]): ColumnImpact[] {
       const how = [...new Set(reaching.get(name)?.map((edge) => edge.how))];
       return { name, how, ...(own && { change: own.change, becomes: own.becomes }) };
     });
-    return { ...change, downstream: affected, unknown: unknown.downstream.map(({ table, reason }) => ({ table, reason })) };
+    return {
+      ...change,
+      downstream: affected,
+      unknown: unknown.downstream.map(({ table, reason }) => ({ table, reason })),
+    };
   });
   const reaches = (one: ColumnImpact, other: ColumnImpact) =>
-    hasName(one.downstream.map(({ name }) => name), nameOf(other));
+    hasName(
+      one.downstream.map(({ name }) => name),
+      nameOf(other),
+    );
   return impacts.filter(
     (impact) =>
       impact.downstream.length + impact.unknown.length > 0 &&

@@ -29,7 +29,8 @@ tables: [{ name: hr.staff, keys: [no] }, { name: hr.pay, columns: [no, Sum], ren
   "models/tables/best.sql": "SELECT * FROM gold.scored",
   "models/tables/people.sql": "SELECT p.*, zone FROM silver.p JOIN silver.region ON town = city",
   "models/tables/people.yml": "load: view",
-  "models/dimensions/person.sql": "CREATE VIEW {{ source_table }} (id, who, zone) AS SELECT id, name, zone FROM gold.people",
+  "models/dimensions/person.sql":
+    "CREATE VIEW {{ source_table }} (id, who, zone) AS SELECT id, name, zone FROM gold.people",
   "models/dimensions/person.yml": "keys: [id]\nsurrogate_key: person_key\nhistory: [zone]",
   "models/dimensions/alias.sql": "SELECT name AS word, id FROM silver.o",
   "models/dimensions/alias.yml": "keys: [word]\nsurrogate_key: alias_key",
@@ -57,7 +58,9 @@ const short = ({ table, column, field = [] }) => [table.split(".")[1], column, .
 
 function said(entity) {
   const own = graph.edges.filter((edge) => edge.entity === entity);
-  return own.map(({ from, how, to }) => [short(from), how, to.column && [to.column, ...(to.field ?? [])].join(".")].join(" ").trim());
+  return own.map(({ from, how, to }) =>
+    [short(from), how, to.column && [to.column, ...(to.field ?? [])].join(".")].join(" ").trim(),
+  );
 }
 
 test.for(Object.keys(QUERIES))("the query %s", (name) => {
@@ -75,11 +78,21 @@ test("a fact's column goes back to a file's header, through a lookup, a view and
   expect(lineageText(found)).toMatch(/silver\.p\.name +copy\n +"Full Name" in landing\/p\*/);
   const zone = await ask("region.zone");
   expect(zone.sources).toMatchObject([{ kind: "seed", place: "models/seeds/region.csv" }]);
-  expect(zone.downstream).toEqual(["gold.people.zone", "stage.person.zone", "gold.person.zone", "gold.sale.zone", "dw.dbo.sale.zone"]);
+  expect(zone.downstream).toEqual([
+    "gold.people.zone",
+    "stage.person.zone",
+    "gold.person.zone",
+    "gold.sale.zone",
+    "dw.dbo.sale.zone",
+  ]);
 });
 
 test("keys, orders, watermarks, deletes, checks and the filter of an increment are uses", () => {
-  expect(said("sale").filter((edge) => edge.split(" ").length === 2).sort()).toEqual([
+  expect(
+    said("sale")
+      .filter((edge) => edge.split(" ").length === 2)
+      .sort(),
+  ).toEqual([
     ...["o.id filter", "o.name filter", "p.boss check", "p.tags check", "sale.amount check", "sale.day order"],
     ...["sale.id check", "sale.id key", "sale.id watermark", "sale.p deletes"],
   ]);
@@ -116,20 +129,27 @@ test("the marks that are followed without Spark cover all that is copied or comp
   const stored = new Set(graph.tables.flatMap(({ table, published }) => (published ? [] : table)));
   const { edges } = traceColumn(values, { table: "silver.p", column: "name" });
   const holding = edges.downstream.map(({ to }) => to).filter(({ table }) => stored.has(table));
-  expect(holding.map(nameOf)).toEqual(expect.arrayContaining(["gold.sale.buyer_name", "gold.recursion.v", "gold.alias.word"]));
+  expect(holding.map(nameOf)).toEqual(
+    expect.arrayContaining(["gold.sale.buyer_name", "gold.recursion.v", "gold.alias.word"]),
+  );
   const loaded = project.load();
   expect(holding.filter(({ table, column }) => !isPersonal(personalColumns(loaded, table), column))).toEqual([]);
 });
 
 test("the command answers from the cache without Spark, until a definition changes", async () => {
-  const { code, json } = await project.cli(["lineage", "by_macro.v", "--json"], { LAKEWRIGHT_ENGINE: "", JAVA_HOME: project.root });
+  const { code, json } = await project.cli(["lineage", "by_macro.v", "--json"], {
+    LAKEWRIGHT_ENGINE: "",
+    JAVA_HOME: project.root,
+  });
   expect([code, json()]).toMatchObject([0, { upstream: ["silver.p.name"], downstream: [] }]);
   project.write({ "models/macros/loud.sql": "{% macro loud(column) %}city{% endmacro %}" });
   expect(cachedColumnGraph(project.load())).toBeUndefined();
 });
 
 test("a plan names what lies below a removed, renamed or retyped column", async () => {
-  const format = (columns) => ({ "models/formats/stock.yml": `on_lost_column: drop\ncolumns: { id: int, ${columns} }` });
+  const format = (columns) => ({
+    "models/formats/stock.yml": `on_lost_column: drop\ncolumns: { id: int, ${columns} }`,
+  });
   const changing = new TestProject({
     ...format("n: int, town: string, note: string, idle: string"),
     "models/tables/v.sql": "SELECT id, n, town, id AS code FROM silver.stock",
@@ -144,7 +164,10 @@ test("a plan names what lies below a removed, renamed or retyped column", async 
     "models/tables/v.sql": "SELECT id, n, town FROM silver.stock",
   });
   const plan = { target: "local", differs: true, ...(await planTables(changing.load(), { against })) };
-  const outline = plan.columns.map((it) => [`${nameOf(it)} ${it.change}`, it.downstream.map(({ name }) => name).sort()]);
+  const outline = plan.columns.map((it) => [
+    `${nameOf(it)} ${it.change}`,
+    it.downstream.map(({ name }) => name).sort(),
+  ]);
   expect(Object.fromEntries(outline)).toEqual({
     "silver.stock.n retyped": ["gold.all_n.n", "gold.total.n", "gold.v.n"],
     "silver.stock.town renamed": ["gold.picked", "gold.v.town"],

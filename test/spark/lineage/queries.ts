@@ -38,7 +38,15 @@ export const QUERIES: Record<string, [sql: string, edges: string[]]> = {
   ],
   sets: [
     "SELECT city AS v FROM silver.p UNION SELECT name FROM silver.p EXCEPT SELECT name FROM silver.o",
-    ["p.City copy v", "p.name copy v", "p.City distinct", "p.name distinct", "p.City filter", "p.name filter", "o.name filter"],
+    [
+      "p.City copy v",
+      "p.name copy v",
+      "p.City distinct",
+      "p.name distinct",
+      "p.City filter",
+      "p.name filter",
+      "o.name filter",
+    ],
   ],
   grouped: [
     "SELECT p, count(name) AS n, sum(amount) FILTER (WHERE id > 0) AS s, count(*) AS c FROM silver.o GROUP BY p HAVING max(id) > 1",
@@ -51,12 +59,27 @@ export const QUERIES: Record<string, [sql: string, edges: string[]]> = {
   windows: [
     `SELECT r, before FROM (SELECT rank() OVER w AS r, lag(name) OVER w AS before, row_number() OVER (ORDER BY boss) AS n
       FROM silver.p WINDOW w AS (PARTITION BY city ORDER BY id)) WHERE n = 1`,
-    ["p.City window r", "p.id window r", "p.name computed before", "p.City window before", "p.id window before", "p.boss window"],
+    [
+      "p.City window r",
+      "p.id window r",
+      "p.name computed before",
+      "p.City window before",
+      "p.id window before",
+      "p.boss window",
+    ],
   ],
   subqueries: [
     `SELECT (SELECT max(amount) FROM silver.o WHERE o.p = x.id) AS most FROM silver.p x
     WHERE EXISTS (SELECT * FROM silver.o WHERE o.id = x.boss) AND city IN (SELECT name FROM silver.o)`,
-    ["o.amount computed most", "o.p filter most", "p.id filter most", "o.id filter", "p.boss filter", "p.City filter", "o.name filter"],
+    [
+      "o.amount computed most",
+      "o.p filter most",
+      "p.id filter most",
+      "o.id filter",
+      "p.boss filter",
+      "p.City filter",
+      "o.name filter",
+    ],
   ],
   exploded: [
     "SELECT id, tag FROM silver.p LATERAL VIEW explode(transform(split(tags, ','), t -> t || name)) AS tag",
