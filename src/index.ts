@@ -1,6 +1,6 @@
 /** The library: the command line's verbs as typed functions. */
 
-export type { FileResult, Problem, RunResult, StepResult } from "./contract/results.ts";
+export type { FileResult, Freshness, Problem, RunResult, StepResult } from "./contract/results.ts";
 export { type DeployOptions, type DeployResult, deploy } from "./deploy/deploy.ts";
 export { type Change, type Plan, type PlanOptions, plan } from "./deploy/plan.ts";
 export { planAgainst } from "./deploy/plan-against.ts";

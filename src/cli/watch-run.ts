@@ -36,7 +36,11 @@ export async function watchRun(context: Context, flags: RunOptions): Promise<voi
       }
       landed = await nextLanding(project, root, landed, signal);
       const affected = landed ? selectEntities(project, { select: [...landed.keys()].map((name) => `${name}+`) }) : [];
-      options = { select: affected.filter((name) => chosen?.includes(name) ?? true), defer: flags.defer };
+      options = {
+        select: affected.filter((name) => chosen?.includes(name) ?? true),
+        defer: flags.defer,
+        vars: flags.vars,
+      };
     }
   });
   if (context.json) printJson(results);

@@ -15,6 +15,7 @@ export const OpenRuns = z
   .strictObject({
     unlogged: names.describe("The runs that are not in the state log yet."),
     unfinished: names.describe("The runs that were killed since the last whole one that succeeded."),
+    has_had_overrides: z.boolean().describe("Some run overrode a variable, so a step's watermark may be held."),
   })
   .partial()
   .describe("The journal open_runs.");
@@ -49,12 +50,22 @@ export const CountedRows = z
   .record(z.string(), z.tuple([z.string(), z.int(), z.int()]))
   .describe("By table: its id, a version, and how many rows it had at that version.");
 
+export const Arrival = z.strictObject({
+  at: z.string().describe("When it last brought rows, or without any, when it first ran."),
+  has_rows: z.boolean(),
+  told: z.strictObject({ status: z.string(), at: z.string() }).optional().describe("The last notice that it is late."),
+});
+
+export const Arrivals = z.record(z.string(), Arrival).describe("By format or export.");
+
 export const RunMemory = z
-  .object({ "table heads": TableHeads.optional(), "table rows": CountedRows.optional() })
+  .object({
+    "table heads": TableHeads.optional(),
+    "table rows": CountedRows.optional(),
+    "arrivals of rows": Arrivals.optional(),
+  })
   .catchall(StepMemory)
-  .describe(
-    "The journal memory: by step, what earlier runs learned. Two keys with a space hold what is known by table.",
-  );
+  .describe("The journal memory: by step, what earlier runs learned. The keys with a space are no steps.");
 
 export const WriteIntent = z
   .strictObject({
@@ -84,6 +95,9 @@ export const StepJournal = z
       .nullable()
       .describe("What the warehouse has: the table's fingerprint, the place and the columns."),
     publishing: z.boolean(),
+    held_watermarks: z
+      .record(z.string(), z.string().nullable())
+      .describe("By column, the literal that its watermark was before a run with --var. Null: its default."),
     created_in_warehouse: z
       .array(z.tuple([z.string(), z.string()]))
       .describe("The warehouse and name of each table that publishing made."),

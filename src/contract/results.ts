@@ -49,6 +49,28 @@ export const StepStatus = z
   .enum(["waiting", "running", "succeeded", "unchanged", "failed", "skipped"])
   .describe("waiting and running occur only while the run does.");
 
+export const Requeued = z
+  .strictObject({
+    loaded: z.int(),
+    superseded: z.int().describe("They pass, and a later file has taken their place."),
+    remaining: z.int(),
+  })
+  .describe("What became of a format's quarantined rows. Only the remaining ones are still there.");
+
+export const Freshness = z.strictObject({
+  name: z.string().describe("A format or an export."),
+  status: CheckStatus,
+  last_rows_at: z.string().nullable().describe("Null where it is not known to have brought any."),
+  since: z.string().describe("That time, or else that of its first run."),
+  seconds: z.number().describe("From `since` to this run."),
+  warn_seconds: z.number().nullable(),
+  fail_seconds: z.number().nullable(),
+  message: z.string(),
+});
+export type Freshness = z.infer<typeof Freshness>;
+
+export const VariableValues = z.record(z.string(), z.union([z.string(), z.number(), z.boolean()]));
+
 export const StepResult = z
   .strictObject({
     name: z.string(),
@@ -69,6 +91,7 @@ export const StepResult = z
     started_at: z.string().nullable(),
     ended_at: z.string().nullable(),
     output: z.unknown().describe("What an action has to tell the command line."),
+    requeued: Requeued.nullish(),
   })
   .meta({ python: "StepResultJson" });
 export type StepResult = z.infer<typeof StepResult>;
@@ -92,13 +115,13 @@ export const RunResult = z.strictObject({
   error: z.string().nullable(),
   notes: z.array(z.string()),
   steps: z.array(StepResult),
+  vars: VariableValues.optional().describe("The variables that it overrode."),
+  requeue: z.boolean().optional(),
+  freshness: z.array(Freshness).optional().describe("Of each of its entities that has the key."),
   table_rows: z
     .record(z.string(), z.int())
     .optional()
-    .describe("By a table that it wrote, the rows that it left there, where that is known. Not in the state log."),
-  some_tables_of: z
-    .array(z.string())
-    .optional()
-    .describe("The exports of which only some tables were selected. Not in the state log."),
+    .describe("By a table that it wrote, the rows that it left there, where that is known."),
+  some_tables_of: z.array(z.string()).optional().describe("The exports of which only some tables were selected."),
 });
 export type RunResult = z.infer<typeof RunResult>;

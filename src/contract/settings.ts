@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { ActionName, type ActionRequest } from "./actions.ts";
 import { notify } from "./definitions/notify.ts";
+import { VariableValues } from "./results.ts";
 
 export const NotifySettings = notify;
 
@@ -33,7 +34,7 @@ export const DeployedSettings = z
     notebook_folder: z.string().describe("The absolute workspace folder of the notebooks, on Databricks."),
     schema_prefix: z.string(),
     secrets: z.string().describe("The secret scope, or the Key Vault's URL."),
-    vars: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])),
+    vars: VariableValues,
     parallelism: z.int(),
     timeout: z.number(),
     jobs: z.record(z.string(), z.array(z.string())).describe("The entities that each job selects."),
@@ -60,6 +61,8 @@ export const RunRequest = z
     select: z.array(z.string()).nullable().describe("Null selects every entity."),
     full_refresh: z.boolean(),
     force: z.boolean(),
+    var_overrides: VariableValues.describe("Values for some of `vars`, each of the same type."),
+    requeue: z.boolean().describe("Formats try their quarantined rows again."),
     started_by: z.string(),
     wait_seconds: z.number().describe("How long to wait for a target that is held. The command line does not wait."),
     defer: DeferredTarget.nullable(),

@@ -18,6 +18,7 @@ export const LiveDeployment = z
   .strictObject({
     format: z.int(),
     contract: z.int().optional().describe("The CONTRACT_VERSION of the notebooks. Without it, 1."),
+    run_options: z.array(z.string()).optional().describe("Those of LATER_RUN_OPTIONS that the notebooks heed."),
     state: z.enum(["complete", "deploying"]),
     deployment: z.string(),
     fingerprint: z.string().describe("Of all the items, whatever the commit."),

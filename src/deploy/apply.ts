@@ -9,6 +9,7 @@ import { type DeployLock, LockLost, whoAmI } from "../lock/acquire.ts";
 import type { Item, Workspace } from "../platforms/workspace.ts";
 import type { Say } from "../say.ts";
 import type { Comparison, ReleaseComparison } from "./compare.ts";
+import { LATER_RUN_OPTIONS } from "./compatibility.ts";
 import { isSettings, itemsOf } from "./desired.ts";
 import { itemKey, RECORD_FORMAT, writeLive } from "./record.ts";
 
@@ -144,6 +145,7 @@ export class PlanApplier {
     await writeLive(this.#workspace, this.#comparison.state, {
       format: RECORD_FORMAT,
       contract: CONTRACT_VERSION,
+      run_options: Object.keys(LATER_RUN_OPTIONS),
       state,
       deployment,
       fingerprint,

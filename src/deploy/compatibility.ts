@@ -1,5 +1,6 @@
 /** Whether this command line and a target's deployment understand each other. */
 import { CONTRACT_VERSION, OLDEST_CONTRACT_VERSION } from "../contract/constants.ts";
+import type { Overrides } from "../contract/settings.ts";
 import type { LiveDeployment } from "../contract/state.ts";
 import { LakewrightError } from "../errors.ts";
 import { stateFolder } from "../platforms/target-settings.ts";
@@ -9,10 +10,25 @@ import { readLive } from "./record.ts";
 
 export class IncompatibleDeployment extends LakewrightError {}
 
+/** The keys of a request that earlier notebooks would pass over without a word, each with its flag. */
+export const LATER_RUN_OPTIONS = { var_overrides: "--var", requeue: "--requeue" };
+
 /** Passes where the target runs the checkout itself, or has no record of a deploy. */
-export async function requireCompatibleDeployment(project: Project, workspace: Workspace): Promise<void> {
+export async function requireCompatibleDeployment(
+  project: Project,
+  workspace: Workspace,
+  request: Overrides = {},
+): Promise<void> {
   const live = workspace.items && (await readLive(workspace, stateFolder(project, workspace.target)));
-  if (live) requireKnownContract(workspace.target.name, live);
+  if (!live) return;
+  const { name } = workspace.target;
+  requireKnownContract(name, live);
+  for (const [option, flag] of Object.entries(LATER_RUN_OPTIONS))
+    if (option in request && !live.run_options?.includes(option))
+      throw new IncompatibleDeployment(
+        `${name} was deployed by a Lakewright that does not know ${flag}`,
+        `Run \`lakewright deploy -t ${name}\` first.`,
+      );
 }
 
 export function requireKnownContract(target: string, { contract = 1 }: LiveDeployment): void {

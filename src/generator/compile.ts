@@ -53,9 +53,12 @@ function compileStep(entity: Entity, project: Project): CompiledStep {
   // Masking changes no row, so it is no part of the hash.
   const masked = personalOfStep(project, entity);
   const personal = masked && new Call("Personal", { all_but: masked.allBut }, [masked.columns]);
-  const declaration = new Call("@lakewright_step", { file: entity.file, ...facts, personal, version: hash }, [
-    entity.name,
-  ]);
+  const freshness = entity.freshness && new Call("FreshnessLimits", { ...entity.freshness });
+  const declaration = new Call(
+    "@lakewright_step",
+    { file: entity.file, ...facts, personal, freshness, version: hash },
+    [entity.name],
+  );
   const code = renderTemplate("steps/function.py.njk", {
     declaration,
     name: entity.name.toLowerCase(),

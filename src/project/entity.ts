@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import type { Location, Report } from "./diagnostics.ts";
 import type { commonFields } from "./fields.ts";
+import type { FreshnessLimits } from "./freshness.ts";
 import type { Macros } from "./macros.ts";
 import { readPersonal } from "./personal/marks.ts";
 import { refuseTodo } from "./todo.ts";
@@ -43,6 +44,8 @@ export interface EntityBase {
   variables: string[];
   /** The entity whose step does this one's work, together with that of its other parts. */
   partOf?: string;
+  /** Of a format or an export. */
+  freshness?: FreshnessLimits;
   /** By column, what the definition says under `personal`. */
   personal?: Record<string, boolean>;
 }

@@ -5,7 +5,7 @@ import { messageOf } from "../errors.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load-project.ts";
 
-type Logged<T> = T & { run: string; format_version: number };
+type Logged<T> = T & { run: string; format_version: number; details?: string | null };
 type LoggedFile = Logged<Pick<FileResult, "name" | "outcome" | "rows">> &
   Record<"step" | "problems" | "details", string>;
 type LoggedStep = Logged<Omit<StepResult, "checks">> & { checks: string; commit: unknown };
@@ -45,8 +45,9 @@ export async function loggedRuns(
       Date.parse(a.started_at ?? "9999") - Date.parse(b.started_at ?? "9999") || a.name.localeCompare(b.name, "en"),
   );
   return records<Logged<RunResult>>("runs")
-    .map(({ format_version: _, ...result }) => ({
+    .map(({ format_version: _, details, ...result }) => ({
       ...result,
+      ...JSON.parse(details ?? "{}"),
       steps: steps.filter(({ run }) => run === result.run).map((step) => stepOf(step, files)),
     }))
     .sort(newestFirst);
@@ -54,9 +55,11 @@ export async function loggedRuns(
 
 export const newestFirst = (a: RunResult, b: RunResult): number => Date.parse(b.started_at) - Date.parse(a.started_at);
 
-function stepOf({ run, commit: _, format_version: __, ...step }: LoggedStep, files: LoggedFile[]): StepResult {
+function stepOf({ run, commit: _, format_version: __, details, ...step }: LoggedStep, files: LoggedFile[]): StepResult {
   return {
     ...step,
+    requeued: null,
+    ...JSON.parse(details ?? "{}"),
     checks: JSON.parse(step.checks),
     output: null,
     files: files

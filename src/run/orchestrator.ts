@@ -46,6 +46,8 @@ export function blankResult(project: Project, workspace: Workspace, run: string,
     error: null,
     notes: [],
     steps: [],
+    ...(overrides.var_overrides && { vars: overrides.var_overrides }),
+    ...(overrides.requeue && { requeue: true }),
   };
 }
 
@@ -55,7 +57,7 @@ export async function orchestrate(
   overrides: Overrides,
   options: FollowOptions = {},
 ): Promise<RunResult> {
-  await requireCompatibleDeployment(project, workspace);
+  await requireCompatibleDeployment(project, workspace, overrides);
   const state = stateFolder(project, workspace.target);
   const [holder] = await lockHolders(workspace, state);
   const runId = newRunId();

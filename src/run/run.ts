@@ -4,15 +4,22 @@ import { UsageError } from "../errors.ts";
 import { platformOf } from "../platforms/index.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Workspace } from "../platforms/workspace.ts";
+import type { Variables } from "../project/entity.ts";
 import type { Project } from "../project/load-project.ts";
+import { targetAsWritten } from "../project/resolve-target.ts";
 import type { Selection } from "../project/select.ts";
 import { blankResult, type FollowOptions, newRunId, orchestrate } from "./orchestrator.ts";
 import { leftUndone, selectionOf } from "./selection.ts";
+import { typedVariables } from "./variables.ts";
 
 export interface RunOptions extends TargetOptions, Selection, FollowOptions {
   fullRefresh?: boolean | undefined;
   force?: boolean | undefined;
   resume?: boolean | undefined;
+  /** Values of the project's variables for this run. Text is read as a number or a boolean where the variable is one. */
+  vars?: Variables | undefined;
+  /** Tries the quarantined rows of the selected formats again. */
+  requeue?: boolean | undefined;
   /** A target to read the tables of unselected entities from. */
   defer?: string | undefined;
 }
@@ -23,10 +30,12 @@ export function run(project: Project, options: RunOptions = {}): Promise<RunResu
 }
 
 export async function runOn(project: Project, workspace: Workspace, options: RunOptions): Promise<RunResult> {
+  const defined = { ...project.config.vars, ...targetAsWritten(project, workspace.target.name).vars };
+  const given = typedVariables(options.vars ?? {}, defined);
   const chosen = await selectionOf(project, workspace.target.name, options);
-  const { select, fullRefresh } = options.resume
+  const { select, last } = options.resume
     ? await leftUndone(project, workspace, chosen)
-    : { select: chosen, fullRefresh: false };
+    : { select: chosen, last: undefined };
   if (select?.length === 0) {
     const notes = [options.resume ? "Nothing failed or was skipped in the last run." : "The selection is empty."];
     return { ...blankResult(project, workspace, newRunId()), status: "succeeded", notes };
@@ -35,11 +44,14 @@ export async function runOn(project: Project, workspace: Workspace, options: Run
     const notice = await (await import("../deploy/stale-deployment.ts")).deploymentNotice(project, workspace);
     if (notice) options.say?.(notice);
   }
+  const vars = { ...last?.vars, ...given };
   const overrides: Overrides = {
     select,
-    full_refresh: fullRefresh || (options.fullRefresh ?? false),
+    full_refresh: Boolean(last?.full_refresh || options.fullRefresh),
     force: options.force ?? false,
     defer: options.defer ? await deferredTables(project, workspace, options.defer) : null,
+    ...(Object.keys(vars).length > 0 && { var_overrides: vars }),
+    ...((last?.requeue || options.requeue) && { requeue: true }),
   };
   return orchestrate(project, workspace, overrides, options);
 }

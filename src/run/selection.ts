@@ -1,5 +1,6 @@
 /** Which steps a run is to have. */
 
+import type { RunResult } from "../contract/results.ts";
 import { UsageError } from "../errors.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load-project.ts";
@@ -15,16 +16,16 @@ export async function selectionOf(project: Project, target: string, selection: S
   return selectEntities(project, selection, changed);
 }
 
-/** What the last run left undone, within `chosen`, and whether that run was a full refresh. */
+/** What the last run left undone, within `chosen`, and that run. */
 export async function leftUndone(
   project: Project,
   workspace: Workspace,
   chosen: string[] | null,
-): Promise<{ select: string[] | null; fullRefresh: boolean }> {
+): Promise<{ select: string[] | null; last: RunResult }> {
   const last = await lastGraphRun(project, workspace);
   if (!last) throw new UsageError("there is no run to resume on this target", "Run without --resume.");
   // A run that died before it listed its steps has done none of them.
-  if (last.steps.length === 0 && last.status !== "succeeded") return { select: chosen, fullRefresh: last.full_refresh };
+  if (last.steps.length === 0 && last.status !== "succeeded") return { select: chosen, last };
   const select = last.steps
     .filter(({ status }) => status !== "succeeded" && status !== "unchanged")
     .map(({ name }) => name)
@@ -32,5 +33,5 @@ export async function leftUndone(
       const entity = name.replace(/\..*/s, "");
       return Object.hasOwn(project.graph, entity) && (!chosen || chosen.includes(name) || chosen.includes(entity));
     });
-  return { select, fullRefresh: last.full_refresh };
+  return { select, last };
 }

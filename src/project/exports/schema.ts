@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { secret } from "../../contract/definitions/secret.ts";
 import { columnNames, commonFields, name, seconds, tableName } from "../fields.ts";
+import { freshnessField } from "../freshness.ts";
 
 /** Its message does not repeat what was written in place of the secret. */
 export const onlySecret = z.strictObject(secret.shape, {
@@ -117,6 +118,7 @@ export const exportSchema = z.strictObject({
   row_security: rowSecurity.describe(
     "Whether to read through a row-level security policy of PostgreSQL. Default: refuse one that comes after the first export.",
   ),
+  freshness: freshnessField,
   tables: z
     .array(z.union([sourceName, exportedTable]))
     .min(1)

@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { address } from "../../contract/definitions/notify.ts";
 import { columnFields, commonFields, loadFields, tableName } from "../fields.ts";
+import { freshnessField } from "../freshness.ts";
 import { checksField } from "../models/checks.ts";
 import { layoutFields } from "../models/table-properties.ts";
 import { knownZone } from "../time-zone.ts";
@@ -150,6 +151,7 @@ export const formatSchema = z.strictObject({
     .enum(["continue", "stop"])
     .default("continue")
     .describe("stop: in a run that rejects a file, all that is downstream is skipped."),
+  freshness: freshnessField,
   notify: z.array(address).default([]).describe("Who else is mailed about this format's rejected files and failures."),
   shortcut: z
     .strictObject({

@@ -3,6 +3,7 @@ import { type EntityBase, entityBase, type Kind } from "../entity.ts";
 import { checkConnection, variablesIn } from "../exports/connection.ts";
 import { type ExportInput, exportSchema, USUAL_TIMESTAMPS } from "../exports/schema.ts";
 import { type ExportedTable, readTables } from "../exports/tables.ts";
+import { readFreshness } from "../freshness.ts";
 
 export interface ExportEntity extends EntityBase {
   kind: "export";
@@ -26,6 +27,7 @@ export const exportKind: Kind<ExportEntity> = {
     const entity: ExportEntity = {
       kind: "export",
       ...entityBase(input, definition),
+      ...readFreshness(input.freshness),
       settings,
       statesTimestamps: timestamps !== undefined,
       tables,

@@ -11,6 +11,7 @@ import { readMetadataCsv } from "../formats/metadata-csv.ts";
 import { defineParts } from "../formats/parts.ts";
 import { type FormatInput, formatSchema } from "../formats/schema.ts";
 import { checkSharedTable, formatsOfTable } from "../formats/shared-table.ts";
+import { readFreshness } from "../freshness.ts";
 import type { Load } from "../load-rules.ts";
 import type { Check } from "../models/checks.ts";
 import type { TableProperties } from "../models/table-properties.ts";
@@ -64,9 +65,10 @@ export const formatKind: Kind<Format> = {
     const input = checkShape(formatSchema, definition.source, definition.report);
     if (!input) return undefined;
     const hasParts = "parts" in (definition.source.value as object);
-    return hasParts
+    const format = hasParts
       ? defineParts(input, definition)
       : defineFormat({ ...input, columns: input.columns ?? {} }, definition);
+    return format && { ...format, ...readFreshness(input.freshness) };
   },
   partsOf: (format) => ("parts" in format ? format.parts : []),
   link(format, all, report) {

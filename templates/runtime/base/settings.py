@@ -40,6 +40,8 @@ class Settings:
     select: list[str] | None = None
     full_refresh: bool = False
     force: bool = False
+    var_overrides: dict[str, str | float | bool] = field(default_factory=dict)
+    requeue: bool = False
     started_by: str = "the workspace"
     wait_seconds: float = 7200
     defer: DeferredTarget | None = None

@@ -24,6 +24,8 @@ class OpenRuns(TypedDict, total=False):
     """The runs that are not in the state log yet."""
     unfinished: list[str]
     """The runs that were killed since the last whole one that succeeded."""
+    has_had_overrides: bool
+    """Some run overrode a variable, so a step's watermark may be held."""
 
 
 LastKeys = dict[str, int]
@@ -55,8 +57,28 @@ TableHeads = dict[str, list[str | int]]
 CountedRows = dict[str, list[str | int]]
 """By table: its id, a version, and how many rows it had at that version."""
 
+
+class ArrivalTold(TypedDict):
+    status: str
+    at: str
+
+
+class _ArrivalOptional(TypedDict, total=False):
+    told: ArrivalTold
+    """The last notice that it is late."""
+
+
+class Arrival(_ArrivalOptional):
+    at: str
+    """When it last brought rows, or without any, when it first ran."""
+    has_rows: bool
+
+
+Arrivals = dict[str, Arrival]
+"""By format or export."""
+
 RunMemory = dict[str, StepMemory]
-"""The journal memory: by step, what earlier runs learned. Two keys with a space hold what is known by table."""
+"""The journal memory: by step, what earlier runs learned. The keys with a space are no steps."""
 
 
 class WriteIntent(TypedDict):
@@ -104,6 +126,8 @@ class StepJournal(TypedDict, total=False):
     published: list[str | list[str] | None] | None
     """What the warehouse has: the table's fingerprint, the place and the columns."""
     publishing: bool
+    held_watermarks: dict[str, str | None]
+    """By column, the literal that its watermark was before a run with --var. Null: its default."""
     created_in_warehouse: list[list[str]]
     """The warehouse and name of each table that publishing made."""
 

@@ -63,7 +63,38 @@ StepStatus = Literal["waiting", "running", "succeeded", "unchanged", "failed", "
 """waiting and running occur only while the run does."""
 
 
-class StepResultJson(TypedDict):
+class Requeued(TypedDict):
+    """What became of a format's quarantined rows. Only the remaining ones are still there."""
+
+    loaded: int
+    superseded: int
+    """They pass, and a later file has taken their place."""
+    remaining: int
+
+
+class Freshness(TypedDict):
+    name: str
+    """A format or an export."""
+    status: CheckStatus
+    last_rows_at: str | None
+    """Null where it is not known to have brought any."""
+    since: str
+    """That time, or else that of its first run."""
+    seconds: float
+    """From `since` to this run."""
+    warn_seconds: float | None
+    fail_seconds: float | None
+    message: str
+
+
+VariableValues = dict[str, str | float | bool]
+
+
+class _StepResultJsonOptional(TypedDict, total=False):
+    requeued: Requeued | None
+
+
+class StepResultJson(_StepResultJsonOptional):
     name: str
     status: StepStatus
     inserted: int
@@ -91,10 +122,15 @@ RunStatus = Literal["running", "succeeded", "failed", "cancelled", "killed", "re
 
 
 class _RunResultOptional(TypedDict, total=False):
+    vars: VariableValues
+    """The variables that it overrode."""
+    requeue: bool
+    freshness: list[Freshness]
+    """Of each of its entities that has the key."""
     table_rows: dict[str, int]
-    """By a table that it wrote, the rows that it left there, where that is known. Not in the state log."""
+    """By a table that it wrote, the rows that it left there, where that is known."""
     some_tables_of: list[str]
-    """The exports of which only some tables were selected. Not in the state log."""
+    """The exports of which only some tables were selected."""
 
 
 class RunResult(_RunResultOptional):

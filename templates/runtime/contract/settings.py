@@ -5,6 +5,7 @@
 from typing import Literal, TypedDict
 
 from .actions import ActionName
+from .results import VariableValues
 
 
 class NotifySettingsEmailSmtpPassword(TypedDict):
@@ -96,7 +97,7 @@ class DeployedSettings(_DeployedSettingsOptional):
     schema_prefix: str
     secrets: str
     """The secret scope, or the Key Vault's URL."""
-    vars: dict[str, str | float | bool]
+    vars: VariableValues
     parallelism: int
     timeout: float
     jobs: dict[str, list[str]]
@@ -128,6 +129,10 @@ class RunRequest(TypedDict, total=False):
     """Null selects every entity."""
     full_refresh: bool
     force: bool
+    var_overrides: VariableValues
+    """Values for some of `vars`, each of the same type."""
+    requeue: bool
+    """Formats try their quarantined rows again."""
     started_by: str
     wait_seconds: float
     """How long to wait for a target that is held. The command line does not wait."""

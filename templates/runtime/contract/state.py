@@ -26,6 +26,8 @@ class LockFile(_LockFileOptional):
 class _LiveDeploymentOptional(TypedDict, total=False):
     contract: int
     """The CONTRACT_VERSION of the notebooks. Without it, 1."""
+    run_options: list[str]
+    """Those of LATER_RUN_OPTIONS that the notebooks heed."""
 
 
 class LiveDeployment(_LiveDeploymentOptional):

@@ -60,6 +60,12 @@ class Database:
     def __init__(self, step: Step, source: SourceDatabase) -> None:
         self._source, self._guard = source, ""
         url = self._resolve(step, source.url)
+        used, settings = (
+            re.findall(SOURCE_VARIABLE, source.url if isinstance(source.url, str) else ""),
+            step.run.settings,
+        )
+        self.redirected_by = [name for name in used if step.var(name) != settings.vars[name]]
+        """The variables in the url to which this run gives other values."""
         for found in _PASSWORD_IN_URL.finditer(url):
             password = next(filter(None, found.groups()), "")
             for spelling in (password, unquote(password), password.replace("}}", "}")):

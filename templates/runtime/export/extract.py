@@ -53,6 +53,11 @@ class Extract:
         self.mark = self._transfer_of(spec.watermark) if spec.watermark else None
         if self.mark:
             check_watermark(self.mark, spec)
+            for name in job.database.redirected_by:
+                raise StepError(
+                    f"--var {name} changes the url, and another database's {spec.watermark} would move this table's "
+                    "watermark. Leave the table out of the run, or give that database an export of its own."
+                )
         filters = [*self._filters, *(["row-level security"] if job.is_through_policy else [])]
         self.identity: list[object] = [self._relation, filters, spec.watermark, [each.name for each in self.transfers]]
         """When this changes, rows below the watermark may be missing from the table."""

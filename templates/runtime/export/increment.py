@@ -9,9 +9,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ..base.errors import StepError
-from ..base.frames import column_of
 from ..base.sql import sql_literal, sql_name
-from ..load.equal_rows import anti_join, copy_number
+from ..load.equal_rows import surplus_rows
 from .definition import ExportedTable
 from .values import Transfer
 
@@ -81,15 +80,8 @@ def rows_not_stored(rows: DataFrame, stored: DataFrame, late_columns: list[str])
     known = {name.lower() for name in stored.columns}
     shared = [name for name in rows.columns if name.lower() in known]
     early = [name for name in shared if name.lower() not in late_columns]
-    new = _surplus_rows(rows, stored, shared)
+    new = surplus_rows(rows, stored, shared)
     if not early or early == shared:
         return new
     lacks_one = " OR ".join(f"{sql_name(name)} IS NULL" for name in shared if name not in early)
-    return _surplus_rows(new, _surplus_rows(stored.where(lacks_one), rows, shared), early)
-
-
-def _surplus_rows(rows: DataFrame, others: DataFrame, names: list[str]) -> DataFrame:
-    """Counts equal rows: of three here and two among the others, one is left."""
-    copy = copy_number(rows.select(*map(column_of, names)).schema.fields)
-    ours, theirs = (side.withColumn("_lakewright_copy", copy) for side in (rows, others))
-    return anti_join(ours, theirs.select(*map(column_of, names), "_lakewright_copy")).drop("_lakewright_copy")
+    return surplus_rows(new, surplus_rows(stored.where(lacks_one), rows, shared), early)

@@ -96,6 +96,8 @@ class FileFormat:
     part: str | None = None
     """Of a part, its name."""
     when: RecordType | None = None
+    lists_records: bool = False
+    """Set for a requeue; see validation/record_list.py."""
 
     @property
     def path_columns(self) -> list[str]:

@@ -12,7 +12,7 @@ from ..catalog.commits import Commit
 from ..catalog.conversions import conversion_of
 from ..catalog.renames import find_renames, names_noted_at
 from ..run.step import Step
-from .equal_rows import copy_number
+from .equal_rows import copy_number, surplus_rows
 from .keys import whole_row
 from .target import Target
 
@@ -29,6 +29,16 @@ def rows_beyond(step: Step, rows: DataFrame, target: Target, commits: list[Commi
     if rest is None:
         _refuse_doubt(step, rows, target, commits, compared)
     return rest
+
+
+def rows_not_in_table(step: Step, rows: DataFrame, target: Target) -> DataFrame:
+    """For a stage that reads again what it may have appended. The time of loading is no difference."""
+    table = step.table(target.table)
+    if step.full_refresh or step.run.catalog.describe(table) is None:
+        return rows
+    rows, stored = step.materialize(rows), step.spark.table(table)
+    had, clocks = {name.lower() for name in stored.columns}, _clock_columns(step, rows)
+    return surplus_rows(rows, stored, [name for name in rows.columns if name.lower() in had and name not in clocks])
 
 
 def _beyond_in(

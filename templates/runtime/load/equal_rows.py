@@ -25,6 +25,13 @@ def _joined_on_values(rows: DataFrame, values: DataFrame, how: str) -> DataFrame
     return rows.join(values.toDF(*names), same, how)
 
 
+def surplus_rows(rows: DataFrame, others: DataFrame, names: list[str]) -> DataFrame:
+    """Counts equal rows: of three here and two among the others, one is left."""
+    copy = copy_number(rows.select(*map(column_of, names)).schema.fields)
+    ours, theirs = (side.withColumn("_lakewright_copy", copy) for side in (rows, others))
+    return anti_join(ours, theirs.select(*map(column_of, names), "_lakewright_copy")).drop("_lakewright_copy")
+
+
 def copy_number(columns: Sequence[T.StructField]) -> Column:
     """Counts from 1 through the rows that are equal in these columns."""
     return F.row_number().over(Window.partitionBy(whole_row(columns)).orderBy(F.lit(0)))

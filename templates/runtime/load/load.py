@@ -14,6 +14,7 @@ from ..catalog.properties import MEMBERS_PROPERTY
 from ..contract.loads import LoadRule
 from ..run.step import Step
 from .append import rows_to_append
+from .append_comparison import rows_not_in_table
 from .change_columns import change_columns, require_masks_to_stay
 from .dropped_or_restored import notice_lost_rows, warn_if_emptied
 from .equal_rows import anti_join
@@ -60,6 +61,7 @@ def resume_load(step: Step, rows: DataFrame, target: Target) -> tuple[DataFrame,
     if target.load == "append":  # its watermark leaves out the stored rows, but for those of the future
         for name, values in step.future_values.items():
             rows = anti_join(rows, values) if name.lower() in name_map(rows) else rows
+        rows = rows_not_in_table(step, rows, target) if step.reads_behind_watermark else rows
     return rows, target
 
 

@@ -13,12 +13,16 @@ from ..base.settings import Settings
 from ..base.sql import sql_name
 from ..catalog.catalog import Catalog
 from ..contract.journals import RunMemory
-from ..contract.results import CheckResult, FileResult, StepStatus, TableWrite
+from ..contract.results import CheckResult, FileResult, Freshness, Requeued, StepStatus, TableWrite
 from .lock import Lock
 
 
 def utc_now() -> str:
     return datetime.now(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def parse_time(text: str) -> datetime:
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))
 
 
 @dataclass
@@ -43,6 +47,7 @@ class StepResult:
     started_at: str | None = None
     ended_at: str | None = None
     output: object = None
+    requeued: Requeued | None = None
 
 
 class Run:
@@ -70,6 +75,11 @@ class Run:
         """By step, what earlier runs learned: fingerprint, duration, and how it left its table."""
         self.unfinished_runs: set[str] = set()
         """The runs that were killed since the last one that reached its end."""
+        self.has_had_overrides = False
+        """Whether this run or an earlier one had --var."""
+        self.freshness: list[Freshness] = []
+        self.is_only_stale = False
+        """Its steps have all succeeded, and it fails for its `freshness` alone."""
         self.cancelled = threading.Event()
         self.writes_from_files = False
         """Set once the catalog has refused a write from a temporary view."""

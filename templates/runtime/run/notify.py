@@ -1,4 +1,4 @@
-"""Tells people of rejected files and failed steps: one mail per recipient and run, and one webhook call."""
+"""Tells people of rejected files, failed steps and late sources: a mail per recipient and run, and a webhook call."""
 
 import contextlib
 import json
@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 
-from ..contract.results import FileResult
+from ..contract.results import FileResult, Freshness
 from ..contract.settings import NotifySettingsEmail, NotifySettingsWebhook
 from .context import AFTER_RUN, Run, StepResult
+from .freshness import is_untold, remember_told
 from .results import is_rejected
 from .step_definition import STEPS
 
@@ -26,9 +27,13 @@ _MAX_WEBHOOK_CHARACTERS = 2800
 def send_notifications(run: Run) -> None:
     """A notification that fails is noted in the run's log, and changes nothing else."""
     troubled = [step for step in run.results.values() if step.status == "failed" or any(map(is_rejected, step.files))]
+    late = [each for each in run.freshness if each["status"] != "passed" and is_untold(run, each)]
+    names = {step.name for step in troubled}
+    troubled += [StepResult(each["name"]) for each in late if each["name"] not in names]
     if not troubled or run.settings.action or run.cancelled.is_set():
         return
     email, webhook = run.settings.notify.get("email"), run.settings.notify.get("webhook")
+    notes = len(run.notes)
     if email and email.get("smtp"):
         for to, steps in _audiences(email, troubled):
             with _noting_failure(run, "mail"):
@@ -36,6 +41,14 @@ def send_notifications(run: Run) -> None:
     if webhook:
         with _noting_failure(run, "webhook call"):
             _call_webhook(run, webhook, troubled)
+    is_sent = (webhook or (email and email.get("smtp"))) and len(run.notes) == notes
+    for each in late if is_sent else []:
+        remember_told(run, each)
+
+
+def _late_among(run: Run, steps: list[StepResult]) -> list[Freshness]:
+    names = {step.name for step in steps}
+    return [each for each in run.freshness if each["status"] != "passed" and each["name"] in names]
 
 
 @contextlib.contextmanager
@@ -66,6 +79,7 @@ def _headline(run: Run, steps: list[StepResult]) -> str:
     counts = {
         ("file", "rejected"): sum(is_rejected(file) for step in steps for file in step.files),
         ("step", "failed"): sum(step.status == "failed" for step in steps),
+        ("source", "late"): len(_late_among(run, steps)),
     }
     what = ", ".join(f"{count} {noun}{'s' * (count > 1)} {verb}" for (noun, verb), count in counts.items() if count)
     return " ".join(f"{run.settings.project} on {run.settings.target}: {what}".split())
@@ -86,6 +100,7 @@ def rejection_lines(step: StepResult, file: FileResult, max_problems: int) -> li
 
 def _trouble_lines(run: Run, steps: list[StepResult], max_problems: int) -> list[str]:
     lines = [f"{step.name} failed: {step.error}" for step in steps if step.status == "failed"]
+    lines += [late["message"] for late in _late_among(run, steps)]
     rejected = [(step, file) for step in steps for file in step.files if is_rejected(file)]
     for step, file in rejected[:_MAX_FILES_IN_MAIL]:
         lines += rejection_lines(step, file, max_problems)

@@ -11,7 +11,9 @@ from ..contract.results import RunResult, RunStatus
 from ..contract.settings import RunRequest
 from ..contract.state import LiveDeployment
 from .context import AFTER_RUN, Run
+from .freshness import judge_freshness
 from .lock import TargetBusy
+from .overrides import require_deployed_variables
 from .results import Recorder
 from .scheduler import Scheduler
 from .step_definition import ACTIONS, STEPS
@@ -45,6 +47,8 @@ def _same_request(settings: Settings) -> RunRequest:
         "select": settings.select,
         "full_refresh": settings.full_refresh,
         "force": settings.force,
+        "var_overrides": settings.var_overrides,
+        "requeue": settings.requeue,
         "started_by": settings.started_by,
         "defer": settings.defer,
         "action": settings.action,
@@ -112,6 +116,7 @@ def _run_steps(run: Run, recorder: Recorder) -> tuple[RunStatus, str | None]:
     status: RunStatus | None = None
     error = None
     try:
+        require_deployed_variables(run.settings)
         finish_view_changes(run)
         finish_swaps(run)
         _plan_steps(run, scheduler)
@@ -124,12 +129,15 @@ def _run_steps(run: Run, recorder: Recorder) -> tuple[RunStatus, str | None]:
     except Exception as failure:
         status, error = "failed", run.host.explain(failure)
         run.cancelled.set()
+    judge_freshness(run)
     for listener in AFTER_RUN:
         listener(run)
     if scheduler.stopped_because and not status:
         return "failed", f"{scheduler.stopped_because}."
     failed = any(step.status in ("failed", "skipped") for step in run.results.values())
-    return status or ("failed" if failed else "succeeded"), error
+    stale = [each["message"] for each in run.freshness if each["status"] == "failed"]
+    run.is_only_stale = bool(stale) and not (status or failed)
+    return status or ("failed" if failed or stale else "succeeded"), error or "\n".join(stale) or None
 
 
 def _plan_steps(run: Run, scheduler: Scheduler) -> None:

@@ -2,13 +2,12 @@
 
 import contextlib
 import time
-from datetime import datetime
 from typing import cast
 
 from ..base.journal import Journal
 from ..contract.journals import OpenRuns, RunMemory, TableHeads
 from ..contract.results import FileResult, RunResult, RunStatus, StepResultJson
-from .context import Run, utc_now
+from .context import Run, parse_time, utc_now
 from .state_log import log_earlier_result, log_result
 
 _TABLE_HEADS = "table heads"
@@ -29,9 +28,26 @@ class Recorder:
         self._interval = run.host.progress_seconds
 
     def result(self, status: RunStatus, error: str | None = None) -> RunResult:
+        run, settings, result = self._run, self._run.settings, self._bare_result(status, error)
+        if run.table_rows:
+            result["table_rows"] = dict(run.table_rows)
+        if run.some_tables_of:
+            result["some_tables_of"] = run.some_tables_of
+        if settings.var_overrides:
+            result["vars"] = {
+                name: run.redact(value) if isinstance(value, str) else value
+                for name, value in settings.var_overrides.items()
+            }
+        if settings.requeue:
+            result["requeue"] = True
+        if run.freshness:
+            result["freshness"] = run.freshness
+        return result
+
+    def _bare_result(self, status: RunStatus, error: str | None = None) -> RunResult:
         run, settings = self._run, self._run.settings
         now = utc_now()
-        result: RunResult = {
+        return {
             "run": run.id,
             "status": status,
             "target": settings.target,
@@ -42,16 +58,11 @@ class Recorder:
             "started_by": settings.started_by,
             "started_at": run.started_at,
             "ended_at": None if status == "running" else now,
-            "seconds": round((_parse_time(now) - _parse_time(run.started_at)).total_seconds(), 2),
+            "seconds": round((parse_time(now) - parse_time(run.started_at)).total_seconds(), 2),
             "error": error and run.redact(error),
             "notes": run.notes,
             "steps": [cast(StepResultJson, dict(vars(step))) for step in run.results.values()],
         }
-        if run.table_rows:
-            result["table_rows"] = dict(run.table_rows)
-        if run.some_tables_of:
-            result["some_tables_of"] = run.some_tables_of
-        return result
 
     def write(self, result: RunResult) -> None:
         self._run.files.write_json(self._run.state_path(f"runs/{result['run']}.json"), result)
@@ -65,7 +76,10 @@ class Recorder:
         run.catalog.history.known = cast(TableHeads, run.remembered.setdefault(_TABLE_HEADS, {}))
         self._earlier: list[str] = [name for name in self._open.value.get("unlogged", []) if name != run.id]
         run.unfinished_runs = set(self._open.value.get("unfinished", []))
-        self._open.value = {"unlogged": [*self._earlier, run.id], "unfinished": sorted({*run.unfinished_runs, run.id})}
+        self._open.value |= {"unlogged": [*self._earlier, run.id], "unfinished": sorted({*run.unfinished_runs, run.id})}
+        if run.settings.var_overrides:
+            self._open.value["has_had_overrides"] = True
+        run.has_had_overrides = self._open.value.get("has_had_overrides", False)
         self._open.save()
         self.write(self.result("running"))
 
@@ -95,9 +109,11 @@ class Recorder:
         self._memory.save()
         self.write(result)
         # A killed run's appends are recognised until a whole run has got past them.
-        is_whole = status == "succeeded" and run.settings.select is None and not run.settings.action
+        is_whole = (
+            (status == "succeeded" or run.is_only_stale) and run.settings.select is None and not run.settings.action
+        )
         own = {run.id} if status in ("killed", "cancelled") else set()
-        self._open.value = {"unlogged": unlogged, "unfinished": [] if is_whole else sorted(run.unfinished_runs | own)}
+        self._open.value |= {"unlogged": unlogged, "unfinished": [] if is_whole else sorted(run.unfinished_runs | own)}
         self._open.save()
         return result
 
@@ -105,7 +121,7 @@ class Recorder:
         result: RunResult | None = self._run.files.read_json(self._run.state_path(f"runs/{name}.json"))
         if result is None:
             result = {
-                **self.result("running"),
+                **self._bare_result("running"),
                 "run": name,
                 "commit": None,
                 "started_by": None,
@@ -121,7 +137,3 @@ class Recorder:
                     step.update({"status": "skipped", "error": "The run was killed before this step."})
             self.write(result)
         log_earlier_result(self._run, result)
-
-
-def _parse_time(text: str) -> datetime:
-    return datetime.fromisoformat(text.replace("Z", "+00:00"))

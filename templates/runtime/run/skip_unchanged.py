@@ -3,6 +3,7 @@
 import hashlib
 import json
 
+from .overrides import uses_override
 from .step import Step
 from .step_definition import STEPS
 from .view_inputs import view_fingerprint
@@ -22,7 +23,7 @@ def input_fingerprint(step: Step) -> str | None:
 
 def is_unchanged(step: Step, fingerprint: str | None) -> bool:
     known = step.run.remembered.get(step.name, {})
-    if fingerprint is None or step.is_forced or known.get("inputs") != fingerprint:
+    if fingerprint is None or step.is_forced or uses_override(step) or known.get("inputs") != fingerprint:
         return False
     return is_as_left(step)
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import time
 
 from ..base.errors import is_missing_table, is_write_conflict
@@ -13,19 +14,21 @@ from ..contract.results import FileResult, RunResult, StepResultJson
 from .context import Run
 from .table_writes import write_by_sql
 
-LOG_FORMAT = 1
+LOG_FORMAT = 2
+"""Format 2 gave `runs` and `steps` the column `details`: as JSON, the keys of a result that have no column."""
+_FORMAT_PROPERTY = {"lakewright.format_version": str(LOG_FORMAT)}
 
 _LOG_COLUMNS = {
     "steps": """run string, name string, kind string, status string, started_at timestamp, ended_at timestamp,
         seconds double, inserted bigint, updated bigint, deleted bigint, watermark string, definition string,
         commit string, error string, notes array<string>, checks string, needs array<string>,
         writes array<struct<table: string, table_id: string, version_before: bigint, version_after: bigint>>,
-        format_version int""",
+        format_version int, details string""",
     "files": """run string, step string, name string, outcome string, rows bigint, problems string, details string,
         logged_at timestamp, format_version int""",
     "runs": """run string, project string, target string, status string, action string, started_at timestamp,
         ended_at timestamp, seconds double, commit string, started_by string, full_refresh boolean, error string,
-        notes array<string>, format_version int""",
+        notes array<string>, format_version int, details string""",
 }
 
 
@@ -51,13 +54,21 @@ def _is_logged(run: Run, name: str, run_id: str) -> bool:
 def _log_records(result: RunResult) -> dict[str, list[dict[str, object]]]:
     shared = {"run": result["run"], "commit": result["commit"], "format_version": LOG_FORMAT}
     return {
-        "runs": [{**result, "steps": None, **shared}],
+        "runs": [_with_details("runs", {**result, "steps": None, **shared})],
         "steps": [
-            {**step, "files": None, "output": None, "checks": json.dumps(step["checks"]), **shared}
+            _with_details(
+                "steps", {**step, "files": None, "output": None, "checks": json.dumps(step["checks"]), **shared}
+            )
             for step in result["steps"]
         ],
         "files": [{**_file_record(step, file), **shared} for step in result["steps"] for file in step["files"]],
     }
+
+
+def _with_details(name: str, record: dict[str, object]) -> dict[str, object]:
+    columns = re.findall(r"(?:^|,)\s*(\w+) ", _LOG_COLUMNS[name])
+    details = {key: value for key, value in record.items() if key not in columns and value is not None}
+    return {**record, "details": json.dumps(details) if details else None}
 
 
 def _append_to_logs(run: Run, records: dict[str, list[dict[str, object]]]) -> None:
@@ -80,7 +91,7 @@ def _append_log(run: Run, name: str, records: list[dict[str, object]]) -> None:
     if exists and not records:
         return
     rows = small_frame(run.spark, records, _LOG_COLUMNS[name])
-    properties = sql_properties({OWNER_PROPERTY: "state log", "lakewright.format_version": str(LOG_FORMAT)})
+    properties = sql_properties({OWNER_PROPERTY: "state log", **_FORMAT_PROPERTY})
     create = f"CREATE TABLE {table} USING delta TBLPROPERTIES ({properties})"
     for attempt in range(attempts):
         try:
@@ -94,8 +105,19 @@ def _append_log(run: Run, name: str, records: list[dict[str, object]]) -> None:
             if exists and is_missing_table(error):
                 exists = False
                 continue
+            if exists and not is_write_conflict(error) and _migrate_log(run, table):
+                continue
             if attempt == attempts - 1 or (exists and not is_write_conflict(error)):
                 raise
             exists = True  # another project on this catalog may have just made it
             time.sleep(random.uniform(0.2, 1))
     raise RuntimeError(f"could not create {table}")
+
+
+def _migrate_log(run: Run, table: str) -> bool:
+    """False unless it was of format 1. Its earlier rows stay as they are."""
+    if "details" in run.spark.table(table).columns:
+        return False
+    run.spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES ({sql_properties(_FORMAT_PROPERTY)})")
+    run.spark.sql(f"ALTER TABLE {table} ADD COLUMNS (details string)")
+    return True

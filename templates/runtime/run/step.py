@@ -51,6 +51,8 @@ class Step:
         self.on_success: list[Callable[[], None]] = []
         self.is_increment = False
         """Whether its stage was told that is_incremental() is true."""
+        self.reads_behind_watermark = False
+        """Whether a watermark is held, so that its stage may bring rows that the table has."""
         self.future_values: dict[str, DataFrame] = {}
         """By column, the stored values that a watermark passed over."""
         self.making_way: dict[str, Callable[[], contextlib.AbstractContextManager[None]]] = {}
@@ -103,7 +105,7 @@ class Step:
         return ".".join(parts[1:]) if len(parts) == 3 and is_own else None
 
     def var(self, name: str) -> Any:
-        return self.run.settings.vars[name]
+        return self.run.settings.var_overrides.get(name, self.run.settings.vars[name])
 
     def var_in_name(self, name: str) -> str:
         value = str(self.var(name))

@@ -12,6 +12,14 @@ if TYPE_CHECKING:
     from .step import Step
 
 
+@dataclass(frozen=True)
+class FreshnessLimits:
+    """The seconds that it may go without bringing rows."""
+
+    warn: int | None = None
+    fail: int | None = None
+
+
 @dataclass
 class StepDefinition:
     name: str
@@ -43,6 +51,7 @@ class StepDefinition:
     retries: int = 0
     notify: list[str] = field(default_factory=list)
     """Who else is mailed when the step fails or rejects a file."""
+    freshness: FreshnessLimits | None = None
     part_of: str | None = None
     """The format whose step does this one's work."""
     stops_on_reject: bool = False

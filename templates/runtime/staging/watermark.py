@@ -9,15 +9,16 @@ from ..base.sql import literal_text, sql_literal
 from ..base.zones import MAX_AHEAD_OF_UTC
 from ..catalog.properties import UNKNOWN_KEY_PROPERTY
 from ..run.step import Step
+from .held_watermarks import held_watermark
 
 
 def watermark(step: Step, target: str, column: str, default: str = "'1900-01-01'") -> str:
-    literal = _largest(step, target, column) or default
+    literal = held_watermark(step, column, lambda ceiling: _largest(step, target, column, ceiling)) or default
     step.result.watermark = masked_value(column, literal_text(literal))
     return literal
 
 
-def _largest(step: Step, target: str, column: str) -> str | None:
+def _largest(step: Step, target: str, column: str, ceiling: str | None) -> str | None:
     """A time that lay in the future when it was loaded does not count, or no row of the present would load again."""
     table = step.table(target)
     info = None if step.full_refresh else step.run.catalog.describe(table)
@@ -33,6 +34,8 @@ def _largest(step: Step, target: str, column: str) -> str | None:
         if "is_inferred" in types:
             stored = stored.where("NOT coalesce(is_inferred, false)")
     value = column_of(column)
+    if ceiling:
+        stored = stored.where(value <= F.expr(ceiling))
     is_future = _is_after(value, kind, info.modified_ms + MAX_AHEAD_OF_UTC.seconds * 1000)
     # Delta answers a bare max from its statistics, so the search among the others is made only when it is needed.
     largest, is_ahead = stored.select(F.max(value).alias(column)).select(_as_text(value, kind), is_future).collect()[0]

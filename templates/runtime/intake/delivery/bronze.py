@@ -27,13 +27,21 @@ from .loaded_files import FileLoad
 from .staged_files import SOURCE_FILE, SOURCE_IDENTITY, SOURCE_LINE, SOURCE_SEQUENCE
 
 SOURCE_DELIVERY = "_lakewright_delivery"
+SOURCE_RUN, SOURCE_RECORD = "_source_run", "_source_record"
+"""Only requeued rows have these: the run that set them aside, and a hash of their text in quarantine."""
+REQUEUED_SEQUENCE_TYPE = "decimal(34,14)"
 
+_REQUEUED = "_requeued"
+_REQUEUED_FOLDER = re.compile(rf"{_REQUEUED}/(?P<shape>[0-9a-f]+)_(?P<run>.*)")
 _BRONZE_FOLDER = re.compile(r"delivery=(?P<last>\d+)_(?P<shape>[0-9a-f]+)_(?P<run>.*)")
 BRONZE_SOURCES = {SOURCE_LINE: "bigint", SOURCE_FILE: "string", SOURCE_SEQUENCE: "bigint", SOURCE_IDENTITY: "string"}
 
 
 class Bronze:
-    """A folder's name holds the sequence number of its last file, a hash of its columns, and its run."""
+    """A folder's name holds the sequence number of its last file, a hash of its columns, and its run.
+
+    The rows that a run took out of quarantine lie apart, under the sequence numbers of the files that they came in.
+    """
 
     def __init__(self, step: Step, name: str, file_format: FileFormat, changes: ColumnChanges) -> None:
         self._step, self._columns, self._changes = step, file_format.columns, changes
@@ -43,9 +51,14 @@ class Bronze:
         self._scanned: dict[tuple[str, ...], dict[int, FileLoad]] = {}
 
     @functools.cached_property
+    def _names(self) -> list[str]:
+        """The folder is listed only when that is needed, as it grows with each delivery."""
+        return [entry.name for entry in self._step.run.files.entries(self._root)]
+
+    @functools.cached_property
     def _listed(self) -> list[re.Match[str]]:
-        """Oldest first. The folder is listed only when that is needed, as it grows with each delivery."""
-        names = (_BRONZE_FOLDER.fullmatch(entry.name) for entry in self._step.run.files.entries(self._root))
+        """Oldest first."""
+        names = map(_BRONZE_FOLDER.fullmatch, self._names)
         return sorted(filter(None, names), key=lambda name: int(name["last"]))
 
     @property
@@ -68,8 +81,14 @@ class Bronze:
         self._step.run.files.remove(folder)
 
     def folder_for(self, last_sequence: int) -> str:
+        return f"{self._root}/delivery={last_sequence:08}_{self._shape_and_run()}"
+
+    def folder_for_requeued(self) -> str:
+        return f"{self._root}/{_REQUEUED}/{self._shape_and_run()}"
+
+    def _shape_and_run(self) -> str:
         shape = hashlib.sha256(repr([(column.name, column.type) for column in self._columns]).encode()).hexdigest()[:6]
-        return f"{self._root}/delivery={last_sequence:08}_{shape}_{_as_folder_name(self._step.run.id)}"
+        return f"{shape}_{run_in_folder_name(self._step.run.id)}"
 
     def write(self, folder: str, rows: DataFrame) -> DataFrame:
         """Gives the rows as they are read back."""
@@ -105,15 +124,25 @@ class Bronze:
 
     def earlier_rows(self, rolled_back: set[str]) -> DataFrame | None:
         """Those of all earlier runs but these, in the format's present columns."""
-        undone = set(map(_as_folder_name, rolled_back))
-        return self._rows_in([name for name in self._earlier if name["run"] not in undone], self._columns)
+        undone = set(map(run_in_folder_name, rolled_back))
+        rows = self._rows_in([name for name in self._earlier if name["run"] not in undone], self._columns)
+        return _with_requeued(rows, self.requeued_rows(rolled_back))
 
-    def rows_of(self, loads: list[FileLoad], columns: list[FileColumn]) -> DataFrame:
-        runs = {_as_folder_name(load.run) for load in loads}
+    def requeued_rows(self, rolled_back: set[str], columns: list[FileColumn] | None = None) -> DataFrame | None:
+        """Without those that one of these runs requeued, or whose file it loaded."""
+        entries = self._step.run.files.entries(f"{self._root}/{_REQUEUED}") if _REQUEUED in self._names else []
+        names = (_REQUEUED_FOLDER.fullmatch(f"{_REQUEUED}/{e.name}") for e in entries if e.path not in self._left_out)
+        undone = sorted(map(run_in_folder_name, rolled_back))
+        folders = [name for name in names if name and name["run"] not in undone]
+        rows = self._rows_in(folders, columns or self._columns, SOURCE_RUN, SOURCE_RECORD)
+        return None if rows is None else rows.where(~F.col(SOURCE_RUN).isin(undone))
+
+    def rows_of(self, loads: list[FileLoad], columns: list[FileColumn], rolled_back: set[str]) -> DataFrame:
+        runs = {run_in_folder_name(load.run) for load in loads}
         folders = [name for name in self._earlier if name["run"] in runs]
         kept = {(load.name, load.run): sequence for sequence, load in self._loads_in(folders).items()}
-        sequences = [kept.get((load.name, _as_folder_name(load.run))) for load in loads]
-        rows = self._rows_in(folders, columns)
+        sequences = [kept.get((load.name, run_in_folder_name(load.run))) for load in loads]
+        rows = _with_requeued(self._rows_in(folders, columns), self.requeued_rows(rolled_back, columns))
         if rows is None or None in sequences:
             raise StepError(
                 f"{loads[sequences.index(None)].name} was sent again, but {self._root} no longer has its earlier rows, "
@@ -123,8 +152,12 @@ class Bronze:
 
     def loads(self, known_runs: Iterable[str] = ()) -> list[FileLoad]:
         """Each file of the earlier runs, in the order of loading. A folder's name may spell a run's id another way."""
-        spelled = {_as_folder_name(run): run for run in known_runs}
+        spelled = {run_in_folder_name(run): run for run in known_runs}
         return [load._replace(run=spelled.get(load.run, load.run)) for load in self._loads_in(self._earlier).values()]
+
+    def numbered_loads(self) -> dict[int, FileLoad]:
+        """Each file of the earlier runs, by its sequence number. Its run is spelled as in a folder's name."""
+        return self._loads_in(self._earlier)
 
     def count_missing_files(self, file_count: int) -> int:
         return max(0, file_count - len(self._loads_in(self._earlier)))
@@ -148,19 +181,19 @@ class Bronze:
     def _url(self, folder: re.Match[str]) -> str:
         return without_globbing(self._step.run.files.url(f"{self._root}/{folder[0]}"))
 
-    def _rows_in(self, folders: list[re.Match[str]], columns: list[FileColumn]) -> DataFrame | None:
+    def _rows_in(self, folders: list[re.Match[str]], columns: list[FileColumn], *more: str) -> DataFrame | None:
         by_shape: dict[str, list[str]] = {}
         for name in folders:
             by_shape.setdefault(name["shape"], []).append(self._url(name))
-        parts = [self._in_columns(self._step.spark.read.parquet(*urls), columns) for urls in by_shape.values()]
+        parts = [self._in_columns(self._step.spark.read.parquet(*urls), columns, *more) for urls in by_shape.values()]
         return functools.reduce(lambda some, more: some.unionByName(more), parts) if parts else None
 
-    def _in_columns(self, rows: DataFrame, columns: list[FileColumn]) -> DataFrame:
+    def _in_columns(self, rows: DataFrame, columns: list[FileColumn], *more: str) -> DataFrame:
         new_names = find_renames(rows.columns, {}, self._changes.was).new_names
         rows = rows.toDF(*(new_names.get(name, name) for name in rows.columns))
         kept = {name.lower(): kind for name, kind in rows.dtypes}
         values = [self._converted(rows, column, kept.get(column.name.lower())) for column in columns]
-        return rows.select(*values, *BRONZE_SOURCES)
+        return rows.select(*values, *BRONZE_SOURCES, *more)
 
     def _converted(self, rows: DataFrame, column: FileColumn, was: str | None) -> Column:
         if was is None or was == column.type:
@@ -180,9 +213,16 @@ class Bronze:
         return F.expr(converted).alias(column.name)
 
 
+def _with_requeued(rows: DataFrame | None, requeued: DataFrame | None) -> DataFrame | None:
+    if requeued is None:
+        return rows
+    requeued = requeued.drop(SOURCE_RUN, SOURCE_RECORD)
+    return requeued if rows is None else rows.unionByName(requeued)
+
+
 def without_markers(rows: DataFrame) -> DataFrame:
     return rows.where(F.col(SOURCE_LINE).isNotNull())
 
 
-def _as_folder_name(run_id: str) -> str:
+def run_in_folder_name(run_id: str) -> str:
     return re.sub(r"[^\w.-]", "-", run_id)

@@ -15,6 +15,7 @@ from .staged_files import SOURCE_FILE, SOURCE_LINE
 from .table_load import TableLoad
 
 Delivered = tuple[TableLoad, DeliveryPlan, DeliveredRows]
+Prospects = Mapping[str, Callable[[], list[DataFrame]]]
 
 
 def check_delivery(delivered: list[Delivered], files: list[LandedFile]) -> None:
@@ -36,7 +37,7 @@ def _check_table(
     plan: DeliveryPlan,
     rows: DeliveredRows,
     files: list[LandedFile],
-    prospects: Mapping[str, Callable[[], list[DataFrame]]],
+    prospects: Prospects,
 ) -> None:
     step, own = table.step, table.own
     accepted = (file.as_read_by(own.format) for file in files if file.outcome == "loaded")

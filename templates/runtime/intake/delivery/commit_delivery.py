@@ -40,7 +40,7 @@ def delivered_rows(
     # The table has them also in the columns that the format has lost since.
     names, stored = {c.name.lower() for c in own.format.columns}, step.spark.table(step.table(own.target.table)).dtypes
     columns = [*own.format.columns, *(FileColumn(name, kind) for name, kind in stored if name.lower() not in names)]
-    earlier = fold_each_file(own.bronze.rows_of(resent, columns), own.target)
+    earlier = fold_each_file(own.bronze.rows_of(resent, columns, own.ledger.rolled_back), own.target)
     return DeliveredRows(new, count, earlier.select(*(column_of(column.name) for column in columns)))
 
 

@@ -24,6 +24,11 @@ from .table_writer import TableWriter
 from .verdicts import DUPLICATES_OF_PARTS, give_verdicts
 
 
+def resumed_delivery_note(run: str) -> str:
+    """A requeue finds by it which result lists that run's files."""
+    return f"Finished the delivery that run {run} had committed before it stopped."
+
+
 class Intake:
     def __init__(
         self, step: Step, file_format: FileFormat, writers: list[TableWriter], journal: DeliveryJournal
@@ -82,7 +87,7 @@ class Intake:
             self.staged.require_count(self.staged.set_aside(names), checked)
 
     def resume(self, delivery: PendingDelivery) -> None:
-        self._step.note(f"Finished the delivery that run {delivery['run']} had committed before it stopped.")
+        self._step.note(resumed_delivery_note(delivery["run"]))
         self.see_through(delivery, is_first_try=False)
 
     def see_through(self, delivery: PendingDelivery, *, is_first_try: bool = True) -> None:

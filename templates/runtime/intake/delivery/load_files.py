@@ -14,6 +14,7 @@ from .check_command import CHECK_ACTION, check_given_files
 from .check_delivery import check_delivery
 from .intake import Intake
 from .landing import LandedFile
+from .requeue.requeue import requeue_rows
 from .table_load import TableLoad
 from .table_writer import TableWriter
 
@@ -43,6 +44,7 @@ def load_files(
     if waiting or table.is_due:
         table.require_writable()
         _deliver_files(step, intake, table, intake.inspect(waiting))
+    requeue_rows(step, file_format, [table])
     if not step.result.files and not step.result.writes:
         step.result.status = "unchanged"
 

@@ -16,6 +16,7 @@ from .check_delivery import Delivered, check_delivery
 from .intake import Intake
 from .landing import LandedFile
 from .ledger import DeliveryJournal
+from .requeue.requeue import requeue_rows
 from .table_load import TableLoad
 from .table_writer import TableWriter
 
@@ -35,7 +36,7 @@ def report_part(step: Step) -> None:
 
 class _PartsDelivery:
     def __init__(self, step: Step, file_format: FileFormat, parts: list[TableWriter]) -> None:
-        self._step, self._journal = step, DeliveryJournal(step)
+        self._step, self._format, self._journal = step, file_format, DeliveryJournal(step)
         self._intake = Intake(step, file_format, parts, self._journal)
         self._tables = [TableLoad(step.for_part(part.name), part) for part in parts]
 
@@ -46,6 +47,7 @@ class _PartsDelivery:
             for table in due:
                 table.require_writable()
             self._deliver(due, self._intake.inspect(waiting))
+        requeue_rows(self._step, self._format, self._tables)
         results = [self._step.result, *(table.step.result for table in self._tables)]
         if not any(result.files or result.writes for result in results):
             self._step.result.status = "unchanged"

@@ -55,11 +55,16 @@ def _problems_by_line(file: LandedFile) -> list[FoundProblem]:
     return sorted(file.verdict["problems"], key=lambda problem: problem["line"] or 0)
 
 
+def processed_path(outcome: str, landed_at: str) -> str:
+    """Where a file goes unless a namesake lies there."""
+    return f"processed/{outcome}/{landed_at.removeprefix('landing/')}"
+
+
 def plan_moves(files: Files, landed: list[LandedFile], keys: list[str]) -> list[FileMove]:
     """For each file: where it goes without replacing another, the reports to put beside it, and its result."""
     wanted = [
         ProcessedName(
-            f"processed/{file.outcome}/{file.entry.path.removeprefix('landing/')}",
+            processed_path(file.outcome, file.entry.path),
             has_problems=bool(file.verdict["problems"]),
             has_duplicates=bool(file.duplicates),
         )

@@ -85,7 +85,7 @@ class ReadingJob:
             again[split].verdict_if_read = verdict
 
     def _splits_of(self, file: LandedFile, request: ReadRequest) -> list[FileSplit]:
-        if request.parts:
+        if request.parts or self._format.lists_records:
             return [FileSplit(file.number)]
         count = request.reader.split_count(file.name, file.entry.size, self._format.dialect)
         return [FileSplit(file.number, index, count) for index in range(count)]

@@ -60,7 +60,8 @@ def _offered_rows(writer: WriterRecords, rows: DataFrame) -> DataFrame:
     if target.load != "merge":
         return fold_files(rows, writer.format, target)
     under_way = pending["bronze"] if pending and not pending.get("is_committed") else None
-    rows = rows.join(F.broadcast(writer.bronze.deliveries(*filter(None, [under_way]))), SOURCE_SEQUENCE)
+    rows = rows.join(F.broadcast(writer.bronze.deliveries(*filter(None, [under_way]))), SOURCE_SEQUENCE, "left")
+    rows = rows.withColumn(SOURCE_DELIVERY, F.coalesce(SOURCE_DELIVERY, SOURCE_SEQUENCE))  # of a requeued file
     order = [column_of(name).alias(f"_{position}") for position, name in enumerate(target.order_by)]
     rank = F.struct(*order, file_rank(writer.format))
     rows = _kept_if(

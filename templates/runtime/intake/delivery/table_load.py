@@ -79,6 +79,10 @@ class TableLoad:
     def commit(self, delivery: PendingDelivery, rows: DeliveredRows) -> None:
         self._record(self.own, delivery, commit_delivery(self.step, self.writers, delivery, rows))
 
+    def record_commit(self, delivery: PendingDelivery, version: int | None) -> None:
+        """For a delivery whose rows were loaded in another way than by `commit`."""
+        self._record(self.own, delivery, version)
+
     def _uncommitted(self) -> list[tuple[WriterRecords, PendingDelivery]]:
         under_way = [(writer, writer.ledger.pending) for writer in self.writers]
         return [(writer, pending) for writer, pending in under_way if pending and not pending.get("is_committed")]

@@ -14,6 +14,7 @@ from ..readers.reader import Reader, RowBlock
 from ..readers.source_file import FileSplit, SourceFile
 from ..values.column_check import ColumnCheck
 from .distinct_keys import DistinctKeys
+from .record_list import RecordList
 from .typed_check import column_check_for
 from .verdict import Verdict, has_too_many_bad_rows
 
@@ -62,6 +63,10 @@ class FileReading:
         self._read_path()
         self._rows_file = work_files.enter_context(self._work_file(rows_folder(self._format)))
         self._set_aside = self._format.quarantine_table and work_files.enter_context(self._work_file("set_aside"))
+        self._records: RecordList | None = None
+        if self._format.lists_records:
+            listing = work_files.enter_context(self._work_file("records"))
+            self._records = RecordList(listing, self._number, self._format.part)
 
     @property
     def spellings(self) -> dict[str, int]:
@@ -130,6 +135,7 @@ class FileReading:
                 self._findings.of_file(outcome, None, column.name, text, f"in the file's path: {message}")
 
     def take(self, block: RowBlock) -> None:
+        block = self._records.listed(block) if self._records else block
         count, columns = len(block.lines), list[Sequence[str]]()
         self._read_columns.update(block.values)
         faults: list[tuple[int, str, str, str, str]] = []
