@@ -40,7 +40,7 @@ def requeue_rows(step: Step, file_format: FileFormat, tables: list[TableLoad]) -
     try:
         reading = SecondReading(step, file_format, f"{work_folder}/{uuid.uuid4().hex[:12]}")
         reading.read(files, tables)
-        stored = _own_rows(step, quarantine, files)
+        stored = _quarantined_from(step, quarantine, files)
         readable = [origin for origin in files if not origin.obstacle]
         requeues = [TableRequeue(table, origins, readable) for table in tables] if readable else []
         fates = step.materialize(_fates_of(stored, _judge_rows(step, stored, reading, requeues, readable)))
@@ -54,7 +54,7 @@ def requeue_rows(step: Step, file_format: FileFormat, tables: list[TableLoad]) -
         step.run.files.remove(work_folder)
 
 
-def _own_rows(step: Step, quarantine: DataFrame, files: list[QuarantinedFile]) -> DataFrame:
+def _quarantined_from(step: Step, quarantine: DataFrame, files: list[QuarantinedFile]) -> DataFrame:
     """Each distinct row, with its `copies`, and the reason that it gets if it is not found in its file."""
     listed = [
         {
