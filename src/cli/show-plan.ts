@@ -1,6 +1,7 @@
 /** A plan as text for a terminal, and as Markdown for a pull request. */
 import type { Change, Plan } from "../deploy/plan.ts";
 import type { TablePlan } from "../verify/table-plan/plan-tables.ts";
+import { inline, MAX_MARKDOWN_ROWS, withDetails } from "./markdown.ts";
 import { colors, printable } from "./output.ts";
 import { tableBlocks, tableLines } from "./show-table-plan.ts";
 
@@ -15,10 +16,6 @@ const ACTIONS: Record<Change["action"], { sign: string; label: string; color: (t
   foreign: { sign: "!", label: "not ours", color: colors.red },
   remove: { sign: "-", label: "no longer defined", color: colors.red },
 };
-
-/** GitHub takes 65,536 characters in a comment. */
-const MAX_MARKDOWN_CHARACTERS = 60_000;
-const MAX_MARKDOWN_ROWS = 200;
 
 /** The steps notebooks repeat the entities' code, so their diff is worth showing only for a hand edit. */
 const shownDiff = ({ action, name, diff }: Change) =>
@@ -70,9 +67,6 @@ export function planText(plan: WholePlan): string {
   return [heading, ...body, summary(plan), ...advice(plan), ...warnings, ...tableLines(plan)].join("\n");
 }
 
-const inline = (text: string) => text.replace(/[\s\p{Cc}]+/gu, " ").replace(/[&<>|`*_[\]\\@#~$]/g, entity);
-const entity = (character: string) => `&#${character.charCodeAt(0)};`;
-
 export function planMarkdown(plan: WholePlan): string {
   if (!("changes" in plan))
     return [`### Plan for ${inline(plan.target)}`, localStanding(plan), ...tableBlocks(plan, inline)].join("\n\n");
@@ -86,19 +80,7 @@ export function planMarkdown(plan: WholePlan): string {
   if (rows.length > 0) blocks.push(["| Change | Kind | Name | Note |", "|---|---|---|---|", ...rows].join("\n"));
   blocks.push(...advice(plan), ...plan.warnings.map((text) => `**Warning:** ${inline(text)}`));
   blocks.push(...tableBlocks(plan, inline));
-
-  let room = MAX_MARKDOWN_CHARACTERS - blocks.join("\n\n").length;
-  let isCut = plan.changes.length > rows.length;
-  for (const change of plan.changes) {
-    const diff = shownDiff(change);
-    if (!diff) continue;
-    const fence = "`".repeat((diff.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), 3));
-    const block = `<details><summary>${inline(change.name)}</summary>\n\n${fence}diff\n${printable(diff)}\n${fence}\n\n</details>`;
-    if (block.length > room) isCut = true;
-    else {
-      blocks.push(block);
-      room -= block.length + 2;
-    }
-  }
-  return [...blocks, ...(isCut ? ["This plan is cut short; `lakewright plan` prints all of it."] : [])].join("\n\n");
+  const details = plan.changes.map((change) => ({ title: change.name, text: shownDiff(change) }));
+  const ifCut = "This plan is cut short; `lakewright plan` prints all of it.";
+  return withDetails(blocks, details, plan.changes.length > rows.length, ifCut);
 }

@@ -1,5 +1,6 @@
 /** Work beside the graph: what each action takes, and what its steps give as `output`. */
 import { z } from "zod";
+import { DiffArguments, TableDiff } from "./diff.ts";
 import { TableWrite } from "./results.ts";
 
 const names = z.array(z.string());
@@ -102,6 +103,7 @@ export const ACTIONS = {
   rollback: { arguments: RollbackArguments, output: z.array(Restore) },
   maintain: { arguments: MaintainArguments, output: Compaction },
   clean: { arguments: CleanArguments, output: CleanedTables },
+  diff: { arguments: DiffArguments, output: TableDiff },
   test: { arguments: ScenarioArguments, output: ScenarioFailure },
   // It is no run: its notebook exits with a FileResult for each file.
   check: { arguments: CheckArguments, output: z.null() },

@@ -7,9 +7,14 @@ import { type ExportInput, exportedTable } from "./schema.ts";
 export type ExportedTable = z.output<typeof exportedTable> & { table: string };
 
 /** The same rule as Export.table_for in templates/runtime/export/definition.py. */
-function deltaName(schema: string, name: string): string {
+export function deltaName(schema: string, name: string): string {
   const [start = "", ...rest] = name.toLowerCase().split("*");
   return `${schema.toLowerCase()}.${start.replace(/[^a-z0-9_]+/g, "_")}${rest.length > 0 ? "*" : ""}`;
+}
+
+/** The name that a column of the source has in the lake. */
+export function lakeName({ rename = {} }: ExportedTable, name: string): string {
+  return Object.entries(rename).find(([old]) => old.toLowerCase() === name.toLowerCase())?.[1] ?? name;
 }
 
 export function readTables(input: ExportInput, { fault }: Definition): ExportedTable[] {

@@ -1,4 +1,5 @@
 /** The personal columns of each table: those that are marked, and those downstream that may hold their values. */
+import { lakeName } from "../exports/tables.ts";
 import type { Entity } from "../kinds/index.ts";
 import type { Project } from "../load-project.ts";
 import { filledBy, lookupsOf, matchesOf } from "../models/lookups.ts";
@@ -26,11 +27,7 @@ export function markedColumns(entity: Entity, table?: string): string[] {
   if (entity.kind !== "export") return marks(entity, true);
   return entity.tables
     .filter((exported) => table === undefined || standsFor(exported.table, table))
-    .flatMap(({ personal = [], rename = {} }) =>
-      personal.map(
-        (name) => Object.entries(rename).find(([old]) => old.toLowerCase() === name.toLowerCase())?.[1] ?? name,
-      ),
-    );
+    .flatMap((exported) => (exported.personal ?? []).map((name) => lakeName(exported, name)));
 }
 
 /** Of a table, as `schema.table`. Below a `SELECT *` it may name columns that the table does not have. */

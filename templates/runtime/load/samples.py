@@ -11,14 +11,23 @@ _SAMPLE_CHARACTERS = 200
 _LONGEST_SECRET = 8192
 
 
+def text_for_sample(text: str) -> str:
+    """SQL for as much of a text as `sample_text` needs."""
+    return f"left({text}, {_SAMPLE_CHARACTERS + _LONGEST_SECRET})"
+
+
+def sample_text(step: Step, text: str | None) -> str | None:
+    return text and step.run.redact(text)[:_SAMPLE_CHARACTERS]
+
+
 def sample_rows(
     step: Step, rows: DataFrame, columns: list[str], *, known_as: list[str] | None = None
 ) -> list[dict[str, str | None]]:
     """Personal values are masked. `known_as` has the columns' own names, where `rows` have them under others."""
-    texts = [f"left(CAST({sql_name(name)} AS STRING), {_SAMPLE_CHARACTERS + _LONGEST_SECRET})" for name in columns]
+    texts = [text_for_sample(f"CAST({sql_name(name)} AS STRING)") for name in columns]
     return [
         {
-            name: masked_value(own_name, value and step.run.redact(value)[:_SAMPLE_CHARACTERS])
+            name: masked_value(own_name, sample_text(step, value))
             for name, own_name, value in zip(columns, known_as or columns, row, strict=True)
         }
         for row in rows.selectExpr(*texts).limit(_SAMPLE_ROWS).collect()
