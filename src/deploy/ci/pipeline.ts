@@ -18,6 +18,14 @@ interface TargetPlan {
   lines: string[];
 }
 
+/** A pull request's changes, built in its sandbox and compared with another target's tables. */
+interface SandboxDiff {
+  sandbox: string;
+  against: string;
+  /** Bash, whose last line prints the comparison as Markdown. */
+  lines: string[];
+}
+
 export interface Pipeline {
   name: string;
   /** The project's folder in the repository. */
@@ -30,6 +38,8 @@ export interface Pipeline {
   /** Those of the two that there are. */
   targets: string[];
   plans: TargetPlan[];
+  /** Absent where no sandbox is named after the branch. */
+  diff: SandboxDiff | undefined;
   /** Whether any plan needs an identity. */
   plansLive: boolean;
   /** Whether promoting needs the right to write in `dev`, to see that nothing there was edited. */
@@ -51,13 +61,18 @@ export async function pipelineOf(
   const prod = named(/^(prod|prd)/i) ?? guarded ?? (all.length > 1 ? all.at(-1) : undefined);
   const others = all.filter((entry) => entry !== prod);
   const dev = named(/^dev/i, others) ?? others[0];
-  const used = [dev, prod].flatMap((entry) => (entry ? [entry[1]] : []));
+  const baseline = dev ?? prod;
+  const sandbox = Object.entries(config.targets).find(
+    ([, it]) => it.platform === baseline?.[1].platform && /\{\{\s*branch\s*\}\}/.test(it.schema_prefix ?? ""),
+  );
+  const used = [dev, prod, sandbox].flatMap((entry) => (entry ? [entry[1]] : []));
   const names = all.length > 0 ? { dev: dev?.[0], prod: prod?.[0] } : { dev: "dev", prod: "prod" };
   const targets = [names.dev, names.prod].filter((name) => name !== undefined);
   const branch = prod?.[1].branch ?? dev?.[1].branch ?? (await defaultBranch(repository));
   const folder = repository?.prefix.replace(/\/$/, "") || ".";
 
-  for (const text of targets) requirePlain(text, /^\w[\w.-]*$/, "Rename the target with letters, digits, - and _.");
+  for (const text of [...targets, ...(sandbox ? [sandbox[0]] : [])])
+    requirePlain(text, /^\w[\w.-]*$/, "Rename the target with letters, digits, - and _.");
   requirePlain(branch, /^[^$\s]+$/, "Write the branch's name itself in the target.");
   requirePlain(folder, /^[^$\n]+$/, "Rename the project's folder.");
   const platforms = PLATFORMS.filter((it) => used.length === 0 || used.some((target) => platformOf(target) === it));
@@ -71,6 +86,7 @@ export async function pipelineOf(
     ...names,
     targets,
     plans,
+    diff: sandbox && baseline && sandboxDiff(sandbox[0], baseline[0], branch),
     plansLive: plans.some(({ isLive }) => isLive),
     devNeedsWriter: plans.some(({ target, isLive }) => target === names.dev && !isLive),
     signIn: {
@@ -88,11 +104,24 @@ function targetPlan(config: Config, target: string, branch: string): TargetPlan 
     return { target, isLive: true, lines: [`lakewright plan -t ${target} --markdown --deep`] };
   const lines = [
     `base=$(git tag --list '${tagFolder([config.name, target])}/*' | tail -n 1)`,
-    `test -n "$base" || base='origin/${branch.replaceAll("'", "'\\''")}'`,
+    `test -n "$base" || base=${shellWord(`origin/${branch}`)}`,
     `lakewright plan -t ${target} --against "$base" --markdown --deep`,
   ];
   return { target, isLive: false, lines };
 }
+
+/** Without samples, as more people read a pull request than may read the tables. */
+function sandboxDiff(sandbox: string, against: string, branch: string): SandboxDiff {
+  const changed = shellWord(`changed:origin/${branch}+`);
+  const lines = [
+    `lakewright deploy -t ${sandbox} --wait 1800`,
+    `lakewright run -t ${sandbox} -s ${changed} --defer ${against} || test $? -eq 3`,
+    `lakewright diff ${changed} -t ${sandbox} --against ${against} --samples 0 --markdown`,
+  ];
+  return { sandbox, against, lines };
+}
+
+const shellWord = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
 
 /** Both systems, and their shells, expand text that has a dollar sign. */
 function requirePlain(text: string, shape: RegExp, hint: string): void {

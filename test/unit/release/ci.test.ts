@@ -10,6 +10,7 @@ import { commit, git } from "./repository.ts";
 
 const DEV = `  dev: { platform: databricks, host: "\${DEV_HOST}", catalog: dev, files: /Volumes/dev/raw/files }\n`;
 const PROD = "  prod: { platform: fabric, workspace: Sales, lakehouse: sales, branch: release/live }\n";
+const SANDBOX = DEV.replace("dev: {", 'trial: { schema_prefix: "{{ branch }}_",');
 
 async function written(system, targets, folder = ".") {
   const repository = new TestProject({
@@ -26,6 +27,7 @@ async function written(system, targets, folder = ".") {
 test.for([
   ["no targets", "", ".", ["check", "plan", "deploy", "release"]],
   ["only dev", DEV, ".", ["check", "plan", "deploy"]],
+  ["dev and a sandbox", DEV + SANDBOX, ".", ["check", "plan", "diff", "deploy"]],
   ["only prod", PROD, ".", ["check", "plan", "release"]],
   ["both, in a subfolder", DEV + PROD, "data lake", ["check", "plan", "deploy", "release"]],
 ])("the workflow for %s passes actionlint", { timeout: 600_000 }, async ([, targets, folder, jobs], { skip }) => {
@@ -48,12 +50,15 @@ test("a workflow lies at the top of the repository, follows the targets, and is 
 });
 
 test("Azure's pipeline holds the same commands, each signed in as its stage", async () => {
-  const [azure, github] = [await written("azure", DEV + PROD), await written("github", DEV + PROD)];
+  const [azure, github] = await Promise.all(["azure", "github"].map((system) => written(system, DEV + PROD + SANDBOX)));
   const commands = (pipeline) =>
     JSON.stringify(pipeline)
       .match(/lakewright \w+( -[\w -]+)?/g)
       .map((line) => line.trim());
   expect(commands(azure.pipeline)).toEqual(commands(github.pipeline));
+  expect(github.pipeline.jobs.diff.steps.at(-2).run).toContain(
+    "lakewright diff 'changed:origin/release/live+' -t trial --against dev --samples 0 --markdown",
+  );
   const [release] = azure.pipeline.stages.at(-1).jobs;
   expect(release.environment).toBe("prod");
   expect(release.strategy.runOnce.deploy.steps.at(-1).inputs.azureSubscription).toBe("lakewright-prod");
