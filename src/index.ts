@@ -19,6 +19,8 @@ export { type PromoteOptions, type PromoteResult, promote } from "./run/promote.
 export { query, rowObjects } from "./run/query.ts";
 export { type RollbackOptions, rollback } from "./run/rollback.ts";
 export { type RunOptions, run } from "./run/run.ts";
+export type { Concern, EntityStanding, Standing } from "./run/standing/rule.ts";
+export { standing } from "./run/standing/standing.ts";
 export { status } from "./run/status.ts";
 export { type Upload, type UploadOptions, upload } from "./run/upload.ts";
 export { convertDbt, type DbtConversion } from "./scaffold/dbt/convert.ts";

@@ -39,16 +39,22 @@ export interface Context {
   /** To spread into a verb's options. */
   on: { target: string; say: typeof say };
   load(): Promise<Project>;
+  /** What `load` last gave. */
+  loaded?: Project;
 }
 
 export function contextOf(command: Command): Context {
   const { project, target, json } = command.optsWithGlobals<{ project: string; target: string; json?: boolean }>();
-  return {
+  const context: Context = {
     folder: project,
     json: json ?? false,
     on: { target, say },
-    load: async () => (await import("../project/load-project.ts")).loadProject(project),
+    async load() {
+      context.loaded = (await import("../project/load-project.ts")).loadProject(project);
+      return context.loaded;
+    },
   };
+  return context;
 }
 
 export function positiveNumber(text: string): number {

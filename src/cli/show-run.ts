@@ -2,12 +2,15 @@
 
 import type { FileResult, RunResult, StepResult } from "../contract/results.ts";
 import { targetFlag } from "../project/default-target.ts";
-import { isRejected } from "../run/result.ts";
+import { entityOf, fileOutcomeWords, isRejected, outcomeWords, warningsOf, wentWell } from "../run/result.ts";
+import type { Standing } from "../run/standing/rule.ts";
 import { plural } from "../wording.ts";
 import { alignColumns, colors, printable } from "./output.ts";
+import { standingLines } from "./show-standing.ts";
 
 const PROBLEMS_SHOWN = 3;
 const LOADED_FILES_SHOWN = 10;
+const SELECTED_AT_MOST = 5;
 
 const STATUS_COLORS: Record<string, (text: string) => string> = {
   succeeded: colors.green,
@@ -22,9 +25,11 @@ export const colorOf = (status: string) => STATUS_COLORS[status] ?? colors.red;
 export function countsOf(step: StepResult): string {
   const counts = (["inserted", "updated", "deleted"] as const).filter((key) => step[key] > 0);
   const rejected = step.files.filter(isRejected).length;
+  const warnings = warningsOf(step).length;
   const parts = [
     ...counts.map((key) => `${step[key].toLocaleString("en")} ${key}`),
     ...(rejected > 0 ? [`${plural(rejected, "file")} rejected`] : []),
+    ...(warnings > 0 ? [plural(warnings, "warning")] : []),
   ];
   if (parts.length > 0 || step.status !== "succeeded") return parts.join(", ");
   return step.kind === "rollback" ? `${plural(step.writes.length, "table")} restored` : "no rows changed";
@@ -38,7 +43,8 @@ export function fileLines(file: FileResult, limit = PROBLEMS_SHOWN): string[] {
     return `  ${where ? `${where}: ` : ""}${message}`;
   });
   const more = file.problems.length > limit ? ["  and more, listed in its .problems.csv"] : [];
-  return [`${file.name}: ${file.outcome}, ${plural(file.rows, "row")}`, ...problems, ...more].map(printable);
+  const outcome = isRejected(file) ? `rejected (${fileOutcomeWords(file)})` : fileOutcomeWords(file);
+  return [`${file.name}: ${outcome}, ${plural(file.rows, "row")}`, ...problems, ...more].map(printable);
 }
 
 function detailLines(step: StepResult): string[] {
@@ -56,7 +62,7 @@ function detailLines(step: StepResult): string[] {
   ];
 }
 
-export function runText(result: RunResult): string {
+export function runText(result: RunResult, standing?: Standing): string {
   const steps = [...result.steps].sort((a, b) => (a.started_at ?? "~").localeCompare(b.started_at ?? "~", "en"));
   const rows = steps.map((step) => [
     step.status,
@@ -73,12 +79,22 @@ export function runText(result: RunResult): string {
     .filter(([count]) => count > 0)
     .map(([count, status]) => `${count} ${status}`);
   const title = `${result.action === "run" ? "Run" : `Run (${result.action})`} ${result.run} on ${result.target}`;
-  const summary = `${title}: ${colorOf(result.status)(result.status)}${steps.length > 0 ? ` after ${result.seconds.toFixed(1)} s (${tally.join(", ")})` : ""}`;
+  const outcome = outcomeWords(result);
+  const color = outcome === result.status ? colorOf(outcome) : colors.yellow;
+  const summary = `${title}: ${color(outcome)}${steps.length > 0 ? ` after ${result.seconds.toFixed(1)} s (${tally.join(", ")})` : ""}`;
   const remarks = [...(result.error ? [result.error] : []), ...result.notes].map(printable);
-  return [...table, ...(table.length > 0 ? [""] : []), summary, ...remarks, ...nextSteps(result)].join("\n");
+  const warehouse = standing ? standingLines(standing, result) : [];
+  return [
+    ...table,
+    ...(table.length > 0 ? [""] : []),
+    summary,
+    ...remarks,
+    ...warehouse,
+    ...nextSteps(result, standing),
+  ].join("\n");
 }
 
-function nextSteps({ status, steps, target, action }: RunResult): string[] {
+function nextSteps({ status, steps, target, action }: RunResult, standing?: Standing): string[] {
   const on = targetFlag(target);
   const rejected = steps.flatMap(({ files }) => files.filter(isRejected)).length;
   const written = steps
@@ -89,7 +105,13 @@ function nextSteps({ status, steps, target, action }: RunResult): string[] {
   const advice = [];
   if (action !== "run") return [];
   if (status === "refused") advice.push(`Wait for it to end; \`lakewright status${on}\` shows how far it is.`);
-  if (status === "failed" && steps.length > 0)
+  const ran = new Set(steps.map(entityOf));
+  const passedBy = standing?.entities.filter(({ name, state }) => state === "failing" && !ran.has(name)) ?? [];
+  if (passedBy.length > 0 && status !== "running") {
+    const select = passedBy.length > SELECTED_AT_MOST ? "" : ` -s ${passedBy.map(({ name }) => `${name}+`).join(" ")}`;
+    advice.push(`Mend what failed in an earlier run, then run \`lakewright run${select}${on}\`.`);
+  }
+  if (status === "failed" && !steps.every(wentWell))
     advice.push(`Mend what failed, then run \`lakewright run --resume${on}\`.`);
   if (status === "killed" || status === "cancelled") advice.push(`\`lakewright run --resume${on}\` finishes it.`);
   if (rejected > 0)

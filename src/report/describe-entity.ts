@@ -5,6 +5,7 @@ import { urlScheme } from "../project/exports/url.ts";
 import type { Entity } from "../project/kinds/index.ts";
 import type { Project } from "../project/load-project.ts";
 import { type Lookup, lookupsOf, matchesOf } from "../project/models/lookups.ts";
+import { lengthOfTime } from "../wording.ts";
 
 type Setting = [term: string, value: string | undefined];
 
@@ -23,7 +24,10 @@ export function originOf(entity: Entity): [kind: string, label: string] | undefi
 }
 
 export function settingsOf(entity: Entity): Setting[] {
-  const settings: Setting[] = [["File", entity.file]];
+  const settings: Setting[] = [
+    ["File", entity.file],
+    ["Freshness", freshnessOf(entity)],
+  ];
   if (entity.kind === "export") return [...settings, ["Exports", entity.tables.map(({ name }) => name).join(", ")]];
   if ("parts" in entity) return [...settings, ["Parts", entity.parts.map(({ name }) => name).join(", ")]];
   const { mode, replaceBy, keys, orderBy, deletes } = entity.load;
@@ -49,6 +53,12 @@ export function settingsOf(entity: Entity): Setting[] {
   return [...settings, ...lookupsOf(entity).map((lookup): Setting => ["Lookup", describeLookup(lookup)])];
 }
 
+function freshnessOf(entity: Entity): string {
+  const { warn, fail } = ("freshness" in entity && entity.freshness) || {};
+  const limits = [warn && `warns after ${lengthOfTime(warn)}`, fail && `fails after ${lengthOfTime(fail)}`];
+  return limits.filter(Boolean).join(", ");
+}
+
 function describeLookup(lookup: Lookup): string {
   const { column, dimension, asOf, missing, carry } = lookup;
   const matches = matchesOf(lookup).map(pairs).join("; or else ");
@@ -57,8 +67,8 @@ function describeLookup(lookup: Lookup): string {
   return `${column} from ${dimension} (${matches})${when}${more}; if missing: ${missing}`;
 }
 
-/** The stage's SQL as it was written. */
+/** The stage's SQL as it was written, so that its lines have the numbers that errors cite. */
 export function sqlOf({ root }: Project, entity: Entity): string | undefined {
   if (!("stage" in entity && "query" in entity.stage)) return undefined;
-  return readFileSync(resolve(root, entity.stage.file), "utf8").trim();
+  return readFileSync(resolve(root, entity.stage.file), "utf8").trimEnd();
 }

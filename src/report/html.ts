@@ -8,7 +8,25 @@ import { packagePath } from "../package.ts";
 import type { PageData } from "./page-data.ts";
 
 /** Each after those that it imports. They become one module, so the imports are dropped. */
-const SCRIPTS = ["dom", "model", "search", "lineage", "history", "rejected", "entity", "timeline", "main"];
+const SCRIPTS = [
+  "dom",
+  "wording",
+  "model",
+  "marks",
+  "search",
+  "drawing",
+  "lineage",
+  "timeline",
+  "rejected",
+  "standing",
+  "history",
+  "columns",
+  "run",
+  "entity",
+  "overview",
+  "routes",
+  "main",
+];
 const OWN_IMPORT = /^import \{[^}]*\} from "\.\/\w+\.js";\n/gm;
 
 /** A browser hashes a script after making its line ends LF. */

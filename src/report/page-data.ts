@@ -1,16 +1,34 @@
 /** All that the page shows, as JSON. The scripts in templates/report/ read it. */
 
-import type { FileResult, RunResult, StepResult } from "../contract/results.ts";
+import type { RunResult } from "../contract/results.ts";
+import type { Entity } from "../project/kinds/index.ts";
 import type { Project } from "../project/load-project.ts";
+import { personalColumns, personalOfStep } from "../project/personal/personal-columns.ts";
+import { isPersonal } from "../project/personal/personal-set.ts";
 import { sqlType } from "../project/spark-types.ts";
-import { isRejected } from "../run/result.ts";
-import { criticalPath } from "./critical-path.ts";
+import { ownersOf } from "../run/standing/owners.ts";
+import type { EntityStanding, Standing } from "../run/standing/rule.ts";
+import { STATES } from "../run/standing/states.ts";
+import type { ColumnGraph } from "../verify/lineage/graph.ts";
+import { columnData } from "./column-data.ts";
 import { declaredChecks } from "./declared-checks.ts";
 import { originOf, settingsOf, sqlOf } from "./describe-entity.ts";
+import { rejectedFiles, runsData, Texts } from "./run-data.ts";
+import type { Size } from "./sizes.ts";
 import type { Table } from "./tables.ts";
+import { shrinkage, unusualSteps } from "./unusual.ts";
 
-/** An entity in one run. A list, as there may be a hundred thousand of them. */
-type Point = [run: number, status: string, seconds: number, inserted: number, updated: number, deleted: number];
+export interface PageFacts {
+  standing: Standing;
+  /** Newest first, of any action. */
+  runs: RunResult[];
+  /** Whether the target has had later runs than these. */
+  isPast: boolean;
+  tables: Map<string, Table[]>;
+  sizes: Map<string, Size[]>;
+  columnGraph: ColumnGraph | undefined;
+  now: Date;
+}
 
 /** Where the lineage starts: files, a database, or a table from outside the project. */
 interface Origin {
@@ -19,108 +37,69 @@ interface Origin {
   kind: string;
 }
 
-/** The status of an export is the first of these that one of its steps has. */
-const WORST_FIRST = ["failed", "running", "waiting", "skipped", "rejected", "succeeded", "unchanged"];
-
-const entityOf = ({ name }: StepResult) => name.replace(/\..*/s, "");
-const statusOf = ({ status, files }: StepResult) =>
-  (status === "succeeded" || status === "unchanged") && files.some(isRejected) ? "rejected" : status;
-
 export type PageData = ReturnType<typeof pageData>;
 
-/** `runs` has the run to show first, then those before it. */
-export function pageData(project: Project, target: string, runs: RunResult[], tables: Map<string, Table[]>) {
-  const history = historyOf(runs);
+export function pageData(project: Project, facts: PageFacts) {
+  const { standing, runs, tables, sizes, now } = facts;
+  const texts = new Texts();
   const origins = new Map<string, Origin>();
+  const standings = new Map(standing.entities.map((one) => [one.name, one]));
+  const unusual = unusualSteps(runs);
+  const entities = project.entities.map((entity) => {
+    const own = tables.get(entity.name) ?? [];
+    const { holds_back, concerns, ...state } = standings.get(entity.name) as EntityStanding;
+    const shrunk = own
+      .filter((_, index) => index === 0 || entity.kind === "export")
+      .flatMap(({ name }) => shrinkage(name, sizes.get(name) ?? [], runs));
+    const oddities = [...(unusual.get(entity.name) ?? []), ...shrunk].map(({ why, run }) => {
+      return { state: "unusual", why, since: run.started_at, run: run.run };
+    });
+    return {
+      ...state,
+      concerns: [...concerns, ...oddities],
+      holdsBack: holds_back.map(texts.number),
+      kind: entity.kind,
+      description: entity.description,
+      tags: entity.tags,
+      needs: needsOf(project, entity, origins),
+      settings: settingsOf(entity),
+      sql: sqlOf(project, entity),
+      checks: declaredChecks(entity),
+      tables: own.map((table) => ({ ...tableData(project, table), sizes: sizes.get(table.name) })),
+    };
+  });
+  const byName = new Map(project.entities.map((entity) => [entity.name, entity]));
+  const personalOf = (name: string) =>
+    byName.has(name) ? personalOfStep(project, byName.get(name) as Entity) : undefined;
+  const { target, tally, others } = standing;
+  return {
+    ...{ project: project.config.name, target, madeAt: now.toISOString(), isPast: facts.isPast },
+    ...{ states: STATES, tally, entities, others, origins: [...origins.values()] },
+    runs: runsData(runs, texts, (table) => ownersOf(project, table)[0], now),
+    rejected: rejectedFiles(runs, personalOf),
+    columns: facts.columnGraph && columnData(facts.columnGraph, texts),
+    texts: texts.all,
+  };
+}
+
+/** Adds those that are no entity to `origins`. */
+function needsOf({ graph }: Project, entity: Entity, origins: Map<string, Origin>): string[] {
   const origin = (kind: string, label: string) => {
     const name = `${kind}:${label}`;
     origins.set(name, { name, label, kind });
     return name;
   };
-  const entities = project.entities.map((entity) => {
-    const { needs = [], reads = {} } = project.graph[entity.name] ?? {};
-    const outside = Object.keys(reads).filter((table) => reads[table] === null);
-    const own = originOf(entity);
-    const points = history.get(entity.name) ?? [];
-    return {
-      name: entity.name,
-      kind: entity.kind,
-      description: entity.description,
-      tags: entity.tags,
-      status: points[0]?.[0] === 0 ? points[0][1] : "idle",
-      needs: [...(own ? [origin(...own)] : []), ...outside.map((table) => origin("outside table", table)), ...needs],
-      settings: settingsOf(entity),
-      sql: sqlOf(project, entity),
-      checks: declaredChecks(entity),
-      tables: (tables.get(entity.name) ?? []).map(({ name, columns }) => ({
-        name,
-        columns: columns?.map(({ name, type, nullable, isKey, description }) => {
-          const notes = [isKey && "key", !nullable && "not null", description];
-          return [name, sqlType(type), notes.filter(Boolean).join(", ")];
-        }),
-      })),
-      history: points,
-    };
+  const { needs = [], reads = {} } = graph[entity.name] ?? {};
+  const outside = Object.keys(reads).filter((table) => reads[table] === null);
+  const own = originOf(entity);
+  return [...(own ? [origin(...own)] : []), ...outside.map((table) => origin("outside table", table)), ...needs];
+}
+
+function tableData(project: Project, table: Table) {
+  const personal = personalColumns(project, table.name);
+  const columns = table.columns?.map(({ name, type, nullable, isKey, description }) => {
+    const notes = [isKey && "key", !nullable && "not null", isPersonal(personal, name) && "personal", description];
+    return [name, sqlType(type), notes.filter(Boolean).join(", ")];
   });
-  return {
-    project: project.config.name,
-    target,
-    entities,
-    origins: [...origins.values()],
-    runs: runs.map(({ steps, ...run }) => run),
-    steps: stepsOf(runs[0]),
-    criticalPath: criticalPath(runs[0]?.steps ?? []),
-    rejected: runs.flatMap(rejectedIn),
-  };
-}
-
-function historyOf(runs: RunResult[]): Map<string, Point[]> {
-  const history = new Map<string, Point[]>();
-  for (const [index, run] of runs.entries()) {
-    const byEntity = new Map<string, StepResult[]>();
-    for (const step of run.steps) listAt(byEntity, entityOf(step)).push(step);
-    for (const [name, steps] of byEntity) {
-      const total = (key: "inserted" | "updated" | "deleted") => steps.reduce((sum, step) => sum + step[key], 0);
-      const status = WORST_FIRST.find((one) => steps.some((step) => statusOf(step) === one)) ?? "idle";
-      listAt(history, name).push([index, status, spanOf(steps), total("inserted"), total("updated"), total("deleted")]);
-    }
-  }
-  return history;
-}
-
-function listAt<T>(lists: Map<string, T[]>, name: string): T[] {
-  const list = lists.get(name) ?? [];
-  lists.set(name, list);
-  return list;
-}
-
-/** Seconds from the first start to the last end, as an export's steps overlap. */
-function spanOf(steps: StepResult[]): number {
-  const timed = steps.flatMap(({ started_at, seconds }) => (started_at ? { at: Date.parse(started_at), seconds } : []));
-  const first = Math.min(...timed.map(({ at }) => at));
-  return Number(Math.max(0, ...timed.map(({ at, seconds }) => (at - first) / 1000 + seconds)).toFixed(2));
-}
-
-/** In the order of their start, which is in seconds after the run's. */
-function stepsOf(run: RunResult | undefined) {
-  if (!run) return [];
-  const steps = run.steps.map((step) => {
-    const { name, seconds, inserted, updated, deleted, error, notes, watermark, started_at } = step;
-    const checks = step.checks.map(({ check, status, message }) => ({ check, status, message }));
-    const start = started_at ? (Date.parse(started_at) - Date.parse(run.started_at)) / 1000 : null;
-    const files = step.files.map(({ name, outcome, rows }) => ({ name, outcome, rows }));
-    const outcome = { status: statusOf(step), inserted, updated, deleted, error, notes, checks, watermark, files };
-    return { name, entity: entityOf(step), start, seconds, ...outcome };
-  });
-  return steps.sort((a, b) => (a.start ?? Number.MAX_VALUE) - (b.start ?? Number.MAX_VALUE));
-}
-
-function rejectedIn({ steps }: RunResult, run: number) {
-  const shown = ({ name, outcome, rows, problems, problem_count }: FileResult) => {
-    const unlisted = Math.max(0, Number(problem_count ?? 0) - problems.length);
-    return { name, outcome, rows, problems, unlisted };
-  };
-  return steps.flatMap((step) =>
-    step.files.filter(isRejected).map((file) => ({ ...shown(file), run, entity: entityOf(step) })),
-  );
+  return { name: table.name, columns };
 }

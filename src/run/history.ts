@@ -7,20 +7,26 @@ import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load-project.ts";
 import { endedEarly } from "./result.ts";
 
-/** Newest first. A run that was refused is left out: it did nothing. The files of `known` runs are not read. */
+const MOST_READ_AT_ONCE = 12;
+
+/** Newest first, without those in `leftOut` or refused, which did nothing. The files of `known` runs are not read. */
 export async function* pastRuns(
   project: Project,
   workspace: Workspace,
   known: RunResult[] = [],
+  leftOut: ReadonlySet<string> = new Set(),
 ): AsyncGenerator<RunResult> {
   const files = await workspace.files.list(`${stateFolder(project, workspace.target)}/runs`);
   // Runs of a target never overlap, so the last written is the last run. An id gives its time only to the second.
   const second = (name: string) => name.split("-", 1)[0] ?? "";
   files.sort((a, b) => second(b.name).localeCompare(second(a.name), "en") || b.modifiedMs - a.modifiedMs);
-  for (const { name } of files) {
-    const id = name.replace(/\.json$/, "");
-    const result = known.find(({ run }) => run === id) ?? (await readRun(project, workspace, id));
-    if (result && result.status !== "refused") yield result;
+  const ids = files.map(({ name }) => name.replace(/\.json$/, "")).filter((id) => !leftOut.has(id));
+  const read = (id: string) => known.find(({ run }) => run === id) ?? readRun(project, workspace, id);
+  // Most callers want only the first few, so the batches start at one.
+  for (let done = 0; done < ids.length; ) {
+    const batch = ids.slice(done, done + Math.min(MOST_READ_AT_ONCE, Math.ceil((done + 1) / 4)));
+    done += batch.length;
+    for (const result of await Promise.all(batch.map(read))) if (result && result.status !== "refused") yield result;
   }
 }
 

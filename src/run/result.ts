@@ -2,6 +2,8 @@
 import type { ActionName, ActionOutput } from "../contract/actions.ts";
 import type { FileResult, RunResult, StepResult } from "../contract/results.ts";
 import { LakewrightError } from "../errors.ts";
+import { listAt } from "../list-at.ts";
+import { plural } from "../wording.ts";
 
 export const isRejected = ({ outcome }: FileResult): boolean => outcome.startsWith("error_");
 
@@ -27,3 +29,64 @@ export function outputOf<Name extends ActionName>({ status, error, steps: [step]
   if (status === "succeeded" && step) return step.output as ActionOutput<Name>;
   throw new LakewrightError(step?.error ?? error ?? `the run ended as ${status}`);
 }
+
+/** An export's steps are named `<export>.<table>`. */
+export const entityOf = ({ name }: Pick<StepResult, "name">): string => name.replace(/\..*/s, "");
+
+/** Grants and `after` hooks are steps of no entity. Only their names hold a space before any dot. */
+export const isFollowUp = (step: Pick<StepResult, "name">): boolean => entityOf(step).includes(" ");
+
+export function stepsByEntity({ steps }: RunResult): Map<string, StepResult[]> {
+  const byEntity = new Map<string, StepResult[]>();
+  for (const step of steps) if (!isFollowUp(step)) listAt(byEntity, entityOf(step)).push(step);
+  return byEntity;
+}
+
+export const wentWell = ({ status }: StepResult): boolean => status === "succeeded" || status === "unchanged";
+
+export const isWarning = (note: string) => /^Warning\b/.test(note);
+
+function checkWarnings({ checks }: StepResult): string[] {
+  return checks.flatMap(({ status, check, message }) => (status === "warned" ? `The check ${check}: ${message}.` : []));
+}
+
+/** A check that warns is also among the notes, and counts once. */
+export function warningsOf(step: StepResult): string[] {
+  const noted = step.notes.filter((note) => isWarning(note) && !note.startsWith("Warning from the check "));
+  const setAside = step.files.reduce((sum, { quarantined = 0 }) => sum + quarantined, 0);
+  return [
+    ...checkWarnings(step),
+    ...noted.map((note) => note.replace(/^Warning: /, "")),
+    ...(setAside > 0 ? [`${plural(setAside, "row")} set aside in quarantine.`] : []),
+  ];
+}
+
+/** The members that a step added to dimensions, from its notes (templates/runtime/model/lookup_members.py). */
+export function inferredBy({ notes }: StepResult): { table: string; count: number }[] {
+  return notes.flatMap((note) => {
+    const [, count, table] = /^Inferred (\d+) members? of (\S+)\.$/.exec(note) ?? [];
+    return table ? { table, count: Number(count) } : [];
+  });
+}
+
+/** Such as `succeeded with 2 warnings`. */
+export function outcomeWords({ status, steps, notes }: RunResult): string {
+  const warnings = steps.flatMap(warningsOf).length + notes.filter(isWarning).length;
+  const rejected = steps.flatMap(({ files }) => files.filter(isRejected)).length;
+  const flaws = [warnings > 0 && plural(warnings, "warning"), rejected > 0 && plural(rejected, "rejected file")];
+  return status === "succeeded" && flaws.some(Boolean)
+    ? `${status} with ${flaws.filter(Boolean).join(" and ")}`
+    : status;
+}
+
+const FILE_OUTCOMES = new Map([
+  ["already_loaded", "already loaded"],
+  ["error_columns", "wrong columns"],
+  ["error_types", "values of the wrong type"],
+  ["error_rules", "values that break a rule"],
+  ["error_duplicate_key_values", "duplicate keys"],
+  ["error_unreadable", "unreadable"],
+]);
+
+export const fileOutcomeWords = ({ outcome }: Pick<FileResult, "outcome">): string =>
+  FILE_OUTCOMES.get(outcome) ?? outcome.replace(/^error_/, "").replaceAll("_", " ");

@@ -18,53 +18,69 @@ export function el(selector, { style = {}, ...attributes } = {}, ...children) {
 
 export function fill(element, ...children) {
   element.replaceChildren();
-  for (const child of children.flat(Number.POSITIVE_INFINITY)) if (child || child === 0) element.append(child);
+  for (const child of children.flat(Number.POSITIVE_INFINITY)) {
+    if (child || child === 0) element.append(typeof child === "string" ? breakable(child) : child);
+  }
   return element;
 }
 
-/** A heading that starts with # is of a column of numbers. */
-export function table(headings, rows) {
-  const cell = (tag, index, content) => el(headings[index].startsWith("#") ? `${tag}.number` : tag, {}, content);
-  const line = (tag, cells) =>
-    el(
-      "tr",
-      {},
-      cells.map((content, index) => cell(tag, index, content)),
-    );
-  const head = el(
-    "thead",
-    {},
-    line(
-      "th",
-      headings.map((text) => text.replace("#", "")),
-    ),
-  );
-  return el(
-    "div.rows",
-    {},
-    el(
-      "table",
-      {},
-      head,
-      el(
-        "tbody",
-        {},
-        rows.map((row) => line("td", row)),
-      ),
-    ),
-  );
+/** A long name or path may break after a separator, so that it need not break inside a word. */
+function breakable(text) {
+  if (!/\S{20}/.test(text)) return text;
+  const span = document.createElement("span");
+  for (const piece of text.split(/(?<=[_/,<(]|\.(?=\D))(?=\S)/)) span.append(piece, document.createElement("wbr"));
+  return span;
 }
 
-export const number = (value) => value.toLocaleString("en");
-export const plural = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
-export const moment = (iso) => `${iso.slice(0, 10)} ${iso.slice(11, 19)} UTC`;
+export const card = (title, note, ...content) =>
+  el("section", { "aria-label": title }, el("h3", {}, title), note && el("p.quiet.aside", {}, note), content);
 
-export function duration(seconds) {
-  if (seconds < 60) return `${seconds.toFixed(1)} s`;
-  const [whole, minutes] = [Math.round(seconds), Math.round(seconds / 60)];
-  return whole < 3600
-    ? `${Math.floor(whole / 60)} min ${whole % 60} s`
-    : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+/** Fills `list` with the first few of `items`. Gives a button that adds more, to be placed after it, if there are. */
+export function inPortions(list, items, render, first, next = 100) {
+  const more = el("button.more");
+  let shown = 0;
+  const add = (count) => {
+    const added = items.slice(shown, shown + count).map((item, index) => render(item, shown + index));
+    list.append(...added);
+    shown += added.length;
+    const left = items.length - shown;
+    fill(more, `Show ${Math.min(left, next)} more`, left > next && ` of ${left.toLocaleString("en")}`);
+    if (left === 0) more.remove();
+    if (list.onkeydown) walkable(list);
+    return added[0];
+  };
+  // A button that hides a single item takes as much room as the item.
+  add(items.length === first + 1 ? first + 1 : first);
+  more.onclick = () => {
+    const added = add(next);
+    const control = added.matches("a") ? added : added.querySelector("a, summary");
+    if (!control) added.tabIndex = -1;
+    (control ?? added).focus();
+  };
+  return shown < items.length && more;
+}
+
+export function someOf(selector, items, render, first) {
+  const list = el(selector);
+  return [list, inPortions(list, items, render, first)];
+}
+
+/** A heading that starts with # is of numbers. A phone stacks the cells, each after its heading if that ends in a colon. */
+export function table(headings, items, cellsOf, first = 12) {
+  const cell = (tag, index, content) => {
+    const heading = headings[index];
+    const label = tag === "td" && heading.endsWith(":") ? heading.replace(/[#:]/g, "") : null;
+    return el(heading.startsWith("#") ? `${tag}.number` : tag, { "data-label": label }, content);
+  };
+  const line = (tag, cells) => el("tr", {}, ...cells.map((content, index) => cell(tag, index, content)));
+  const titles = headings.map((text) => text.replace(/[#:]/g, ""));
+  const [body, more] = someOf("tbody", items, (item) => line("td", cellsOf(item)), first);
+  return [el("table", {}, el("thead", {}, line("th", titles)), body), more];
+}
+
+export function terms(pairs) {
+  const known = pairs.filter(([, value]) => value);
+  return el("dl", {}, ...known.map(([term, value]) => [el("dt", {}, term), el("dd", {}, value)]));
 }
 
 /** Makes the links in `container` one stop of the Tab key, to be walked with the arrow keys, Home and End. */
@@ -83,4 +99,5 @@ export function walkable(container) {
     next.tabIndex = 0;
     next.focus();
   };
+  return container;
 }

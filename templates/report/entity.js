@@ -1,111 +1,111 @@
-// All that is known of the chosen entity.
-import { byId, duration, el, fill, number, table, walkable } from "./dom.js";
-import { pastRuns } from "./history.js";
-import { changes, data, linkTo, nodes, STATUSES, sign } from "./model.js";
+// The page of one entity. What is wrong with it comes first.
+import { columnsCard } from "./columns.js";
+import { card, el, someOf, table, terms } from "./dom.js";
+import { ownTables, pastRuns, sizeNow } from "./history.js";
+import { neighbourhood } from "./lineage.js";
+import { chips, sign, timeOfRun, toneOf, wordsOf, worstOf } from "./marks.js";
+import { data, STATES } from "./model.js";
 import { rejectedFiles } from "./rejected.js";
+import { skippedChips } from "./run.js";
+import { concernNotice, message, statesOf } from "./standing.js";
+import { ago, changes, dotted, duration, moment, number } from "./wording.js";
 
-const part = (title, ...content) => el("div.part", {}, el("h3", {}, title), content);
+const MOST_CONCERNS = 20;
 
-function neighbours(names) {
-  const list = el(
-    "div.chips",
-    {},
-    names.map((name) => linkTo(name, "", {}, sign(nodes.get(name).status), nodes.get(name).label)),
-  );
-  walkable(list);
-  return names.length > 0 && list;
-}
+const momentAgo = (iso) => iso && `${moment(iso)}, ${ago(iso)}`;
 
-function facts(node) {
-  const pairs = [
-    ...(node.settings ?? []),
-    ["Tags", node.tags?.join(", ")],
-    ["Comes from", neighbours(node.needs)],
-    ["Leads to", neighbours(node.feeds)],
-  ];
-  return el(
-    "dl",
-    {},
-    pairs.map(([term, value]) => value && [el("dt", {}, term), el("dd", {}, value)]),
-  );
-}
-
-function lastRun(steps) {
-  const files = steps.flatMap((step) => step.files).map(({ name, outcome, rows }) => [name, outcome, number(rows)]);
-  const lines = steps.map((step) => [
-    el(
-      "p",
-      {},
-      sign(step.status),
-      " ",
-      [step.name, duration(step.seconds), changes(step) || "no rows changed"].join(" · "),
-    ),
-    step.error && el(step.status === "failed" ? "pre.error" : "p.quiet", {}, step.error),
-    step.watermark && el("p.quiet", {}, `Watermark: ${step.watermark}`),
-    step.notes.map((note) => el("p.quiet", {}, note)),
+function standingCard(node) {
+  const facts = terms([
+    ["Last success", momentAgo(node.last_success)],
+    ["Last new rows", node.last_rows_at === null ? "None yet" : momentAgo(node.last_rows_at)],
+    ["Size", node.tables && sizeNow(ownTables(node))],
+    ["Comes from", chips(worstOf(node.needs))],
+    ["Leads to", chips(worstOf(node.feeds))],
   ]);
-  return [el("div.rows", {}, lines), files.length > 0 && table(["File", "Outcome", "#Rows"], files)];
+  const notices = statesOf(node).map((state) => concernNotice(node, state, null, MOST_CONCERNS));
+  const description = node.description && el("p.description", {}, node.description);
+  return el("section", { "aria-label": "Standing" }, notices, description, facts);
 }
 
-function columns(tables) {
-  return tables.map(({ name, columns }, index) =>
-    el(
-      "details",
-      { open: index === 0 ? "" : null },
-      el("summary", {}, el("code", {}, name)),
-      columns ? table(["Column", "Type", "Notes"], columns) : el("p.quiet", {}, "Known once a run has made the table."),
-    ),
-  );
+/** It leaves out the errors and warnings that stand at the top of the page. */
+function lastRun({ name, steps, concerns }) {
+  const own = steps.filter(({ run }) => run === steps[0].run);
+  const isNew = (text) => text && !concerns.some(({ why }) => why.endsWith(text));
+  const lines = (step) => {
+    const time = step.start !== null && duration(step.seconds);
+    const about = dotted(step.name !== name && step.name, wordsOf(step.status), time, changes(step));
+    return el(
+      "div.outcome-of-step",
+      {},
+      el("p", {}, sign(step.status), " ", about),
+      [step.error, ...(step.warnings ?? [])].filter(isNew).map(message),
+      step.status === "rejected" && skippedChips(step),
+      step.watermark && el("p.quiet", {}, `Watermark: ${step.watermark}`),
+      step.notes?.map((note) => el("p.quiet", {}, note)),
+    );
+  };
+  const failedFirst = own.toSorted((a, b) => (b.status === "failed") - (a.status === "failed"));
+  return card("Last run", timeOfRun(steps[0].run), someOf("div", failedFirst, lines, 10));
 }
 
-const CHECK_TONES = { passed: "succeeded", warned: "rejected", failed: "failed" };
+function filesCard({ steps }) {
+  const files = steps.flatMap(({ run, files = [] }) => files.map((file) => [run, ...file]));
+  const cells = ([run, name, outcome, rows, isRejected]) => [
+    name,
+    isRejected ? el("span.toned.warn", {}, `rejected: ${outcome}`) : outcome,
+    number(rows),
+    timeOfRun(run),
+  ];
+  return files.length > 0 && card("Files", null, table(["File", "Outcome", "#Rows:", "Run"], files, cells, 8));
+}
+
+const CHECK_STATUSES = { passed: "succeeded", warned: "warned", failed: "failed" };
 
 /** Two checks may share a label, so each result is used once. A format's rules have no results but rejected files. */
-function checks({ kind, checks }, steps) {
-  const results = steps.flatMap((step) => step.checks);
-  const outcome = (label) => {
+function checksCard({ checks, steps }) {
+  const checked = steps.find((step) => step.checks);
+  const results = [...(checked?.checks ?? [])];
+  const cells = ({ label, detail, effect }) => {
     const at = results.findIndex(({ check }) => check === label);
-    if (at < 0) return el("span.quiet", {}, "not run");
-    const [{ status, message }] = results.splice(at, 1);
-    return el(`span.toned.${CHECK_TONES[status]}`, {}, status, message && `: ${message}`);
+    const [result] = at < 0 ? [] : results.splice(at, 1);
+    const tone = result && toneOf(CHECK_STATUSES[result.status]);
+    const outcome = result && el(`span.toned.${tone}`, {}, result.status, result.message && `: ${result.message}`);
+    return [[el("code", {}, label), detail && ` ${detail}`], effect, ...(checked ? [outcome] : [])];
   };
-  const rows = checks.map(({ label, detail, effect }) => [
-    [el("code", {}, label), detail && ` ${detail}`],
-    effect,
-    ...(kind === "format" ? [] : [outcome(label)]),
-  ]);
-  return table(["Check", "On failure", ...(kind === "format" ? [] : ["This run"])], rows);
+  const headings = ["Check", "On failure:", ...(checked ? ["Result"] : [])];
+  const note = checked && ["As last made, on ", timeOfRun(checked.run)];
+  return checks.length > 0 && card("Checks", note, table(headings, checks, cells, 25));
 }
 
-function entityParts(node) {
-  const steps = data.steps.filter(({ entity }) => entity === node.name);
+/** The line that an error cites, as in models/tables/totals.sql:3, is marked. */
+function sqlCard({ sql, concerns }) {
+  const failure = concerns.find(({ state }) => state === "failing");
+  const cited = Number(failure?.why.match(/^[^:]+\.sql:(\d+)/)?.[1]);
+  const lines = sql
+    .split(/(?<=\n)/)
+    .map((text, index) => el(index + 1 === cited ? "mark.line" : "span.line", {}, text));
+  return card("SQL", cited > 0 && `The error cites line ${cited}.`, el("pre.sql", {}, lines));
+}
+
+export function entityView(node) {
+  if (node.state === "origin")
+    return { title: node.label, about: node.kind, content: [standingCard(node), neighbourhood(node)] };
   const rejected = data.rejected.filter(({ entity }) => entity === node.name);
-  const left = [
-    part("Definition", facts(node)),
-    part("Columns", columns(node.tables)),
-    node.checks.length > 0 && part("Checks", checks(node, steps)),
-  ];
-  const right = [
-    steps.length > 0 && part("This run", lastRun(steps)),
-    node.sql && part("SQL", el("pre", { tabindex: 0 }, node.sql)),
-    part("Past runs", pastRuns(node)),
-  ];
-  return [
-    el("div.pair", {}, el("div", {}, left), el("div", {}, right)),
-    rejected.length > 0 && part("Its rejected files", rejectedFiles(rejected)),
-  ];
-}
-
-export function showEntity(name) {
-  const node = nodes.get(name);
-  byId("entity").hidden = !node;
-  if (!node) return;
-  const isEntity = node.status !== "origin";
-  fill(
-    byId("entity"),
-    el("h2", {}, node.label),
-    el("p.quiet", {}, node.kind, isEntity && [" · ", sign(node.status), " ", STATUSES[node.status].words]),
-    node.description && el("p.description", {}, node.description),
-    isEntity ? entityParts(node) : facts(node),
-  );
+  const definition = terms([...node.settings, ["Tags", node.tags?.join(", ")]]);
+  return {
+    title: node.label,
+    about: dotted(node.kind, [sign(node.state), " ", STATES[node.state]]),
+    content: [
+      standingCard(node),
+      neighbourhood(node),
+      node.steps.length > 0 && lastRun(node),
+      node.sql && sqlCard(node),
+      checksCard(node),
+      rejectedFiles(rejected, "in the runs of this report"),
+      pastRuns(node),
+      filesCard(node),
+      columnsCard(node),
+      card("Definition", null, definition),
+    ],
+  };
 }

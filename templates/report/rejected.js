@@ -1,45 +1,31 @@
 // Rejected files and their problems.
-import { byId, el, fill, moment, plural, table } from "./dom.js";
-import { data, sign } from "./model.js";
+import { card, el, someOf, table } from "./dom.js";
+import { linkTo, sign, timeOfRun } from "./marks.js";
+import { runs } from "./model.js";
+import { dotted, plural } from "./wording.js";
 
-const FILES_AT_ONCE = 100;
+const FILES_AT_FIRST = 10;
 const MOST_OPEN = 3;
 
-function rejectedFile({ name, entity, outcome, rows, problems, unlisted, run }, isOpen) {
-  const about = [entity, outcome, plural(rows, "row"), moment(data.runs[run].started_at)].join(" · ");
-  const lines = problems.map(({ line, place, column, value, message }) => [
+function rejectedFile({ name, entity, outcome, rows, problems, unlisted, report, run }, index) {
+  const place = problems.some((problem) => problem.place) ? "Place:" : "#Line:";
+  const cells = ({ line, place, column, value, message }) => [
     place ?? line,
     column,
     value != null && el("code", {}, JSON.stringify(value)),
     message,
-  ]);
+  ];
+  const more = unlisted > 0 && `And ${plural(unlisted, "more problem")}`;
   return el(
     "details.file",
-    { open: isOpen ? "" : null },
-    el("summary", {}, sign("rejected"), " ", el("b", {}, name), " ", el("span.quiet", {}, about)),
-    table([problems.some(({ place }) => place) ? "Place" : "#Line", "Column", "Value", "Problem"], lines),
-    unlisted > 0 && el("p.quiet", {}, `And ${plural(unlisted, "more problem")}.`),
+    { open: index < MOST_OPEN ? "" : null },
+    el("summary", {}, sign("rejected"), " ", el("b", {}, name), " ", el("span.quiet", {}, outcome)),
+    table([place, "Column:", "Value:", "Problem"], problems, cells, 5),
+    el("p.quiet", {}, dotted(more, linkTo(entity, "", {}, entity), plural(rows, "row"), timeOfRun(runs[run]), report)),
   );
 }
 
-export function rejectedFiles(files, from = 0) {
-  const until = from + FILES_AT_ONCE;
-  const more = until < files.length && el("button", {}, `Show more (${plural(files.length - until, "file")})`);
-  if (more) {
-    more.onclick = () => {
-      const next = rejectedFiles(files, until).filter(Boolean);
-      more.replaceWith(...next);
-      next[0].querySelector("summary").focus();
-    };
-  }
-  return [...files.slice(from, until).map((file, index) => rejectedFile(file, from + index < MOST_OPEN)), more];
-}
-
-export function showRejected() {
-  const { rejected, runs } = data;
-  const span = runs.length > 1 ? `in these ${runs.length} runs` : "in this run";
-  const latest = runs.length > 1 ? `, ${rejected.filter(({ run }) => run === 0).length} of them in the last` : "";
-  const found = `${plural(rejected.length, "file")} ${span}${latest}. Each lies under processed/, beside its .problems.csv.`;
-  fill(byId("rejected-note"), rejected.length > 0 ? found : runs.length > 0 ? `None ${span}.` : "None.");
-  fill(byId("rejected"), rejectedFiles(rejected));
+export function rejectedFiles(files, span) {
+  const note = `${plural(files.length, "file")} ${span}. Each lies under processed/, beside its .problems.csv.`;
+  return files.length > 0 && card("Rejected files", note, someOf("div", files, rejectedFile, FILES_AT_FIRST));
 }

@@ -1,43 +1,65 @@
-// When each step ran, with the critical path marked.
-import { byId, duration, el, fill, plural, walkable } from "./dom.js";
-import { changes, data, linkTo, STATUSES, sign } from "./model.js";
+// When each step of a run ran, with the critical path marked.
+import { card, el, fill, inPortions, walkable } from "./dom.js";
+import { linkTo, sign, toneOf, wordsOf } from "./marks.js";
+import { textOf } from "./model.js";
+import { changes, duration, plural } from "./wording.js";
 
 const MOST_NAMED = 6;
-const critical = new Set(data.criticalPath);
+const STEPS_AT_FIRST = 25;
+const MOST_INTERVALS = 4;
+const UNITS = [
+  [1, "s", [0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 15, 30]],
+  [60, "min", [1, 2, 5, 10, 15, 30]],
+  [3600, "h", [1, 2, 3, 6, 12, 24, 48, 240]],
+];
 
-function stepRows(steps) {
-  const end = data.steps.reduce((most, { start, seconds }) => Math.max(most, start + seconds), 0.1);
-  const share = (seconds) => `${(100 * seconds) / end}%`;
-  const rows = steps.map((step) => {
+/** Round marks from 0 to at least `seconds`. */
+function axisFor(seconds) {
+  const choices = UNITS.flatMap(([size, unit, steps]) => steps.map((step) => ({ size, unit, step })));
+  const { size, unit, step } = choices.find((one) => one.size * one.step * MOST_INTERVALS >= seconds) ?? choices.at(-1);
+  const intervals = Math.max(1, Math.ceil(seconds / (size * step)));
+  const label = (_, index) => (index ? `${Number((index * step).toFixed(2))} ${unit}` : "0");
+  return { end: intervals * step * size, intervals, labels: Array.from({ length: intervals + 1 }, label) };
+}
+
+function stepRows(run, steps, critical) {
+  const axis = axisFor(run.steps.reduce((most, { start, seconds }) => Math.max(most, start + seconds), 0));
+  const share = (seconds) => `${(100 * seconds) / axis.end}%`;
+  const row = (step) => {
     const { name, entity, status, start, seconds } = step;
-    const bar = start !== null && el(`span.bar.${status}`, { style: { left: share(start), width: share(seconds) } });
+    const style = { left: share(start), width: share(seconds) };
     return linkTo(
       entity,
       critical.has(name) ? ".step.critical" : ".step",
       { title: critical.has(name) ? `${name}, on the critical path` : name },
       sign(status),
-      el("span.name", {}, name),
-      el("span.track", {}, bar),
+      el("span.label", {}, name),
+      el(
+        "span.track",
+        { style: { backgroundSize: `${100 / axis.intervals}% 100%` } },
+        start !== null && el(`span.bar.${toneOf(status)}`, { style }),
+      ),
       el("span.number", {}, start !== null && duration(seconds)),
-      el("span.name.quiet", {}, changes(step) || (status !== "succeeded" && STATUSES[status].words)),
+      el("small.outcome", {}, [status !== "succeeded" && wordsOf(status), changes(step)].filter(Boolean).join(", ")),
     );
-  });
-  const ticks = [0, 1, 2, 3, 4].map((quarter) => el("span", {}, quarter ? duration((end * quarter) / 4) : "0"));
-  return [el("div.step.axis", { "aria-hidden": true }, el("span.ticks.quiet", {}, ticks)), rows];
+  };
+  const ticks = axis.labels.map((label) => el("span", {}, label));
+  const list = walkable(el("div"));
+  const more = inPortions(list, steps, row, STEPS_AT_FIRST);
+  return [el("div.step.axis", { "aria-hidden": true }, el("span.ticks.quiet", {}, ticks)), list, more];
 }
 
-export function showTimeline() {
-  const { steps, criticalPath } = data;
-  if (steps.length === 0) return fill(byId("timeline-note"), "No step has run.");
-  const onPath = steps.filter(({ name }) => critical.has(name));
+export function timeline(run, title) {
+  if (run.steps.length === 0) return card(title, "No step has run.");
+  const path = run.criticalPath.map(textOf);
+  const critical = new Set(path);
+  const onPath = run.steps.filter(({ name }) => critical.has(name));
   const seconds = onPath.reduce((sum, step) => sum + step.seconds, 0);
-  const chain = criticalPath.length > MOST_NAMED ? plural(criticalPath.length, "step") : criticalPath.join(" → ");
-  const only = el("input", { type: "checkbox" });
-  const draw = () => walkable(fill(byId("timeline"), stepRows(only.checked ? onPath : steps)));
-  only.onchange = draw;
-  if (onPath.length > 0) {
-    const text = `The critical path, in bold, took ${duration(seconds)}: ${chain}. `;
-    fill(byId("timeline-note"), text, el("label", {}, only, "Show only that"));
-  }
-  draw();
+  const chain = path.length > MOST_NAMED ? plural(path.length, "step") : path.join(" → ");
+  const [only, rows] = [el("input", { type: "checkbox" }), el("div.timeline")];
+  only.onchange = () => fill(rows, stepRows(run, only.checked ? onPath : run.steps, critical));
+  only.onchange();
+  const text = `The critical path, in bold, ${run.status === "running" ? "has taken" : "took"} ${duration(seconds)}: ${chain}. `;
+  const hasChoice = onPath.length > 0 && onPath.length < run.steps.length;
+  return card(title, hasChoice && [text, el("label", {}, only, "Show only that")], rows);
 }

@@ -8,14 +8,14 @@ const DEFAULT_FILE = ".lakewright/report.html";
 
 export default {
   group: "Look:",
-  summary: "Write an HTML report: lineage, the last run's timeline, each entity, and rejected files",
+  summary: "Write an HTML report of how the warehouse stands, its lineage and its runs",
   examples: [
     ["lakewright report", `Write ${DEFAULT_FILE}`],
     ["lakewright report -t prod --runs 90 --out prod.html", "Report on prod, with 90 runs of history"],
   ],
   define: (command) =>
     command
-      .argument("[run]", "a run's id (default: the latest)")
+      .argument("[run]", "show the warehouse as this run left it (default: as it is now)")
       .option("-o, --out <file>", `where to write it (default: ${DEFAULT_FILE} in the project)`)
       .option("--runs <count>", "how many runs the history covers (default: 30)", positiveInteger)
       .action(async (run: string | undefined, { out, runs }: { out?: string; runs?: number }) => {

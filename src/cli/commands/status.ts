@@ -1,12 +1,13 @@
+import { outcomeWords } from "../../run/result.ts";
 import { type CommandSpec, contextOf, positiveInteger } from "../command.ts";
 import { alignColumns, print, printJson } from "../output.ts";
 import { runText } from "../show-run.ts";
 
 export default {
   group: "Look:",
-  summary: "Show the latest run, or another, from the state log",
+  summary: "Show the latest run and how the warehouse stands, or another run",
   examples: [
-    ["lakewright status -t prod", "Show the latest run in prod"],
+    ["lakewright status -t prod", "Show the latest run in prod, and all that is failing or stale"],
     ["lakewright status --list", "List the last twenty runs"],
   ],
   define: (command) =>
@@ -22,7 +23,7 @@ export default {
           const rows = runs.map((r) => [
             r.run,
             r.action,
-            r.status,
+            outcomeWords(r),
             `${r.seconds.toFixed(1)} s`,
             r.commit ?? "",
             r.started_by ?? "",
@@ -30,6 +31,9 @@ export default {
           return json ? printJson(runs) : print(alignColumns(rows, [3]).join("\n") || none);
         }
         const result = await status(project, { ...on, run });
-        return json ? printJson(result ?? null) : print(result ? runText(result) : none);
+        if (!result) return json ? printJson(null) : print(none);
+        const { standing: standingOf } = await import("../../run/standing/standing.ts");
+        const standing = run ? undefined : await standingOf(project, { target: on.target });
+        return json ? printJson({ ...result, standing }) : print(runText(result, standing));
       }),
 } satisfies CommandSpec;

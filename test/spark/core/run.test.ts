@@ -38,7 +38,9 @@ test("a failure or a timeout skips only what is downstream, and --resume runs ju
   });
   expect(first.json().steps.find(({ name }) => name === "slow").error).toMatch(/timed out after 2 s/);
   expect(first.stderr).toMatch(/fine succeeded in .*1 inserted/);
-  expect((await project.cli(["status", "--json"])).json()).toEqual(first.json());
+  const { standing, ...latest } = (await project.cli(["status", "--json"])).json();
+  expect(latest).toEqual(first.json());
+  expect(standing.tally).toEqual({ failing: 2, held_back: 2, ok: 1 });
 
   project.write({ "models/tables/bad.sql": "SELECT 2 AS id" });
   const resumed = await project.cli(["run", "--resume", "--exclude", "slow+", "--json"]);

@@ -83,8 +83,7 @@ test("the example leaves the same rows as on the local target, and counts them p
 
 test("status reads the same result back from the state log", async () => {
   const inOrder = (a, b) => a.name.localeCompare(b.name);
-  // The tables' sizes are kept only in the result file.
-  const sorted = ({ table_rows: _, ...result }) => ({
+  const sorted = (result) => ({
     ...result,
     steps: result.steps.map((step) => ({ ...step, files: step.files.toSorted(inOrder) })).sort(inOrder),
   });

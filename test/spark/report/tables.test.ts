@@ -1,8 +1,8 @@
 import { beforeAll, expect, test } from "vitest";
-import { report } from "../../../src/report/report.ts";
 import { types } from "../../../src/report/types.ts";
 import { typeErrors } from "../../support/compile.ts";
 import { TestProject } from "../../support/project.ts";
+import { pageOf } from "../../unit/report/page-of.ts";
 
 const SQL = `SELECT 1 AS id, 9007199254740993L AS big, 7L AS small, 1.50 AS price, double('NaN') AS ratio, true AS fine,
   DATE'2026-03-01' AS day, TIMESTAMP'2026-03-01 10:00:00' AS at, X'01' AS bytes, 'a' AS \`order id\`,
@@ -13,8 +13,6 @@ const CHECKS = `checks:
   - { expect: id > 1, severity: warn }`;
 
 const project = new TestProject({ "models/tables/wide.sql": SQL, "models/tables/wide.yml": CHECKS });
-const pageData = async () =>
-  JSON.parse(/<script id="data"[^>]*>(.*?)<\/script>/s.exec((await report(project.load())).html)[1]);
 
 beforeAll(() => project.runOk());
 
@@ -32,17 +30,18 @@ test("the rows that a query gives fit the types, and other rows do not", async (
 });
 
 test("the report has the run's counts, and a result for each declared check", async () => {
-  const { entities, steps, criticalPath } = await pageData();
-  expect(criticalPath).toEqual(["wide"]);
-  expect(entities[0].history).toEqual([[0, "succeeded", steps[0].seconds, 1, 0, 0]]);
-  expect(steps[0].checks.map(({ check }) => check)).toEqual(entities[0].checks.map(({ label }) => label));
-  expect(steps[0].checks.map(({ status }) => status)).toEqual(["passed", "passed", "passed", "passed", "warned"]);
+  const { entities, runs, texts } = await pageOf(project);
+  const [[, status, , , inserted, updated, deleted, { checks }]] = runs[0].steps;
+  expect(runs[0].criticalPath.map((index) => texts[index])).toEqual(["wide"]);
+  expect([texts[status], inserted, updated, deleted]).toEqual(["warned", 1, 0, 0]);
+  expect(checks.map(({ check }) => check)).toEqual(entities[0].checks.map(({ label }) => label));
+  expect(checks.map(({ status }) => status)).toEqual(["passed", "passed", "passed", "passed", "warned"]);
 });
 
 test("columns that were not noted are found by the next run, though it has nothing to do", async () => {
   project.write({ "files/_lakewright/demo/local/columns.json": '{"wi' });
   expect((await project.runOk()).step.wide.status).toBe("unchanged");
-  expect((await pageData()).entities[0].tables[0].columns).toContainEqual(["price", "decimal(3,2)", ""]);
+  expect((await pageOf(project)).entities[0].tables[0].columns).toContainEqual(["price", "decimal(3,2)", ""]);
 });
 
 test("a new column reaches the types", async () => {

@@ -4,8 +4,7 @@ import { criticalPath } from "../../../src/report/critical-path.ts";
 import { report } from "../../../src/report/report.ts";
 import { TestProject } from "../../support/project.ts";
 import { runFile, smallProject } from "./fixtures.ts";
-
-const dataOf = (html) => JSON.parse(/<script id="data"[^>]*>(.*?)<\/script>/s.exec(html)[1]);
+import { dataOf, pageOf } from "./page-of.ts";
 
 test("the command writes one file and says what is in it", async () => {
   const project = smallProject();
@@ -22,7 +21,7 @@ test("it can show an earlier run, or fewer, and refuses one that is not there", 
   await expect(report(project, { run: "nope" })).rejects.toThrow("there is no run nope");
 });
 
-test("an export is one entity with the sum of its steps, and its URL stays out", async () => {
+test("an export is one entity with the worst of its steps, and its URL stays out", async () => {
   const project = new TestProject({
     "models/exports/erp.yml": "url: jdbc:postgresql://db.example.com/erp?sslkey=private\ntables: [Sales.*]",
     ...runFile(1, [
@@ -33,12 +32,34 @@ test("an export is one entity with the sum of its steps, and its URL stays out",
   const { html } = await report(project.load());
   const { entities, origins } = dataOf(html);
   expect(entities[0]).toMatchObject({
-    status: "failed",
+    state: "failing",
     needs: [origins[0].name],
-    history: [[0, "failed", 6, 11, 0, 0]],
   });
   expect(origins).toMatchObject([{ kind: "database", label: "erp (postgresql)" }]);
   expect(html).not.toContain("sslkey");
+});
+
+test("on an earlier run, it shows the warehouse as that run left it", async () => {
+  const { isPast, tally } = await pageOf(smallProject(), { run: "20260301T050000Z-0000" });
+  expect([isPast, tally]).toEqual([true, { rejected: 1, not_run: 4, ok: 1 }]);
+});
+
+test.each([
+  ["much slower", { seconds: 70 }, {}, ["It took 1m 10s, and usually takes 20s."]],
+  ["a little slower", { seconds: 50 }, {}, []],
+  ["much smaller", { inserted: 3 }, {}, ["It changed 3 rows, and usually 1,000 rows."]],
+  ["as small as on any weekend", { inserted: 100 }, {}, []],
+  ["without its usual rows", { status: "unchanged", inserted: 0 }, {}, ["It changed 0 rows, and usually 1,000 rows."]],
+  ["a rebuild", { seconds: 900 }, { full_refresh: true }, []],
+  ["a backfill", { inserted: 3 }, { vars: { day: "1" } }, []],
+  ["a table that shrank", {}, { table_rows: { "local.gold.t": 40 } }, ["gold.t shrank from 5,000 rows to 40."]],
+])("what is unusual: %s", async (_, step, run, expected) => {
+  const project = new TestProject({ "models/tables/t.sql": "SELECT 1" });
+  const table_rows = { "local.gold.t": 5000 };
+  for (let day = 1; day <= 14; day++)
+    project.write(runFile(day, [["t", 0, 20, { inserted: day % 7 < 2 ? 100 : 1000 }]], { table_rows }));
+  project.write(runFile(15, [["t", 0, 20, { inserted: 1000, ...step }]], run));
+  expect((await pageOf(project)).entities[0].concerns.map(({ why }) => why)).toEqual(expected);
 });
 
 test("the critical path is a chain, and no chain is longer", () => {
