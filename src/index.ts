@@ -1,5 +1,6 @@
 /** The library: the command line's verbs as typed functions. */
 
+export type { DiffOfColumn, DiffSample, TableDiff } from "./contract/diff.ts";
 export type { FileResult, Freshness, Problem, RunResult, StepResult } from "./contract/results.ts";
 export { type DeployOptions, type DeployResult, deploy } from "./deploy/deploy.ts";
 export { type Change, type Plan, type PlanOptions, plan } from "./deploy/plan.ts";
@@ -14,6 +15,7 @@ export { loadProject as load, type Project } from "./project/load-project.ts";
 export { type Report, type ReportOptions, report } from "./report/report.ts";
 export { type RowTypes, types } from "./report/types.ts";
 export { type CleanOptions, clean } from "./run/clean.ts";
+export { type DiffOptions, diff } from "./run/diff/diff.ts";
 export { type MaintainOptions, maintain } from "./run/maintain.ts";
 export { type PromoteOptions, type PromoteResult, promote } from "./run/promote.ts";
 export { query, rowObjects } from "./run/query.ts";

@@ -9,7 +9,9 @@ import { commit, git } from "../../unit/release/repository.ts";
 import { runJob } from "../release/workflow-runner.ts";
 
 const counts = (found) =>
-  Object.fromEntries(found.map(({ table, status, added, removed, changed }) => [table, [status, added, removed, changed].join(" ")]));
+  Object.fromEntries(
+    found.map(({ table, status, added, removed, changed }) => [table, [status, added, removed, changed].join(" ")]),
+  );
 
 describe.runIf(RUNS_LONG_TESTS)("diff", () => {
   test("with before a run, of a history, a fact, an export and a view, until a VACUUM", async () => {
@@ -25,7 +27,8 @@ describe.runIf(RUNS_LONG_TESTS)("diff", () => {
       "models/tables/seen.sql": "SELECT 1 AS id",
       "models/tables/seen.yml": "load: view",
       "models/tables/still.sql": "SELECT 1 AS id",
-      "models/exports/erp.yml": "url: 'jdbc:derby:memory:erp'\nseed: erp.sql\ntables: [{ name: 'it*', personal: [name] }]",
+      "models/exports/erp.yml":
+        "url: 'jdbc:derby:memory:erp'\nseed: erp.sql\ntables: [{ name: 'it*', personal: [name] }]",
       ...sources("(3, 'x'), (7, 'a')", "(1, 'canary1')"),
     });
     const first = await project.runOk();
@@ -41,7 +44,9 @@ describe.runIf(RUNS_LONG_TESTS)("diff", () => {
     });
     expect(found[1].columns).toEqual({ valid_to: 1, is_current: 1 });
     expect(JSON.stringify(found)).not.toContain("canary");
-    expect(counts(await diff(project.load(), { run: first.run, select: ["member"] }))).toEqual({ "gold.member": "added 3 0 0" });
+    expect(counts(await diff(project.load(), { run: first.run, select: ["member"] }))).toEqual({
+      "gold.member": "added 3 0 0",
+    });
     expect((await status(project.load(), {})).run).toBe(second.run);
 
     // The sandbox has other surrogate keys and other times, and lacks the earlier version.
@@ -51,12 +56,18 @@ describe.runIf(RUNS_LONG_TESTS)("diff", () => {
       "gold.sale": "same 0 0 0",
     });
 
-    await project.sql("ALTER TABLE gold.sale SET TBLPROPERTIES (delta.deletedFileRetentionDuration = 'interval 0 seconds')", "VACUUM gold.sale");
+    await project.sql(
+      "ALTER TABLE gold.sale SET TBLPROPERTIES (delta.deletedFileRetentionDuration = 'interval 0 seconds')",
+      "VACUUM gold.sale",
+    );
     const late = await project.cli(["diff", "sale", "still", "--run", second.run, "--json"]);
     expect([late.code, late.json()]).toMatchObject([
       1,
       [
-        { status: "failed", notes: [expect.stringContaining(`gold.sale can no longer be read as it was before run ${second.run}`)] },
+        {
+          status: "failed",
+          notes: [expect.stringContaining(`gold.sale can no longer be read as it was before run ${second.run}`)],
+        },
         { status: "same" },
       ],
     ]);
@@ -86,7 +97,9 @@ describe.runIf(RUNS_LONG_TESTS)("diff", () => {
       ...{ origin, sha, event: "pull_request", vars: { "vars.LAKEWRIGHT_PACKAGE": "lakewright.tgz" } },
       env: { ...dev.env, GITHUB_HEAD_REF: "raise" },
     });
-    expect(last).toMatch(/^### Tables of trial against dev[\s\S]*\| gold\.price \| differs \| 0 \| 0 \| 1 \|[\s\S]*amount \(1\)/);
+    expect(last).toMatch(
+      /^### Tables of trial against dev[\s\S]*\| gold\.price \| differs \| 0 \| 0 \| 1 \|[\s\S]*amount \(1\)/,
+    );
     expect(last).not.toContain("4321");
   });
 
@@ -98,7 +111,10 @@ describe.runIf(RUNS_LONG_TESTS)("diff", () => {
       "models/tables/price.yml": "keys: [id]",
     });
     expect((await project.cli(["deploy", "-t", "mine"], fabric.env)).code).toBe(0);
-    for (const [schema, name] of [["gold", "a"], ["mine_gold", "A"]]) {
+    for (const [schema, name] of [
+      ["gold", "a"],
+      ["mine_gold", "A"],
+    ]) {
       await fabric.sql(`CREATE SCHEMA ${schema}`);
       await fabric.sql(`CREATE VIEW ${schema}.price AS SELECT 1 AS id, '${name}' AS name`);
     }

@@ -16,8 +16,10 @@ parts:
 tables: [{ name: twice, keys: [name], rename: { name: who }, personal: [name] }, { name: typo, personal: [nmae] }]`,
     "files/erp.sql": `CREATE TABLE twice (name VARCHAR(9)); INSERT INTO twice VALUES ('canary'), ('canary');
       CREATE TABLE typo (name INT); INSERT INTO typo VALUES (1);`,
-    "models/dimensions/member.sql": "SELECT concat('can', 'ary', id) AS name, 'Oslo' AS town, 'can' || 'ary' AS mail FROM range(2)",
-    "models/dimensions/member.yml": "keys: [name]\nsurrogate_key: sk\ncolumns: { name: { personal: true }, mail: { personal: true } }",
+    "models/dimensions/member.sql":
+      "SELECT concat('can', 'ary', id) AS name, 'Oslo' AS town, 'can' || 'ary' AS mail FROM range(2)",
+    "models/dimensions/member.yml":
+      "keys: [name]\nsurrogate_key: sk\ncolumns: { name: { personal: true }, mail: { personal: true } }",
     "models/facts/several.sql": "SELECT 'can' || 'ary' AS address",
     "models/facts/several.yml": "lookups: { sk: { dimension: member, match: { mail: address } } }",
     "models/facts/none.sql": "SELECT 'can' || 'ary9' AS buyer, 5 AS amount",
@@ -41,7 +43,9 @@ tables: [{ name: twice, keys: [name], rename: { name: who }, personal: [name] },
   });
   const converting = await project.run({ select: ["kept"] });
 
-  const errors = Object.fromEntries([...first.steps, ...converting.steps].flatMap(({ name, error }) => (error ? [[name, error]] : [])));
+  const errors = Object.fromEntries(
+    [...first.steps, ...converting.steps].flatMap(({ name, error }) => (error ? [[name, error]] : [])),
+  );
   expect(errors).toEqual({
     staff: expect.stringContaining('staff.csv:2: born "[personal]"'),
     "erp.twice": expect.stringContaining("who=[personal] (2 rows)"),
