@@ -1,5 +1,6 @@
 /** What the runtime keeps from one run to the next. A journal starts as {}, so every key of its value is optional. */
 import { z } from "zod";
+import { ServedMemory } from "./serving.ts";
 
 const names = z.array(z.string());
 
@@ -61,6 +62,7 @@ export const Arrivals = z.record(z.string(), Arrival).describe("By format or exp
 export const RunMemory = z
   .object({
     "table heads": TableHeads.optional(),
+    "served tables": ServedMemory.optional(),
     "table rows": CountedRows.optional(),
     "arrivals of rows": Arrivals.optional(),
   })

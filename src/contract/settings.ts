@@ -3,6 +3,7 @@ import { z } from "zod";
 import { ActionName, type ActionRequest } from "./actions.ts";
 import { notify } from "./definitions/notify.ts";
 import { VariableValues } from "./results.ts";
+import { ServedTarget } from "./serving.ts";
 
 export const NotifySettings = notify;
 
@@ -14,7 +15,8 @@ export const PlatformDetails = z
     lakehouse_name: z.string(),
     sql_endpoint_id: z.string(),
     api: z.string(),
-    authority: z.string().describe("Where a service principal signs in."),
+    authority: z.string().describe("Where a service principal signs in. On Databricks too, like the next."),
+    power_bi: z.string(),
   })
   .partial()
   .describe("What only one platform needs.");
@@ -42,6 +44,7 @@ export const DeployedSettings = z
     deployment: z.string().describe("Identifies what is deployed. When set, a run starts only if live.json agrees."),
     commit: z.string().nullable(),
     platform_details: PlatformDetails,
+    served: ServedTarget.optional(),
   })
   .describe("LAKEWRIGHT_SETTINGS, in the one notebook that differs between targets.");
 export type DeployedSettings = z.infer<typeof DeployedSettings>;

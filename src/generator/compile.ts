@@ -5,6 +5,7 @@ import type { Project } from "../project/load-project.ts";
 import { personalOfStep } from "../project/personal/personal-columns.ts";
 import type { Notebook } from "./notebook.ts";
 import { Call, unlessEmpty } from "./python.ts";
+import { servedFacts } from "./served.ts";
 import { shortHash } from "./short-hash.ts";
 import { writerOf } from "./stage-sql.ts";
 import { dimensionStep } from "./steps/dimension.ts";
@@ -50,13 +51,14 @@ function compileStep(entity: Entity, project: Project): CompiledStep {
     ...source.declare,
   };
   const hash = shortHash(JSON.stringify([facts, source.body, notebooks]));
-  // Masking changes no row, so it is no part of the hash.
+  // Masking and serving change no row, so they are no part of the hash.
   const masked = personalOfStep(project, entity);
   const personal = masked && new Call("Personal", { all_but: masked.allBut }, [masked.columns]);
   const freshness = entity.freshness && new Call("FreshnessLimits", { ...entity.freshness });
+  const served = servedFacts(entity, project);
   const declaration = new Call(
     "@lakewright_step",
-    { file: entity.file, ...facts, personal, freshness, version: hash },
+    { file: entity.file, ...facts, personal, freshness, served, version: hash },
     [entity.name],
   );
   const code = renderTemplate("steps/function.py.njk", {

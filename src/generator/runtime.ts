@@ -6,7 +6,7 @@ import { packagePath } from "../package.ts";
 import type { Cell, Notebook } from "./notebook.ts";
 
 /** The packages of the notebook that every step pulls in. Each other package is a notebook of its own. */
-const CORE_PACKAGES = ["contract", "base", "catalog", "run", "load", "staging", "actions"];
+const CORE_PACKAGES = ["contract", "base", "catalog", "run", "serve", "load", "staging", "actions"];
 const CORE_SUMMARY =
   "What every step shares: platform calls, the scheduler, the lock, the state log and loading a table. " +
   "A run starts at `run_project`, and a load at `commit_rows`. A merge mostly runs as `merge_only_changes`. " +

@@ -5,6 +5,7 @@ import type { Project } from "../project/load-project.ts";
 import { fillEnvironment } from "../project/resolve-target.ts";
 import { selectEntities } from "../project/select.ts";
 import { platformOf } from "./index.ts";
+import { servedTarget } from "./served-target.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** Where a target keeps its lock, results and deployment record. Projects and catalogs may share a files root. */
@@ -21,6 +22,7 @@ export async function targetSettings(
 ): Promise<DeployedSettings> {
   const { config } = project;
   const { target } = workspace;
+  const served = servedTarget(project, target);
   return {
     lakewright: packageVersion(),
     project: config.name,
@@ -34,6 +36,7 @@ export async function targetSettings(
     timeout: config.timeout,
     jobs: Object.fromEntries(Object.entries(config.jobs).map(([name, job]) => [name, selectEntities(project, job)])),
     notify: fillEnvironment(project, config.notify, ["notify"]),
+    ...(served && { served }),
     deployment: "",
     commit: null,
   };

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { notify } from "../contract/definitions/notify.ts";
 import { PLATFORMS, type TargetSchema } from "../platforms/index.ts";
 import { name, seconds } from "./fields.ts";
+import { sharedServingFields } from "./serving/fields.ts";
 import { trigger, variables } from "./target-fields.ts";
 import { todoField } from "./todo.ts";
 
@@ -34,6 +35,7 @@ export const configSchema = z.strictObject({
   timeout: seconds.default(3600).describe("Seconds that a step may take."),
   jobs: z.record(name, job).default({}).describe("Selections with triggers of their own."),
   notify: notify.prefault({}).describe("Who is told of rejected files and failed steps."),
+  ...sharedServingFields,
   targets: z.record(z.string(), target).default({}).describe("Where the project runs. `local` always exists."),
   todo: todoField,
 });

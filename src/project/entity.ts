@@ -4,6 +4,7 @@ import type { commonFields } from "./fields.ts";
 import type { FreshnessLimits } from "./freshness.ts";
 import type { Macros } from "./macros.ts";
 import { readPersonal } from "./personal/marks.ts";
+import { type Serving, servingOfEntity } from "./serving/read-serving.ts";
 import { refuseTodo } from "./todo.ts";
 import type { KeyPath, Source } from "./yaml-source.ts";
 
@@ -48,6 +49,8 @@ export interface EntityBase {
   freshness?: FreshnessLimits;
   /** By column, what the definition says under `personal`. */
   personal?: Record<string, boolean>;
+  /** Its `grants` and `after`. */
+  serving?: Serving;
 }
 
 /** One definition on its way to becoming an entity. */
@@ -102,5 +105,6 @@ export function entityBase(input: z.output<z.ZodObject<typeof commonFields>>, de
     })),
     variables: [],
     ...readPersonal(input),
+    ...servingOfEntity(input, definition.source.locate),
   };
 }

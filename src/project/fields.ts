@@ -1,6 +1,7 @@
 /** Schemas for values that several kinds of definition share. */
 import { z } from "zod";
 import { LoadRule, LostColumnRule, UpdateRule } from "../contract/loads.ts";
+import { entityServingFields } from "./serving/fields.ts";
 import { todoField } from "./todo.ts";
 
 export const NAME = /^[A-Za-z][A-Za-z0-9_]{0,79}$/;
@@ -51,6 +52,7 @@ export const commonFields = {
   tags: z.array(z.string()).default([]).describe("Labels for selecting with tag:<label>."),
   depends_on: z.array(z.string()).optional().describe("Entities or tables to wait for, beyond those the SQL reads."),
   timeout: seconds.optional().describe("Seconds that the step may take. Default: the project's."),
+  ...entityServingFields,
   todo: todoField,
 };
 

@@ -9,6 +9,7 @@ import type { Entity } from "./kinds/index.ts";
 import { readEntities } from "./read-entities.ts";
 import { readText } from "./read-text.ts";
 import { selectEntities } from "./select.ts";
+import { checkServing } from "./serving/read-serving.ts";
 import { refuseTodo } from "./todo.ts";
 import { type KeyPath, parseYaml, type Source } from "./yaml-source.ts";
 
@@ -44,6 +45,7 @@ export function loadProject(folder = "."): Project {
   const { entities, faulty } = readEntities(root, config, locate(["models"]), report);
   const project = { root, config, entities, graph: buildGraph(entities, faulty, config.targets, report), locate };
   checkTargetVariables(project, report);
+  checkServing(project, report);
   if (faulty.size === 0) checkJobs(project, report);
 
   if (faults.length === 0) return project;

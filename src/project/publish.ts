@@ -1,6 +1,6 @@
 /** `publish`: a copy of a table in a Fabric Warehouse. */
 import { z } from "zod";
-import { onlySecret } from "./exports/schema.ts";
+import { clientFields, HALF_A_CLIENT, isWholeClient } from "./entra-client.ts";
 import { columnNames } from "./fields.ts";
 
 export const publishField = z
@@ -13,14 +13,9 @@ export const publishField = z
       .describe("The warehouse table, as schema.table. Default: dbo and the name of the lakehouse table."),
     columns: columnNames.optional().describe("The columns to copy. Default: all."),
     adopt: z.boolean().default(false).describe("Allows replacing the rows of a table that Lakewright did not create."),
-    tenant_id: z.string().min(1).optional().describe("The Entra tenant of client_id."),
-    client_id: z.string().min(1).optional().describe("A service principal to sign in as. Default: whoever runs."),
-    client_secret: onlySecret.optional().describe("The service principal's secret."),
+    ...clientFields,
   })
-  .refine(
-    ({ tenant_id, client_id, client_secret }) => new Set([!tenant_id, !client_id, !client_secret]).size === 1,
-    "a service principal needs tenant_id, client_id and client_secret\nGive all three, or none.",
-  )
+  .refine(isWholeClient, HALF_A_CLIENT)
   .describe("Copies the table into a Fabric Warehouse after each change. Other targets pass over it.");
 
 export type Publish = z.output<typeof publishField>;

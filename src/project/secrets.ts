@@ -1,8 +1,17 @@
+import { z } from "zod";
+import { secret } from "../contract/definitions/secret.ts";
 import type { Project } from "./load-project.ts";
 
+export const onlySecret = z.strictObject(secret.shape, {
+  error: ({ code }) =>
+    code === "invalid_type"
+      ? "this must come from a secret\nWrite { secret: <name> }, and change the value if it was ever committed."
+      : undefined,
+});
+
 /** The names of the secrets that a project's definitions read. */
-export function secretsOf({ config, entities }: Project): string[] {
-  return [...new Set(secretsIn([config.notify, entities]))];
+export function secretsOf({ config, entities }: Project, target?: Pick<Project["config"], "after">): string[] {
+  return [...new Set(secretsIn([config.notify, config.after, target?.after, entities]))];
 }
 
 function secretsIn(value: unknown, seen = new Set<unknown>()): string[] {

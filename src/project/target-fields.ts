@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { sharedServingFields } from "./serving/fields.ts";
 
 export const variables = z.record(z.string(), z.union([z.string(), z.number(), z.boolean()]));
 
@@ -24,4 +25,5 @@ export const targetFields = {
     .string()
     .optional()
     .describe("Makes a sandbox: put before every schema that is written. May use {{ branch }} and {{ user }}."),
+  ...sharedServingFields,
 };

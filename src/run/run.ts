@@ -36,7 +36,9 @@ export async function runOn(project: Project, workspace: Workspace, options: Run
   const { select, last } = options.resume
     ? await leftUndone(project, workspace, chosen)
     : { select: chosen, last: undefined };
-  if (select?.length === 0) {
+  // What follows the entities' steps needs no selection: every run makes up for it.
+  const owesClosing = last?.steps.some(({ kind, error }) => error && (kind === "grants" || kind === "after"));
+  if (select?.length === 0 && !owesClosing) {
     const notes = [options.resume ? "Nothing failed or was skipped in the last run." : "The selection is empty."];
     return { ...blankResult(project, workspace, newRunId()), status: "succeeded", notes };
   }

@@ -6,6 +6,7 @@ import { ACTIONS } from "../../src/contract/actions.ts";
 import * as journals from "../../src/contract/journals.ts";
 import * as ledger from "../../src/contract/ledger.ts";
 import { RunResult } from "../../src/contract/results.ts";
+import { AfterJournal, GivenByLakewright } from "../../src/contract/serving.ts";
 import { LiveDeployment, LockFile, TableShapes } from "../../src/contract/state.ts";
 
 function requireFit(schema, value, what) {
@@ -37,6 +38,8 @@ const STATE_FILES = [
   [/^lease\//, LockFile],
   [/^open_runs\./, journalOf(journals.OpenRuns)],
   [/^memory\./, journalOf(journals.RunMemory)],
+  [/^given\./, journalOf(GivenByLakewright)],
+  [/^after\./, journalOf(AfterJournal)],
   [/^last_keys\./, journalOf(journals.LastKeys)],
   [/^steps\/.*-files\//, ledger.LoadedFilesPage],
   [/^steps\//, journalOf(stepJournal)],

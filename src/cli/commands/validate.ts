@@ -30,12 +30,15 @@ export default {
           (await import("../../verify/scenarios/read.ts")).readScenarios(project);
           const entities = project.entities.length;
           const allWell = `No faults in ${plural(entities, "entity", "entities")}.`;
-          if (!deep) return show([], { entities }, [], allWell);
+          const warnings = (await import("../../verify/platform-limits.ts")).platformLimits(project);
+          const found = { entities, ...(warnings.length > 0 && { warnings }) };
+          const limits = warnings.map(({ target, message, hint }) => `warning: ${target}: ${message}\n  ${hint}`);
+          if (!deep) return show([], found, limits, allWell);
           const { validateDeep } = await import("../../verify/deep/validate-deep.ts");
           const { diagnostics, analysed, unchecked } = await validateDeep(project, on);
           const passedOver = unchecked.map(({ name, reason }) => `not analysed: ${name}: ${reason}`);
           const reach = `Spark analysed ${analysed.length} of ${plural(analysed.length + unchecked.length, "stage")}.`;
-          show(diagnostics, { entities, analysed, unchecked }, passedOver, `${allWell} ${reach}`);
+          show(diagnostics, { ...found, analysed, unchecked }, [...limits, ...passedOver], `${allWell} ${reach}`);
         } catch (error) {
           if (!(error instanceof DefinitionError)) throw error;
           show(error.diagnostics, {}, []);

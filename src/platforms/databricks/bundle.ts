@@ -4,6 +4,7 @@ import type { Project } from "../../project/load-project.ts";
 import { resolveTarget, targetAsWritten } from "../../project/resolve-target.ts";
 import type { BundleFiles } from "../platform.ts";
 import { resolveSandbox } from "../sandbox.ts";
+import { statedAddresses } from "../stated-addresses.ts";
 import { targetSettings } from "../target-settings.ts";
 import { type BundleJob, bundleFile } from "./bundle-file.ts";
 import { desiredJobs } from "./job-settings.ts";
@@ -25,7 +26,7 @@ export async function databricksBundle(project: Project, name: string): Promise<
     files_root: location.files,
     notebook_folder: `${root}/files`,
     secrets: target.secrets ?? "",
-    platform_details: {},
+    platform_details: statedAddresses(target.endpoints),
   });
   const settings = await targetSettings(project, { target, workspaceSettings });
 

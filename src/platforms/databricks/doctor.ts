@@ -6,6 +6,7 @@ import type { Project } from "../../project/load-project.ts";
 import { secretsOf } from "../../project/secrets.ts";
 import { type Diagnosis, runCheck } from "../finding.ts";
 import type { FileStore, Finding } from "../workspace.ts";
+import { databricksCautions } from "./cautions.ts";
 import { type Connection, isMissing } from "./connection.ts";
 import { desiredJobs } from "./job-settings.ts";
 import { JOBS_API } from "./jobs.ts";
@@ -39,6 +40,7 @@ export async function diagnose(patient: Patient): Promise<Finding[]> {
   return [
     first,
     ...(await Promise.all(Object.entries(checks).map(([name, check]) => runCheck(name, () => check(patient))))),
+    ...databricksCautions(patient.project, patient.target),
   ];
 }
 
@@ -128,8 +130,9 @@ async function warehouse({ http, profile }: Patient): Promise<Diagnosis> {
   return `${name} is ${state?.toLowerCase()}`;
 }
 
-async function secrets({ http, project, target: { secrets: scope } }: Patient): Promise<Diagnosis> {
-  const wanted = secretsOf(project);
+async function secrets({ http, project, target }: Patient): Promise<Diagnosis> {
+  const scope = target.secrets;
+  const wanted = secretsOf(project, target);
   if (wanted.length === 0) return "the project reads none";
   if (!scope)
     return failed(

@@ -1,6 +1,7 @@
 /** A Databricks workspace with Unity Catalog. */
 import type { Platform } from "../platform.ts";
 import { under } from "../sandbox-folder.ts";
+import { databricksCautions } from "./cautions.ts";
 import { databricksFormat } from "./notebook-format.ts";
 import { databricksTarget } from "./target.ts";
 
@@ -24,6 +25,7 @@ export const databricks: Platform<typeof databricksTarget> = {
     azure: { environment: { DATABRICKS_AUTH_TYPE: "azure-cli" } },
   },
 
+  cautions: databricksCautions,
   open: async (project, target, say) => new (await import("./workspace.ts")).DatabricksWorkspace(project, target, say),
   catalog: (target) => target.catalog,
   stateKey: (target) => target.catalog,

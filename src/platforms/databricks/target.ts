@@ -50,9 +50,14 @@ export const databricksTarget = z.strictObject({
   endpoints: z
     .strictObject({
       login: z.string().optional().describe("Microsoft Entra's URL. Default: that of the workspace's Azure cloud."),
+      power_bi: z.string().optional().describe("Power BI's REST API. Default: https://api.powerbi.com."),
     })
     .optional()
     .describe("Addresses that differ in a sovereign cloud."),
+  declare_keys: z
+    .boolean()
+    .optional()
+    .describe("false declares no primary or foreign key in Unity Catalog, and takes off those that Lakewright did."),
   ...targetFields,
 });
 

@@ -2,6 +2,7 @@
 import { LakewrightError, UsageError } from "../../errors.ts";
 import type { Project } from "../../project/load-project.ts";
 import type { Say } from "../../say.ts";
+import { statedAddresses } from "../stated-addresses.ts";
 import type {
   Finding,
   ProbeSite,
@@ -63,7 +64,13 @@ export class DatabricksWorkspace implements Workspace {
   async workspaceSettings(): Promise<WorkspaceSettings> {
     const { files: files_root, folder: notebook_folder } = this.#location;
     const { catalog: catalog_name, secrets = "" } = this.target;
-    return { catalog_name, files_root, notebook_folder, secrets, platform_details: {} };
+    return {
+      catalog_name,
+      files_root,
+      notebook_folder,
+      secrets,
+      platform_details: statedAddresses(this.target.endpoints),
+    };
   }
 
   async start(run: RunStart): Promise<StartedJob> {

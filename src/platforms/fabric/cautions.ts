@@ -2,10 +2,13 @@
 import type { Project } from "../../project/load-project.ts";
 import { firstFew } from "../../wording.ts";
 import type { Finding } from "../workspace.ts";
-import type { FabricTarget } from "./target.ts";
+import { type ServingKeys, servingCautions } from "./serving-cautions.ts";
 
-export function fabricCautions({ entities }: Project, target: Pick<FabricTarget, "schema_prefix">): Finding[] {
-  return target.schema_prefix ? [] : [...publishCautions(entities), ...viewCautions(entities)];
+export function fabricCautions(project: Project, target: ServingKeys): Finding[] {
+  const ofTables = target.schema_prefix
+    ? []
+    : [...publishCautions(project.entities), ...viewCautions(project.entities)];
+  return [...ofTables, ...servingCautions(project, target)];
 }
 
 /** Only of those that nothing in the project reads, which must be meant for someone else. */

@@ -58,6 +58,11 @@ export const fabricTarget = z.strictObject({
         .string()
         .default("https://api.fabric.microsoft.com/.default")
         .describe("The scope of tokens for the REST API."),
+      power_bi: z.string().optional().describe("Power BI's REST API. Default: https://api.powerbi.com."),
+      login: z
+        .string()
+        .optional()
+        .describe("Where a notebook's service principal signs in. Default: the public Entra."),
     })
     .prefault({})
     .describe("Other addresses, for a sovereign cloud or a private link."),

@@ -1,6 +1,8 @@
 /** A Fabric workspace and one of its lakehouses, as a target. */
+
 import type { Project } from "../../project/load-project.ts";
 import type { Say } from "../../say.ts";
+import { statedAddresses } from "../stated-addresses.ts";
 import type {
   Finding,
   ProbeSite,
@@ -64,6 +66,7 @@ export class FabricWorkspace implements Workspace {
         lakehouse_name: lakehouse.displayName,
         sql_endpoint_id: lakehouse.properties?.sqlEndpointProperties?.id ?? "",
         api: endpoints.api.replace(/\/$/, ""),
+        ...statedAddresses(endpoints),
       },
     };
   }

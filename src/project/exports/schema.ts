@@ -2,15 +2,9 @@ import { z } from "zod";
 import { secret } from "../../contract/definitions/secret.ts";
 import { columnNames, commonFields, name, seconds, tableName } from "../fields.ts";
 import { freshnessField } from "../freshness.ts";
+import { onlySecret } from "../secrets.ts";
 
 /** Its message does not repeat what was written in place of the secret. */
-export const onlySecret = z.strictObject(secret.shape, {
-  error: ({ code }) =>
-    code === "invalid_type"
-      ? "this must come from a secret\nWrite { secret: <name> }, and change the value if it was ever committed."
-      : undefined,
-});
-
 const sourceName = z
   .string()
   .regex(/^[^\p{Cc}]+$/u, "this is not the name of a table\nWrite Schema.Table or Schema.*.");

@@ -85,6 +85,8 @@ export const tableFields = {
 const partSchema = z.strictObject({
   description: commonFields.description,
   tags: commonFields.tags,
+  grants: commonFields.grants.describe("Who may use the part's table. Default: the format's."),
+  after: commonFields.after.describe("What runs once the part's table has changed. Default: the format's."),
   when: z
     .strictObject({
       at: positions.describe(

@@ -14,7 +14,7 @@ type Input = Omit<z.output<z.ZodObject<typeof stagedFields>>, "load">;
 
 /** Any other key is about stored rows. */
 const VIEW_KEYS = new Set(
-  "kind todo description tags depends_on timeout table load keys adopt full_refresh stage checks columns properties".split(
+  "kind todo description tags depends_on timeout table load keys adopt full_refresh stage checks columns properties grants after".split(
     " ",
   ),
 );

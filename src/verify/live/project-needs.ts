@@ -11,7 +11,7 @@ type Needs = Pick<ProbeRequest, "secrets" | "packages" | "publishes" | "drivers"
 export function projectNeeds(project: Project, target: Target): Needs {
   const vars = { ...project.config.vars, ...target.vars };
   return {
-    secrets: secretsOf(project),
+    secrets: secretsOf(project, target),
     packages: packagesOf(project.entities).map(({ name }) => name),
     publishes: project.entities.some((entity) => "publish" in entity && entity.publish),
     drivers: project.entities.flatMap((entity) => {

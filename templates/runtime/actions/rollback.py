@@ -20,6 +20,7 @@ from ..run.context import Run
 from ..run.step import Step
 from ..run.step_definition import STEPS, StepDefinition, lakewright_action
 from ..run.view_swaps import QUERY_VIEW_ID
+from ..serve.keys import release_keys
 
 _AS_IT_WAS = "it is already as it was"
 _TOO_NEW_TO_VACUUM_MS = 3_600_000
@@ -63,6 +64,7 @@ def _roll_back(step: Step) -> None:
             _restore_view(step, view, plan["to_version"] or EMPTIED)
             continue
         _remember_last_key(step, table, info)
+        release_keys(step, table)
         with step.committing(table):
             if plan["action"] == "restore":
                 step.spark.sql(f"RESTORE TABLE {table} TO VERSION AS OF {plan['to_version']}").collect()

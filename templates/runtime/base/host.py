@@ -28,6 +28,10 @@ class Host(ABC):
     """How long the mount through which Python reads files may serve one that has been replaced."""
     views_have_grants = False
     """Whether replacing a view may take rights away from its readers."""
+    has_unity_catalog = False
+    """Whether tables have grants, keys and tags."""
+    is_workspace = True
+    """False on a laptop, whose tables no dashboard reads."""
     advice: Sequence[Advice] = ()
 
     def __init__(self, notebook: dict[str, Any], utils: Any) -> None:

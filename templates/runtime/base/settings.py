@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 from typing import Literal
 
 from ..contract.actions import ActionName
+from ..contract.serving import ServedTarget
 from ..contract.settings import DeferredTarget, NotifySettings, PlatformDetails
 from .errors import RunFailed
 from .files import Files
@@ -35,6 +36,7 @@ class Settings:
     deployment: str = ""
     commit: str | None = None
     platform_details: PlatformDetails = field(default_factory=PlatformDetails)
+    served: ServedTarget = field(default_factory=ServedTarget)
 
     run_id: str = ""
     select: list[str] | None = None

@@ -13,7 +13,7 @@ from ..base.host import Host
 from ..base.sql import sql_literal, sql_name
 from .commits import Commit
 from .delta_log import DeltaLogHead, delta_log_of
-from .properties import AUTO_CLUSTERING_PROPERTY, CONTENT_PROPERTY, FIRST_ID_PROPERTY
+from .properties import AUTO_CLUSTERING_PROPERTY, CONTENT_PROPERTY, FIRST_ID_PROPERTY, PERSONAL_TAG
 from .table_history import TableHead, TableHistory, epoch_ms
 
 _REFUSED_FOR_A_VIEW = {"EXPECT_TABLE_NOT_VIEW", "DELTA_UNSUPPORTED_DESCRIBE_DETAIL_VIEW"}
@@ -142,14 +142,16 @@ class Catalog:
         return next(iter(self._information(table, "tables", "table_schema", "last_altered")), None)
 
     def tagged_columns(self, table: str) -> list[str]:
-        return self._information(table, "column_tags", "schema_name", "column_name")
+        """By others. Lakewright's own tag follows a column to its new name."""
+        return self._information(table, "column_tags", "schema_name", "column_name", f"tag_name <> '{PERSONAL_TAG}'")
 
-    def _information(self, table: str, view: str, schema_column: str, column: str) -> list[Any]:
+    def _information(self, table: str, view: str, schema_column: str, column: str, *conditions: str) -> list[Any]:
         catalog, schema, name = table[1:-1].lower().split("`.`")
         try:
             found = self._spark.sql(
                 f"SELECT {column} FROM {sql_name(catalog)}.information_schema.{view} "
                 f"WHERE {schema_column} = {sql_literal(schema)} AND table_name = {sql_literal(name)}"
+                + "".join(f" AND {condition}" for condition in conditions)
             ).collect()
         except Exception:
             return []

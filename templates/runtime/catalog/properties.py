@@ -37,6 +37,9 @@ STATED_COLUMN = "_lakewright_stated"
 HIDDEN_COLUMNS = (UPDATES_COLUMN, STATED_COLUMN)
 """A table's own records, which no stage that reads it passes on."""
 
+PERSONAL_TAG = "lakewright_personal"
+"""In Unity Catalog, on each personal column."""
+
 AUTO_CLUSTERING_PROPERTY = "clusterByAuto"
 
 _SET_BY_THE_PLATFORM = (

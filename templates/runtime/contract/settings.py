@@ -6,6 +6,7 @@ from typing import Literal, TypedDict
 
 from .actions import ActionName
 from .results import VariableValues
+from .serving import ServedTarget
 
 
 class NotifySettingsEmailSmtpPassword(TypedDict):
@@ -73,12 +74,14 @@ class PlatformDetails(TypedDict, total=False):
     sql_endpoint_id: str
     api: str
     authority: str
-    """Where a service principal signs in."""
+    """Where a service principal signs in. On Databricks too, like the next."""
+    power_bi: str
 
 
 class _DeployedSettingsOptional(TypedDict, total=False):
     lakewright: str
     """The version that rendered the notebooks. After an upgrade no step counts as unchanged."""
+    served: ServedTarget
 
 
 class DeployedSettings(_DeployedSettingsOptional):

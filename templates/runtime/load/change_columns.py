@@ -21,6 +21,7 @@ from ..catalog.protections import constraints_after, masked_columns, refuse_part
 from ..catalog.renames import names_to_note, noted_names
 from ..catalog.type_shapes import Shape, fields_of, struct_shape
 from ..run.step import Step
+from ..serve.key_columns import own_not_null
 from .conversion_checks import require_distinct_keys, require_fitting_values
 from .ownership import require_writable
 from .table_properties import sync_table_properties
@@ -117,6 +118,7 @@ def _checked_write(
     refuse_partial_view(target.table, step.run.catalog.extended(table))
     require_masks_to_stay(step, target, info)
     not_null = [column.name for column in stored.schema.fields if not column.nullable]
+    not_null = [name for name in not_null if name.lower() not in own_not_null(step, table)]
     info = replace(info, properties=constraints_after(target.table, change, info.properties, not_null))
     remembered = remember(step, target, change, info)
     shapes = shapes_of(stored)

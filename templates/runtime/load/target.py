@@ -25,6 +25,7 @@ from ..catalog.type_shapes import type_sql
 from ..contract.loads import LoadRule, UpdateRule
 from ..run.step import Step
 from ..run.table_writes import write_by_frame, write_by_sql
+from ..serve.keys import release_keys
 from .column_rules import UpdateRules
 
 
@@ -98,6 +99,7 @@ def create_table(step: Step, rows: DataFrame, target: Target, old: TableInfo | N
         settings += f" COMMENT {sql_literal(description)}"
     if comments := {name.lower(): {"comment": text} for name, text in target.comments.items()}:
         rows = rows.select(*(column_of(n).alias(n, metadata=comments.get(n.lower(), {})) for n in rows.columns))
+    release_keys(step, table)
     with step.committing(table) as commits:
         create = "CREATE OR REPLACE" if old else "CREATE"
         head = f"{create} TABLE {table} USING delta {layout} {settings}"

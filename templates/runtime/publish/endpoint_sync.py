@@ -9,7 +9,8 @@ from typing import Any
 
 from ..base.errors import StepError
 from ..run.step import Step
-from .fabric_api import FabricApi, pause_step
+from ..serve.fabric_api import FabricApi, sync_status
+from ..serve.rest_api import pause_step
 
 _ENDPOINT_WAIT_SECONDS = 900
 _NOT_YET_AT_ENDPOINT = re.compile(r"42S02|42S22|Invalid (object|column) name")
@@ -55,11 +56,7 @@ def _difference(table: LakehouseTable, count_at_endpoint: Callable[[], int]) -> 
 
 def _last_sync(table: str, statuses: list[Any]) -> float:
     """In whole seconds, as Fabric may give no finer; 0 for never. `NotRun` is said of stale tables too."""
-    named = {re.sub(r"[\[\]]", "", each["tableName"]).lower(): each for each in statuses}
-    status = named.get(table.lower()) or named.get(table.lower().partition(".")[2]) or {}
-    if status.get("status") == "Failure":
-        cause = (status.get("error") or {}).get("message", "it gives no reason")
-        raise StepError(f"The SQL endpoint cannot read {table}: {cause}")
+    status = sync_status(table, statuses)
     began = status.get("startDateTime") if status.get("status") == "Success" else None
     moment = max(status.get("lastSuccessfulSyncDateTime") or "", began or "")  # the first may name the sync before
     return datetime.fromisoformat(moment[:19]).replace(tzinfo=timezone.utc).timestamp() if moment else 0

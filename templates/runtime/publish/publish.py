@@ -11,8 +11,10 @@ from ..catalog.columns import name_map, require_columns
 from ..catalog.properties import HIDDEN_COLUMNS
 from ..run.entra import ServicePrincipal
 from ..run.step import Step
+from ..serve.fabric_api import FabricApi
+from ..serve.rest_api import pause_step
+from ..serve.tables import writes_own_lakehouse
 from .endpoint_sync import LakehouseTable, await_endpoint
-from .fabric_api import FabricApi, pause_step
 from .warehouse import Warehouse, tsql_name
 from .warehouse_columns import WarehouseColumn, measure_for_warehouse, warehouse_misfits
 
@@ -35,7 +37,7 @@ def publish_table(step: Step, publication: Publication) -> None:
     settings, destination = step.run.settings, f"{publication.warehouse}.{publication.table}"
     if not step.run.host.has_warehouses:
         return step.note(f"Publishing to {destination} is not applicable: this target is not on Fabric.")
-    if settings.schema_prefix or step.catalog_name != settings.platform_details["lakehouse_name"]:
+    if not writes_own_lakehouse(step.run):
         return step.note(
             f"Publishing to {destination} is not applicable: this run does not write the target's own tables."
         )
@@ -116,7 +118,8 @@ def _replace_in_warehouse(
         statements = [*([f"DROP TABLE {table}"] if stored else []), f"CREATE TABLE {table} AS {select}"]
         if stored:
             step.note(
-                f"The columns changed, so {publication.table} was made anew. Grants on the table itself are lost."
+                f"The columns changed, so {publication.table} was made anew. "
+                "Grants on the table itself are lost, but for those under `grants`."
             )
     else:
         names = ", ".join(tsql_name(column.name) for column in columns)

@@ -16,7 +16,7 @@ from .lock import TargetBusy
 from .overrides import require_deployed_variables
 from .results import Recorder
 from .scheduler import Scheduler
-from .step_definition import ACTIONS, STEPS
+from .step_definition import ACTIONS, CLOSING_STEPS, STEPS
 from .view_changes import finish_view_changes
 from .view_inputs import needs_through_views
 from .view_swaps import finish_swaps
@@ -120,6 +120,8 @@ def _run_steps(run: Run, recorder: Recorder) -> tuple[RunStatus, str | None]:
         finish_view_changes(run)
         finish_swaps(run)
         _plan_steps(run, scheduler)
+        scheduler.run()
+        scheduler.add([step for plan in CLOSING_STEPS for step in plan(run, scheduler.definitions)])
         scheduler.run()
     except (KeyboardInterrupt, SystemExit) as stop:
         status = "cancelled" if isinstance(stop, KeyboardInterrupt) else "killed"

@@ -1,5 +1,6 @@
 """Performs one step, mostly on a thread of its own."""
 
+import contextlib
 import time
 
 from ..base.errors import MustWait, StaleStage, StepError, explain, is_write_conflict, lost_its_executor
@@ -7,6 +8,7 @@ from ..base.masking import masking
 from ..contract.results import StepStatus
 from .skip_unchanged import input_fingerprint, is_unchanged, remember_success
 from .step import Step
+from .step_definition import AROUND_STEP
 from .take_back import taking_back_column_changes
 from .view_swaps import past_former_view
 
@@ -34,7 +36,9 @@ def _outcome_of(step: Step) -> tuple[StepStatus, str | None]:
             if is_unchanged(step, fingerprint):
                 return "unchanged", None
             run.remembered.get(step.name, {}).pop("inputs", None)
-            with taking_back_column_changes(step):
+            with taking_back_column_changes(step), contextlib.ExitStack() as around:
+                for wrap in AROUND_STEP:
+                    around.enter_context(wrap(step))
                 _call_with_retries(step)
             step.has_done_its_work = True
             for finish in step.on_success:

@@ -52,6 +52,11 @@ class Scheduler:
             self._queue_if_ready(step.name)
         return steps
 
+    @property
+    def definitions(self) -> list[StepDefinition]:
+        """With those that appeared during the run."""
+        return [step.definition for step in self._steps.values()]
+
     def run(self) -> None:
         """Returns when every step has ended. It may be called again after an interruption."""
         while self._ready or self._running:

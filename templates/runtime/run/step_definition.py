@@ -1,11 +1,13 @@
 """How a notebook declares a step, or an action beside the graph."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ..base.masking import Personal
 from ..contract.actions import ActionName
+from ..contract.serving import ServedEntity
 from .context import Run
 
 if TYPE_CHECKING:
@@ -56,12 +58,17 @@ class StepDefinition:
     """The format whose step does this one's work."""
     stops_on_reject: bool = False
     is_view: bool = False
+    served: ServedEntity = field(default_factory=ServedEntity)
     personal: Personal | None = None
     """None where it neither reads nor writes a personal column."""
 
 
 STEPS: dict[str, StepDefinition] = {}
 ACTIONS: dict[str, Callable[[Run], list[StepDefinition]]] = {}
+AROUND_STEP: "list[Callable[[Step], AbstractContextManager[None]]]" = []
+"""Entered around the function of each step that is not passed over as unchanged."""
+CLOSING_STEPS: list[Callable[[Run, list[StepDefinition]], list[StepDefinition]]] = []
+"""Called with the run's steps once they have ended. The steps that they give are run last."""
 
 
 def lakewright_step(name: str, **facts: Any) -> "Callable[[Callable[[Step], None]], None]":

@@ -71,7 +71,7 @@ def _other_tables_to_describe(run: Run, noted: set[str]) -> set[str]:
     ran = {name.split(".")[0] for name, status in statuses.items() if status in ("succeeded", "unchanged")}
     return {
         table
-        for entity in ran
+        for entity in ran & STEPS.keys()
         for table in STEPS[entity].writes
         if not table.endswith("*") and (table not in noted or statuses.get(entity) == "succeeded")
     }

@@ -7,9 +7,10 @@ from urllib.error import HTTPError
 
 import pytest
 from runtime.base.errors import StepError
-from runtime.publish import endpoint_sync, fabric_api
+from runtime.publish import endpoint_sync
 from runtime.publish.endpoint_sync import LakehouseTable, await_endpoint
 from runtime.run.entra import ServicePrincipal
+from runtime.serve import fabric_api, rest_api
 
 CHANGED = datetime(2026, 3, 1, 12, 0, 5, 700_000, timezone.utc)
 TABLE = LakehouseTable("gold.sale", 2, int(CHANGED.timestamp() * 1000))
@@ -74,7 +75,7 @@ def test_a_refused_token_names_the_way_out(workspace, monkeypatch, principal, wa
     def refuse(request, timeout):
         raise HTTPError(request.full_url, 403, "Forbidden", {}, io.BytesIO(b'{"errorCode":"InsufficientScopes"}'))
 
-    monkeypatch.setattr(fabric_api, "urlopen", refuse)
+    monkeypatch.setattr(rest_api, "urlopen", refuse)
     details = {"api": "http://127.0.0.1:1", "workspace_id": "w", "sql_endpoint_id": "e"}
     api = fabric_api.FabricApi(workspace.step(platform_details=details), principal)
     api.token = lambda _: "narrow"

@@ -1,13 +1,18 @@
 """An engine plugin that stands in for pyodbc and a Fabric Warehouse: sqlglot parses the T-SQL, and DuckDB runs it.
 
 The lakehouse's SQL endpoint is a copy that is taken when the test's Fabric API writes the `sync` file.
+Permissions are in grants.json, by table as T-SQL quotes it. They go with a table that is dropped.
 """
 
 import builtins
 import json
+import re
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+
+_BRACKETED = r"\[(?:\]\]|[^\]])+\]"
+_PERMISSION = re.compile(rf"(GRANT|REVOKE) SELECT ON OBJECT::({_BRACKETED}\.{_BRACKETED}) (TO|FROM) ({_BRACKETED})")
 
 
 class Connection:
@@ -33,6 +38,8 @@ class Connection:
         self._log(sql=statement)
         if statement.startswith(self._options.get("fail_at", "never")):
             raise RuntimeError("08S01 Communication link failure")
+        if (answer := self._permissions(statement, values)) is not None:
+            return SimpleNamespace(fetchall=lambda: answer)
         try:
             rows = self._duck.execute(sqlglot.transpile(statement, read="tsql", write="duckdb")[0], values).fetchall()
         except Exception as error:
@@ -44,6 +51,23 @@ class Connection:
                 for name, kind, _, *sizes in rows
             ]
         return SimpleNamespace(fetchall=lambda: rows)
+
+    def _permissions(self, statement, values):
+        """None for a statement that DuckDB is to run."""
+        file = self._folder / "grants.json"
+        grants = json.loads(file.read_text()) if file.exists() else {}
+        if "sys.database_permissions" in statement:
+            return [(name, "SELECT") for name in grants.get(values[0], [])]
+        if statement.startswith("DROP TABLE "):
+            grants.pop(statement.removeprefix("DROP TABLE "), None)
+        if found := _PERMISSION.fullmatch(statement):
+            verb, table, preposition, name = *found.groups()[:3], found[4][1:-1].replace("]]", "]")
+            assert (verb, preposition) in (("GRANT", "TO"), ("REVOKE", "FROM"))
+            self.execute(f"SELECT COUNT_BIG(*) FROM {table}")  # fails where there is no such table
+            others = [other for other in grants.get(table, []) if other != name]
+            grants[table] = sorted([*others, name]) if verb == "GRANT" else others
+        file.write_text(json.dumps(grants))
+        return [] if found else None
 
     def _sync(self):
         if (self._folder / "sync").exists():

@@ -78,6 +78,7 @@ _DATABRICKS_ADVICE = (
 class DatabricksHost(Host):
     advice = _DATABRICKS_ADVICE
     views_have_grants = True
+    has_unity_catalog = True
 
     def notebook_address(self, project: str, folder: str, path: str) -> str:
         return f"{folder.rstrip('/')}/{path}"

@@ -8,6 +8,7 @@ from ..host import Host
 class LocalHost(Host):
     progress_seconds = 0.2
     settle_seconds = 0
+    is_workspace = False
 
     def __init__(self, imitated: Host) -> None:
         super().__init__(imitated.notebook, imitated.utils)

@@ -1,7 +1,6 @@
 """What Databricks does to a notebook, or may. An Execution plugin that follows ../engine-plugin.py, with these options:
 
 estate           a JSON file with what Unity Catalog knows and open-source Spark does not, by "schema.name":
-                   grants   the [principal, privilege] of a view, which a replace takes away
                    foreign  the views that are somebody else's, which may be replaced but not altered
                    auto     the tables that are clustered automatically
 refusals         [pattern, error]: a statement that the pattern is found in fails with that text
@@ -46,9 +45,8 @@ class UnityCatalog:
 
     def __init__(self, spark, options):
         self._spark, self._execute, self._options = spark, spark.sql, options
+        spark.stand_in_estate = self._estate
         self._answers = {
-            rf"SHOW GRANTS ON VIEW {_NAME}": self._show_grants,
-            rf"GRANT [A-Z ]+ ON VIEW {_NAME} TO `(.+)`$": self._grant,
             rf"CREATE OR REPLACE VIEW {_NAME}": self._replace_view,
             rf"ALTER VIEW {_NAME} (AS\b)?": self._alter_view,
             r"SELECT last_altered FROM \S+\.information_schema\.tables "
@@ -72,22 +70,13 @@ class UnityCatalog:
         with _editing:
             file = Path(self._options["estate"])
             known = json.loads(file.read_text()) if file.exists() else {}
-            estate = {"grants": {}, "foreign": [], "auto": [], "altered": {}, **known}
+            estate = {"foreign": [], "auto": [], "altered": {}, **known}
             yield estate
             file.write_text(json.dumps(estate))
 
     @staticmethod
     def _rows(rows):
         return SimpleNamespace(collect=lambda: rows)
-
-    def _show_grants(self, _text, view):
-        with self._estate() as estate:
-            own = [(*grant, "TABLE", view) for grant in estate["grants"].get(view, [])]
-        return self._rows([("everyone", "SELECT", "SCHEMA", view.split(".")[0]), *own])
-
-    def _grant(self, text, view, principal):
-        with self._estate() as estate:
-            estate["grants"].setdefault(view, []).append([principal, text[len("GRANT ") : text.index(" ON ")]])
 
     def _replace_view(self, text, view):
         is_sticky = self._options.get("sticky_views") and self._spark.catalog.tableExists(view)
@@ -97,7 +86,6 @@ class UnityCatalog:
             if key.startswith("lakewright.") and f"'{key}'" not in text:
                 self._execute(f"ALTER VIEW {view} SET TBLPROPERTIES ('{key}' = '{value}')")
         with self._estate() as estate:
-            estate["grants"].pop(view, None)
             estate["altered"][view] = time.time()
 
     def _alter_view(self, text, view, query):

@@ -112,7 +112,7 @@ class DatabricksStandIn {
     return this.requests.filter(({ line, status }) => status === 200 && changes.test(line)).map(({ line }) => line);
   }
 
-  /** What Unity Catalog knows and Spark does not, as habits.py describes it. `changes` replace its keys. */
+  /** What Unity Catalog knows and Spark does not, as habits.py and governance.py describe it. `changes` replace its keys. */
   estate(changes = {}) {
     const known = existsSync(this.#estateFile) ? JSON.parse(readFileSync(this.#estateFile, "utf8")) : {};
     writeFileSync(this.#estateFile, JSON.stringify({ ...known, ...changes }));
@@ -154,6 +154,7 @@ class DatabricksStandIn {
         fileFaults(this.fileFaults),
         declaredPackages(task, settings),
         { file: join(import.meta.dirname, "habits.py"), options: { estate: this.#estateFile, ...this.habits } },
+        { file: join(import.meta.dirname, "governance.py"), options: { refusals: this.habits.refusals ?? [] } },
       ],
     });
   }

@@ -6,6 +6,7 @@ shortcuts                 by local folder, whether the shortcut's connection may
 executors_have_mount      otherwise only the driver has it
 loses_rows_in             a part of a work folder's path, where only the first row written through the mount arrives
 refuses_temp_view_writes  fails SQL that writes into a three-part name from a temporary view
+token                     what `getToken` gives for the audience pbi
 """
 
 import functools
@@ -108,6 +109,7 @@ def _refuse_temp_view_writes(spark):
 
 def prepare(namespace, options):
     fs = namespace["notebookutils"].fs
+    namespace["notebookutils"].credentials.getToken = {"pbi": options["token"]}.__getitem__
     _imitate_mount(namespace, fs, options)
     _imitate_shortcuts(fs, options["shortcuts"])
     if options["refuses_temp_view_writes"]:

@@ -74,6 +74,10 @@ class FabricStandIn {
   uncommitted = new Map();
   tokens = new Map();
   env = { FAB_TOKEN: this.issueToken("api"), FAB_TOKEN_ONELAKE: this.issueToken("onelake") };
+  /** What a notebook gets for the audience pbi. Power BI takes it too. */
+  notebookToken = this.issueToken("api");
+  /** By `schema.table`, why the SQL endpoint cannot read it. */
+  syncFailures = {};
   #servers = [];
 
   async start() {

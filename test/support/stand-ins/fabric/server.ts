@@ -7,6 +7,7 @@ import { itemRoutes } from "./item-routes.ts";
 import { jobRoutes } from "./job-routes.ts";
 import { answerOneLake } from "./onelake.ts";
 import { errorBody, Refusal, route, Violation } from "./replies.ts";
+import { endpointRoutes } from "./sql-endpoint.ts";
 import { hasSwagger, swaggerFaults } from "./swagger.ts";
 
 export async function listen(server) {
@@ -20,7 +21,7 @@ function answerApi(state, request) {
   // Livy is not in Microsoft's description.
   const faults = hasSwagger && !inner.path.includes("/livyapi/") ? swaggerFaults(inner) : [];
   if (faults.length > 0) throw new Violation(faults.join("; "));
-  return route({ ...itemRoutes, ...jobRoutes }, state, inner);
+  return route({ ...itemRoutes, ...jobRoutes, ...endpointRoutes }, state, inner);
 }
 
 function checkToken(state, { service, headers }) {

@@ -15,7 +15,10 @@ function habitsOf(state, lakehouse) {
     state.connections.get(target.adlsGen2.connectionId).mayDelete ?? true,
   ]);
   const places = { files: inLakehouse("Files"), cache: inLakehouse("mount"), shortcuts: Object.fromEntries(shortcuts) };
-  return { file: join(import.meta.dirname, "habits.py"), options: { ...state.habits, ...places } };
+  return {
+    file: join(import.meta.dirname, "habits.py"),
+    options: { ...state.habits, ...places, token: state.notebookToken },
+  };
 }
 
 async function execute(state, lakehouse, execution) {

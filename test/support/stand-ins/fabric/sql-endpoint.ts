@@ -2,6 +2,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { globSync } from "tinyglobby";
+import { ofType } from "./item-routes.ts";
+import { onlyFields, operation, Refusal } from "./replies.ts";
 
 const KNOWN_TYPE = /^(boolean|byte|short|integer|long|float|double|decimal\(.*|date|timestamp|string|binary)$/;
 
@@ -18,3 +20,18 @@ export function endpointTables(home) {
   }
   return tables;
 }
+
+export const endpointRoutes = {
+  "POST /workspaces/:workspace/sqlEndpoints/:id/refreshMetadata": (state, request) => {
+    onlyFields(request.json, "timeout", "recreateTables");
+    const lakehouse = ofType(state, "Lakehouse").find(({ sqlEndpoint }) => sqlEndpoint === request.id);
+    if (!lakehouse) throw new Refusal(404, "ItemNotFound");
+    const statusOf = (tableName) => {
+      const message = state.syncFailures[tableName];
+      if (message) return { tableName, status: "Failure", error: { errorCode: "SyncFailed", message } };
+      return { tableName, status: "Success", lastSuccessfulSyncDateTime: new Date().toISOString() };
+    };
+    const tables = () => Object.keys(state.endpointTables(lakehouse.displayName));
+    return operation(state, request, () => ({ value: tables().map(statusOf) }));
+  },
+};

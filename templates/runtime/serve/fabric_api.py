@@ -1,40 +1,38 @@
-"""The two things that publishing asks of Fabric's REST API."""
+"""What a run asks of Fabric's REST API: where a warehouse is, and a refresh of the SQL endpoint."""
 
-import json
+import re
 import threading
 from typing import Any
-from urllib.error import HTTPError
 from urllib.parse import quote
-from urllib.request import Request, urlopen
 
 from ..base.errors import StepError
 from ..run.entra import ServicePrincipal
 from ..run.step import Step
+from .rest_api import RestApi, pause_step
 
 _ONE_REFRESH_AT_A_TIME = threading.Lock()
-_FABRIC_ATTEMPTS = 6
 
 
-def pause_step(step: Step, seconds: float) -> None:
-    step.run.cancelled.wait(seconds)
-    step.check_may_write()
+def sync_status(table: str, statuses: list[Any]) -> Any:
+    """That of `schema.table` among those of a refresh; empty if it has none. Raises where its sync failed."""
+    named = {re.sub(r"[\[\]]", "", each["tableName"]).lower(): each for each in statuses}
+    status = named.get(table.lower()) or named.get(table.lower().partition(".")[2]) or {}
+    if status.get("status") == "Failure":
+        cause = (status.get("error") or {}).get("message", "it gives no reason")
+        raise StepError(f"The SQL endpoint cannot read {table}: {cause}")
+    return status
 
 
-class FabricApi:
-    def __init__(self, step: Step, principal: ServicePrincipal | None) -> None:
-        self._step = step
-        self._principal = principal
+class FabricApi(RestApi):
+    title = "Fabric"
+    resource = "https://api.fabric.microsoft.com"
+
+    def __init__(self, step: Step, principal: ServicePrincipal | None, key: str = "`publish`") -> None:
+        """`key` is where the user would name a principal."""
         self._details = step.run.settings.platform_details
-        self._base = self._details["api"].rstrip("/").removesuffix("/v1") + "/v1"
+        super().__init__(step, principal, self._details["api"].rstrip("/").removesuffix("/v1") + "/v1")
         self._workspace = f"workspaces/{self._details['workspace_id']}"
-
-    def token(self, resource: str) -> str:
-        run = self._step.run
-        if self._principal:
-            return self._principal.token(run, resource)
-        token = str(run.host.utils.credentials.getToken("pbi"))
-        run.hide(token)
-        return token
+        self._key = key
 
     @property
     def sign_in_advice(self) -> str:
@@ -45,8 +43,8 @@ class FabricApi:
                 "The tenant must also admit it to Fabric's APIs."
             )
         return (
-            "A service principal's notebook token does not cover warehouses: "
-            "give `publish` a tenant_id, client_id and client_secret. A user needs the Contributor role."
+            "A service principal's notebook token does not cover warehouses or the SQL endpoint: "
+            f"give {self._key} a tenant_id, client_id and client_secret. A user needs the Contributor role."
         )
 
     def find_warehouse(self, wanted: str) -> tuple[str, str]:
@@ -81,19 +79,3 @@ class FabricApi:
                 return self._call(f"{path}/result")[0]
             if state["status"] == "Failed":
                 raise StepError(f"Refreshing the SQL endpoint failed: {(state.get('error') or {}).get('message')}")
-
-    def _call(self, path: str, body: object = None, attempt: int = 1) -> tuple[Any, Any]:
-        token = self.token("https://api.fabric.microsoft.com")
-        request = Request(f"{self._base}/{path}", None if body is None else json.dumps(body).encode())
-        request.add_header("Content-Type", "application/json")
-        request.add_unredirected_header("Authorization", f"Bearer {token}")
-        try:
-            with urlopen(request, timeout=960) as reply:
-                return json.loads(reply.read() or "null"), reply.headers
-        except HTTPError as refusal:
-            if (refusal.code == 429 or refusal.code >= 500) and attempt < _FABRIC_ATTEMPTS:
-                pause_step(self._step, float(refusal.headers.get("Retry-After", 2**attempt)))
-                return self._call(path, body, attempt + 1)
-            advice = f" {self.sign_in_advice}" if refusal.code in (401, 403) else ""
-            cause = refusal.read().decode(errors="replace")[:300]
-            raise StepError(f"Fabric answered {refusal.code} to {path}: {cause}{advice}") from None
