@@ -21,7 +21,8 @@ def remembered_arrivals(run: Run) -> Arrivals:
 def update_arrivals(run: Run, watched: Mapping[str, float]) -> Arrivals:
     """Adds what this run has brought. Each of `watched`, which has its longest limit, has an entry afterwards."""
     known = remembered_arrivals(run)
-    for name in _bringers(map(vars, run.results.values()), run.settings.full_refresh or run.settings.force):
+    is_forced = run.settings.full_refresh or run.settings.force
+    for name in _bringers(map(vars, run.results.values()), is_forced, run.settings.var_overrides):
         known[name] = {"at": run.clock, "has_rows": True}
     if unknown := watched.keys() - known.keys():
         known.update(_search_results(run, unknown, max(watched[name] for name in unknown)))
@@ -31,21 +32,24 @@ def update_arrivals(run: Run, watched: Mapping[str, float]) -> Arrivals:
     return known
 
 
-def _bringers(steps: Iterable[Mapping[str, Any]], is_forced: bool) -> set[str]:
-    """A file counts even if it changes no row. Rows that a forced export only wrote again do not."""
+def _bringers(steps: Iterable[Mapping[str, Any]], is_forced: bool, overridden: Iterable[str]) -> set[str]:
+    """A file counts even if it changes no row. Rows that a forced export only wrote again do not, nor a backfill's."""
     found = set()
     for step in steps:
         has_file = any(file["outcome"] == "loaded" and file.get("loaded") for file in step["files"])
         has_changes = step["updated"] or step["inserted"] > (step["deleted"] if is_forced else 0)
         entity = STEPS.get(step["name"].split(".")[0])
-        if entity and (has_changes if entity.kind == "export" else entity.kind == "format" and has_file):
+        if entity is None or not set(entity.variables).isdisjoint(overridden):
+            continue
+        if has_changes if entity.kind == "export" else entity.kind == "format" and has_file:
             found.add(entity.name)
     return found
 
 
 def _learn_from_result(known: Arrivals, result: RunResult) -> None:
     at = result["started_at"]
-    for name in _bringers(result["steps"], result["full_refresh"]) if result["action"] == "run" else ():
+    steps = result["steps"] if result["action"] == "run" else []
+    for name in _bringers(steps, result["full_refresh"], result.get("vars", {})):
         if name not in known or not known[name]["has_rows"] or parse_time(known[name]["at"]) < parse_time(at):
             known[name] = {"at": at, "has_rows": True}
 

@@ -79,3 +79,10 @@ def test_an_interrupt_ends_the_run_in_good_order(run_project, monkeypatch, stop,
     monkeypatch.setattr(results.Recorder, "tick", tick)
     STEPS["first"].function = lambda step: (step.run.cancelled.wait(20), step.check_may_write())
     assert outcome(run_project()) == (status, {"first": "failed", "second": "skipped"})
+
+
+@pytest.mark.parametrize(("given", "error"), [({"x": 1}, "x is not among"), ({"n": "1"}, "n is a number")])
+def test_an_override_that_does_not_fit_the_deployment_runs_nothing(run_project, given, error):
+    result = run_project(vars={"n": 2}, var_overrides=given)
+    assert (outcome(result), result["vars"]) == (("failed", {}), given)
+    assert error in result["error"]
