@@ -30,7 +30,7 @@ export const notify = z.strictObject({
     })
     .refine(({ from, smtp }) => !smtp || from, "mail needs a sender\nAdd from: beside smtp:.")
     .optional()
-    .describe("One mail per run with rejected files or failed steps."),
+    .describe("One mail per run with rejected files, failed steps or late sources."),
   webhook: z
     .strictObject({ url: secret.describe("The secret that holds the webhook's URL.") })
     .optional()

@@ -57,7 +57,7 @@ class NotifySettingsWebhook(TypedDict):
 
 class NotifySettings(TypedDict, total=False):
     email: NotifySettingsEmail
-    """One mail per run with rejected files or failed steps."""
+    """One mail per run with rejected files, failed steps or late sources."""
     webhook: NotifySettingsWebhook
     """An incoming webhook of Teams or Slack."""
 

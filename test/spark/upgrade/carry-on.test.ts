@@ -292,6 +292,11 @@ describeUpgrade((old, setUp) => {
       );
     });
 
+    test("the rows of format 2 have details beside those of format 1", () => {
+      const formats = after.later.runs.map(({ format_version, details }) => `${format_version} ${details !== undefined}`);
+      expect(new Set(formats)).toEqual(new Set(["1 true", "2 true"]));
+    });
+
     test("it lists the runs of both releases, and the killed one once", () => {
       const runs = [before.first, before.second, before.third, before.rollback, before.killed];
       runs.push(after.first, after.rollback, after.second);
