@@ -2,7 +2,6 @@
 
 import type { Entity } from "../project/kinds/index.ts";
 import type { Project } from "../project/load-project.ts";
-import { personalOfStep } from "../project/personal/personal-columns.ts";
 import type { Notebook } from "./notebook.ts";
 import { Call, unlessEmpty } from "./python.ts";
 import { servedFacts } from "./served.ts";
@@ -12,6 +11,7 @@ import { dimensionStep } from "./steps/dimension.ts";
 import { exportStep } from "./steps/export.ts";
 import { factStep } from "./steps/fact.ts";
 import { formatStep, partStep, partsStep } from "./steps/format.ts";
+import { personalCall } from "./steps/personal.ts";
 import { seedStep } from "./steps/seed.ts";
 import type { StepSource } from "./steps/step-code.ts";
 import { tableStep } from "./steps/table.ts";
@@ -52,8 +52,7 @@ function compileStep(entity: Entity, project: Project): CompiledStep {
   };
   const hash = shortHash(JSON.stringify([facts, source.body, notebooks]));
   // Masking and serving change no row, so they are no part of the hash.
-  const masked = personalOfStep(project, entity);
-  const personal = masked && new Call("Personal", { all_but: masked.allBut }, [masked.columns]);
+  const personal = personalCall(entity, project);
   const freshness = entity.freshness && new Call("FreshnessLimits", { ...entity.freshness });
   const served = servedFacts(entity, project);
   const declaration = new Call(

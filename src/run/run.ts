@@ -1,7 +1,6 @@
 import type { RunResult } from "../contract/results.ts";
 import type { DeferredTarget, Overrides } from "../contract/settings.ts";
 import { UsageError } from "../errors.ts";
-import { platformOf } from "../platforms/index.ts";
 import { type TargetOptions, withWorkspace } from "../platforms/open-workspace.ts";
 import type { Workspace } from "../platforms/workspace.ts";
 import type { Variables } from "../project/entity.ts";
@@ -9,6 +8,7 @@ import type { Project } from "../project/load-project.ts";
 import { targetAsWritten } from "../project/resolve-target.ts";
 import type { Selection } from "../project/select.ts";
 import { blankResult, type FollowOptions, newRunId, orchestrate } from "./orchestrator.ts";
+import { tablesOfTarget } from "./other-target.ts";
 import { leftUndone, selectionOf } from "./selection.ts";
 import { typedVariables } from "./variables.ts";
 
@@ -58,15 +58,11 @@ export async function runOn(project: Project, workspace: Workspace, options: Run
   return orchestrate(project, workspace, overrides, options);
 }
 
-/** Where another target's tables are, as this one's Spark session names them. */
-function deferredTables(project: Project, { target: own }: Workspace, name: string): Promise<DeferredTarget> {
-  return withWorkspace(project, { target: name }, async (workspace) => {
-    const other = workspace.target;
-    const catalog = other.platform === own.platform && (await platformOf(own).deferTo(own, other, workspace));
-    if (catalog) return { ...catalog, schema_prefix: other.schema_prefix ?? "" };
-    throw new UsageError(
-      `${own.name} cannot read the tables of ${name}`,
-      "Defer to a target whose tables this one can read: on the same platform, and locally with the same home.",
-    );
-  });
+async function deferredTables(project: Project, workspace: Workspace, name: string): Promise<DeferredTarget> {
+  const tables = await tablesOfTarget(project, workspace, name);
+  if (tables) return tables;
+  throw new UsageError(
+    `${workspace.target.name} cannot read the tables of ${name}`,
+    "Defer to a target whose tables this one can read: on the same platform, and locally with the same home.",
+  );
 }

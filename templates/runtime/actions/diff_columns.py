@@ -61,7 +61,7 @@ def changes_of_columns(
     changes: list[DiffOfColumn] = []
     for name in (name for name in {**after, **before} if name not in left_out):
         new, old = after.get(name), before.get(name)
-        new_type, old_type = (field and field.dataType.simpleString() for field in (new, old))
+        new_type, old_type = (field.dataType.simpleString() if field else None for field in (new, old))
         if not new or not old:
             column = (new or before[name]).name
             changes.append(

@@ -4,7 +4,7 @@ import contextlib
 import logging
 from collections.abc import Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 PERSONAL_MASK = "[personal]"
 
@@ -18,6 +18,8 @@ class Personal:
     columns: list[str]
     all_but: list[str] | None = None
     """Where it cannot be told which: every column counts but these."""
+    at_source: dict[str, list[str]] = field(default_factory=dict)
+    """Of an export: by table, the source's columns that its definition marks."""
 
     def covers(self, column: str) -> bool:
         name = column.lower()

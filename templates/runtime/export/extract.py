@@ -49,6 +49,7 @@ class Extract:
             self._columns = self._dialect.query_columns(query, seen, lambda sql: job.database.fetch(step, sql))
         self._filters = [f"({job.database.user_sql(step, spec.where)})"] if spec.where else []
         self.transfers = self._plan_transfers(as_utc)
+        self._warn_of_stray_marks()
         self.keys = [self._transfer_of(name).name for name in spec.keys]
         self.mark = self._transfer_of(spec.watermark) if spec.watermark else None
         if self.mark:
@@ -63,6 +64,13 @@ class Extract:
         """When this changes, rows below the watermark may be missing from the table."""
         self.future: FutureRows | None = None
         """Known once the rows are copied."""
+
+    def _warn_of_stray_marks(self) -> None:
+        """A misspelt mark would leave its column unmasked."""
+        personal, known = self._step.definition.personal, {column.name.lower() for column in self._columns}
+        for name in personal.at_source.get(self._job.spec.table, []) if personal else []:
+            if name.lower() not in known:
+                self._step.warn(f"{name} is marked personal, but the source has no such column. Write its name there.")
 
     def _plan_transfers(self, as_utc: Callable[[str], bool]) -> list[Transfer]:
         spec = self._job.spec

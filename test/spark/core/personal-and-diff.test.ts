@@ -152,6 +152,6 @@ targets: { old: { platform: local, schema_prefix: old_ }, unused: { platform: lo
     },
   ]);
   expect(JSON.stringify(found)).not.toContain("canary");
-  expect(textsUnder(project.path("files")).filter(([, text]) => text.includes('gold.odd"'))).toEqual([]);
+  expect(textsUnder(project.path("files")).filter(([, text]) => text.includes("samples"))).toEqual([]);
   await expect(diff(project.load(), { against: "unused" })).rejects.toThrow("local cannot reach the tables of unused");
 });
