@@ -82,7 +82,10 @@ export function runText(result: RunResult, standing?: Standing): string {
   const outcome = outcomeWords(result);
   const color = outcome === result.status ? colorOf(outcome) : colors.yellow;
   const summary = `${title}: ${color(outcome)}${steps.length > 0 ? ` after ${result.seconds.toFixed(1)} s (${tally.join(", ")})` : ""}`;
-  const remarks = [...(result.error ? [result.error] : []), ...result.notes].map(printable);
+  const overridden = Object.entries(result.vars ?? {}).map(
+    ([name, value]) => `With ${name} = ${JSON.stringify(value)}`,
+  );
+  const remarks = [...overridden, ...(result.error ? [result.error] : []), ...result.notes].map(printable);
   const warehouse = standing ? standingLines(standing, result) : [];
   return [
     ...table,

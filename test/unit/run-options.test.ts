@@ -31,16 +31,26 @@ test.each([
   [["strict=yes"], /true or false/],
   [["from=2026-02-30"], /is a date/],
 ])("%s is refused", (flags, message) => {
-  expect(() => typed(...flags)).toThrow(expect.objectContaining({ exitCode: 2, message: expect.stringMatching(message) }));
+  expect(() => typed(...flags)).toThrow(
+    expect.objectContaining({ exitCode: 2, message: expect.stringMatching(message) }),
+  );
 });
 
 test("--resume keeps both options, and notebooks that would pass over them are not started", async () => {
-  const { standIn, project, on, deploy } = await site({ target: { warehouse_id: undefined }, yaml: "vars: { days: 3 }" });
+  const { standIn, project, on, deploy } = await site({
+    target: { warehouse_id: undefined },
+    yaml: "vars: { days: 3 }",
+  });
   const requests = [];
   standIn.execute = async ({ parameters }) => {
     const request = JSON.parse(parameters.overrides);
     requests.push(request);
-    writeResult(standIn, parameters.run_id, { status: "failed", steps: [], vars: request.var_overrides, requeue: request.requeue });
+    writeResult(standIn, parameters.run_id, {
+      status: "failed",
+      steps: [],
+      vars: request.var_overrides,
+      requeue: request.requeue,
+    });
   };
   await deploy();
   await run(project.load(), { ...on, vars: { days: "9" }, requeue: true });
@@ -55,7 +65,11 @@ test("--resume keeps both options, and notebooks that would pass over them are n
 
 const withFreshness = (freshness) =>
   new TestProject({
-    "models/formats/wire.yml": JSON.stringify({ freshness, type: "json", parts: { one: { json: { records: "a" }, columns: { id: "int" } } } }),
+    "models/formats/wire.yml": JSON.stringify({
+      freshness,
+      type: "json",
+      parts: { one: { json: { records: "a" }, columns: { id: "int" } } },
+    }),
     "models/exports/erp.yml": JSON.stringify({ freshness, url: "jdbc:derby:memory:erp", tables: ["APP.T"] }),
   });
 

@@ -53,7 +53,7 @@ def _freshness_of(run: Run, name: str, limits: FreshnessLimits, arrival: Arrival
 
 def _length_of_time(seconds: int) -> str:
     """In its largest unit and the next, as in 1d 2h."""
-    parts = []
+    parts: list[str] = []
     for unit, size in _TIME_UNITS:
         count, seconds = divmod(seconds, size)
         if count or parts:

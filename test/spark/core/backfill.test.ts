@@ -3,7 +3,12 @@ import { expect, test } from "vitest";
 import { exitCodeOf } from "../../../src/run/result.ts";
 import { land, projectOf, rowsOf } from "../intake/landing.ts";
 
-const stock = (qty, more = {}) => ({ keys: ["id"], bad_rows: { quarantine: "80%" }, columns: { id: "int", qty }, ...more });
+const stock = (qty, more = {}) => ({
+  keys: ["id"],
+  bad_rows: { quarantine: "80%" },
+  columns: { id: "int", qty },
+  ...more,
+});
 const AWKWARD = "x' OR '1'='1 \\ {{ y }}";
 
 test("a mended format takes rows out of quarantine, a variable holds for one run, and silence fails a run", async () => {
@@ -31,7 +36,12 @@ test("a mended format takes rows out of quarantine, a variable holds for one run
       label: "SELECT * FROM gold.labelled",
       logged: "SELECT get_json_object(details, '$.vars.label') FROM lakewright.runs",
     }),
-  ).toEqual({ stock: ["1|1", "2|-", "3|30"], left: ["stock_1.csv|5|4,many"], label: [AWKWARD], logged: ["-", AWKWARD] });
+  ).toEqual({
+    stock: ["1|1", "2|-", "3|30"],
+    left: ["stock_1.csv|5|4,many"],
+    label: [AWKWARD],
+    logged: ["-", AWKWARD],
+  });
 
   await project.runOk({ select: ["labelled"] });
   expect(await project.rows("SELECT * FROM gold.labelled")).toEqual([["usual"]]);

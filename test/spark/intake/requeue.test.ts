@@ -102,7 +102,10 @@ wide("order_by and column rules decide, and a file that is gone or a check that 
     checked: { bad_rows, load: "append", columns: { id: "int", v }, checks: [{ unique: ["id"] }] },
   }));
   for (const name of ["timed", "ruled"])
-    land(project, { [`${name}_1.csv`]: "id,at,v\n1,5,50\n2,1,10\n3,1,1\n", [`${name}_2.csv`]: "id,at,v\n1,2,2\n2,2,\n" });
+    land(project, {
+      [`${name}_1.csv`]: "id,at,v\n1,5,50\n2,1,10\n3,1,1\n",
+      [`${name}_2.csv`]: "id,at,v\n1,2,2\n2,2,\n",
+    });
   land(project, { "gone.csv": "v\n1\n10\n", "checked.csv": "id,v\n1,1\n1,10\n" });
   await project.runOk();
   rmSync(project.path("files/processed/loaded/gone.csv"));

@@ -293,7 +293,9 @@ describeUpgrade((old, setUp) => {
     });
 
     test("the rows of format 2 have details beside those of format 1", () => {
-      const formats = after.later.runs.map(({ format_version, details }) => `${format_version} ${details !== undefined}`);
+      const formats = after.later.runs.map(
+        ({ format_version, details }) => `${format_version} ${details !== undefined}`,
+      );
       expect(new Set(formats)).toEqual(new Set(["1 true", "2 true"]));
     });
 
