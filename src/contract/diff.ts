@@ -16,7 +16,7 @@ export const DiffTable = z.strictObject({
   table: z.string().describe("schema.table, which may end in *."),
   keys: names,
   was: z.record(z.string(), names).describe("By column, its earlier names."),
-  personal: names,
+  personal: names.nullable().describe("Null where not even an error can hold a personal value."),
   personal_all_but: names.nullable(),
   surrogate_key: z.string().nullable(),
   unknown_key: z.int(),

@@ -41,13 +41,32 @@ export function personalOfStep(project: Project, entity: Entity): PersonalSet | 
     "load" in writer ? writer.load.table : writer.writes.map(({ name }) => name),
   );
   const own = unionOf(...tables.map((table) => inTable(known, table)));
-  const read = writers.flatMap(({ reads }) => reads).map(({ name }) => inTable(known, name));
-  if (![own, ...read].some(hasPersonal)) return undefined;
+  const reads = writers.flatMap((writer) => writer.reads);
+  if (!hasPersonal(own) && !reads.some(({ name }) => touchesPersonal(project, name))) return undefined;
   // A source's errors and watermarks use its own names for the columns.
   const atSource = entity.kind === "export" ? entity.tables.flatMap(({ personal = [] }) => personal) : [];
   const found = writers.flatMap((writer) => ("checks" in writer ? writer.checks : []));
   const queried = found.flatMap((check) => (check.rule === "no_rows" ? fromQuery(check.query, known) : []));
   return unionOf(own, ...queried, { columns: [...atSource, ...namesOfMembers(entity, known)] });
+}
+
+/** Whether an error in reading a table can quote a personal value. A view's SQL runs when it is read. */
+export function touchesPersonal(project: Project, table: string): boolean {
+  const known = followMarks(project);
+  if (known.size === 0) return false;
+  const reached = new Set([table]);
+  for (const name of reached) {
+    if (hasPersonal(inTable(known, name))) return true;
+    for (const entity of project.entities.filter((other) => mayMakeView(other, name)))
+      for (const read of entity.reads) reached.add(read.name);
+  }
+  return false;
+}
+
+function mayMakeView(entity: Entity, table: string): boolean {
+  if (!("stage" in entity)) return false;
+  const isView = entity.kind === "table" && Boolean(entity.isView);
+  return standsFor(entity.source, table) ? entity.stage.form !== "none" : isView && standsFor(entity.load.table, table);
 }
 
 /** A lookup's error names the members that fit by the dimension's own columns. */

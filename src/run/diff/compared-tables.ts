@@ -8,7 +8,7 @@ import type { Entity } from "../../project/kinds/index.ts";
 import type { Project } from "../../project/load-project.ts";
 import { filledBy, lookupsOf } from "../../project/models/lookups.ts";
 import { hasName } from "../../project/models/names.ts";
-import { personalColumns } from "../../project/personal/personal-columns.ts";
+import { personalColumns, touchesPersonal } from "../../project/personal/personal-columns.ts";
 import { isPersonal, unionOf } from "../../project/personal/personal-set.ts";
 
 /** `chosen` are names of steps, or null for all. */
@@ -33,8 +33,9 @@ export function comparedTables(
 
 function plainTable(project: Project, table: string, keys: string[], morePersonal: string[] = []): DiffTable {
   const { columns, allBut } = unionOf(personalColumns(project, table), { columns: morePersonal });
+  const personal = columns.length > 0 || touchesPersonal(project, table) ? columns : null;
   return {
-    ...{ table, keys, was: {}, personal: columns, personal_all_but: allBut ?? null },
+    ...{ table, keys, was: {}, personal, personal_all_but: allBut ?? null },
     ...{ surrogate_key: null, unknown_key: -1, versions: null, points_at: {} },
   };
 }

@@ -38,8 +38,7 @@ def plan_diff(run: Run) -> list[StepDefinition]:
 
 
 def _personal_of(spec: DiffTable) -> Personal | None:
-    has_any = spec["personal"] or spec["personal_all_but"] is not None
-    return Personal(spec["personal"], spec["personal_all_but"]) if has_any else None
+    return None if spec["personal"] is None else Personal(spec["personal"], spec["personal_all_but"])
 
 
 def _diff_table(step: Step, spec: DiffTable, here: TargetTables, there: TargetTables) -> None:

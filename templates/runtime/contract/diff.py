@@ -21,7 +21,8 @@ class DiffTable(TypedDict):
     keys: list[str]
     was: dict[str, list[str]]
     """By column, its earlier names."""
-    personal: list[str]
+    personal: list[str] | None
+    """Null where not even an error can hold a personal value."""
     personal_all_but: list[str] | None
     surrogate_key: str | None
     unknown_key: int

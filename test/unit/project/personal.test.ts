@@ -50,6 +50,8 @@ lookups: { born_key: { dimension: day, match: { date: born } } }`,
     "models/facts/f.sql": "SELECT 1 AS ref, 2 AS amount",
     "models/facts/f.yml": "lookups: { d_key: { dimension: d, match: { id: ref }, carry: { born: birthday } } }",
     "models/tables/towns.sql": "SELECT town FROM silver.person",
+    "models/tables/towns.yml": "load: view",
+    "models/tables/below.sql": "TABLE gold.towns",
     "models/tables/checked.sql": "SELECT 1 AS id",
     "models/tables/checked.yml": "checks: [{ no_rows: SELECT name AS culprit FROM silver.person }]",
     "models/tables/apart.sql": "SELECT 'x' AS name",
@@ -62,6 +64,7 @@ lookups: { born_key: { dimension: day, match: { date: born } } }`,
   expect(personalColumns(project, "gold.coded")).toEqual({ columns: [], allBut: ["id"] });
   expect(stepOf(project, "f")).toEqual({ columns: ["birthday", "valid_from", "who"] });
   expect(stepOf(project, "checked")).toEqual({ columns: ["culprit"] });
+  expect(stepOf(project, "below")).toEqual({ columns: [] });
   expect([stepOf(project, "towns"), stepOf(project, "apart")]).toEqual([{ columns: [] }, undefined]);
 });
 
