@@ -3,7 +3,7 @@ import type { SqlHole } from "../../contract/serving.ts";
 import type { Location, Report } from "../diagnostics.ts";
 import type { Variables } from "../entity.ts";
 import { parseQuery, type SqlPart } from "../sql/parse-query.ts";
-import { isCode, SqlFault, tokenize } from "../sql/tokens.ts";
+import { isCode, SqlFault, type Token, tokenize } from "../sql/tokens.ts";
 
 export type SqlPiece = string | SqlHole;
 
@@ -30,13 +30,31 @@ export function readAfterSql(
     const tokens = tokenize(text.trim().replace(/;$/, ""));
     if (tokens.some((token) => isCode(token) && token.text === ";"))
       throw new SqlFault(0, "sql holds one statement", "Give each statement its own - sql: line.");
-    const { parts } = parseQuery(tokens, { source: NO_TABLE, target, vars, locate: () => at, report });
+    const context = { source: NO_TABLE, target, vars, locate: () => at, report };
+    const parts = commandAndQuery(tokens).flatMap((half) => parseQuery(half, context).parts);
     return joinTexts(withWrittenTables(parts).map((part) => pieceOf(part, target)));
   } catch (error) {
     if (!(error instanceof SqlFault)) throw error;
     report(at, error.message, error.hint);
     return [];
   }
+}
+
+/** Cuts a statement such as INSERT … SELECT where its query starts, as only a query's tables can be found in full. */
+function commandAndQuery(tokens: Token[]): Token[][] {
+  let depth = 0;
+  const outermost = tokens.filter(isCode).filter(({ text }) => {
+    if (text === ")") depth--;
+    return text === "(" ? depth++ === 0 : depth === 0;
+  });
+  const words = outermost.map(({ text }) => text.toLowerCase());
+  const start = words.findIndex(
+    (word, at) => word === "select" || (word === "with" && /^recursive | (as|\()$/.test(`${words[at + 1]} ${words[at + 2]}`)),
+  );
+  if (start >= 0 && words.some((word, at) => at > start && word === "insert" && /^(into|overwrite)$/.test(words[at + 1] ?? "")))
+    throw new SqlFault(0, "an INSERT must start its statement", "Write INSERT INTO <table> WITH … SELECT ….");
+  const cut = start < 0 ? tokens.length : tokens.indexOf(outermost[start] as Token);
+  return [tokens.slice(0, cut), tokens.slice(cut)];
 }
 
 /** Finds the `schema.table` after a word such as INTO or OPTIMIZE. Each text part is one token. */
@@ -49,12 +67,14 @@ function withWrittenTables(parts: SqlPart[]): SqlPart[] {
   const found: SqlPart[] = [];
   const words: string[] = [];
   for (let index = 0; index < parts.length; index++) {
-    const [schema, table, text = ""] = [identifierAt(index), identifierAt(index + 2), texts[index]];
-    const isTwoParts = schema && table && texts[index + 1] === "." && ![".", "{}"].includes(texts[index + 3] ?? "");
+    const part = parts[index] as SqlPart;
+    const start = index + (part.type === "value" && part.of.type === "catalog_name" && texts[index + 1] === "." ? 2 : 0);
+    const [schema, table, text = ""] = [identifierAt(start), identifierAt(start + 2), texts[index]];
+    const isTwoParts = schema && table && texts[start + 1] === "." && ![".", "{}"].includes(texts[start + 3] ?? "");
     if (isTwoParts && BEFORE_A_TABLE.test(words.slice(-3).join(" "))) {
       found.push({ type: "table", name: `${schema}.${table}` });
-      index += 2;
-    } else found.push(parts[index] as SqlPart);
+      index = start + 2;
+    } else found.push(part);
     if (!/^(\s|--|\/\*)/.test(text)) words.push(text);
   }
   return found;

@@ -39,7 +39,7 @@ def release_keys(step: Step, table: str) -> None:
     estate.settled["keys"].update(dict.fromkeys(list(estate.settled["keys"]), ""))  # others' foreign keys go with it
     if estate.given(table) is not None and step.run.catalog.describe(table):
         with warning_of_refusal(step.run, f"The keys of {table} were not taken off"):
-            _drop_constraints(step.run, table, _stored_constraints(step.run, [table]), ())
+            _drop_constraints(step.run, table, stored_constraints(step.run, [table]), ())
 
 
 @contextlib.contextmanager
@@ -50,7 +50,7 @@ def warning_of_refusal(run: Run, what: str) -> Iterator[None]:
         run.notes.append(run.redact(f"Warning: {what.replace('`', '')}: {run.host.explain(error)}"))
 
 
-def _stored_constraints(run: Run, tables: Iterable[str]) -> Constraints:
+def stored_constraints(run: Run, tables: Iterable[str]) -> Constraints:
     catalog = run.settings.catalog_name
     schemas = ", ".join(map(sql_literal, sorted({table.lower().split("`.`")[1] for table in tables})))
     stored: Constraints = {}
@@ -114,10 +114,10 @@ def _keys_fingerprint(run: Run, table: ServedTable) -> str | None:
 def _reconcile_keys(run: Run, tables: list[ServedTable]) -> None:
     wanted = {table.address: _wanted_constraints(run, table) for table in tables}
     parents = {parent[0] for keys in wanted.values() for _, parent in keys.values() if parent}
-    stored = _stored_constraints(run, {*wanted, *parents})
+    stored = stored_constraints(run, {*wanted, *parents})
     estate_of(run).note({address: {} for address, keys in wanted.items() if keys})
     if [address for address in wanted if _drop_constraints(run, address, stored, wanted[address])]:
-        stored = _stored_constraints(run, {*wanted, *parents})
+        stored = stored_constraints(run, {*wanted, *parents})
 
     def has_primary_key(address: str) -> bool:
         return "PRIMARY KEY" in stored.get(address.lower(), {}).values()

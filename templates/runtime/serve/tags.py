@@ -33,7 +33,7 @@ def _tag_personal_columns(run: Run, performed: list[StepDefinition]) -> list[Ste
     if due:
         settled.update(dict.fromkeys(due, ""))
         with warning_of_refusal(run, "No personal column was tagged"):
-            tagged = _tagged_columns(run)
+            tagged = personal_tags(run)
             estate_of(run).note({address: {} for address, table in due.items() if _personal_columns(table)})
             THREADS.map(lambda table: _set_tags(run, table, tagged), due.values(), run.settings.parallelism)
     return []
@@ -42,7 +42,7 @@ def _tag_personal_columns(run: Run, performed: list[StepDefinition]) -> list[Ste
 CLOSING_STEPS.append(_tag_personal_columns)
 
 
-def _tagged_columns(run: Run) -> dict[str, set[str]]:
+def personal_tags(run: Run) -> dict[str, set[str]]:
     """By table. All is in lower case."""
     catalog, tagged = run.settings.catalog_name, dict[str, set[str]]()
     for schema, table, column in run.spark.sql(

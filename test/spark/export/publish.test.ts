@@ -6,6 +6,7 @@ import { withWorkspace } from "../../../src/platforms/open-workspace.ts";
 import { orchestrate } from "../../../src/run/orchestrator.ts";
 import { PluggedProject } from "../../support/databases/project.ts";
 import { tsqlPackages } from "../../support/databases/tsql.ts";
+import { RUNS_LONG_TESTS } from "../../support/project.ts";
 
 const PRINCIPAL = "tenant_id: t1, client_id: c1, client_secret: { secret: publisher }";
 const project = new PluggedProject({
@@ -133,6 +134,24 @@ test("a table that lost all its rows is published with a warning", async () => {
   project.write({ "models/tables/sale.sql": rows });
   expect(sale.notes).toContain("Warning: gold.sale has no rows, so mart.Sale]s in the warehouse was emptied.");
   expect(published()["mart.Sale]s"]).toEqual([]);
+});
+
+test.runIf(RUNS_LONG_TESTS)("grants are given in the warehouse, again to a new table, and taken back", async () => {
+  const [definition, rows] = ["yml", "sql"].map((ending) => project.read(`models/tables/sale.${ending}`));
+  const granted = async (files) => {
+    project.write(files);
+    const steps = await runOnFabric(["sale"]);
+    expect([steps.sale.error, steps["table grants"].error]).toEqual([null, null]);
+    return JSON.parse(project.read("warehouse/grants.json"))["[mart].[Sale]]s]"];
+  };
+  const readers = { "models/tables/sale.yml": `${definition}\ngrants: { select: ["a]; --"] }` };
+  expect(await granted(readers)).toEqual(["a]; --"]);
+  expect(await granted({ "models/tables/sale.sql": rows.replace("*", "*, 1 AS more") })).toEqual(["a]; --"]);
+  expect(writes()).toContain("DROP TABLE [mart].[Sale]]s]");
+  project.write({ "warehouse/grants.json": JSON.stringify({ "[mart].[Sale]]s]": ["a]; --", "by hand"] }) });
+  expect(await granted({ "models/tables/sale.yml": definition })).toEqual(["by hand"]);
+  project.write({ "models/tables/sale.sql": rows });
+  await project.sql("DROP TABLE gold.sale");
 });
 
 test("another's table needs adopt, and must be wide enough", async () => {
