@@ -49,9 +49,13 @@ function commandAndQuery(tokens: Token[]): Token[][] {
   });
   const words = outermost.map(({ text }) => text.toLowerCase());
   const start = words.findIndex(
-    (word, at) => word === "select" || (word === "with" && /^recursive | (as|\()$/.test(`${words[at + 1]} ${words[at + 2]}`)),
+    (word, at) =>
+      word === "select" || (word === "with" && /^recursive | (as|\()$/.test(`${words[at + 1]} ${words[at + 2]}`)),
   );
-  if (start >= 0 && words.some((word, at) => at > start && word === "insert" && /^(into|overwrite)$/.test(words[at + 1] ?? "")))
+  if (
+    start >= 0 &&
+    words.some((word, at) => at > start && word === "insert" && /^(into|overwrite)$/.test(words[at + 1] ?? ""))
+  )
     throw new SqlFault(0, "an INSERT must start its statement", "Write INSERT INTO <table> WITH … SELECT ….");
   const cut = start < 0 ? tokens.length : tokens.indexOf(outermost[start] as Token);
   return [tokens.slice(0, cut), tokens.slice(cut)];
@@ -68,7 +72,8 @@ function withWrittenTables(parts: SqlPart[]): SqlPart[] {
   const words: string[] = [];
   for (let index = 0; index < parts.length; index++) {
     const part = parts[index] as SqlPart;
-    const start = index + (part.type === "value" && part.of.type === "catalog_name" && texts[index + 1] === "." ? 2 : 0);
+    const start =
+      index + (part.type === "value" && part.of.type === "catalog_name" && texts[index + 1] === "." ? 2 : 0);
     const [schema, table, text = ""] = [identifierAt(start), identifierAt(start + 2), texts[index]];
     const isTwoParts = schema && table && texts[start + 1] === "." && ![".", "{}"].includes(texts[start + 3] ?? "");
     if (isTwoParts && BEFORE_A_TABLE.test(words.slice(-3).join(" "))) {

@@ -3,6 +3,7 @@
 from ..base.hosts.detect import host_and_settings
 from ..contract.probe import ProbeRequest
 from ..run.context import Run
+from .catalog_probes import probe_keys_and_tags
 from .compute_probes import (
     probe_checkpoint,
     probe_drivers,
@@ -56,6 +57,7 @@ _PROBES = [
     Probe("commit metadata", probe_write_ids, _REPORT_IT, "table writes"),
     Probe("commit time", probe_commit_time, _REPORT_IT, "table writes"),
     Probe("Delta", probe_delta, "Set spark.lakewright.readDeltaLog to false on the compute.", "table writes"),
+    Probe("keys and tags", probe_keys_and_tags, f"`grants` cannot work. {_REPORT_IT}", "table writes"),
     Probe("old dates", probe_old_dates, _REPORT_IT, "table writes"),
     Probe("landed file", probe_landed_file, f"No format can load. {_REPORT_IT}", "table writes"),
     Probe("child notebook", probe_child_notebook, f"Only stages in Python need one. {_REPORT_IT}", "job rights"),

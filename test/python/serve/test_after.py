@@ -16,7 +16,9 @@ REFRESH = {"does": "semantic_model", "model": "Sales", "file": "x.yml"}
 def play(workspace, monkeypatch):
     """Takes each entity's status and its table's version, and gives the outcome of the refresh, if it has one."""
     for name in "ab":
-        monkeypatch.setitem(STEPS, name, StepDefinition(name, print, writes=[f"gold.{name}"], served={"after": [REFRESH]}))
+        monkeypatch.setitem(
+            STEPS, name, StepDefinition(name, print, writes=[f"gold.{name}"], served={"after": [REFRESH]})
+        )
     monkeypatch.setattr(after, "refresh_semantic_model", lambda *_: None)
 
     def play(is_cut_short=False, **steps):
