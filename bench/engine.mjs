@@ -56,7 +56,7 @@ export async function useEngine(kind) {
 
 export async function restartEngine(kind = engine.kind) {
   await stopEngine();
-  if (!existsSync(CLASSES)) await compileClasses();
+  if (!existsSync(CLASSES)) await prepareEngine();
   engine = { kind, ...(await STARTS[kind]()) };
   await inEngine("storage.totals"); // which puts the classes within the engine's reach
 }
@@ -66,8 +66,10 @@ export async function stopEngine() {
   engine = undefined;
 }
 
-async function compileClasses() {
-  const { installEngine } = await bundled("src/platforms/local/launch.ts");
+async function prepareEngine() {
+  const { installEngine, installPackages } = await bundled("src/platforms/local/launch.ts");
+  const { PYARROW } = await bundled("src/project/formats/file-types/parquet.ts");
+  await installPackages("4.1", [PYARROW], console.error); // an engine that an earlier release set up lacks it
   const { python, jars } = await installEngine("4.1", console.error);
   const spark = execFileSync(python, ["-c", "import pyspark; print(pyspark.__path__[0], end='')"]);
   const classPath = [`${spark}/jars/*`, ...jars].join(":");

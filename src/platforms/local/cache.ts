@@ -45,7 +45,8 @@ export async function pythonEnvironment(
 ): Promise<string> {
   const folder = await makeOnce(cachePath(name), async (draft) => {
     const python = findPython();
-    say(`Installing ${packages.join(", ")} in ${cachePath(name)}. This happens once and may take a few minutes.`);
+    const names = packages.map((requirement) => requirement.split(";")[0]);
+    say(`Installing ${names.join(", ")} in ${cachePath(name)}. This happens once and may take a few minutes.`);
     await runStep(python, ["-m", "venv", draft], say, "On Debian and Ubuntu, install the python3-venv package.");
     await pipInstall(join(draft, "bin", "python"), packages, say);
   });
@@ -58,16 +59,18 @@ export async function pythonEnvironment(
  */
 export async function addPackage(python: string, needed: PythonPackage, say: Say): Promise<void> {
   const [environment, requirement] = [resolve(python, "../.."), requirementOf(needed)];
+  const [version = ""] = await readdir(join(environment, "lib"));
+  const placeOf = (name: string) => join(environment, "lib", version, "site-packages", name);
+  const isInstalledThere = (name: string) => lstatSync(placeOf(name), { throwIfNoEntry: false })?.isDirectory();
+  if (isInstalledThere(needed.name)) return;
   const folder = await makeOnce(join(environment, "added", requirement), async (draft) => {
     say(`Installing ${requirement} in ${environment}. This happens once.`);
     await pipInstall(python, ["--target", draft, requirement], say);
   });
-  const [version = ""] = await readdir(join(environment, "lib"));
   for (const name of await readdir(folder)) {
-    const link = join(environment, "lib", version, "site-packages", name);
+    const link = placeOf(name);
     const target = relative(dirname(link), join(folder, name));
-    const isUsersOwn = lstatSync(link, { throwIfNoEntry: false })?.isDirectory();
-    if (isUsersOwn || (await readlink(link).catch(() => "")) === target) continue;
+    if (isInstalledThere(name) || (await readlink(link).catch(() => "")) === target) continue;
     const draft = draftOf(link);
     await symlink(target, draft);
     await rename(draft, link);

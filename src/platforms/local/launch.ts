@@ -9,6 +9,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { LakewrightError } from "../../errors.ts";
 import { packagePath } from "../../package.ts";
 import type { PythonPackage } from "../../project/formats/file-types/file-type.ts";
+import { PYARROW } from "../../project/formats/file-types/parquet.ts";
+import { requirementOf } from "../../project/formats/packages.ts";
 import type { Say } from "../../say.ts";
 import { addPackage, cachedJar, cachePath, jarPath, pythonEnvironment } from "./cache.ts";
 import { Engine } from "./engine.ts";
@@ -55,8 +57,12 @@ export async function installPackages(spark: SparkVersion, packages: PythonPacka
   for (const needed of packages) await addPackage(await enginePython(SPARK_RELEASES[spark], say), needed, say);
 }
 
+/** Both platforms ship it, and large CSV files are read faster with it. It has no wheels for a later Python. */
+const WITH_PYARROW = `${requirementOf(PYARROW)}; python_version < "3.15"`;
+
 export function enginePython(release: SparkRelease, say: Say): Promise<string> {
-  return pythonEnvironment(environmentOf(release), [`pyspark==${release.pyspark}`], () => findPython(release), say);
+  const packages = [`pyspark==${release.pyspark}`, WITH_PYARROW];
+  return pythonEnvironment(environmentOf(release), packages, () => findPython(release), say);
 }
 
 /** The home's running engine, or else a new one. */

@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { type FileType, spellingFields } from "./file-type.ts";
 
+export const PYARROW = { name: "pyarrow", version: "22.0.0" };
+
 export const parquet: FileType = {
   label: "Parquet",
   summary: "parquet",
@@ -8,7 +10,7 @@ export const parquet: FileType = {
   sampleHint: "It must be one whole Parquet file.",
   dialect: z.strictObject(spellingFields).describe("How the texts in a Parquet file are written."),
   dialectClass: "FileDialect",
-  package: { name: "pyarrow", version: "22.0.0" },
+  package: PYARROW,
   isNested: true,
   hasBinary: true,
 };
