@@ -4,11 +4,9 @@ import type { ColumnLineage, Lineage } from "../verify/lineage/lineage.ts";
 import { firstFew, plural } from "../wording.ts";
 import { alignColumns, colors, printable } from "./output.ts";
 
-const HOW: Record<string, string> = { count: "counted", group: "grouping", named: "named only" };
-
 const MAX_NAMES_IN_LINE = 3;
 
-export const howText = (ways: string[]): string => [...new Set(ways)].map((how) => HOW[how] ?? how).join(", ");
+export const howText = (ways: string[]): string => [...new Set(ways)].join(", ");
 
 const hows = (edges: Edge[]) => howText(edges.map(({ how }) => how));
 
@@ -21,6 +19,11 @@ function sourceText({ kind, name, place, entity }: Source): string {
 }
 
 const unknownLine = ({ table, entity, reason }: Unknown) => `  unknown: ${table} (${entity}): ${reason}`;
+
+const unknownOrigin = (unknown: Unknown) => [
+  unknownLine(unknown),
+  ...unknown.reads.map((table) => `    perhaps from ${table}`),
+];
 
 function section(title: string, lines: string[], otherwise?: string): string[] {
   if (lines.length === 0 && !otherwise) return [];
@@ -35,7 +38,7 @@ export function lineageText(lineage: Lineage): string {
     ...section("Columns", columnLines(columns ?? [])),
     ...section(
       "Comes from",
-      [...above, ...unknown.upstream.map(unknownLine)],
+      [...above, ...unknown.upstream.flatMap(unknownOrigin)],
       columns ? undefined : "a table from outside the project",
     ),
     ...section(

@@ -109,15 +109,17 @@ class GraphBuilder {
     this.#addPublished(entity, own);
   }
 
-  /** A notebook is taken to read what it says that it depends on. */
+  /** A notebook, or a query that hides what it reads, is taken to read what it says that it depends on. */
   #inputsOf({ name, stage, source }: Staged, stages: QueryEdges[]): string[] {
     if (stage.form === "none") return [source];
-    if (stage.form !== "notebook") return distinct(stages.flatMap(({ reads }) => reads));
+    const named = stages.flatMap(({ reads, edges }) => [...reads, ...edges.map(({ from }) => from.table)]);
+    const isSeen = stage.form !== "notebook" && (stage.query.readsOnlyTables || stages.every(({ unseen }) => !unseen));
+    if (isSeen) return distinct(named);
     const { entities, graph } = this.#project;
     const needed = entities.filter((other) => graph[name]?.needs.includes(other.name));
     const declared = entities.find((other) => other.name === name)?.dependsOn.map((it) => it.name.toLowerCase()) ?? [];
     const written = needed.flatMap((other) => ("load" in other ? other.load.table : other.writes.map((it) => it.name)));
-    return distinct([...written, ...declared.filter((table) => table.includes("."))]);
+    return distinct([...named, ...written, ...declared.filter((table) => table.includes("."))]);
   }
 
   #addPublished({ name, load, publish }: Staged, own: GraphTable): void {

@@ -26,6 +26,8 @@ tables: [{ name: hr.staff, keys: [no] }, { name: hr.pay, columns: [no, Sum], ren
   "models/tables/wages.sql": "SELECT wage * 12 AS yearly FROM bronze.hr_pay",
   "models/tables/scored.py": "write_stage(spark.table('silver.o'))",
   "models/tables/scored.yml": "depends_on: [o]",
+  "models/tables/hidden.sql": "SELECT * FROM IDENTIFIER('gold' || '.wages')",
+  "models/tables/hidden.yml": "depends_on: [wages]",
   "models/tables/best.sql": "SELECT * FROM gold.scored",
   "models/tables/people.sql": "SELECT p.*, zone FROM silver.p JOIN silver.region ON town = city",
   "models/tables/people.yml": "load: view",
@@ -108,6 +110,7 @@ test("what cannot be seen is unknown, and never unused", async () => {
   const amount = await ask("o.amount");
   expect(amount.unknown.downstream).toMatchObject([{ table: "gold.scored", reason: "its stage is a notebook" }]);
   expect(amount.indirect).toContain("gold.best");
+  expect((await ask("wages.yearly")).unknown.downstream).toMatchObject([{ table: "gold.hidden" }]);
   expect((await ask("best.anything")).unknown.upstream).toMatchObject([{ table: "gold.best", reads: ["gold.scored"] }]);
   expect((await ask("bronze.hr_staff.town")).unknown).toMatchObject({
     upstream: [{ entity: "erp" }],
