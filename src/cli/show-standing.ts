@@ -23,7 +23,7 @@ function concernLines({ name, holds_back }: EntityStanding, { state, why, since,
   const words = painted(state, STATES[state].replace(/^with /, ""));
   const isAbove = run === shown.run && state !== "stale" && state !== "late";
   return [
-    `  ${printable(name)}: ${words}${since ? ` since ${minute(since)}` : ""}`,
+    `  ${printable(name)}: ${words}${since ? ` ${state === "warned" || state === "rolled_back" ? "on" : "since"} ${minute(since)}` : ""}`,
     ...(isAbove ? [] : [`    ${printable(why.split("\n", 1)[0] ?? "")}`]),
     ...(state === "failing" && holds_back.length > 0
       ? [`    It holds back ${firstFew(holds_back, NAMES_SHOWN)}.`]

@@ -33,8 +33,8 @@ export function outputOf<Name extends ActionName>({ status, error, steps: [step]
 /** An export's steps are named `<export>.<table>`. */
 export const entityOf = ({ name }: Pick<StepResult, "name">): string => name.replace(/\..*/s, "");
 
-/** Grants and `after` hooks are steps of no entity. Only their names hold a space before any dot. */
-export const isFollowUp = (step: Pick<StepResult, "name">): boolean => entityOf(step).includes(" ");
+/** Grants and `after` hooks end a run, as steps of no entity. */
+export const isFollowUp = ({ kind }: StepResult): boolean => kind === "after" || kind === "grants";
 
 export function stepsByEntity({ steps }: RunResult): Map<string, StepResult[]> {
   const byEntity = new Map<string, StepResult[]>();

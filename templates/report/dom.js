@@ -28,7 +28,8 @@ export function fill(element, ...children) {
 function breakable(text) {
   if (!/\S{20}/.test(text)) return text;
   const span = document.createElement("span");
-  for (const piece of text.split(/(?<=[_/,<(]|\.(?=\D))(?=\S)/)) span.append(piece, document.createElement("wbr"));
+  const pieces = text.split(/(?<=[_/,<(]|\.(?=\D\w{4}))(?=\S)/);
+  span.append(...pieces.flatMap((piece, index) => (index > 0 ? [document.createElement("wbr"), piece] : piece)));
   return span;
 }
 

@@ -2,7 +2,7 @@
 import { byId, card, el, walkable } from "./dom.js";
 import { drawing, LEAST_ZOOM, layOut } from "./drawing.js";
 import { linkTo, symbolOf, toneOf, worstOf } from "./marks.js";
-import { entities, nodes, STATES, worstFirst } from "./model.js";
+import { entities, gravestFirst, nodes, STATES, worstFirst } from "./model.js";
 import { number } from "./wording.js";
 
 const WHOLE = { nodes: 80, edges: 200 };
@@ -30,7 +30,7 @@ export function wholeLineage() {
     return card("Lineage", note, walkable(el("div.lineage", {}, tiles())));
   }
   const drawn = drawing(layOut(new Set(nodes.keys())), room());
-  const worst = entities.toSorted(worstFirst)[0].name;
+  const worst = entities.toSorted(gravestFirst)[0].name;
   [...drawn.querySelectorAll("a")].find(({ title }) => title === worst).classList.add("foremost");
   return card("Lineage", "Choose an entity to see its columns, SQL, checks and past runs.", pane(drawn));
 }

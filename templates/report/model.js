@@ -14,6 +14,8 @@ export const STATES = Object.fromEntries(
 const RANKS = new Map([...Object.keys(STATES), "origin"].map((state, rank) => [state, rank]));
 export const worstFirst = (a, b) => RANKS.get(a.state) - RANKS.get(b.state);
 
+export const gravestFirst = (a, b) => worstFirst(a, b) || (b.holdsBack?.length ?? 0) - (a.holdsBack?.length ?? 0);
+
 export const isIn = (node, state) => node.state === state || node.concerns.some((one) => one.state === state);
 
 /** Entities and origins by name, each with those that it `feeds` and its `steps`, newest first. */

@@ -2,7 +2,7 @@
 import { card, el, someOf } from "./dom.js";
 import { wholeLineage } from "./lineage.js";
 import { chips, linkTo, linkToRun, sign, statusOfRun, timeOfRun, toneOf } from "./marks.js";
-import { data, entities, graphRuns, isIn, runs, STATES, textOf, worstFirst } from "./model.js";
+import { data, entities, graphRuns, gravestFirst, isIn, runs, STATES, textOf, worstFirst } from "./model.js";
 import { rejectedFiles } from "./rejected.js";
 import { manner, runList, runRemarks } from "./run.js";
 import { concernNotice, notice, statesOf } from "./standing.js";
@@ -12,9 +12,18 @@ import { ago, duration, number, plural } from "./wording.js";
 const EXPLAINED = ["failing", "stale", "held_back", "rolled_back", "late", "rejected", "warned", "unusual"];
 const ONLY_NAMED = ["behind", "not_run"];
 const NOTICES_AT_FIRST = 6;
+const GAPS_FOR_A_RHYTHM = 5;
+const HOUR_MS = 3_600_000;
 
-const everything = [...entities, ...data.others].sort(worstFirst);
+const everything = [...entities, ...data.others].sort(gravestFirst);
 const [latest] = graphRuns;
+
+/** Whether the report was made after a wait that is twice the longest between these runs, as when a schedule has stopped. */
+function isOverdue() {
+  const times = [data.madeAt, ...graphRuns.map(({ started_at }) => started_at)].map(Date.parse);
+  const [wait, ...earlier] = times.slice(1).map((time, index) => times[index] - time);
+  return !data.isPast && earlier.length >= GAPS_FOR_A_RHYTHM && wait > Math.max(HOUR_MS, 2 * Math.max(...earlier));
+}
 
 /** The worst that can be said, and its state. */
 function verdict() {
@@ -24,6 +33,8 @@ function verdict() {
   if (hasFailed && toneOf(state) !== "bad")
     return ["failed", `The last run ${latest.status === "failed" ? "" : "was "}${latest.status}`];
   if (latest.status === "running" && !EXPLAINED.includes(state)) return ["running", "A run is going on"];
+  if (latest.status !== "running" && isOverdue() && toneOf(state) !== "bad")
+    return ["late", "There has been no run for much longer than usual"];
   if (state === "ok")
     return statusOfRun(latest) === "warned"
       ? ["warned", "The last run gave warnings"]
@@ -47,7 +58,7 @@ function lastRunLine() {
     isGoing ? ` has been going for ${duration(latest.seconds)}` : ` (${ago(latest.started_at)}): ${latest.outcome}`,
     manner(latest) && ` (${manner(latest)})`,
     taken < entities.length
-      ? `. It took in ${number(taken)} of the ${plural(entities.length, "entity", "entities")}.`
+      ? `. It covered ${number(taken)} of the ${plural(entities.length, "entity", "entities")}.`
       : ".",
   ];
 }
@@ -58,7 +69,7 @@ function attention() {
   const explained = everything
     .flatMap((node) => statesOf(node).map((state) => ({ node, state })))
     .filter(({ node, state }) => EXPLAINED.includes(state) && !(state === "held_back" && held.has(node.name)))
-    .sort((a, b) => worstFirst(a, b) || (b.node.holdsBack?.length ?? 0) - (a.node.holdsBack?.length ?? 0));
+    .sort(worstFirst);
   const one = ({ node, state }) => concernNotice(node, state, linkTo(node.name, ".subject", {}, node.name), 2);
   const named = ONLY_NAMED.flatMap((state) => {
     const list = chips(entities.filter((node) => node.state === state));

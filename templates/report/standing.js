@@ -1,10 +1,11 @@
 // What is wrong with an entity: since when, why, and what it holds back.
 import { el } from "./dom.js";
 import { chips, linkToRun, nodesNamed, sign, toneOf, wordsOf } from "./marks.js";
-import { textOf } from "./model.js";
+import { runsById, textOf } from "./model.js";
 import { ago, moment } from "./wording.js";
 
 const LONG_ERROR = 300;
+const OF_ONE_RUN = ["rolled_back", "warned", "unusual"];
 
 /** Only the start of a long text shows at first. */
 export function message(text) {
@@ -23,11 +24,13 @@ export const labelled = (label, content) => content && el("p.labelled", {}, el("
 export function concernNotice(node, state, subject, most = Number.POSITIVE_INFINITY) {
   const concerns = node.concerns.filter((one) => one.state === state);
   const { since, run } = concerns.toSorted((a, b) => `${a.since}`.localeCompare(b.since))[0];
-  const time = since && [" since ", linkToRun(run, el("time", {}, moment(since))), `, ${ago(since)}`];
+  const word = OF_ONE_RUN.includes(state) ? "on" : "since";
+  const time = since && [` ${word} `, el("time", {}, moment(since)), `, ${ago(since)}`];
+  const link = runsById.has(run) && [" · ", linkToRun(run, "see the run")];
   const held = state === "failing" && chips(nodesNamed((node.holdsBack ?? []).map(textOf)), 5);
   return notice(
     state,
-    [subject && [subject, " "], el("b.toned", {}, wordsOf(state)), el("span.quiet", {}, time)],
+    [subject && [subject, " "], el("b.toned", {}, wordsOf(state)), el("span.quiet", {}, time, link)],
     concerns.slice(0, most).map(({ why }) => message(why)),
     concerns.length > most && el("p.quiet", {}, `And ${concerns.length - most} more.`),
     labelled("Holds back", held),

@@ -1,6 +1,10 @@
 /** Projects with made-up runs, as the orchestrator would have recorded them. */
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { vi } from "vitest";
+import { LocalWorkspace } from "../../../src/platforms/local/workspace.ts";
+import { cacheColumnGraph } from "../../../src/verify/lineage/cache.ts";
+import { localTables } from "../../../src/verify/lineage/local-tables.ts";
 import { TestProject } from "../../support/project.ts";
 
 export const STATE = "files/_lakewright/demo/local";
@@ -19,7 +23,7 @@ export function runFile(day, steps, more = {}) {
     ...{ full_refresh: false, started_by: "ada", started_at: at(0), ended_at: at(seconds), error: null, notes: [] },
     steps: steps.map(([name, start, seconds, fields]) => ({
       ...{ name, status: "succeeded", inserted: 0, updated: 0, deleted: 0, seconds, error: null, watermark: null },
-      ...{ files: [], notes: [], checks: [], writes: [], needs: [] },
+      ...{ files: [], notes: [], checks: [], writes: [], needs: [], kind: /^after|grants$/.exec(name)?.[0] ?? "table" },
       ...{ started_at: start === null ? null : at(start), ended_at: start === null ? null : at(start + seconds) },
       ...fields,
     })),
@@ -99,11 +103,13 @@ export const skipped = (cause, ...needs) => ({
 
 /** Holds the target for the run of that day, which is then taken to be going on. */
 export function lease(day) {
+  // No engine runs here, and the lease of a dead one does not count.
+  vi.spyOn(LocalWorkspace.prototype, "isDead").mockResolvedValue(false);
   const holder = { kind: "run", id: runId(day), by: "ada", since: 0, expires: Date.now() / 1000 + 3600 };
   return { [`${STATE}/lease/${holder.id}-1.json`]: JSON.stringify(holder) };
 }
 
-const LONG_NAME = "customer_lifetime_value_by_acquisition_channel";
+export const LONG_NAME = "customer_lifetime_value_by_acquisition_channel";
 
 function troubledSteps(day) {
   const wrote = (table) => [{ table: `local.${table}`, version_before: day - 1, version_after: day }];
@@ -133,6 +139,18 @@ function troubledSteps(day) {
   ];
 }
 
+const stateIn = (table) => ({ table, column: "state" });
+const COLUMN_GRAPH = {
+  tables: [],
+  sources: [{ ...stateIn("silver.customer"), kind: "file", place: "landing/customer*", name: "State" }],
+  edges: [
+    { from: stateIn("silver.customer"), to: stateIn("gold.dim_customer"), how: "copy" },
+    { from: stateIn("gold.dim_customer"), to: { table: "gold.dim_customer" }, how: "check" },
+    { from: stateIn("gold.dim_customer"), to: stateIn("gold.fact_order"), how: "computed" },
+  ],
+  unknown: [{ table: `gold.${LONG_NAME}`, reason: "Its stage is a notebook.", reads: ["gold.fact_order"] }],
+};
+
 /** 30 runs, with something of every kind wrong. The last took in only `calendar`. */
 export function troubledProject() {
   const runs = {};
@@ -141,7 +159,7 @@ export function troubledProject() {
     const more = { status: day >= 27 ? "failed" : "succeeded", table_rows: { "local.silver.customer": day * 1500 } };
     Object.assign(runs, runFile(day, troubledSteps(day), { ...more, freshness }));
   }
-  return new TestProject({
+  const project = new TestProject({
     "models/formats/customer.yml":
       "keys: [number]\ncolumns: { number: bigint, email: { type: string, personal: true }, state: string }",
     "models/formats/rates.yml": "freshness: { warn: 26h, fail: 3d }\ncolumns: { rate: double }",
@@ -160,6 +178,9 @@ FROM gold.dim_customer AS customers CROSS JOIN silver.rates AS rates`,
     ...runs,
     ...runFile(30, [["calendar", 0, 0.2, { inserted: 1 }]], { vars: { since: "2026-01-01" } }),
   });
+  const loaded = project.load();
+  cacheColumnGraph(loaded, "local", localTables(loaded, "local"), COLUMN_GRAPH);
+  return project;
 }
 
 /** 2,000 entities in five layers. Each reads two of the layer before, and a fifth of them read t_0 as well. */

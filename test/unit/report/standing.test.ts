@@ -72,6 +72,7 @@ test.each([
     {},
   ],
   ["or once it is no longer due", [{ ...ALL_WELL, "after a": failed("No.") }, ALL_WELL], {}],
+  ["a failed scenario is none", [ALL_WELL, { "keeps history": failed("No."), run: { action: "test" } }], {}],
   ["grants", [{ ...ALL_WELL, "table grants": failed("No.") }, { c: {} }], { "table grants": "failing" }],
 ])("%s", async (_, runs, expected) => expect(await faultsOf(afterRuns(runs))).toEqual(expected));
 
