@@ -178,7 +178,7 @@ def _apply_grants(step: Step, table: GrantedTable, place: GrantPlace) -> tuple[l
 
     def note(grants: list[Grant]) -> None:
         if set(grants) != set(noted()):
-            estate.note({table.key: {"grants": sorted(grants)}})
+            estate.note({table.key: {"grants": [list(grant) for grant in sorted(grants)]}})
 
     def among(grants: list[Grant], others: list[Grant]) -> list[Grant]:
         return [grant for grant in grants if _grant_key(grant) in map(_grant_key, others)]
