@@ -65,8 +65,9 @@ def run_alone(name: str) -> str:
         steps = _run(host, settings)["steps"]
     except _StaleDeployment:
         raise RunFailed("A deploy ended while this notebook waited. Run it again.") from None
-    if len(steps) == 1 and steps[0]["name"] == name:
-        return json.dumps(steps[0])
+    own = [step for step in steps if step["kind"] not in ("grants", "after")]
+    if len(own) == 1 and own[0]["name"] == name:
+        return json.dumps(own[0])
     totals = {key: sum(step[key] for step in steps) for key in ("inserted", "updated", "deleted", "seconds")}
     return json.dumps({"name": name, "status": "succeeded", **totals, "error": None, "files": [], "steps": steps})
 
