@@ -5,6 +5,7 @@ export type { FileResult, Freshness, Problem, RunResult, StepResult } from "./co
 export { type DeployOptions, type DeployResult, deploy } from "./deploy/deploy.ts";
 export { type Change, type Plan, type PlanOptions, plan } from "./deploy/plan.ts";
 export { planAgainst } from "./deploy/plan-against.ts";
+export { type EraseOptions, type Erasure, erase } from "./erase/erase.ts";
 export { LakewrightError, UsageError } from "./errors.ts";
 export { renderFiles as render } from "./generator/render.ts";
 export type { TargetOptions } from "./platforms/open-workspace.ts";

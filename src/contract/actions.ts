@@ -1,6 +1,7 @@
 /** Work beside the graph: what each action takes, and what its steps give as `output`. */
 import { z } from "zod";
 import { DiffArguments, TableDiff } from "./diff.ts";
+import { EraseArguments, ErasureFindings } from "./erasures.ts";
 import { TableWrite } from "./results.ts";
 
 const names = z.array(z.string());
@@ -104,6 +105,7 @@ export const ACTIONS = {
   maintain: { arguments: MaintainArguments, output: Compaction },
   clean: { arguments: CleanArguments, output: CleanedTables },
   diff: { arguments: DiffArguments, output: TableDiff },
+  erase: { arguments: EraseArguments, output: ErasureFindings },
   test: { arguments: ScenarioArguments, output: ScenarioFailure },
   // It is no run: its notebook exits with a FileResult for each file.
   check: { arguments: CheckArguments, output: z.null() },

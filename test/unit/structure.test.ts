@@ -8,7 +8,7 @@ import { REPOSITORY } from "../support/project.ts";
 /** A folder imports only from the rows below its own. Files directly in src/ are in the last row. */
 const LAYERS = [
   ["cli", "index.ts"],
-  ["report", "scaffold"],
+  ["report", "scaffold", "erase"],
   ["verify"],
   ["run"],
   ["deploy"],

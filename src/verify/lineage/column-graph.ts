@@ -2,6 +2,7 @@
 import type { TargetOptions } from "../../platforms/open-workspace.ts";
 import { DEFAULT_TARGET } from "../../project/default-target.ts";
 import type { Project } from "../../project/load-project.ts";
+import type { Column } from "../deep/scratch-catalog.ts";
 import { withAnalysis } from "../deep/validate-deep.ts";
 import { buildGraph } from "./build-graph.ts";
 import { cacheColumnGraph, cachedColumnGraph } from "./cache.ts";
@@ -16,16 +17,24 @@ export interface LineageOptions extends TargetOptions {
   installs?: boolean | undefined;
 }
 
-export async function columnGraph(project: Project, options: LineageOptions = {}): Promise<ColumnGraph> {
+/** `stored` has columns that another target's tables are known to have. A graph that rests on them is not cached. */
+export async function columnGraph(
+  project: Project,
+  options: LineageOptions = {},
+  stored = new Map<string, Column[]>(),
+): Promise<ColumnGraph> {
   const { target = DEFAULT_TARGET, refresh } = options;
-  const cached = refresh ? undefined : cachedColumnGraph(project, target);
+  const cached = refresh || stored.size > 0 ? undefined : cachedColumnGraph(project, target);
   if (cached) return cached;
   const local = localTables(project, target);
   const listed = listedColumns(project, local.names);
   const found = await withAnalysis(project, options, async (analyse) =>
-    buildGraph(project, await analyse(project, (table) => listed.get(table)), local.names),
+    buildGraph(project, await analyse(project, (table) => stored.get(table) ?? listed.get(table)), [
+      ...local.names,
+      ...stored.keys(),
+    ]),
   );
   const graph = withoutAssumedTypes(found, listed);
-  cacheColumnGraph(project, target, local, graph);
+  if (stored.size === 0) cacheColumnGraph(project, target, local, graph);
   return graph;
 }

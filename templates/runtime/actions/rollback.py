@@ -21,6 +21,8 @@ from ..run.step import Step
 from ..run.step_definition import STEPS, StepDefinition, lakewright_action
 from ..run.view_swaps import QUERY_VIEW_ID
 from ..serve.keys import release_keys
+from .erase_again import erase_from_restored, erasure_against_restore, intend_erasing_again
+from .erase_table import ERASURE_WRITE_ID
 
 _AS_IT_WAS = "it is already as it was"
 _TOO_NEW_TO_VACUUM_MS = 3_600_000
@@ -55,6 +57,7 @@ def _roll_back(step: Step) -> None:
     ]
     for name in {*asked["steps"], *sharing}:  # first, so that after a kill the loss is still known to be meant
         _tell_step(step.run, name, restored)
+    intend_erasing_again(step.run, list(restored))
     for plan in plans:
         table = sql_name(*plan["table"].split("."))
         info = step.run.catalog.describe(table)
@@ -70,6 +73,7 @@ def _roll_back(step: Step) -> None:
                 step.spark.sql(f"RESTORE TABLE {table} TO VERSION AS OF {plan['to_version']}").collect()
             else:  # not dropped: its history, and with it the way back, stays
                 step.spark.sql(f"DELETE FROM {table}").collect()
+    erase_from_restored(step)
 
 
 def _writes_any(run: Run, definition: StepDefinition, tables: dict[str, int]) -> bool:
@@ -134,6 +138,8 @@ def _plan_restore(step: Step, write: TableWrite) -> Restore:
         return {**plan, "reason": _AS_IT_WAS}
     if before is not None:
         _require_readable(step, write["table"], before, history)
+        if reason := erasure_against_restore(step, table, before):
+            return {**plan, "reason": reason}
     return {**plan, "action": "empty" if before is None else "restore", "later": describe_commits(later)}
 
 
@@ -171,5 +177,6 @@ def _changes_since(history: list[Commit], version: int | None) -> list[Commit]:
         if commit.version > floor
         and commit.changes_content
         and commit.operation != "CHANGE COLUMN"
+        and not commit.carries(ERASURE_WRITE_ID)  # it is made again after the restore
         and not (commit.operation == "RESTORE" and restored_version(commit, history) >= floor)
     ]

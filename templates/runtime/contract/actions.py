@@ -159,4 +159,4 @@ class ListedTable(TypedDict):
     """With Spark's types. A bare `decimal` gets its size when it is exported."""
 
 
-ActionName = Literal["rollback", "maintain", "clean", "diff", "test", "check", "list_source_tables"]
+ActionName = Literal["rollback", "maintain", "clean", "diff", "erase", "test", "check", "list_source_tables"]

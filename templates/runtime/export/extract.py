@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 from ..base.errors import StepError
 from ..base.sql import sql_name
+from ..load.erased_rows import without_erased
+from ..load.target import Target
 from ..run.step import Step
 from .database import Database, database_errors
 from .definition import Export, ExportedTable
@@ -190,7 +192,8 @@ class Extract:
                     range_conditions(split[1]) if split else None,
                     fetchsize=str(min(fetch_size, _MAX_FETCHED_ROWS)),
                 )
-                copy = write_parquet(step.spark, arrived.selectExpr(*values), step.run.files.url(folder))
+                rows = without_erased(step, arrived.selectExpr(*values), Target(self._job.spec.table), warns=False)
+                copy = write_parquet(step.spark, rows, step.run.files.url(folder))
         except StepError as error:
             # The driver names the class that it could not make, and not the column.
             if "BigDecimal" in str(error) and (odd := self._find_non_number(transfers, filters)):

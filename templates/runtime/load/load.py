@@ -18,6 +18,7 @@ from .append_comparison import rows_not_in_table
 from .change_columns import change_columns, require_masks_to_stay
 from .dropped_or_restored import notice_lost_rows, warn_if_emptied
 from .equal_rows import anti_join
+from .erased_rows import without_erased
 from .keys import one_row_per_key
 from .merge import merge_rows
 from .merge_fast_paths import merge_only_changes
@@ -75,6 +76,7 @@ def commit_rows(step: Step, rows: DataFrame, target: Target, edits: StoredEdits 
 
 def rebuild_table(step: Step, rows: DataFrame, target: Target) -> None:
     """Makes the table, or makes it again, as if these were its first rows."""
+    rows = without_erased(step, rows, target)
     with _one_load(step, rows, target) as existing:
         if existing:
             require_masks_to_stay(step, target, existing)
@@ -91,7 +93,7 @@ def load_into_table(step: Step, rows: DataFrame, target: Target, edits: StoredEd
         assert existing
         if MEMBERS_PROPERTY in existing.properties:
             raise StepError(plain_load_refusal(target.table))
-        _load_into(step, rows, target, existing, edits or StoredEdits())
+        _load_into(step, without_erased(step, rows, target), target, existing, edits or StoredEdits())
 
 
 @contextlib.contextmanager

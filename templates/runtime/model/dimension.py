@@ -10,6 +10,7 @@ from ..catalog.catalog import TableInfo
 from ..catalog.columns import ColumnPlan, plan_columns, refuse_untyped
 from ..catalog.properties import LAST_KEY_PROPERTY, UNKNOWN_KEY_PROPERTY
 from ..load.dropped_or_restored import notice_lost_rows, warn_if_emptied
+from ..load.erased_rows import without_erased
 from ..load.keys import winning_rows
 from ..load.ownership import require_writable
 from ..load.table_properties import sync_table_properties
@@ -24,6 +25,7 @@ from .dimension_columns import SEEN_COLUMN, Members
 from .dimension_definition import Dimension, History
 from .dimension_renames import change_dimension_columns
 from .dimension_rows import changed_rows, merge_changed_rows, unknown_member_row, with_former_keys
+from .erased_members import erased_versions
 from .history_fast_paths import in_key_range
 from .history_format import migrate_history
 from .history_lookups import warn_of_lost_parents, with_lookup_columns
@@ -54,7 +56,7 @@ def load_dimension(
     change_dimension_columns(step, rows, dimension)
     existing = require_writable(step, target.table, target.adopt)
     notice_lost_rows(step, target, cannot_be_rebuilt=members.versions is not None)
-    comparison = _checked_stage(step, dimension, rows)
+    comparison = _checked_stage(step, dimension, without_erased(step, rows, target))
     if unfiltered is not None and existing and not step.full_refresh:
         require_whole_histories(dimension, comparison, unfiltered)
     if lookups:
@@ -92,8 +94,10 @@ def _build_dimension(dimension: Dimension, comparison: Comparison, existing: Tab
     unknown_rows = [unknown_member_row(comparison)] if members.surrogate_key else []
     inferred_rows = []
     if existing and _has_keys_to_keep(dimension, step.spark.table(table)):
-        changes, inferred = with_former_keys(step, comparison, changes, step.spark.table(table))
-        inferred_rows.append(inferred)
+        former = step.spark.table(table)
+        others = without_erased(step, former, dimension.target, warns=False)
+        changes, inferred = with_former_keys(step, comparison, changes, others)
+        inferred_rows += [inferred, *erased_versions(comparison, former)]
         properties[LAST_KEY_PROPERTY] = str(last)
     parts = [changed_rows(comparison, changes, last, inserts), *unknown_rows, *inferred_rows]
     built = reduce(lambda some, more: some.union(more), (rows.drop("_action", "_was_start") for rows in parts))
@@ -114,7 +118,7 @@ def _update_dimension(dimension: Dimension, comparison: Comparison, existing: Ta
         lacks_unknown = bool(members.surrogate_key and step.spark.table(table).where(members.is_unknown()).isEmpty())
     migrate_history(step, dimension, existing)
 
-    stored = step.spark.table(table)
+    stored = without_erased(step, step.spark.table(table), target, warns=False)
     plan = _plan_dimension_columns(dimension, comparison.new, stored)
     comparison = with_stated_column(dimension, replace(comparison, new=plan.rows, stored=plan.reshaped(stored)))
     if may_be_stale and members.versions is None:

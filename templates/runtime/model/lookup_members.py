@@ -6,6 +6,7 @@ from pyspark.sql import DataFrame
 
 from ..base.errors import StepError
 from ..base.sql import sql_name, sql_names
+from ..load.erased_rows import without_erased
 from ..load.samples import describe_samples, sample_rows
 from ..load.target import Target
 from ..load.tombstones import is_delete
@@ -97,7 +98,7 @@ def _missing_keys(step: Step, rows: DataFrame, lookup: Lookup) -> DataFrame:
 def _infer_members(step: Step, missing: DataFrame, lookup: Lookup) -> None:
     """One commit for all the roles of a dimension. The scheduler lets one step at a time write to it."""
     name, members, keys = lookup.table, lookup.members, missing.columns
-    table = step.table(name)
+    table, missing = step.table(name), without_erased(step, missing, Target(name), warns=False)
     stored = step.spark.table(table)
     exact = " AND ".join(f"try_cast({sql_name(k)} AS {column_type(stored, k)}) <=> {sql_name(k)}" for k in keys)
     count, fitting = missing.selectExpr("count(*)", f"count_if({exact})").collect()[0]

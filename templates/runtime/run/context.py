@@ -14,6 +14,7 @@ from ..base.sql import sql_name
 from ..catalog.catalog import Catalog
 from ..contract.journals import RunMemory
 from ..contract.results import CheckResult, FileResult, Freshness, Requeued, StepStatus, TableWrite
+from .erasures import Erasures
 from .lock import Lock
 
 
@@ -59,6 +60,7 @@ class Run:
         self.files = Files(host, settings.files_root)
         self.catalog = Catalog(host)
         self.lock = Lock(self.files, settings)
+        self.erasures = Erasures(self.files, self.state_path("erasures"))
         self.started_at = utc_now()
         self.clock = settings.clock or self.started_at
         """The time of the run, in ISO 8601 with its zone."""
@@ -111,6 +113,9 @@ class Run:
     def redact(self, text: str) -> str:
         return KNOWN_SECRETS.redact(text)
 
+
+BEFORE_RUN: list[Callable[[Run], None]] = []
+"""Called once the lock is held, and before the steps are planned."""
 
 AFTER_RUN: list[Callable[[Run], None]] = []
 """Called when the steps have ended and before the result is written, to send notifications."""

@@ -10,7 +10,7 @@ from ..base.settings import Settings
 from ..contract.results import RunResult, RunStatus
 from ..contract.settings import RunRequest
 from ..contract.state import LiveDeployment
-from .context import AFTER_RUN, Run
+from .context import AFTER_RUN, BEFORE_RUN, Run
 from .freshness import judge_freshness
 from .lock import TargetBusy
 from .overrides import require_deployed_variables
@@ -120,6 +120,8 @@ def _run_steps(run: Run, recorder: Recorder) -> tuple[RunStatus, str | None]:
         require_deployed_variables(run.settings)
         finish_view_changes(run)
         finish_swaps(run)
+        for prepare in BEFORE_RUN:
+            prepare(run)
         _plan_steps(run, scheduler)
         scheduler.run()
         scheduler.add([step for plan in CLOSING_STEPS for step in plan(run, scheduler.definitions)])

@@ -13,6 +13,8 @@ from ...load.target import Target
 from ...load.write_ids import intend_write, landed_commit
 from ...run.step import Step
 from ..definition import FileFormat
+from .erased_files import person_search
+from .erased_in_delivery import erase_from_delivered, without_erased_records
 from .landing import MAX_FILES_PER_RUN, LandedFile, listed_now, waiting_files
 from .ledger import DeliveryJournal
 from .left_in_landing import remember_left_files, without_left_files
@@ -97,7 +99,12 @@ class Intake:
         refusals = carry_out_moves(self._files, delivery["moves"], is_first_try=is_first_try)
         self._files.remove(self._work_folder)
         remember_left_files(self._step, self._journal, refusals)
+        search = person_search(self._step, self._format, self._writers)
+        if search:
+            erase_from_delivered(self._step, search, self._journal, delivery["moves"])
         self._journal.end()
+        if search:  # the journal's older file has the delivery's reports
+            self._journal.save()
         self._step.result.files += [move["result"] for move in delivery["moves"]]
 
     def _staged_by(self, attempt: str | None) -> StagedFiles:
@@ -118,6 +125,8 @@ class Intake:
         write = delivery["set_aside_write"] = intend_write(step, step.table(table))
         self._journal.save()
         rows = self._staged_by(delivery.get("attempt")).set_aside(delivery["set_aside"])
+        if search := person_search(step, self._format, self._writers):
+            rows = without_erased_records(step, search, delivery, rows)
         adopt = any(writer.target.adopt for writer in self._writers)
         inserted = step.result.inserted
         try:

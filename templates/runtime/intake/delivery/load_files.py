@@ -6,12 +6,14 @@ whose commit did not is forgotten: its files are still waiting.
 
 from typing import TYPE_CHECKING
 
+from ...actions.erase_findings import ERASE_ACTION
 from ...base.errors import StepError
 from ...load.target import Target
 from ...run.step import Step
 from ..definition import FileFormat
 from .check_command import CHECK_ACTION, check_given_files
 from .check_delivery import check_delivery
+from .erase_format import erase_from_format
 from .intake import Intake
 from .landing import LandedFile
 from .requeue.requeue import requeue_rows
@@ -33,6 +35,8 @@ def load_files(
     writer = TableWriter(step.name, file_format, target, others or [], checks)
     if step.run.settings.action == CHECK_ACTION:
         return check_given_files(step, file_format, [writer])
+    if step.run.settings.action == ERASE_ACTION:
+        return erase_from_format(step, file_format, [writer])
     table = TableLoad(step, writer)
     intake = Intake(step, file_format, [writer], table.own.ledger)
     table.record_landed_commits()

@@ -7,12 +7,14 @@ and a later run makes those commits from bronze. Until then the delivery can be 
 import contextlib
 from collections.abc import Iterator
 
+from ...actions.erase_findings import ERASE_ACTION
 from ...base.errors import StepError
 from ...contract.ledger import PendingDelivery
 from ...run.step import Step
 from ..definition import FileFormat
 from .check_command import CHECK_ACTION, check_given_files
 from .check_delivery import Delivered, check_delivery
+from .erase_format import erase_from_format
 from .intake import Intake
 from .landing import LandedFile
 from .ledger import DeliveryJournal
@@ -24,6 +26,8 @@ from .table_writer import TableWriter
 def load_parts(step: Step, file_format: FileFormat, parts: list[TableWriter]) -> None:
     if step.run.settings.action == CHECK_ACTION:
         check_given_files(step, file_format, parts)
+    elif step.run.settings.action == ERASE_ACTION:
+        erase_from_format(step, file_format, parts)
     else:
         _PartsDelivery(step, file_format, parts).run()
 

@@ -73,7 +73,7 @@ class TableLoad:
 
     def keep(self, plan: DeliveryPlan, staged: StagedFiles) -> DeliveredRows:
         """Puts the rows in bronze, once the ledger has begun the delivery."""
-        new = keep_in_bronze(self.own, plan, staged.of_part(self.own.format))
+        new = keep_in_bronze(self.step, self.own, plan, staged.of_part(self.own.format))
         return delivered_rows(self.step, self.own, plan.delivery, new, len(plan.files), plan.resent)
 
     def commit(self, delivery: PendingDelivery, rows: DeliveredRows) -> None:

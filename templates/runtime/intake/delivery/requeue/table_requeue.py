@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 from ....base.errors import StepError
 from ....base.frames import column_of, small_frame
 from ....contract.ledger import PendingDelivery
+from ....load.erased_rows import without_erased
 from ....load.load import load_into_table
 from ....load.target import Target
 from ....load.write_ids import intend_write
@@ -54,6 +55,7 @@ class TableRequeue:
             return fates
         judged = self._step.materialize(judged_against_bronze(self._table, passing))
         new = judged.where(F.col(TODAYS_REASON).isNull() & ~F.col(IS_SUPERSEDED))
+        new = without_erased(self._step, new, self.own.target)
         kept = [*self.own.bronze.no_rows().columns, SOURCE_RUN, SOURCE_RECORD]
         self._new = None if new.isEmpty() else new.select(*map(column_of, kept))
         return fates.unionByName(judged.select(*fates.columns))
