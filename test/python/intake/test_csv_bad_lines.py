@@ -209,7 +209,7 @@ def test_neither_the_fast_path_nor_the_size_of_a_piece_changes_a_verdict(monkeyp
             found = (*pick(verdict, "values", "lines", "notes"), sorted(set_aside(verdict, "line", "reason", "record")))
             yield verdict["problems"][-1] if verdict["is_refused"] else found
 
-    def in_small_groups(finder, groups, *rest):
+    def in_small_groups(finder, groups, *rest, **_):
         lines = [line for group in groups for line in group]
         size = 1 + len(lines) % 4
         return records(finder, (lines[at : at + size] for at in range(0, len(lines), size)), *rest)

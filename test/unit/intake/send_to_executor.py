@@ -15,7 +15,7 @@ from unittest import mock
 from pyspark import cloudpickle
 
 EXECUTOR = """import json, pickle, sys
-print(json.dumps([json.loads(pickle.loads(function)(0)) for function in pickle.load(sys.stdin.buffer)]))"""
+print(json.dumps([json.loads(pickle.loads(function)(0))[0] for function in pickle.load(sys.stdin.buffer)]))"""
 
 
 class Sent(Exception):

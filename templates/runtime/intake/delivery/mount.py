@@ -31,6 +31,10 @@ def if_within_reach(path: str, work: Callable[[], _Reached]) -> _Reached | None:
         open(path, "rb").close()  # a reader would lay a refusal to the file, and reject it
     except OSError:
         return None
+    return unless_writes_refused(work)
+
+
+def unless_writes_refused(work: Callable[[], _Reached]) -> _Reached | None:
     try:
         return work()
     except OSError as error:
@@ -44,12 +48,8 @@ def may_be_cached(entry: FileEntry, cache_seconds: float) -> bool:
     return cache_seconds > 0 and time.time() - entry.modified_ms / 1000 < cache_seconds
 
 
-def is_mounted_as_listed(path: str, entry: FileEntry) -> bool:
+def is_mounted_as_listed(seen: os.stat_result, entry: FileEntry) -> bool:
     """A file that was renamed into place is older than its name, so only this tells it from a cached one."""
-    try:
-        seen = os.stat(path)
-    except FileNotFoundError:
-        return False
     return seen.st_size == entry.size and abs(seen.st_mtime * 1000 - entry.modified_ms) < _MOUNT_TIME_PRECISION_MS
 
 

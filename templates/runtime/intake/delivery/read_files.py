@@ -1,6 +1,7 @@
 """Reads all of a format's waiting files in one Spark job, which leaves their rows in the work folder."""
 
 import contextlib
+import itertools
 import json
 import re
 import zoneinfo
@@ -11,18 +12,18 @@ from pyspark.sql import functions as F
 from ...base.errors import StepError
 from ...base.files import FileEntry
 from ...base.masking import PERSONAL_MASK
+from ...base.threads import THREADS
 from ...run.step import Step
 from ..definition import FileColumn, FileFormat
 from ..readers.file_types import READERS
 from ..readers.source_file import FileSplit
 from ..validation.file_reading import PartsWithKeys, ReadRequest
-from ..validation.validate_file import validate_file
 from ..validation.verdict import Verdict, joined_verdict
-from .landing import LandedFile
-from .mount import copies_past_cache, if_within_reach, is_mounted_as_listed, may_be_cached, mounted_path
+from .landing import PARALLEL_FILE_CALLS, LandedFile
+from .mount import copies_past_cache, if_within_reach, may_be_cached, mounted_path
+from .read_batch import BatchReading, ReadBatch, read_batches
 
-_BYTES_PER_READ_TASK = 4_000_000
-_FILES_PER_READ_TASK = 50
+_MAX_READ_TASKS = 256
 _NO_MOUNT_ON_EXECUTORS = "The executors have no mount that they may use, so the driver read the files, one by one."
 
 
@@ -34,6 +35,7 @@ class ReadingJob:
     def __init__(self, step: Step, file_format: FileFormat, work_folder: str) -> None:
         self._step, self._format, self._work_folder = step, file_format, work_folder
         self._work = step.run.files.url(work_folder)
+        self._batch_numbers = itertools.count()
 
     def read(self, files: list[LandedFile], urls: list[str], keys: list[str], parts: PartsWithKeys) -> None:
         """Gives each file its number and verdict. One that changed meanwhile gets no verdict."""
@@ -78,9 +80,10 @@ class ReadingJob:
             file.verdict_if_read = joined_verdict([verdicts[split] for split in splits])
             if not file.was_read and len(splits) > 1:
                 again[FileSplit(file.number)] = file
-                for split in splits[1:]:  # the first one's work files are written anew
-                    for folder in ["rows", "set_aside"] if self._format.quarantine_table else ["rows"]:
-                        self._step.run.files.remove(f"{self._work_folder}/{folder}/{split.work_name}")
+                folders = ["rows", "set_aside"] if self._format.quarantine_table else ["rows"]
+                # The first split's work files are written anew.
+                void = [f"{self._work_folder}/{folder}/{split.work_name}" for split in splits[1:] for folder in folders]
+                THREADS.map(self._step.run.files.remove, void, PARALLEL_FILE_CALLS)
         for split, verdict in self._read_splits(request, list(again), sizes, listed).items():
             again[split].verdict_if_read = verdict
 
@@ -93,30 +96,28 @@ class ReadingJob:
     def _read_splits(
         self, request: ReadRequest, splits: list[FileSplit], sizes: dict[int, int], listed: dict[int, FileEntry]
     ) -> dict[FileSplit, Verdict | None]:
-        paths = [request.paths[split.number] for split in splits]
+        reading, batches = BatchReading(request, listed), read_batches(splits, sizes)
+        names = [f"batch_{next(self._batch_numbers)}.txt" for _ in batches]
 
-        def verdict_text(position: int) -> str:
-            split = splits[position]
-            is_stale = split.number in listed and not is_mounted_as_listed(paths[position], listed[split.number])
-            return json.dumps(None if is_stale else validate_file(request, split))
-
-        def on_executor(position: int) -> str | None:
-            return if_within_reach(paths[position], lambda: verdict_text(position))
+        def on_executor(position: int) -> str:
+            return json.dumps(reading.on_executor(batches[position], names[position]))
 
         if not splits:
             return {}
-        size = sum(sizes[split.number] // split.among for split in splits)
-        tasks = 1 + max(size // _BYTES_PER_READ_TASK, len(splits) // _FILES_PER_READ_TASK)
-        positions = self._step.spark.range(len(splits), numPartitions=min(tasks, len(splits), 256))
-        read = F.udf(on_executor, "string", useArrow=False)
-        texts: dict[int, str | None] = dict(positions.select("id", read("id")).collect())
-        for position in [position for position, text in texts.items() if text is None]:
-            self._step.check_may_write()
-            texts[position] = verdict_text(position)
-            is_told = f"Warning: {_NO_MOUNT_ON_EXECUTORS}" in self._step.result.notes
-            if not is_told and if_within_reach(paths[position], lambda: True):
-                self._step.warn(_NO_MOUNT_ON_EXECUTORS)
-        return {splits[position]: json.loads(text or "null") for position, text in texts.items()}
+        positions = self._step.spark.range(len(batches), numPartitions=min(len(batches), _MAX_READ_TASKS))
+        read, verdicts = F.udf(on_executor, "string", useArrow=False), dict[FileSplit, Verdict | None]()
+        for position, text in positions.select("id", read("id")).collect():
+            found = json.loads(text) or self._read_on_driver(reading, batches[position], names[position])
+            verdicts.update(zip(batches[position].splits, found, strict=True))
+        return verdicts
+
+    def _read_on_driver(self, reading: BatchReading, batch: ReadBatch, name: str) -> list[Verdict | None]:
+        self._step.check_may_write()
+        verdicts: list[Verdict | None] = json.loads(json.dumps(reading.on_driver(batch, name)))
+        is_told = f"Warning: {_NO_MOUNT_ON_EXECUTORS}" in self._step.result.notes
+        if not is_told and all(if_within_reach(path, lambda: True) for path in reading.paths(batch)):
+            self._step.warn(_NO_MOUNT_ON_EXECUTORS)
+        return verdicts
 
     def _refuse_unusable_settings(self, columns: list[FileColumn]) -> None:
         _require_package_of(self._format.type)

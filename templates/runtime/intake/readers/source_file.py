@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import hashlib
+import io
 import os
 import sys
 import zlib
@@ -48,8 +49,11 @@ class FileSplit:
 
 
 class SourceFile:
-    def __init__(self, path: str, split: FileSplit, chunk_bytes: int = 256 * 1024) -> None:
-        self.path, self.split, self._chunk_bytes = path, split, chunk_bytes
+    def __init__(
+        self, path: str, split: FileSplit, chunk_bytes: int = 256 * 1024, content: bytes | None = None
+    ) -> None:
+        """`content` is that of a small file which has been fetched already."""
+        self.path, self.split, self._chunk_bytes, self._content = path, split, chunk_bytes, content
         self.bytes_read = 0
         self.digest = hashlib.sha256()
         """Of the whole file, once `finish_digest` has been called on its last split."""
@@ -57,13 +61,19 @@ class SourceFile:
 
     @property
     def size(self) -> int:
-        return os.path.getsize(self.path)
+        return os.path.getsize(self.path) if self._content is None else len(self._content)
+
+    def whole(self) -> "SourceFile":
+        """The same file, to look into from its start."""
+        return SourceFile(self.path, FileSplit(0), content=self._content)
 
     @contextlib.contextmanager
     def open(self) -> Iterator[BinaryIO]:
         """For a reader that must seek."""
         try:
-            with open(self.path, "rb") as file:
+            with (
+                open(self.path, "rb") if self._content is None else io.BufferedReader(io.BytesIO(self._content)) as file
+            ):
                 is_gzip = file.peek(2)[:2] == b"\x1f\x8b"
                 if is_gzip and self.split.among > 1:
                     raise UnreadableFile("a gzip file cannot be read in parts")

@@ -1,25 +1,27 @@
 """Checks the blocks that a reader gives, and writes their rows to work files in a standard form."""
 
-import contextlib
-import itertools
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TextIO
+from typing import Any
 
 from ..definition import FileColumn, FileFormat
 from ..findings import EMPTY_JSON_TEXT, Findings
 from ..readers.reader import Reader, RowBlock
-from ..readers.source_file import FileSplit, SourceFile
+from ..readers.source_file import SourceFile
 from ..values.column_check import ColumnCheck
+from ..values.text_column import TextColumn
 from .distinct_keys import DistinctKeys
+from .key_prints import KeyPrints, key_hashing
 from .record_list import RecordList
 from .typed_check import column_check_for
 from .verdict import Verdict, has_too_many_bad_rows
+from .work_files import WorkFiles
+from .work_lines import work_lines
 
-STAGED_ESCAPES = [("\x01", "\x01e"), ("\n", "\x01n"), (EMPTY_JSON_TEXT, "\x01z")]
-"""A work file has a line per row, with NUL between its fields: file number, line, 1 if the row is bad, then values."""
+_STAGED_ESCAPE = "\x01"
+STAGED_ESCAPES = [(_STAGED_ESCAPE, "\x01e"), ("\n", "\x01n"), (EMPTY_JSON_TEXT, "\x01z")]
+"""A work file has a line per row, with NUL between its fields."""
 
 PartsWithKeys = list[tuple[FileFormat, list[str]]]
 
@@ -48,25 +50,26 @@ def rows_folder(file_format: FileFormat) -> str:
 
 class FileReading:
     def __init__(
-        self, request: ReadRequest, split: FileSplit, spellings: dict[str, int], work_files: contextlib.ExitStack
+        self, request: ReadRequest, source: SourceFile, size: int, spellings: dict[str, int], work: WorkFiles
     ) -> None:
+        split = source.split
         self._request, self._split, self._number, self._spellings = request, split, split.number, spellings
         self._format = request.format
         self._findings = Findings(request.max_samples)
-        self.reader = request.reader(SourceFile(request.paths[split.number], split), request.format, self._findings)
+        self.reader = request.reader(source, request.format, self._findings)
         self._rows = self._bad_rows = 0
         self._from_path: dict[str, str] = {}
         self._has_escapes = False
         self._read_columns: set[str] = set()
-        self._keys = DistinctKeys(request.format, request.keys, is_whole=split.among == 1)
+        name = "-".join(filter(None, [self._format.part, split.work_name]))
+        self._keys = DistinctKeys(request.format, request.keys, KeyPrints(work, name, split, size))
         self.checks: dict[str, ColumnCheck] = {}
         self._read_path()
-        self._rows_file = work_files.enter_context(self._work_file(rows_folder(self._format)))
-        self._set_aside = self._format.quarantine_table and work_files.enter_context(self._work_file("set_aside"))
+        self._rows_file = work.create(rows_folder(self._format), name)
+        self._set_aside = self._format.quarantine_table and work.create("set_aside", name)
         self._records: RecordList | None = None
         if self._format.lists_records:
-            listing = work_files.enter_context(self._work_file("records"))
-            self._records = RecordList(listing, self._number, self._format.part)
+            self._records = RecordList(work.create("records", name), self._number, self._format.part)
 
     @property
     def spellings(self) -> dict[str, int]:
@@ -93,7 +96,9 @@ class FileReading:
             "identity": digest.hexdigest()[:32],
             "from_path": self._from_path,
             "has_escapes": self._has_escapes,
-            "has_distinct_keys": self._keys.are_distinct,
+            "has_distinct_keys": self._keys.conclude(),
+            "key_files": self._keys.prints.files,
+            "key_hashing": key_hashing(),
             "key_place": self._key_place(),
             "key_ends": self._keys.ends if self._split.among > 1 else [],
             "currencies": [(name, sign) for name, check in self.checks.items() for sign in check.currencies],
@@ -114,11 +119,6 @@ class FileReading:
         headings = [column.heading for column in self._format.content_columns if column.name in self._request.keys]
         place = self._findings.place_before_line
         return place(headings[0] if len(headings) == 1 else None) if place else None
-
-    def _work_file(self, folder: str) -> TextIO:
-        os.makedirs(f"{self._request.work_folder}/{folder}", exist_ok=True)
-        name = "-".join(filter(None, [self._format.part, self._split.work_name]))
-        return open(f"{self._request.work_folder}/{folder}/{name}", "w", encoding="utf-8", newline="")
 
     def _check_of(self, column: FileColumn) -> ColumnCheck:
         if column.name not in self.checks:
@@ -162,16 +162,17 @@ class FileReading:
 
         if count:
             self._keys.see(columns)
-            fields = zip(itertools.repeat(str(self._number)), map(str, block.lines), flags, *columns)
-            self._rows_file.write("\n".join(map("\0".join, fields)) + "\n")
+            self._rows_file.write(work_lines(self._number, block.lines, flags, columns))
         if self._set_aside:
             aside = [(block.lines[at], "; ".join(found), block.record(at)) for at, found in reasons.items()]
             aside += [(r.line, ": ".join(filter(None, [r.column, r.message])), r.record) for r in block.misshapen]
             for line, reason, record in aside:
                 where = {"file": self._number, "part": self._format.part, "line": line}
-                self._set_aside.write(json.dumps({**where, "reason": reason, "record": record}) + "\n")
+                self._set_aside.write(json.dumps({**where, "reason": reason, "record": record}).encode() + b"\n")
 
     def _escaped(self, values: Sequence[str]) -> Sequence[str]:
+        if isinstance(values, TextColumn) and _STAGED_ESCAPE.encode() not in values.content:
+            return values
         joined = "".join(values)
         for special, escape in STAGED_ESCAPES:
             if special in joined:

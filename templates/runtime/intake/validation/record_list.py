@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import replace
-from typing import TextIO
+from typing import IO
 
 from ..readers.reader import RowBlock
 
@@ -12,7 +12,7 @@ RECORDS_PER_LINE_STEP = 2**32
 
 
 class RecordList:
-    def __init__(self, work_file: TextIO, file_number: int, part: str | None) -> None:
+    def __init__(self, work_file: IO[bytes], file_number: int, part: str | None) -> None:
         self._work_file, self._where = work_file, {"file": file_number, "part": part}
         self._on_line = Counter[int]()
 
@@ -27,5 +27,5 @@ class RecordList:
     def _add(self, line: int, record: str) -> int:
         own_line = line + self._on_line[line] * RECORDS_PER_LINE_STEP
         self._on_line[line] += 1
-        self._work_file.write(json.dumps({**self._where, "line": own_line, "record": record}) + "\n")
+        self._work_file.write(json.dumps({**self._where, "line": own_line, "record": record}).encode() + b"\n")
         return own_line

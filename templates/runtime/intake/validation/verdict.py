@@ -26,9 +26,12 @@ class Verdict(TypedDict):
     """Whether its work file has any."""
     has_distinct_keys: bool
     """False leaves it to Spark to find out."""
+    key_files: list[list[str]]
+    """The work files that hold the prints of its keys, for each share of them. See key_prints.py."""
+    key_hashing: int
     key_place: str | None
     """In a file that has no lines, what stands before a row's number in the place of its key."""
-    key_ends: list[tuple[Any, ...]]
+    key_ends: list[Any]
     """The first key of a split, and its last."""
     spellings: dict[str, int]
     """By column, which of its type's spellings was taken."""
@@ -61,8 +64,11 @@ def joined_verdict(of_splits: list[Verdict | None]) -> Verdict | None:
     if len(dict(currencies)) < len(currencies):
         return None
     spans = [each["key_ends"] for each in verdicts if each["key_ends"]]
+    are_comparable = len({(each["key_hashing"], len(each["key_files"])) for each in verdicts}) == 1
+    shares = zip(*(each["key_files"] for each in verdicts), strict=True) if are_comparable else ()
     return {
         **verdicts[-1],
+        "key_files": [list(itertools.chain.from_iterable(share)) for share in shares],
         "rows": sum(each["rows"] for each in verdicts),
         "notes": list(dict.fromkeys(note for each in verdicts for note in each["notes"])),
         "has_escapes": any(each["has_escapes"] for each in verdicts),

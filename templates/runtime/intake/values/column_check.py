@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from ...base.fast_path import fast_path
 from ..definition import FileColumn, FileFormat
 from ..findings import EMPTY_JSON_TEXT, ERROR_RULES, ERROR_TYPES, Findings, shortened
 from .numbers import NumberStyle, NumberValues, holds_shortened_number
 from .spelling import BadValue, BooleanValues, SpellingEvidence, SpellingFit, ValueType
+from .text_column import TextColumn, fullmatch_by_arrow
 from .timestamps import TimestampValues
 
 ValueFaults = dict[str, tuple[str, str]]
@@ -76,6 +78,10 @@ class ColumnCheck:
 
     def convert(self, texts: Sequence[str], lines: Sequence[int]) -> tuple[Sequence[str], ValueFaults]:
         """Null, and a value that is not of the type, come back empty."""
+        if isinstance(texts, TextColumn):
+            if sound := self._column_as_it_is(texts, lines):
+                return sound, {}
+            texts = texts.texts
         given = texts
         if self._nulls:
             texts = ["" if text.strip() in self._nulls else text for text in texts]
@@ -96,6 +102,30 @@ class ColumnCheck:
                 if not value.strip() or value == EMPTY_JSON_TEXT:
                     faults[text] = (ERROR_RULES, "may not be empty")
         return values, faults
+
+    @fast_path
+    def _column_as_it_is(self, given: TextColumn, lines: Sequence[int]) -> TextColumn | None:
+        """Where every text has the standard spelling, and none a fault. It changes nothing before it declines."""
+        texts, is_text = given.emptied_of(self._nulls) if self._nulls else given, self.column.type == "string"
+        if not self.column.nullable and texts.has_blank:
+            return None
+        samples = [] if is_text or texts.is_all_empty else self._standard_samples_of(texts)
+        if samples is None or (samples and self.spelling):
+            return None
+        if self._rules.exist and any(map(self._rules.broken_by, filter(None, texts.distinct()))):
+            return None
+        if samples:
+            self._weigh(dict.fromkeys(samples, texts.joined.count(".") or len(texts)), texts, lines)
+        if is_text and not self._has_shortened_number and b"+" in texts.content:
+            self._has_shortened_number = holds_shortened_number([texts.joined])
+        self._has_converted = self._has_converted or not texts.is_all_empty
+        return texts
+
+    def _standard_samples_of(self, texts: TextColumn) -> list[str] | None:
+        """A type that is sure to hold some nines holds any digits that are no more."""
+        if texts.content.isdigit() and self._kind.standard_samples("9" * texts.lengths()[1] + "\n") == []:
+            return []
+        return self._kind.standard_samples(texts.joined, fullmatch_by_arrow)
 
     def _is_standard(self, texts: Sequence[str], lines: Sequence[int]) -> bool:
         joined = "\n".join(texts) + "\n"

@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from ..definition import FileColumn, FileFormat
 from .number_signs import currency_in, hundredth_of, without_currency, without_percent
-from .spelling import BadValue, Spelling, ValueType
+from .spelling import BadValue, FullMatch, Spelling, ValueType
 
 _WHOLE_NUMBER_BITS = {"tinyint": 7, "smallint": 15, "int": 31, "bigint": 63}
 _SPACE_MARKS = " \u00a0\u202f\u2009"
@@ -119,8 +119,8 @@ class NumberValues(ValueType):
         name = "a decimal point" if mark == "." else "a decimal comma"
         return Spelling(name, f'{section}.decimal: "{mark}"', read_percent if self._is_percent else read)
 
-    def standard_samples(self, joined: str) -> list[str] | None:
-        if self._is_percent or not self._standard.fullmatch(joined):
+    def standard_samples(self, joined: str, fullmatch: FullMatch = re.fullmatch) -> list[str] | None:
+        if self._is_percent or not fullmatch(self._standard, joined):
             return None
         if "." not in joined:
             return []

@@ -1,11 +1,14 @@
 """The ways in which a type's values may be written, and the choice of the one that fits a whole column."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
 from ..definition import FileColumn
+
+FullMatch = Callable[[re.Pattern[str], str], object]
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class ValueType:
 
     spellings: list[Spelling]
 
-    def standard_samples(self, joined: str) -> list[str] | None:
+    def standard_samples(self, joined: str, fullmatch: FullMatch = re.fullmatch) -> list[str] | None:
         """If Spark can take every line of `joined` as it is: the values among them that tell spellings apart."""
         return None
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from ..definition import FileColumn
 from .counted_times import COUNTED_TIMES, UNIX_TIMES, likely_count_format
-from .spelling import BadValue, Spelling, ValueType
+from .spelling import BadValue, FullMatch, Spelling, ValueType
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -111,8 +111,8 @@ class TimestampValues(ValueType):
         standard = re.compile(rf"(?:{_STANDARD_DAY}{time_of_day}\n|\n)*", re.ASCII)
         self._standard = None if column.format or self._zone else standard
 
-    def standard_samples(self, joined: str) -> list[str] | None:
-        if not self._standard or not self._standard.fullmatch(joined):
+    def standard_samples(self, joined: str, fullmatch: FullMatch = re.fullmatch) -> list[str] | None:
+        if not self._standard or not fullmatch(self._standard, joined):
             return None
         if "-02-29" in joined and not all(calendar.isleap(int(year)) for year in re.findall(r"(\d+)-02-29", joined)):
             return None

@@ -2,9 +2,12 @@
 
 import contextlib
 import csv
+import itertools
 import operator
+from collections.abc import Sequence
 
 from ....base.fast_path import fast_path
+from .by_column import CsvColumnSplitter, RowsByColumn
 from .dialect import CsvDialect
 from .doubts import QuoteDoubts
 from .layout import CsvLayout
@@ -18,6 +21,14 @@ class CsvFastPath:
     def __init__(self, layout: CsvLayout, dialect: CsvDialect, lines: CsvLines, doubts: QuoteDoubts) -> None:
         self._layout, self._multiline, self._lines, self._doubts = layout, dialect.multiline, lines, doubts
         self._had_long_records = False
+        self._splitter = CsvColumnSplitter(layout, dialect, lines)
+
+    def records_by_column(self, lines: list[str], first: int) -> RowsByColumn | None:
+        """All of them, each on a line of its own; or none."""
+        rows = None if self._doubts.follows_single_field else self._splitter.rows_by_column(lines, first)
+        if rows and self._multiline is None:
+            self._tell_last_row(lines, range(first, first + len(lines)), rows, first)
+        return rows
 
     @fast_path
     def records_at_once(self, lines: list[str], first: int) -> _RecordsRead | None:
@@ -63,6 +74,9 @@ class CsvFastPath:
         if len(lines) > len(rows):
             long = [at for at, count in enumerate(map(operator.sub, ends, starts)) if count > 1]
             self._doubts.see_long_records([rows[at] for at in long], lambda nth: written(long[nth]))
+        self._tell_last_row(lines, starts, rows, first)
+
+    def _tell_last_row(self, lines: list[str], starts: Sequence[int], rows: Sequence[list[str]], first: int) -> None:
         last = next((at for at in reversed(range(len(rows))) if self._layout.fits(rows[at])), 0)
-        for at in range(last, len(rows)):
-            self._doubts.remember("".join(written(at)[1]), rows[at], starts[at])
+        for at, (start, end) in enumerate(itertools.pairwise([*starts[last:], first + len(lines)]), last):
+            self._doubts.remember("".join(lines[start - first : end - first]), rows[at], start)

@@ -2,13 +2,13 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from ...findings import ERROR_COLUMNS, Findings, shortened
 from ...headings import without_guard
 from ..text_file import count_line_ends
 
-CsvRecords = tuple[list[int], list[list[str]]]
+CsvRecords = tuple[Sequence[int], Sequence[list[str]]]
 """Some rows, after the line on which each starts."""
 TOTALS_LABEL = re.compile(r"((grand |sub ?)?totals?|sum|summe|gesamt(summe)?|totaal|totale|total général):?", re.I)
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...findings import MAX_FIELD_CHARACTERS, UnreadableFile
 from ...values.numbers import NumberStyle
 from ..reader import Reader, RowBlock
-from ..source_file import FileSplit, SourceFile
+from ..source_file import SourceFile
 from ..text_file import FileText, count_line_splits, whole_lines
 from .dialect import CSV_NUMBERS, CsvDialect
 from .footer import CsvRecords, refusing_totals, without_footer
@@ -35,7 +35,8 @@ class CsvReader(Reader[CsvDialect]):
 
     def blocks(self) -> Iterator[RowBlock]:
         dialect, findings = self.dialect, self.findings
-        layout, finder, records = self.records()
+        has_footer = bool(dialect.skip_footer) and self.source.split.is_last
+        layout, finder, records = self.records(by_column=not has_footer)
         self.number_style = _numbers_in(layout)
         if dialect.skip_footer and self.source.split.is_last:
             records = without_footer(records, dialect.skip_footer, layout.fits, findings)
@@ -66,11 +67,11 @@ class CsvReader(Reader[CsvDialect]):
         for part in dealer.parts:
             part.reader.findings.notes += part.shaper.notes() if part.shaper else []
 
-    def records(self) -> tuple[CsvLayout, CsvRecordFinder, Iterator[CsvRecords]]:
+    def records(self, *, by_column: bool = False) -> tuple[CsvLayout, CsvRecordFinder, Iterator[CsvRecords]]:
         """All of this split's that are below the header, whatever their shape."""
         source, dialect = self.source, self.dialect
         is_first = source.split.index == 0
-        head, groups = self._head(self._text(source if is_first else SourceFile(source.path, FileSplit(0))))
+        head, groups = self._head(self._text(source if is_first else source.whole()))
         layout = find_csv_layout(head, self.format, dialect, self.findings)
         if is_first:
             first, skipped = head[layout.lines_before_rows :], dialect.skip_rows + layout.lines_before_rows
@@ -79,7 +80,8 @@ class CsvReader(Reader[CsvDialect]):
             groups = whole_lines(text.pieces_with_nuls())
             first, skipped = next(groups, []), text.lines_before
         finder = CsvRecordFinder(layout, dialect, RowLikeness(self.format, layout.positions))
-        return layout, finder, finder.records(itertools.chain([first], groups), skipped + 1, self.findings)
+        groups = itertools.chain([first], groups)
+        return layout, finder, finder.records(groups, skipped + 1, self.findings, by_column=by_column)
 
     def _head(self, text: FileText) -> tuple[list[str], Iterator[list[str]]]:
         """Enough lines to find the layout in, after those that skip_rows passes over; and the groups that follow."""

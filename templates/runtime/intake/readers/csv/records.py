@@ -36,9 +36,15 @@ class CsvRecordFinder:
         self.unreadable: dict[int, MisshapenRow] = {}
         """By line, the records that have no fields. Each stands among the others as a single field."""
 
-    def records(self, groups: Iterator[list[str]], first: int, findings: Findings) -> Iterator[CsvRecords]:
+    def records(
+        self, groups: Iterator[list[str]], first: int, findings: Findings, *, by_column: bool = False
+    ) -> Iterator[CsvRecords]:
         ahead = LinesAhead(groups)
         while ahead.advance():
+            if by_column and (columns := self._fast.records_by_column(ahead.present, first)):
+                yield range(first, first + len(columns)), columns
+                first += len(columns)
+                continue
             starts, rows, read = self._fast.records_at_once(ahead.present, first) or ([], [], 0)
             while read < len(ahead.present):
                 cells, count = self._read_record(ahead, read, first + read)

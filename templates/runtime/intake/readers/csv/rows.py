@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from ...definition import FileFormat
 from ...findings import EMPTY_JSON_TEXT, ERROR_COLUMNS, ERROR_UNREADABLE, MAX_FILE_COLUMNS, UnreadableFile
 from ...headings import distinct_headings, heading_key, without_guard
+from ...values.text_column import TextColumn
 from ..reader import MisshapenRow, RowBlock
+from .by_column import RowsByColumn
 from .dialect import CsvDialect, separator_character
 from .layout import CsvLayout
 from .likeness import RowLikeness
@@ -40,19 +42,25 @@ class CsvRowShaper:
         self._guarded: set[str] = set()
         """The columns in which a value had Excel's guard."""
 
-    def block(self, lines: list[int], rows: list[list[str]]) -> RowBlock:
+    def block(self, lines: Sequence[int], rows: Sequence[list[str]]) -> RowBlock:
         misshapen: list[MisshapenRow] = []
-        columns, guarded = self._columns(rows)
-        if set(map(len, rows)) == {self._width + self._layout.trailing} and self._is_ordinary(columns):
+        columns: Sequence[Sequence[str]]
+        if isinstance(rows, RowsByColumn):
+            columns, guarded, is_even = rows.columns, set[int](), True
+        else:
+            columns, guarded = self._columns(rows)
+            is_even = set(map(len, rows)) == {self._width + self._layout.trailing}
+        if is_even and self._is_ordinary(columns):
             self.second_table.see_ordinary_rows(len(rows))
         else:
+            rows = list(rows)
             kept = [self._is_row(line, row, misshapen) for line, row in zip(lines, rows, strict=True)]
             lines, rows = list(itertools.compress(lines, kept)), list(itertools.compress(rows, kept))
             columns, guarded = self._columns(list(map(self._filled_up, rows)) if self._layout.is_ragged else rows)
         self._guarded.update(name for name, position in self._layout.positions.items() if position in guarded)
         values = {name: columns[position] if rows else () for name, position in self._layout.positions.items()}
         if self._trims:
-            values = {name: list(map(str.strip, texts)) for name, texts in values.items()}
+            values = {name: _stripped_texts(texts) for name, texts in values.items()}
         for column in self._format.content_columns if self._dialect.keep_empty else ():
             if column.type == "string" and column.name in values:
                 values[column.name] = [text or EMPTY_JSON_TEXT for text in values[column.name]]
@@ -75,7 +83,7 @@ class CsvRowShaper:
     def _filled_up(self, row: list[str]) -> list[str]:
         return row[: self._width] + [""] * (self._width - len(row))
 
-    def _columns(self, rows: list[list[str]]) -> tuple[list[Sequence[str]], set[int]]:
+    def _columns(self, rows: Sequence[list[str]]) -> tuple[list[Sequence[str]], set[int]]:
         """Without Excel's guard, and the positions of those that had it."""
         columns: list[Sequence[str]] = list(zip(*rows, strict=False))
         guarded = set()
@@ -85,18 +93,20 @@ class CsvRowShaper:
                 guarded.add(position)
         return columns, guarded
 
-    def _is_ordinary(self, columns: list[Sequence[str]]) -> bool:
+    def _is_ordinary(self, columns: Sequence[Sequence[str]]) -> bool:
         """Whether one column shows that no row is empty or a header."""
         if self._quotes.split_records or self._unreadable or self.second_table.is_alert:
             return False
         telling = columns[self._layout.positions[next(iter(self._layout.positions))]]
-        words = heading_key(" ".join(telling)).split()
         empty = [*self._unnamed, *range(self._width, len(columns))]
-        return (
-            all(map(str.strip, telling))
-            and self._first_words.isdisjoint(words)
-            and not any("".join(columns[position]).strip() for position in empty)
-        )
+        return self._tells_of_rows(telling) and not any("".join(columns[position]).strip() for position in empty)
+
+    def _tells_of_rows(self, texts: Sequence[str]) -> bool:
+        if isinstance(texts, TextColumn) and (folded := texts.content.lower()).isascii():
+            words = filter(str.isdigit, self._first_words) if folded.isdigit() else self._first_words
+            if not any(word.encode() in folded for word in words):
+                return not texts.has_blank
+        return all(map(str.strip, texts)) and self._first_words.isdisjoint(heading_key(" ".join(texts)).split())
 
     def _is_row(self, line: int, written: list[str], misshapen: list[MisshapenRow]) -> bool:
         row = list(map(without_guard, written)) if self._quotes.may_have_guards else written
@@ -162,6 +172,10 @@ class CsvRowShaper:
         if names != self._names:
             raise UnreadableFile("a second header puts the columns in another order", line, ERROR_COLUMNS)
         return True
+
+
+def _stripped_texts(texts: Sequence[str]) -> Sequence[str]:
+    return texts.stripped() if isinstance(texts, TextColumn) else list(map(str.strip, texts))
 
 
 def csv_text(row: list[str], delimiter: str) -> str:

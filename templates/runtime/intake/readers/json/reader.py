@@ -23,7 +23,7 @@ from ...findings import (
 from ...headings import heading_key, path_key
 from ...typed_text import array_text, item_type
 from ..reader import FileOutline, MisshapenRow, Reader, RowBlock
-from ..source_file import FileSplit, SourceFile
+from ..source_file import SourceFile
 from ..text_file import FileText, TextDialect
 from .envelope import WHOLE_FILE, JsonEnvelope, first_step, json_envelope, records_under
 from .outline import outline_json
@@ -82,7 +82,7 @@ class JsonReader(Reader[JsonDialect]):
         return path
 
     def _envelope(self) -> JsonEnvelope:
-        return json_envelope(self._pieces(SourceFile(self.source.path, FileSplit(0))))
+        return json_envelope(self._pieces(self.source.whole()))
 
     def _batches(self, path: str) -> Iterator[list[JsonRecord]]:
         pieces = self._pieces(self.source)

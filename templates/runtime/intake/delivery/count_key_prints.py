@@ -1,0 +1,35 @@
+"""Clears the large files whose keys are distinct in any order, without a pass over their rows."""
+
+import contextlib
+from collections import Counter
+
+from pyspark.sql import functions as F
+
+from ...base.fast_path import fast_path
+from ...run.step import Step
+from ..validation.key_prints import KEY_PRINTS_FOLDER, count_distinct_prints
+from .landing import LandedFile
+from .mount import mounted_path
+
+
+@fast_path
+def clear_by_key_prints(step: Step, work_folder: str, files: list[LandedFile]) -> bool:
+    """A print that is lost or out of reach only lowers the count, and then `find_duplicate_keys` looks."""
+    suspects = [file for file in files if file.verdict["key_files"] and not file.verdict["has_distinct_keys"]]
+    if not suspects:
+        return False
+    folder = f"{mounted_path(step.run.files.url(work_folder))}/{KEY_PRINTS_FOLDER}"
+    shares = [(file.number, names) for file in suspects for names in file.verdict["key_files"]]
+
+    def count_share(position: int) -> int:
+        with contextlib.suppress(OSError, ImportError):
+            return count_distinct_prints([f"{folder}/{name}" for name in shares[position][1]])
+        return 0
+
+    positions = step.spark.range(len(shares), numPartitions=min(len(shares), 256))
+    distinct = Counter[int]()
+    for position, count in positions.select("id", F.udf(count_share, "bigint", useArrow=False)("id")).collect():
+        distinct[shares[position][0]] += count
+    for file in suspects:
+        file.verdict["has_distinct_keys"] = distinct[file.number] == file.verdict["rows"]
+    return True

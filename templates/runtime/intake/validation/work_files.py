@@ -1,0 +1,54 @@
+"""The files that reading leaves in the work folder, through the mount."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from typing import IO
+
+_MAX_HELD_BYTES = 16_000_000
+
+
+class WorkFiles(contextlib.ExitStack):
+    """Leaving it closes them."""
+
+    def __init__(self, work_folder: str) -> None:
+        super().__init__()
+        self._work_folder, self._made = work_folder, set[str]()
+
+    def create(self, folder: str, name: str) -> IO[bytes]:
+        if folder not in self._made:
+            os.makedirs(f"{self._work_folder}/{folder}", exist_ok=True)
+            self._made.add(folder)
+        return self.enter_context(open(f"{self._work_folder}/{folder}/{name}", "wb"))
+
+
+class HeldWorkFiles(WorkFiles):
+    """Those of a small file. They stay on this node until its verdict stands, and then join those of its batch."""
+
+    def __init__(self) -> None:
+        super().__init__("")
+        self._held: dict[tuple[str, str], IO[bytes]] = {}
+
+    def create(self, folder: str, name: str) -> IO[bytes]:
+        self._held[folder, name] = tempfile.SpooledTemporaryFile(_MAX_HELD_BYTES)  # noqa: SIM115
+        return self._held[folder, name]
+
+    def add_to(self, shared: "SharedWorkFiles") -> None:
+        for (folder, _), file in self._held.items():
+            with file:
+                file.seek(0)
+                shutil.copyfileobj(file, shared.in_folder(folder))
+
+
+class SharedWorkFiles(WorkFiles):
+    """One in each folder, for a batch of small files. Each line names its file by number."""
+
+    def __init__(self, work_folder: str, name: str) -> None:
+        super().__init__(work_folder)
+        self._name, self._files = name, dict[str, IO[bytes]]()
+
+    def in_folder(self, folder: str) -> IO[bytes]:
+        if folder not in self._files:
+            self._files[folder] = self.create(folder, self._name)
+        return self._files[folder]
