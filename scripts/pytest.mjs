@@ -9,7 +9,7 @@ const OLDEST_LIBRARIES = [
   "numpy==1.26.4;python_version<'3.13'",
   "pyarrow==22.0.0;python_version>='3.13'",
 ];
-const LIBRARY_TESTS = ["excel_cells", "excel_reader", "parquet_reader"].map(
+const LIBRARY_TESTS = ["excel_cells", "excel_reader", "parquet_reader", "csv_by_column", "key_prints"].map(
   (name) => `test/python/intake/test_${name}.py`,
 );
 

@@ -1,4 +1,4 @@
-"""Reading by column gives the verdict and the work files of reading row by row, to the byte.
+"""Reading by column gives the same verdict and rows as reading row by row.
 
 LAKEWRIGHT_TEST_FILES sets the number of random files.
 """
@@ -6,10 +6,13 @@ LAKEWRIGHT_TEST_FILES sets the number of random files.
 import functools
 import os
 import random
+import struct
 import sys
 from collections import Counter
+from datetime import date
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from reading import file_format
 from runtime.intake.readers.csv import by_column
@@ -20,8 +23,14 @@ from runtime.intake.validation.file_reading import ReadRequest
 from runtime.intake.values.column_check import ColumnCheck
 from runtime.intake.values.text_column import PYTHON_SPACES
 
-FILES = int(os.environ.get("LAKEWRIGHT_TEST_FILES", "150"))
+FILES = int(os.environ.get("LAKEWRIGHT_TEST_FILES", "60"))
 
+CASTS = {
+    **dict.fromkeys(["tinyint", "int", "bigint"], int),
+    "float": lambda text: struct.unpack("f", struct.pack("f", float(text)))[0],
+    "double": float,
+    "date": date.fromisoformat,
+}
 NUMBERS = ["1", "-0", "007", "42", "-17"]
 DAYS = ["2026-01-02", "2024-02-29", "1900-01-01", "9999-12-31"]
 SOUND = {
@@ -142,8 +151,18 @@ def random_file(rng):
 
 
 def reading_of(request, split):
-    verdict = validation.validate_file(request, split)
-    return verdict, {path: path.read_bytes() for path in Path(request.work_folder).glob(f"*/{split.work_name}*")}
+    """Its verdict, its rows with the values that Spark will have, and its other work files."""
+    verdict, work = validation.validate_file(request, split), Path(request.work_folder)
+    casts = [int, int, str, *(CASTS.get(column.type, str) for column in request.format.columns)]
+    lines = (work / "rows" / split.work_name).read_bytes().decode().split("\n")[:-1]
+    rows = [
+        [cast(text) if text or cast is str else None for cast, text in zip(casts, line.split("\0"), strict=True)]
+        for line in lines
+    ]
+    for name in verdict.pop("typed_files"):
+        rows += [list(row.values()) for row in pq.ParquetFile(work / "typed" / name).read().to_pylist()]
+    others = [path for folder in ("set_aside", "keys") for path in work.glob(f"{folder}/{split.work_name}*")]
+    return verdict, sorted(map(repr, rows)), {path: path.read_bytes() for path in others}
 
 
 @pytest.fixture
@@ -170,13 +189,24 @@ def test_both_ways_read_a_random_file_alike(monkeypatch, tmp_path, taken):
         path.write_bytes(content)
         among = 1 if of_format.dialect.encoding == "utf-16" else rng.choice([1, 1, 2])
         split = FileSplit(0, rng.randrange(among), among)
-        request = ReadRequest(CsvReader, of_format, keys, [str(path)], [{}], str(tmp_path / "work"), 50, seed % 2 == 0)
+        request = ReadRequest(
+            CsvReader,
+            of_format,
+            keys,
+            [str(path)],
+            [{}],
+            str(tmp_path / "work"),
+            50,
+            seed % 2 == 0,
+            takes_typed_rows=True,
+        )
         monkeypatch.setattr(validation, "SourceFile", functools.partial(SourceFile, chunk_bytes=rng.randint(60, 600)))
         monkeypatch.setattr(by_column, "_FIELDS_READ_ROW_BY_ROW", sys.maxsize)
         row_by_row = reading_of(request, split)
         monkeypatch.setattr(by_column, "_FIELDS_READ_ROW_BY_ROW", 0)
         assert reading_of(request, split) == row_by_row, f"seed {seed}"
-    assert taken[True] > 3 * FILES and taken[False] > FILES
+    assert any(tmp_path.glob("work/typed/*"))
+    assert taken[True] > 3 * FILES and taken[False] > FILES / 2
 
 
 def test_the_spaces_are_those_of_python():

@@ -6,10 +6,10 @@ each, and share their work files.
 
 import contextlib
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from ...base.files import FileEntry
-from ...base.threads import THREADS
 from ..readers.source_file import FileSplit
 from ..validation.file_reading import ReadRequest
 from ..validation.validate_file import is_same_state, validate_file
@@ -96,8 +96,8 @@ class BatchReading:
 def _fetch_files(paths: list[str]) -> list[_FetchedFile | None]:
     """None for a file that cannot be opened. A node may refuse threads, or keep its mount from them."""
     fetched: list[_FetchedFile | None] = [None] * len(paths)
-    with contextlib.suppress(RuntimeError):
-        fetched = THREADS.map(_fetch_file, paths, _FILES_PER_READ_TASK)
+    with contextlib.suppress(Exception), ThreadPoolExecutor(len(paths)) as pool:  # THREADS is the driver's
+        fetched = list(pool.map(_fetch_file, paths))
     for at, path in enumerate(paths):
         fetched[at] = fetched[at] or _fetch_file(path)
         if not fetched[at]:

@@ -55,6 +55,7 @@ class ReadingJob:
             engine_takes_old_dates(self._step),
             parts,
             record_mask=PERSONAL_MASK if self._step.definition.personal else None,
+            takes_typed_rows=True,
         )
         if cache_seconds := self._step.run.host.mount_cache_seconds:
             older = [file for file in files if not may_be_cached(file.entry, cache_seconds)]

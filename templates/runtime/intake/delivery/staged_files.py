@@ -12,6 +12,7 @@ from ...run.step import Step
 from ..definition import FileColumn, FileFormat
 from ..typed_text import item_type
 from ..validation.file_reading import STAGED_ESCAPES, rows_folder
+from ..validation.typed_rows import TYPED_BY_ARROW, TYPED_ROWS_FOLDER
 from .landing import LandedFile
 
 FILE_NUMBER, IS_BAD_ROW = "_lakewright_file", "_lakewright_bad"
@@ -33,19 +34,38 @@ class StagedFiles:
 
     def rows(self, files: list[LandedFile]) -> DataFrame:
         """The format's columns, with each row's file number, its line, and whether it is bad."""
+        has_escapes = any(file.verdict["has_escapes"] for file in files)
+        rows, typed = self._rows_in_lines(has_escapes), [name for file in files for name in file.verdict["typed_files"]]
+        return rows.union(self._typed_rows(typed, has_escapes)) if typed else rows
+
+    def _rows_in_lines(self, has_escapes: bool) -> DataFrame:
         # A filter on a part of `fields` would be pushed down, and split each line once more.
         split = self.work_lines().select(
             F.split("value", "\0").alias("fields"),
             F.substring_index("value", "\0", 1).cast("int").alias(FILE_NUMBER),
             F.substring_index("value", "\0", 3).endswith("\x001").alias(IS_BAD_ROW),
         )
-        fields, has_escapes = F.col("fields"), any(file.verdict["has_escapes"] for file in files)
+        fields = F.col("fields")
         return split.select(
             *(_staged_value(fields[at], column, has_escapes) for at, column in enumerate(self._format.columns, 3)),
             fields[1].cast("bigint").alias(SOURCE_LINE),
             FILE_NUMBER,
             IS_BAD_ROW,
         )
+
+    def _typed_rows(self, names: list[str], has_escapes: bool) -> DataFrame:
+        columns = {f"_{at}": column for at, column in enumerate(self._format.columns, 3)}
+        typed = {name: column.type for name, column in columns.items() if column.type in TYPED_BY_ARROW}
+        schema = ", ".join(
+            ["_0 bigint, _1 bigint, _2 string", *(f"{name} {typed.get(name, 'string')}" for name in columns)]
+        )
+        urls = [without_globbing(f"{self._work}/{TYPED_ROWS_FOLDER}/{name}") for name in names]
+        values = [
+            F.col(name) if name in typed else _staged_value(F.col(name), column, has_escapes)
+            for name, column in columns.items()
+        ]
+        rows = self._step.spark.read.schema(schema).parquet(*urls)
+        return rows.select(*values, "_1", F.col("_0").cast("int"), F.col("_2") == "1")
 
     def good_rows(self, files: list[LandedFile]) -> DataFrame:
         """As bronze keeps them."""

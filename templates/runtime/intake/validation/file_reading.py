@@ -1,5 +1,6 @@
 """Checks the blocks that a reader gives, and writes their rows to work files in a standard form."""
 
+import itertools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,13 +16,13 @@ from .distinct_keys import DistinctKeys
 from .key_prints import KeyPrints, key_hashing
 from .record_list import RecordList
 from .typed_check import column_check_for
+from .typed_rows import TypedRows
 from .verdict import Verdict, has_too_many_bad_rows
-from .work_files import WorkFiles
-from .work_lines import work_lines
+from .work_files import HeldWorkFiles, WorkFiles
 
 _STAGED_ESCAPE = "\x01"
 STAGED_ESCAPES = [(_STAGED_ESCAPE, "\x01e"), ("\n", "\x01n"), (EMPTY_JSON_TEXT, "\x01z")]
-"""A work file has a line per row, with NUL between its fields."""
+"""A work file has a line per row, with NUL between its fields: file number, line, 1 if the row is bad, then values."""
 
 PartsWithKeys = list[tuple[FileFormat, list[str]]]
 
@@ -42,6 +43,8 @@ class ReadRequest:
     parts: PartsWithKeys = field(default_factory=list)
     record_mask: str | None = None
     """What a problem shows in place of a whole record, where that may hold a personal value."""
+    takes_typed_rows: bool = False
+    """Whether rows may be left as Parquet too, and not only as lines."""
 
 
 def rows_folder(file_format: FileFormat) -> str:
@@ -67,6 +70,8 @@ class FileReading:
         self._read_path()
         self._rows_file = work.create(rows_folder(self._format), name)
         self._set_aside = self._format.quarantine_table and work.create("set_aside", name)
+        is_typed = request.takes_typed_rows and not isinstance(work, HeldWorkFiles)
+        self._typed = TypedRows(work, name, self._number, self._format) if is_typed else None
         self._records: RecordList | None = None
         if self._format.lists_records:
             self._records = RecordList(work.create("records", name), self._number, self._format.part)
@@ -96,6 +101,7 @@ class FileReading:
             "identity": digest.hexdigest()[:32],
             "from_path": self._from_path,
             "has_escapes": self._has_escapes,
+            "typed_files": self._typed.conclude() if self._typed else [],
             "has_distinct_keys": self._keys.conclude(),
             "key_files": self._keys.prints.files,
             "key_hashing": key_hashing(),
@@ -162,7 +168,9 @@ class FileReading:
 
         if count:
             self._keys.see(columns)
-            self._rows_file.write(work_lines(self._number, block.lines, flags, columns))
+            if not (self._typed and self._typed.take_typed(block.lines, flags, columns)):
+                fields = zip(itertools.repeat(str(self._number)), map(str, block.lines), flags, *columns)
+                self._rows_file.write(("\n".join(map("\0".join, fields)) + "\n").encode())
         if self._set_aside:
             aside = [(block.lines[at], "; ".join(found), block.record(at)) for at, found in reasons.items()]
             aside += [(r.line, ": ".join(filter(None, [r.column, r.message])), r.record) for r in block.misshapen]

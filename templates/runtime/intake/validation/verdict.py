@@ -24,6 +24,8 @@ class Verdict(TypedDict):
     from_path: dict[str, str]
     has_escapes: bool
     """Whether its work file has any."""
+    typed_files: list[str]
+    """The work files that hold more of its rows. See typed_rows.py."""
     has_distinct_keys: bool
     """False leaves it to Spark to find out."""
     key_files: list[list[str]]
@@ -71,6 +73,7 @@ def joined_verdict(of_splits: list[Verdict | None]) -> Verdict | None:
         "key_files": [list(itertools.chain.from_iterable(share)) for share in shares],
         "rows": sum(each["rows"] for each in verdicts),
         "notes": list(dict.fromkeys(note for each in verdicts for note in each["notes"])),
+        "typed_files": [name for each in verdicts for name in each["typed_files"]],
         "has_escapes": any(each["has_escapes"] for each in verdicts),
         "has_distinct_keys": all(each["has_distinct_keys"] for each in verdicts)
         and all(one[-1] < other[0] for one, other in itertools.pairwise(spans)),

@@ -1,0 +1,87 @@
+"""Blocks that were read by column go to a work file of Parquet, which spares Spark dividing lines and casting texts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...base.fast_path import fast_path
+from ..definition import FileFormat
+from ..values.text_column import TextColumn, arrow_number, arrow_text, arrow_texts
+from .work_files import WorkFiles
+
+TYPED_ROWS_FOLDER = "typed"
+TYPED_BY_ARROW = {
+    **{"tinyint": "int8", "smallint": "int16", "int": "int32", "bigint": "int64"},
+    **{"float": "float32", "double": "float64", "date": "date32"},
+}
+"""Any other type stays the text that a line would hold, for Spark to cast."""
+_FIRST_UNDISPUTED_DAY = "1900"
+"""Spark may refuse earlier days in a file of another's writing, as calendars differ on them."""
+_ROW_GROUP_BYTES = 8_000_000
+
+
+class TypedRows:
+    """A row has the fields of a line, named _0 and so on: file number, line, 1 if it is bad, then values."""
+
+    def __init__(self, work: WorkFiles, name: str, file_number: int, file_format: FileFormat) -> None:
+        self._work, self._name, self._number = work, f"{name}.parquet", file_number
+        self._types = [column.type for column in file_format.columns]
+        self._writer: Any = None
+        self._waiting, self._waiting_bytes = list[Any](), 0
+
+    @fast_path
+    def take_typed(self, lines: Sequence[int], flags: list[str], columns: list[Sequence[str]]) -> bool:
+        if not isinstance(lines, range) or not any(isinstance(column, TextColumn) for column in columns):
+            return False
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        texts = [column.array if isinstance(column, TextColumn) else arrow_texts(column) for column in columns]
+        values = [_typed_by_arrow(column, kind) for column, kind in zip(texts, self._types, strict=True)]
+        if any(column is None for column in values):
+            return False
+        count = len(lines)
+        fields = [
+            pa.repeat(arrow_number(self._number), count),
+            pc.add(pc.cumulative_sum(pa.repeat(arrow_number(1), count)), arrow_number(lines[0] - 1)),
+            arrow_texts(flags) if any(flags) else pa.repeat(arrow_text(""), count),
+            *values,
+        ]
+        self._waiting.append(pa.RecordBatch.from_arrays(fields, [f"_{at}" for at in range(len(fields))]))
+        self._waiting_bytes += self._waiting[-1].get_total_buffer_size()
+        if self._waiting_bytes > _ROW_GROUP_BYTES:
+            self._write_waiting()
+        return True
+
+    def conclude(self) -> list[str]:
+        """After the last block: the name of its work file, if it has made one."""
+        self._write_waiting()
+        return [self._name] if self._writer else []
+
+    def _write_waiting(self) -> None:
+        if not self._waiting:
+            return
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        table, self._waiting, self._waiting_bytes = pa.Table.from_batches(self._waiting), [], 0
+        if not self._writer:
+            file = self._work.create(TYPED_ROWS_FOLDER, self._name)
+            how = {"compression": "none", "use_dictionary": ["_0", "_2"], "write_statistics": False}
+            self._writer = self._work.enter_context(pq.ParquetWriter(file, table.schema, **how))
+        self._writer.write_table(table)
+
+
+def _typed_by_arrow(texts: Any, kind: str) -> Any:
+    """Of texts in the standard form. None leaves them to Spark."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if kind not in TYPED_BY_ARROW:
+        return texts
+    if not TextColumn(texts).lengths()[0]:
+        texts = pc.if_else(pc.equal(texts, arrow_text("")), pa.nulls(len(texts), pa.string()), texts)
+    if kind == "date" and (pc.min(texts).as_py() or _FIRST_UNDISPUTED_DAY) < _FIRST_UNDISPUTED_DAY:
+        return None
+    if kind == "date":  # pyarrow 14 casts no text to a date
+        texts = texts.cast(pa.timestamp("s"))
+    return texts.cast(getattr(pa, TYPED_BY_ARROW[kind])())
