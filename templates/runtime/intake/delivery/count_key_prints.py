@@ -12,24 +12,28 @@ from .landing import LandedFile
 from .mount import mounted_path
 
 
-@fast_path
-def clear_by_key_prints(step: Step, work_folder: str, files: list[LandedFile]) -> bool:
-    """A print that is lost or out of reach only lowers the count, and then `find_duplicate_keys` looks."""
-    suspects = [file for file in files if file.verdict["key_files"] and not file.verdict["has_distinct_keys"]]
-    if not suspects:
-        return False
-    folder = f"{mounted_path(step.run.files.url(work_folder))}/{KEY_PRINTS_FOLDER}"
-    shares = [(file.number, names) for file in suspects for names in file.verdict["key_files"]]
+class KeyPrintCount:
+    def __init__(self, step: Step, work_folder: str) -> None:
+        self._step, self._work = step, step.run.files.url(work_folder)
 
-    def count_share(position: int) -> int:
-        with contextlib.suppress(OSError, ImportError):
-            return count_distinct_prints([f"{folder}/{name}" for name in shares[position][1]])
-        return 0
+    @fast_path
+    def clear_distinct(self, files: list[LandedFile]) -> bool:
+        """A print that is lost or out of reach only lowers the count, and then `find_duplicate_keys` looks."""
+        suspects = [file for file in files if file.verdict["key_files"] and not file.verdict["has_distinct_keys"]]
+        if not suspects:
+            return False
+        folder = f"{mounted_path(self._work)}/{KEY_PRINTS_FOLDER}"
+        shares = [(file.number, names) for file in suspects for names in file.verdict["key_files"]]
 
-    positions = step.spark.range(len(shares), numPartitions=min(len(shares), 256))
-    distinct = Counter[int]()
-    for position, count in positions.select("id", F.udf(count_share, "bigint", useArrow=False)("id")).collect():
-        distinct[shares[position][0]] += count
-    for file in suspects:
-        file.verdict["has_distinct_keys"] = distinct[file.number] == file.verdict["rows"]
-    return True
+        def count_share(position: int) -> int:
+            with contextlib.suppress(OSError, ImportError):
+                return count_distinct_prints([f"{folder}/{name}" for name in shares[position][1]])
+            return 0
+
+        positions = self._step.spark.range(len(shares), numPartitions=min(len(shares), 256))
+        distinct = Counter[int]()
+        for position, count in positions.select("id", F.udf(count_share, "bigint", useArrow=False)("id")).collect():
+            distinct[shares[position][0]] += count
+        for file in suspects:
+            file.verdict["has_distinct_keys"] = distinct[file.number] == file.verdict["rows"]
+        return True

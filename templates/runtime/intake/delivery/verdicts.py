@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...run.step import Step
 from ..definition import FileFormat
 from ..validation.verdict import verdict_over_parts
-from .count_key_prints import clear_by_key_prints
+from .count_key_prints import KeyPrintCount
 from .duplicate_keys import find_duplicate_keys
 from .landing import LandedFile
 from .masked_problems import mask_file
@@ -35,7 +35,7 @@ def give_verdicts(
         file.parts = {name: replace(file, verdict_if_read=verdict, duplicates=[]) for name, verdict in verdicts}
     for writer in writers:
         as_read = [file.as_read_by(writer.format) for file in read]
-        clear_by_key_prints(step, work_folder, as_read)
+        KeyPrintCount(step, work_folder).clear_distinct(as_read)
         find_duplicate_keys(StagedFiles(step, writer.format, work_folder), as_read, writer.format, writer.target)
         for file in as_read:
             mask_file(file, writer.format, writer.target.keys)

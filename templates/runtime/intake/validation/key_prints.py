@@ -3,8 +3,10 @@
 So a file with as many distinct prints as rows has no duplicate key. Any other count proves nothing, and Spark looks.
 """
 
+import functools
+import itertools
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from ..readers.source_file import FileSplit
@@ -14,7 +16,7 @@ from .work_files import HeldWorkFiles, WorkFiles
 KEY_PRINTS_FOLDER = "keys"
 _MAX_PRINTS_IN_SET = 500_000
 _MAX_HELD_PRINTS = 1_000_000
-_MAX_COUNTED_PRINTS = 8_000_000
+_PRINTS_PER_READ, _MAX_READS_OF_PRINTS = 250_000, 40
 _FILE_BYTES_PER_SHARE = 100_000_000
 _MAX_PRINT_SHARES = 256
 _SHARES_IN_COUNTING = 32
@@ -68,14 +70,14 @@ class KeyPrints:
 
 
 def count_distinct_prints(paths: list[str]) -> int:
-    """Of one share's work files. 0 where they would take too much memory."""
-    contents, room = [], 8 * _MAX_COUNTED_PRINTS
-    for path in paths:
-        with open(path, "rb") as file:
-            contents.append(file.read(room + 1))
-        if (room := room - len(contents[-1])) < 0:
-            return 0
-    return _count_distinct(contents.pop() for _ in paths)
+    """Of one share's work files. Past a limit of memory, the rest is not counted."""
+
+    def pieces() -> Iterator[bytes]:
+        for path in paths:
+            with open(path, "rb") as file:
+                yield from iter(functools.partial(file.read, 8 * _PRINTS_PER_READ), b"")
+
+    return _count_distinct(itertools.islice(pieces(), _MAX_READS_OF_PRINTS))
 
 
 def _count_distinct(contents: "Iterable[bytes | array[int]]") -> int:

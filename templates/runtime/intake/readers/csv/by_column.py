@@ -30,7 +30,7 @@ class RowsByColumn(Sequence[list[str]]):
         return next(self._parsing.parser([self._lines[at]]))
 
     def __iter__(self) -> Iterator[list[str]]:
-        return iter(self._parsing.parser(self._lines))
+        yield from self._parsing.parser(self._lines)
 
 
 class CsvColumnSplitter:
