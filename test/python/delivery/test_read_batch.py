@@ -49,7 +49,10 @@ def test_each_file_is_opened_once_and_all_at_the_same_time(monkeypatch, files_re
     opened, together = [], threading.Barrier(FILES, timeout=30)
     before_each_open(monkeypatch, lambda path: (opened.append(path), path.endswith(".csv") and together.wait()))
     assert all(BatchReading(files_request, {}).on_executor(BATCH, "batch"))
-    assert len(opened) == FILES + 2
+    assert sorted(set(opened) - set(files_request.paths)) == [
+        f"{files_request.work_folder}/{name}/batch" for name in ("rows", "set_aside")
+    ]
+    assert sum(path.endswith(".csv") for path in opened) == FILES
 
 
 def test_a_mount_that_serves_no_other_thread_is_read_on_this_one(monkeypatch, files_request):

@@ -86,14 +86,18 @@ class SourceFile:
     def chunks(self, start: int = 0, end: int = sys.maxsize) -> Iterator[bytes]:
         """A file that is read once through in this way, in one call or several, needs no second pass for its hash."""
         with self.open() as file:
-            file.seek(start)
-            while data := file.read(min(self._chunk_bytes, end - start)):
-                start += len(data)
-                self.bytes_read += len(data)
-                if self.split.is_last:
-                    self.digest.update(data)
-                yield data
-            self._is_hashed = self.bytes_read == start and not file.read(1)
+            yield from self.chunks_in(file, start, end)
+
+    def chunks_in(self, file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
+        """The same, where it is open already."""
+        file.seek(start)
+        while data := file.read(min(self._chunk_bytes, end - start)):
+            start += len(data)
+            self.bytes_read += len(data)
+            if self.split.is_last:
+                self.digest.update(data)
+            yield data
+        self._is_hashed = self.bytes_read == start and not file.read(1)
 
     def finish_digest(self) -> None:
         if self.split.is_last and not self._is_hashed:

@@ -81,13 +81,13 @@ class FileText:
         source, split = self._source, self._source.split
         with source.open() as file:
             start, end = (_start_of_split(file, index, split.among) for index in (split.index, split.index + 1))
-        self.lines_before = count_lines_before(source, start)
-        yield from source.chunks(start, end)
+            self.lines_before = count_lines_in(source.chunks_in(file, 0, start))
+            yield from source.chunks_in(file, start, end)
 
 
-def count_lines_before(source: SourceFile, position: int) -> int:
+def count_lines_in(chunks: Iterable[bytes]) -> int:
     count, before = 0, b""
-    for data in source.chunks(0, position):
+    for data in chunks:
         count += count_line_ends(data.decode("latin-1")) - (before + data[:1] == b"\r\n")
         before = data[-1:]
     return count

@@ -14,13 +14,14 @@ class WorkFiles(contextlib.ExitStack):
 
     def __init__(self, work_folder: str) -> None:
         super().__init__()
-        self._work_folder, self._made = work_folder, set[str]()
+        self._work_folder = work_folder
 
     def create(self, folder: str, name: str) -> IO[bytes]:
-        if folder not in self._made:
-            os.makedirs(f"{self._work_folder}/{folder}", exist_ok=True)
-            self._made.add(folder)
-        return self.enter_context(open(f"{self._work_folder}/{folder}/{name}", "wb"))
+        path = f"{self._work_folder}/{folder}/{name}"
+        with contextlib.suppress(FileNotFoundError):  # an earlier task has mostly made the folder
+            return self.enter_context(open(path, "wb"))
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return self.enter_context(open(path, "wb"))
 
 
 class HeldWorkFiles(WorkFiles):

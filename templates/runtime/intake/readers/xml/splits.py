@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from ...findings import UnreadableFile
 from ..source_file import SourceFile
-from ..text_file import count_lines_before
+from ..text_file import count_lines_in
 from .parser import feed_xml, parser_without_entities
 from .paths import XmlPaths
 
@@ -30,7 +30,7 @@ def xml_split_pieces(source: SourceFile, encoding: str, record: str) -> Iterator
         end = size if split.is_last else _next_tag(file, size * (split.index + 1) // split.among, tag)
     if start:
         yield "".join(f"<{each}>" for each in ancestors).encode()
-        lines = count_lines_before(source, start)
+        lines = count_lines_in(source.chunks(0, start))
         yield from (b"\n" * min(_TAG_SEARCH_BYTES, lines - at) for at in range(0, lines, _TAG_SEARCH_BYTES))
     yield from source.chunks(start, end)
     if not split.is_last:
