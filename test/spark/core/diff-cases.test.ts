@@ -4,6 +4,7 @@ import { diff } from "../../../src/run/diff/diff.ts";
 import { status } from "../../../src/run/status.ts";
 import { RUNS_LONG_TESTS, TestProject, temporaryFolder } from "../../support/project.ts";
 import { startDatabricks } from "../../support/stand-ins/databricks/index.ts";
+import { CREDENTIALS } from "../../support/stand-ins/databricks/sign-in-api.ts";
 import { startFabric } from "../../support/stand-ins/fabric/index.ts";
 import { commit, git } from "../../unit/release/repository.ts";
 import { runJob } from "../release/workflow-runner.ts";
@@ -73,6 +74,53 @@ describe.runIf(RUNS_LONG_TESTS)("diff", () => {
     ]);
   });
 
+  test("values that a loose comparison would take for equal, repeated keys, and ignored columns", async () => {
+    const moment = (micros) => `map('at', array(TIMESTAMP '2026-01-01 00:00:00.00000${micros}'))`;
+    const pairs = {
+      collated: ["'a' COLLATE UTF8_LCASE", "'A' COLLATE UTF8_LCASE"],
+      variant: [`parse_json('{"a": null}')`, "parse_json('{}')"],
+      micros: [moment(1), moment(2)],
+      rounded: ["9007199254740993L", "9007199254740992D"],
+      hollow: ["named_struct('m', map(1, 1))", "if(true, NULL, named_struct('m', map(1, 1)))"],
+      ordered: ["array(1, 2)", "array(2, 1)"],
+      bytes: ["X'FE'", "X'FF'"],
+      spelt: ["'01'", "1"],
+      wider: ["1.50", "1.5D"],
+      "odd `name`.@": ["1", "2"],
+      loaded_at: ["1", "2"],
+    };
+    const project = new TestProject({
+      "lakewright.yml": "name: demo\ntargets: { old: { platform: local, schema_prefix: old_ } }",
+      "models/tables/close.yml": "keys: [id]",
+      "models/tables/repeats.yml": "keys: [id]\nload: append",
+      "models/tables/unrelated.yml": "keys: [id]",
+    });
+    const repeats = [
+      "(1, 'a'), (1, 'b'), (2, 'a'), (3, 'a')",
+      "(1, 'a'), (1, 'c'), (2, 'b'), (2, 'b'), (3, 'a'), (3, 'a')",
+    ];
+    await project.sql(
+      ...["old_gold", "gold"].flatMap((schema, side) => {
+        const columns = Object.entries(pairs).map(
+          ([name, pair]) => `${pair[side]} AS \`${name.replaceAll("`", "``")}\``,
+        );
+        return [
+          `CREATE SCHEMA ${schema}`,
+          `CREATE VIEW ${schema}.close AS SELECT 1 AS id, ${columns.join(", ")}`,
+          `CREATE VIEW ${schema}.repeats AS SELECT * FROM VALUES ${repeats[side]} AS t(id, name)`,
+          `CREATE VIEW ${schema}.unrelated AS SELECT id AS id_${side} FROM range(${2 + side})`,
+        ];
+      }),
+    );
+    const found = await diff(project.load(), { against: "old", ignore: ["Loaded_At"] });
+    expect(counts(found), JSON.stringify(found)).toEqual({
+      "gold.close": "differs 0 0 1",
+      "gold.repeats": "differs 3 1 1",
+      "gold.unrelated": "differs 1 0 0",
+    });
+    expect(Object.keys(found[0].columns)).toEqual(Object.keys(pairs).filter((name) => !/wider|loaded_at/.test(name)));
+  });
+
   test("a pull request's job on Databricks builds its sandbox and posts the counts", async () => {
     const dev = await startDatabricks();
     onTestFinished(() => dev.stop());
@@ -94,8 +142,13 @@ describe.runIf(RUNS_LONG_TESTS)("diff", () => {
     const sha = commit(project.write(price(4321)).root, "Raise the price");
     git(project.root, "push", origin, "HEAD:refs/heads/raise");
     const { last } = await runJob("diff", {
-      ...{ origin, sha, event: "pull_request", vars: { "vars.LAKEWRIGHT_PACKAGE": "lakewright.tgz" } },
-      env: { ...dev.env, GITHUB_HEAD_REF: "raise" },
+      ...{ origin, sha, event: "pull_request" },
+      vars: { "vars.LAKEWRIGHT_PACKAGE": "lakewright.tgz", "vars.DATABRICKS_CLIENT_ID": CREDENTIALS.clientId },
+      env: {
+        ...{ ...dev.env, DATABRICKS_TOKEN: "", GITHUB_HEAD_REF: "raise" },
+        ACTIONS_ID_TOKEN_REQUEST_URL: `${dev.host}/github/token?api-version=2.0`,
+        ACTIONS_ID_TOKEN_REQUEST_TOKEN: CREDENTIALS.actionsToken,
+      },
     });
     expect(last).toMatch(
       /^### Tables of trial against dev[\s\S]*\| gold\.price \| differs \| 0 \| 0 \| 1 \|[\s\S]*amount \(1\)/,
