@@ -7,23 +7,41 @@ const rows = (from, to, changed = "false") =>
 const HISTORY = "keys: [id]\nhistory: [label, segment]\neffective_from: at";
 const FOLLOWING = `keys: [id]\nhistory: all\neffective_from: at
 lookups: { parent_key: { dimension: parent, match: { id: day } } }`;
-const parentIn = (schema) => ({
-  "models/dimensions/parent.yml": `table: ${schema}.parent\nsurrogate_key: sk\n${HISTORY}`,
-  "models/dimensions/parent.sql": rows(0, 16),
+const LOOKING = "keys: [id]\nlookups: { parent_key: { dimension: parent, match: { id: day } } }";
+const ORDERED = "keys: [id]\norder_by: [at]";
+const parentIn = (schema, stage) => ({
+  "models/dimensions/parent.yml": `table: ${schema}.parent\nsurrogate_key: sk\nkeys: [id]\nhistory: [segment]\neffective_from: at`,
+  "models/dimensions/parent.sql": stage,
 });
+const past = (stage, column, start = "") =>
+  `SELECT * FROM (${stage}) WHERE ${column} > {{ watermark(${column}${start}) }}`;
+const pastId = (to) => past(rows(0, to), "id", ", -1");
 
-/** By fast path: a definition, and its stages in turn. The last is timed. */
+/** By fast path: a definition, and its stages in turn. The last is timed. A pair also has the stage of a parent. */
 const casesFor = (many, few) => ({
-  merge_only_changes: ["keys: [id]", rows(0, many), rows(0, many, `id < ${many / 100}`)],
+  merge_only_changes: [ORDERED, rows(0, many), rows(0, many, `id < ${many / 100}`)],
+  changes_in_one_pass: [
+    "keys: [id]\nchecks: [not_null: [id]]",
+    ...["false", "id % 100 = 0"].map((changed) => `SELECT /*+ COALESCE(2) */ * FROM (${rows(0, many, changed)})`),
+  ],
+  keys_as_bits: ["keys: [id]", rows(0, 2 * many)],
   stored_key_range: ["keys: [id]", rows(0, 2 * many), rows(0, 1000, "true")],
+  insert_past_watermark: ["keys: [id]", pastId(many), pastId(many * 1.01)],
+  caught_up_with_watermark: ["keys: [id]", pastId(many), pastId(many)],
+  remembered_watermark: ["load: append", past(rows(0, 4 * many), "at"), past(rows(0, 1000), "at")],
+  rows_near_changes: [LOOKING, [pastId(2 * many), rows(0, 16)], [pastId(2 * many), rows(0, 16, "id = 3")]],
   replace_listed_values: [
     "load: { replace_by: [day] }\npartition_by: [day]",
     rows(0, many),
     `${rows(0, many, "true")} WHERE id DIV 1000 % 16 = 3`,
   ],
   first_versions: [HISTORY, rows(0, few)],
-  without_settled_members: [HISTORY, rows(0, few), rows(0, few, "id % 100 = 0")],
-  without_unaffected_members: [FOLLOWING, rows(0, few), rows(0, few / 100, "true")],
+  next_versions: [HISTORY, rows(0, few), rows(0, few, "id % 100 = 0")],
+  without_settled_members: [`${HISTORY}\norder_by: [day]`, rows(0, few), rows(0, few, "id % 100 = 0")],
+  without_unaffected_members: [FOLLOWING, [rows(0, few), rows(0, 16)], rows(0, few / 100, "true")],
+  // These two only spare waiting: for storage, and for a catalog in another process.
+  tables_side_by_side: [LOOKING, [rows(0, 1000), rows(0, 16)], rows(0, 1000)],
+  state_side_by_side: ["keys: [id]", rows(0, 1000), rows(0, 1000)],
 });
 
 export const goals = Object.fromEntries(
@@ -39,8 +57,8 @@ export async function measure({ factRows }, round) {
     times[name] = {};
     for (const way of ways) {
       const root = project(schemaOf(way), { "models/dimensions/t.yml": `table: ${schemaOf(way)}.t\n${definition}` });
-      if (definition === FOLLOWING) writeFiles(root, parentIn(schemaOf(way)));
-      for (const stage of stages) {
+      for (const [stage, parent] of stages.map((each) => [each].flat())) {
+        if (parent) writeFiles(root, parentIn(schemaOf(way), parent));
         writeFiles(root, { "models/dimensions/t.sql": stage });
         times[name][way] = await timedRun(root, { without: way === "plain" ? name : undefined });
       }

@@ -37,6 +37,9 @@ export const StepMemory = z
     pointed: z
       .tuple([z.string(), z.array(z.string().nullable()), z.array(z.string().nullable())])
       .describe("When a fact's keys were last right: its definition, and its dimensions' and its own fingerprints."),
+    watermark: z
+      .tuple([z.string().nullable(), z.string(), z.string()])
+      .describe("Its table's fingerprint after a load, a column, and the largest value there as a literal."),
     log_exists: z.boolean().describe("Only under the empty name, which stands for the run itself."),
     null_keys: z.boolean().describe("Only earlier releases read this and the next."),
     commit: z.tuple([z.string().nullable(), z.int()]),

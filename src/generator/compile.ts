@@ -55,11 +55,8 @@ function compileStep(entity: Entity, project: Project): CompiledStep {
   const personal = personalCall(entity, project);
   const freshness = entity.freshness && new Call("FreshnessLimits", { ...entity.freshness });
   const served = servedFacts(entity, project);
-  const declaration = new Call(
-    "@lakewright_step",
-    { file: entity.file, ...facts, personal, freshness, served, version: hash },
-    [entity.name],
-  );
+  const declared = { file: entity.file, ...facts, ...source.hints, personal, freshness, served, version: hash };
+  const declaration = new Call("@lakewright_step", declared, [entity.name]);
   const code = renderTemplate("steps/function.py.njk", {
     declaration,
     name: entity.name.toLowerCase(),

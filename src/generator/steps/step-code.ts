@@ -16,6 +16,8 @@ export interface StepSource {
   repeatable: boolean;
   /** Further arguments for the step's declaration; see StepDefinition in the runtime. */
   declare?: Record<string, unknown>;
+  /** The same, for what only spares work. They are no part of the step's hash. */
+  hints?: Record<string, unknown>;
   /** Notebooks of its own, such as a user's stage notebook. */
   notebooks?: Notebook[];
 }

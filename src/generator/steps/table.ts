@@ -1,6 +1,7 @@
 import type { StagedEntity } from "../../project/kinds/staged.ts";
 import type { Check } from "../../project/models/checks.ts";
 import { expansionsOf } from "../../project/sql/read-sql.ts";
+import { watermarkFilter } from "../../project/sql/watermark-filter.ts";
 import { plural } from "../../wording.ts";
 import { Call, Code, literal, unlessBare, unlessEmpty } from "../python.ts";
 import { sqlExpression } from "../sql-to-python.ts";
@@ -38,6 +39,7 @@ export function tableStep(entity: StagedEntity, variant: Variant = {}): StepSour
     }),
     runtimes: checked || variant.stage || variant.template ? ["model"] : [],
     repeatable,
+    hints: { past_watermark: stage.repeatable ? pastWatermark(entity) : undefined },
     declare: {
       ...declareLoad(load),
       reads_only_tables: (readsOnlyTables && !repeatable) || undefined,
@@ -54,6 +56,19 @@ function renameFirst({ load, stage, reads, tableProperties }: StagedEntity, rena
   if (!readsItself || Object.keys(load.changes?.was ?? {}).length === 0) return "";
   const target = targetCall(load, { properties: unlessBare(tableProperties.properties) });
   return `${renderTemplate("steps/rename.py.njk", { call: new Call(rename, {}, [new Code("step"), target]) })}\n`;
+}
+
+/** How the stage compares with its watermark, where to load some of its rows again would change and tell nothing. */
+function pastWatermark(entity: StagedEntity): string | undefined {
+  const { stage, load, checks, reads } = entity;
+  if (stage.form !== "query" || stage.increment || reads.some(({ name }) => name === load.table)) return undefined;
+  const hasMembers = "surrogateKey" in entity && (entity.surrogateKey || ("history" in entity && entity.history));
+  if (hasMembers || load.onUpdate || load.deleteWhen || load.deletes === "missing") return undefined;
+  if (!conditionsRepeat(entity) || checks.some(({ rule }) => rule === "row_count" || rule === "no_rows"))
+    return undefined;
+  const comparison = watermarkFilter(stage.query.parts);
+  const appendsOnce = load.mode === "append" && comparison === ">" && load.orderBy.length === 0;
+  return load.mode === "merge" || appendsOnce ? comparison : undefined;
 }
 
 export const describeChecks = (checks: Check[]): string =>

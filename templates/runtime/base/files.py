@@ -1,13 +1,15 @@
 """The target's files, by paths relative to its files root."""
 
+import functools
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from .errors import is_missing_file
 from .host import Host
+from .threads import THREADS
 
 _FIRST_READ_BYTES = 1024 * 1024
 _Answer = TypeVar("_Answer")
@@ -33,13 +35,26 @@ class Files:
         self._host = host
         self._fs = host.utils.fs
         self.root = root.rstrip("/")
+        self._read_ahead: dict[str, Callable[[], Any]] = {}
+        self._listed_ahead: dict[str, Callable[[], list[FileEntry]]] = {}
 
     def url(self, path: str) -> str:
         """The path as Spark and the platform's utilities take it."""
         return f"{self.root}/{path}" if path else self.root
 
+    def read_ahead(self, json_files: Iterable[str], folders: Iterable[str] = ()) -> None:
+        """Starts these calls side by side, for the next `read_json` or `entries` of each. Nothing may write between."""
+        for path in set(json_files) - self._read_ahead.keys():
+            self._read_ahead[path] = THREADS.ahead(functools.partial(self._read_json, path))
+        for folder in folders:
+            self._listed_ahead[folder] = THREADS.ahead(functools.partial(self._entries, folder))
+
     def entries(self, folder: str) -> list[FileEntry]:
         """One level of a folder; nothing if it does not exist."""
+        started = self._listed_ahead.pop(folder, None)
+        return started() if started else self._entries(folder)
+
+    def _entries(self, folder: str) -> list[FileEntry]:
         return [self._entry(folder, info) for info in self._listing(folder) or []]
 
     def surely_exists(self, path: str) -> bool | None:
@@ -67,7 +82,7 @@ class Files:
         """Platforms have many ways to say "not found". For one that is not known here, the folder above can tell."""
         folder, _, name = path.rstrip("/").rpartition("/")
         try:
-            return bool(name) and name.lower() not in {entry.name.lower() for entry in self.entries(folder)}
+            return bool(name) and name.lower() not in {entry.name.lower() for entry in self._entries(folder)}
         except Exception:
             return False
 
@@ -106,6 +121,10 @@ class Files:
 
     def read_json(self, path: str) -> Any:
         """An object or a list. None for a file that is missing or half written."""
+        started = self._read_ahead.pop(path, None)
+        return started() if started else self._read_json(path)
+
+    def _read_json(self, path: str) -> Any:
         start = self._head(path, _FIRST_READ_BYTES)
         if start is None:
             return None

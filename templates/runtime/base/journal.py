@@ -10,13 +10,19 @@ from .files import Files
 _JournalValue = TypeVar("_JournalValue")
 
 
+def journal_files(path: str) -> list[str]:
+    return [f"{path}.{slot}.json" for slot in (0, 1)]
+
+
 class Journal(Generic[_JournalValue]):
     """A JSON value that survives a kill at any point. Saves alternate between two files; the newer whole one counts."""
 
     def __init__(self, files: Files, path: str) -> None:
         self._files = files
         self._path = path
-        saved: list[JournalFile | None] = [files.read_json(f"{path}.{slot}.json") for slot in (0, 1)]
+        first, second = journal_files(path)
+        files.read_ahead([second])
+        saved: list[JournalFile | None] = [files.read_json(first), files.read_json(second)]
         empty: JournalFile = {"sequence": 0, "value": {}}
         newest = max(filter(None, saved), key=lambda entry: entry["sequence"], default=empty)
         if newest.get("format", 1) > JOURNAL_FORMAT:
@@ -27,5 +33,5 @@ class Journal(Generic[_JournalValue]):
     def save(self) -> None:
         sequence = self._sequence + 1
         saved: JournalFile = {"format": JOURNAL_FORMAT, "sequence": sequence, "value": self.value}
-        self._files.write_json(f"{self._path}.{sequence % 2}.json", saved)
+        self._files.write_json(journal_files(self._path)[sequence % 2], saved)
         self._sequence = sequence

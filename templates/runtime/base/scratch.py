@@ -17,7 +17,8 @@ def written_and_read_back(rows: "DataFrame", url: str) -> "DataFrame":
     typed = [name for name, column in columns.items() if not isinstance(column.dataType, T.NullType)]
     stored = rows.toDF(*columns).select(F.lit(True).alias("_row"), *typed)
     stored.write.mode("overwrite").parquet(url)
-    copy = rows.sparkSession.read.schema(stored.schema).parquet(without_globbing(url))
+    shape = [T.StructField("_row", T.BooleanType()), *(T.StructField(name, columns[name].dataType) for name in typed)]
+    copy = rows.sparkSession.read.schema(T.StructType(shape)).parquet(without_globbing(url))
     return copy.select(
         *(
             (F.col(name) if name in typed else F.lit(None)).alias(column.name, metadata=column.metadata)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TypeVar
 
@@ -35,6 +35,20 @@ class Threads:
         with ThreadPoolExecutor(most) as pool:
             started = [pool.submit(copy_context().run, work, piece) for piece in pieces]
         return [each.result() for each in started]
+
+    def ahead(self, work: Callable[[], _Done]) -> Callable[[], _Done]:
+        """Starts work that may be repeated. The function given back waits for it, and does it again if it failed."""
+        outcome: Future[_Done] = Future()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(work())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        if not self.start(attempt, "lakewright-ahead"):
+            return work
+        return lambda: work() if isinstance(outcome.exception(), Exception) else outcome.result()
 
     def try_out(self, work: Callable[[], object]) -> None:
         """Counts threads as refused if `work` fails in one and not in this. Raises if it fails here too."""

@@ -94,6 +94,9 @@ class Catalog:
                     self._tables[table] = None
             return self._tables[table]
 
+    def knows(self, table: str) -> bool:
+        return table in self._tables
+
     def known_shape(self, table: str) -> Any:
         info = self._tables.get(table)
         return info and info.shape
@@ -127,7 +130,8 @@ class Catalog:
         if info:
             head = self.history.learn_head(table, info.id, for_head)
             if info is before:
-                info = replace(info, detail=self._lazy_detail(table, {}), shape=None)
+                modified_ms = since[0].modified_ms if since else info.modified_ms
+                info = replace(info, detail=self._lazy_detail(table, {}), shape=None, modified_ms=modified_ms)
             self.remember(table, replace(info, head=lambda: head))
         return since
 

@@ -44,6 +44,8 @@ class StepMemory(TypedDict, total=False):
     """Whether that load replaced all rows with those of other tables."""
     pointed: list[str | list[str | None]]
     """When a fact's keys were last right: its definition, and its dimensions' and its own fingerprints."""
+    watermark: list[str | None]
+    """Its table's fingerprint after a load, a column, and the largest value there as a literal."""
     log_exists: bool
     """Only under the empty name, which stands for the run itself."""
     null_keys: bool

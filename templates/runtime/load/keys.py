@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from ..base.errors import StepError
+from ..base.fast_path import fast_path
 from ..base.frames import column_of
 from ..base.masking import masked_value
 from ..base.sql import distinct_names, named_struct, sql_name
@@ -50,15 +51,26 @@ class RowProfile:
 
 def profile_rows(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> RowProfile:
     """In one pass: how many rows there are, whether a key repeats, and for how many rows each of `flags` is true."""
-    measures = ["count(*)", *(f"count_if({flag})" for flag in flags)]
-    counted = rows.groupBy(*map(column_of, keys)).agg(
+    groups, keys_in_group = keys_as_bits(rows, keys) or (list(map(sql_name, keys)), "1")
+    measures = [keys_in_group, "count(*)", *(f"count_if({flag})" for flag in flags)]
+    counted = rows.groupBy(*map(F.expr, groups)).agg(
         *(F.expr(measure).alias(f"_count_{position}") for position, measure in enumerate(measures))
     )
-    totals = counted.selectExpr(
-        "count(*)", *(f"coalesce(sum(_count_{position}), 0)" for position in range(len(measures)))
-    )
+    totals = counted.selectExpr(*(f"coalesce(sum(_count_{position}), 0)" for position in range(len(measures))))
     different, total, *flagged = totals.collect()[0]
     return RowProfile(total, bool(keys) and total == different, flagged)
+
+
+@fast_path
+def keys_as_bits(rows: DataFrame, keys: list[str]) -> tuple[list[str], str] | None:
+    """SQL to group by, and for the keys in a group. 64 neighbouring integers share a group, and have a bit each."""
+    types = {name.lower(): kind for name, kind in rows.dtypes} if keys else {}
+    packed = next((key for key in keys if types.get(key.lower()) in ("int", "bigint")), None)
+    if packed is None:
+        return None
+    number, others = sql_name(packed), [sql_name(key) for key in keys if key != packed]
+    bits = f"bit_or(shiftleft(1L, CAST({number} & 63 AS INT)))"
+    return [f"shiftright({number}, 6)", *others], f"coalesce(bit_count({bits}), 1)"
 
 
 def refuse_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None:

@@ -21,7 +21,8 @@ from .equal_rows import anti_join
 from .erased_rows import without_erased
 from .keys import one_row_per_key
 from .merge import merge_rows
-from .merge_fast_paths import merge_only_changes
+from .merge_fast_paths import HeldChanges, insert_past_watermark, merge_changes, merge_only_changes
+from .merge_in_one_pass import changes_in_one_pass
 from .on_update import stored_for_rules, with_rules_applied
 from .ownership import require_writable
 from .replace_by import insert_and_edit, replace_groups, replace_resent_rows
@@ -43,6 +44,8 @@ def load_rows(step: Step, rows: DataFrame, target: Target) -> None:
     """The whole load of a stage that has no checks."""
     require_load_columns(rows, target)
     change_columns(step, rows, target)
+    if changes := changes_in_one_pass(step, rows, target):
+        return commit_changes(step, changes, target)
     if target.keys or target.replace_by:  # then they are read more than once
         rows = step.materialize(rows)
     if target.on_update:
@@ -72,6 +75,13 @@ def commit_rows(step: Step, rows: DataFrame, target: Target, edits: StoredEdits 
         rebuild_table(step, rows, target)
     else:
         load_into_table(step, rows, target, edits)
+
+
+def commit_changes(step: Step, changes: HeldChanges, target: Target) -> None:
+    """The rest of a load, for a stage that has been checked and compared in one pass."""
+    resume_load(step, changes.rows, target)
+    with _one_load(step, changes.rows, target):
+        merge_changes(step, changes, target)
 
 
 def rebuild_table(step: Step, rows: DataFrame, target: Target) -> None:
@@ -139,6 +149,8 @@ def _merge(step: Step, plan: ColumnPlan, target: Target, edits: StoredEdits) -> 
     remember_deletes(step, target, ordered_deletes(plan.rows, target))
     rows = without_deleted(step, plan.rows, target)
     rows = with_corrected_rows(step, rows, target, corrections) if corrections else rows
+    if corrections is None and insert_past_watermark(step, rows, target):
+        return
     if not merge_only_changes(step, rows, target):
         merge_rows(step, rows, target)
 

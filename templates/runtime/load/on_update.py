@@ -27,7 +27,7 @@ def stored_for_rules(step: Step, rows: DataFrame, target: Target) -> DataFrame |
         return None
     stored = step.spark.table(table).alias("stored")
     has_keys = set(map(str.lower, target.keys)) <= set(map(str.lower, stored.columns))
-    return stored.where((has_keys and stored_key_range(rows, target.keys, info)) or "true")
+    return stored.where((has_keys and stored_key_range(step, rows, target.keys, info)) or "true")
 
 
 def with_rules_applied(step: Step, rows: DataFrame, target: Target, stored: DataFrame | None) -> DataFrame:

@@ -77,7 +77,7 @@ def insert_and_edit(
     stored_key = whole_row_sql(match, "stored")
     on = f"named_struct('k', {stored_key}, 's', 0L) = named_struct('k', new._match, 's', new._salt)"
     if removed and not corrections:
-        on += f" AND {stored_key_range(removed, removed.columns, step.run.catalog.describe(table)) or 'true'}"
+        on += f" AND {stored_key_range(step, removed, removed.columns, step.run.catalog.describe(table)) or 'true'}"
     updates = ", ".join(f"{sql_name(name)} = new.{value}" for name, value in fixed.items())
     clauses = [
         "WHEN MATCHED AND new._is_removed THEN DELETE" if removed else "",

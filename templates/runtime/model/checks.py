@@ -12,10 +12,14 @@ from ..base.sql import sql_literal, sql_name, sql_names
 from ..catalog.columns import require_columns
 from ..contract.results import CheckStatus
 from ..load.keys import RowProfile, profile_rows
+from ..load.merge_fast_paths import HeldChanges
+from ..load.merge_in_one_pass import changes_in_one_pass
 from ..load.samples import describe_samples, sample_rows
 from ..load.target import Target
 from ..load.tombstones import is_delete
 from ..run.step import Step
+
+_RULES_FOR_EACH_ROW = ("not_null", "unique", "accepted", "references", "expect")
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,22 @@ def check_rows(
             faults.append(record_check(step, check, count, fault or None, samples))
     refuse_faults(faults)
     return profile
+
+
+def checked_changes(step: Step, rows: DataFrame, target: Target, checks: list[Check]) -> HeldChanges | None:
+    """What a merge will change, if one pass shows that and that no row fails. Else no check is made yet."""
+    checks = checks if step.run.makes_checks else []
+    if any(c.rule not in _RULES_FOR_EACH_ROW or c.severity == "warn" or c.table == target.table for c in checks):
+        return None
+
+    def flag_faults() -> tuple[DataFrame, list[str]]:
+        flagged = _flagged(step, rows, target, checks, False, CheckScope([], {}))
+        return flagged, [f"_fails_{position}" for position in range(len(checks))]
+
+    if changes := changes_in_one_pass(step, rows, target, flag_faults if checks else None):
+        for check in checks:
+            record_check(step, check, 0, None)
+    return changes
 
 
 def _check_query(step: Step, rows: DataFrame, target: Target, check: Check) -> str | None:

@@ -14,6 +14,7 @@ from .dimension_definition import Dimension
 from .history import complete_events, history_changes
 from .history_fast_paths import first_versions, without_settled_members, without_unaffected_members
 from .history_lookups import settle_parents
+from .history_next_versions import next_versions
 from .history_timeline import Timeline
 from .type_1 import type_1_changes
 
@@ -45,7 +46,7 @@ def incremental_changes(
         settle_parents(timeline, complete_events(timeline.narrowed_to(comparison.staged_members())))
         may_be_stale = may_be_stale or any(lookup.missing == "infer" for lookup in timeline.lookups)
         return history_changes(without_unaffected_members(timeline, may_be_stale) or timeline)
-    return history_changes(without_settled_members(timeline) or timeline)
+    return next_versions(timeline) or history_changes(without_settled_members(timeline) or timeline)
 
 
 def count_or_refuse_changes(dimension: Dimension, comparison: Comparison, changes: DataFrame) -> Counter[str]:

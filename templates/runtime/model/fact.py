@@ -12,6 +12,7 @@ from .lookup_definition import Lookup
 from .lookup_members import settle_members
 from .lookups import require_lookup_columns, with_lookups
 from .repointing import lookup_corrections, repointing
+from .repointing_fast_paths import forget_if_dimensions_moved, rows_near_changes
 from .tables import checked_load
 
 
@@ -24,6 +25,10 @@ def load_fact(
     rows, target = checked_load(step, rows, target, checks or [])
     rows, target = resume_load(step, rows, target)
     settle_members(step, rows, target, lookups)
+    among = rows_near_changes(step, target, lookups) or "true"
     with repointing(step, target, lookups) as may_be_stale:
-        edits = StoredEdits(lambda: lookup_corrections(step, rows, target, lookups)) if may_be_stale else None
-        commit_rows(step, with_lookups(step, rows, lookups), target, edits)
+        edits = StoredEdits(lambda: lookup_corrections(step, rows, target, lookups, among))
+        commit_rows(
+            step, with_lookups(step, rows, lookups), target, edits if may_be_stale and among != "false" else None
+        )
+    forget_if_dimensions_moved(step, target, lookups)

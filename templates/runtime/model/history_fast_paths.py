@@ -17,8 +17,8 @@ from .repointing import repointed_rows
 
 def in_key_range(comparison: Comparison, existing: TableInfo) -> Comparison:
     """Without the stored rows in files that cannot hold the stage's keys, where that is worth finding out."""
-    target = comparison.target
-    key_range = None if target.delete_missing else stored_key_range(comparison.new, target.keys, existing)
+    step, target = comparison.step, comparison.target
+    key_range = None if target.delete_missing else stored_key_range(step, comparison.new, target.keys, existing)
     if key_range is None:
         return comparison
     return replace(comparison, stored=comparison.stored.alias("stored").where(key_range), key_range=key_range)
@@ -45,22 +45,9 @@ def without_settled_members(timeline: Timeline) -> Timeline | None:
         return None
     if timeline.has_moments or timeline.lookups:
         return None
-    is_known = "true"
-    if timeline.effective_from:
-        is_start = "false" if timeline.has_order else "new.at = old.starts"
-        is_known = f"({is_start} OR contains(old.seen, to_json({timeline.seen_entry('new.')}, {SEEN_FORMAT})))"
-    values = [c.name for c in comparison.attributes() if c.name.lower() != (timeline.effective_from or "").lower()]
-
-    def alike(names: list[str]) -> str:
-        return (
-            " AND ".join(f"new.all_values.{name} <=> old.all_values.{name}" for name in map(sql_name, names)) or "true"
-        )
-
-    own = timeline.roles.tracked | timeline.roles.as_last_written()
-    overwritten = [name for name in values if name.lower() not in own]
     # The open version is the row itself, and the closed ones already have its type 1 values.
     settles = f"""NOT new.is_deletion AND NOT old.is_placeholder AND new.at >= old.starts
-        AND if(old.ends IS NULL, {alike(values)} AND {is_known}, {alike(overwritten)})"""
+        AND if(old.ends IS NULL, {is_settled_open_version(timeline)}, {alike_in(overwritten_columns(timeline))})"""
     versions = f"SELECT *, max(ends IS NULL) OVER (PARTITION BY member) AS is_open FROM ({timeline.stored()})"
     unsettled = step.spark.sql(f"""
         SELECT DISTINCT coalesce(new.member, old.member) AS _lakewright_member FROM ({timeline.staged()}) new
@@ -68,6 +55,30 @@ def without_settled_members(timeline: Timeline) -> Timeline | None:
         WHERE (old.is_open AND {settles}) IS NOT TRUE""")
     unsettled = step.materialize(unsettled)
     return timeline.narrowed_to(unsettled, comparison.of_members(comparison.new, unsettled))
+
+
+def is_settled_open_version(timeline: Timeline) -> str:
+    """SQL: the open version `old` has the values of the staged row `new`, and knows of its time."""
+    is_known = "true"
+    if timeline.effective_from:
+        is_start = "false" if timeline.has_order else "new.at = old.starts"
+        is_known = f"({is_start} OR contains(old.seen, to_json({timeline.seen_entry('new.')}, {SEEN_FORMAT})))"
+    return f"{alike_in(_undated_columns(timeline))} AND {is_known}"
+
+
+def overwritten_columns(timeline: Timeline) -> list[str]:
+    """Those in which all of a member's versions hold its latest values."""
+    own = timeline.roles.tracked | timeline.roles.as_last_written()
+    return [name for name in _undated_columns(timeline) if name.lower() not in own]
+
+
+def alike_in(names: list[str]) -> str:
+    return " AND ".join(f"new.all_values.{name} <=> old.all_values.{name}" for name in map(sql_name, names)) or "true"
+
+
+def _undated_columns(timeline: Timeline) -> list[str]:
+    dating = (timeline.effective_from or "").lower()
+    return [column.name for column in timeline.comparison.attributes() if column.name.lower() != dating]
 
 
 @fast_path

@@ -3,19 +3,25 @@
 A span reaches from _since to before _until, in microseconds. The first has no _since, and the last no _until.
 """
 
+from collections.abc import Sequence
+
 from ..base.sql import sql_name, sql_names
 from ..run.step import Step
 from .lookup_definition import ColumnPairs, Lookup
 from .micros import to_micros
 
 
-def version_spans(step: Step, lookup: Lookup, keys: list[str]) -> str:
-    """SQL for each member's versions: its `keys` as _value_0 and so on, a number for the _member, and the _key."""
+def version_spans(step: Step, lookup: Lookup, keys: list[str], source: str = "", more: Sequence[str] = ()) -> str:
+    """SQL for each member's versions: its `keys` as _value_0 and so on, a number for the _member, and the _key.
+
+    `source` is read in the dimension's place, and `more` is selected too.
+    """
     key, start = sql_name(str(lookup.members.surrogate_key)), _version_start(step, lookup)
     in_turn = f"OVER (PARTITION BY {sql_names(keys)} ORDER BY {start}, {key})"
     return f"""SELECT {_as_values(keys)}, CAST(first({key}) {in_turn} AS BIGINT) AS _member, {key} AS _key,
             if(row_number() {in_turn} = 1, NULL, {start}) AS _since, lead({start}) {in_turn} AS _until
-        FROM {step.table(lookup.table)} WHERE NOT ({lookup.members.is_unknown()})"""
+            {"".join(f", {column}" for column in more)}
+        FROM {source or step.table(lookup.table)} WHERE NOT ({lookup.members.is_unknown()})"""
 
 
 def holdings(step: Step, lookup: Lookup, match: ColumnPairs) -> str:

@@ -24,10 +24,10 @@ def repointing(step: Step, target: Target, lookups: list[Lookup]) -> Iterator[bo
     if not lookups:
         yield False
         return
-    dimensions = _fingerprints_of(step, [lookup.table for lookup in lookups])
+    dimensions = fingerprints_of(step, [lookup.table for lookup in lookups])
 
     def state() -> list[str | list[str | None]]:
-        return [step.definition.version, dimensions, _fingerprints_of(step, [target.table])]
+        return [step.definition.version, dimensions, fingerprints_of(step, [target.table])]
 
     memory = step.run.remembered.setdefault(step.name, {})
     yield memory.pop("pointed", None) != state()
@@ -35,13 +35,15 @@ def repointing(step: Step, target: Target, lookups: list[Lookup]) -> Iterator[bo
         memory["pointed"] = state()
 
 
-def _fingerprints_of(step: Step, tables: list[str]) -> list[str | None]:
+def fingerprints_of(step: Step, tables: list[str]) -> list[str | None]:
     return [info.fingerprint if (info := step.run.catalog.describe(step.table(name))) else None for name in tables]
 
 
-def lookup_corrections(step: Step, rows: DataFrame, target: Target, lookups: list[Lookup]) -> Corrections | None:
-    """For the load of `rows` into a table that has its final columns."""
-    stale = rows_to_repoint(step, step.spark.table(step.table(target.table)), rows, target, lookups)
+def lookup_corrections(
+    step: Step, rows: DataFrame, target: Target, lookups: list[Lookup], among: str
+) -> Corrections | None:
+    """For the load of `rows` into a table that has its final columns. All its stale rows meet the condition `among`."""
+    stale = rows_to_repoint(step, step.spark.table(step.table(target.table)).where(among), rows, target, lookups)
     if stale is None:
         return None
     inputs, keys = staged_inputs(lookups), [lookup.column for lookup in lookups]

@@ -11,14 +11,14 @@ from ..catalog.properties import OWNER_PROPERTY
 from ..load.change_columns import change_columns
 from ..load.equal_rows import semi_join
 from ..load.keys import same_in, winning_rows
-from ..load.load import commit_rows, require_load_columns, resume_load
+from ..load.load import commit_changes, commit_rows, require_load_columns, resume_load
 from ..load.on_update import stored_for_rules, with_rules_applied
 from ..load.ownership import require_writable
 from ..load.samples import describe_samples, sample_rows
 from ..load.target import Target
 from ..load.tombstones import is_delete
 from ..run.step import Step
-from .checks import Check, caps_deletes, check_deletes, check_rows
+from .checks import Check, caps_deletes, check_deletes, check_rows, checked_changes
 from .micros import column_type
 
 ADOPTED_PROPERTY = "lakewright.adopted"
@@ -28,6 +28,8 @@ ADOPTED_PROPERTY = "lakewright.adopted"
 def load_table(step: Step, rows: DataFrame, target: Target, checks: list[Check]) -> None:
     require_load_columns(rows, target)
     change_columns(step, rows, target)
+    if changes := checked_changes(step, rows, target, checks):
+        return commit_changes(step, changes, target)
     rows, target = checked_load(step, rows, target, checks)
     rows, target = resume_load(step, rows, target)
     commit_rows(step, rows, target)

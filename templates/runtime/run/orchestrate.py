@@ -4,8 +4,10 @@ import json
 from dataclasses import replace
 
 from ..base.errors import RunFailed, StepError
+from ..base.fast_path import fast_path
 from ..base.host import Host
 from ..base.hosts.detect import host_and_settings
+from ..base.journal import journal_files
 from ..base.settings import Settings
 from ..contract.results import RunResult, RunStatus
 from ..contract.settings import RunRequest
@@ -17,9 +19,9 @@ from .overrides import require_deployed_variables
 from .results import Recorder
 from .scheduler import Scheduler
 from .step_definition import ACTIONS, CLOSING_STEPS, STEPS
-from .view_changes import finish_view_changes
+from .view_changes import VIEW_CHANGES, finish_view_changes
 from .view_inputs import needs_through_views
-from .view_swaps import finish_swaps
+from .view_swaps import VIEW_SWAPS, finish_swaps
 
 _MAX_EXIT_CHARACTERS = 1_000_000
 
@@ -78,6 +80,7 @@ def _run(host: Host, settings: Settings) -> RunResult:
     try:
         run.lock.acquire()
         try:
+            state_side_by_side(run)
             _check_deployment(run)
             recorder.begin()
             result = recorder.end(*_run_steps(run, recorder))
@@ -96,6 +99,16 @@ def _run(host: Host, settings: Settings) -> RunResult:
             "\n".join([f"Run {run.id} {result['status']}.", *filter(None, [result["error"]]), *failures[:20]])
         )
     return result
+
+
+@fast_path
+def state_side_by_side(run: Run) -> bool:
+    """Asks at once for all that a run reads of its state, which only the holder of the lock writes."""
+    files = [*journal_files("open_runs"), *journal_files("memory"), "columns.json"]
+    files += ["live.json"] if run.settings.deployment else []
+    folders = [VIEW_SWAPS, VIEW_CHANGES] if run.host.views_have_grants else [VIEW_SWAPS]
+    run.files.read_ahead(map(run.state_path, files), [*map(run.state_path, folders), run.erasures.folder])
+    return True
 
 
 def _check_deployment(run: Run) -> None:

@@ -6,7 +6,7 @@ import time
 from ..base.errors import MustWait, StaleStage, StepError, explain, is_write_conflict, lost_its_executor
 from ..base.masking import masking
 from ..contract.results import StepStatus
-from .skip_unchanged import input_fingerprint, is_unchanged, remember_success
+from .skip_unchanged import input_fingerprint, is_unchanged, remember_success, tables_side_by_side
 from .step import Step
 from .step_definition import AROUND_STEP
 from .take_back import taking_back_column_changes
@@ -32,6 +32,7 @@ def _outcome_of(step: Step) -> tuple[StepStatus, str | None]:
         with run.host.engine.tagged(job_tag(step)):
             if run.settings.full_refresh and not step.full_refresh and not run.settings.action:
                 step.note("Loaded as usual and not rebuilt, as it has full_refresh: false.")
+            tables_side_by_side(step, job_tag(step))
             fingerprint = input_fingerprint(step)
             if is_unchanged(step, fingerprint):
                 return "unchanged", None

@@ -59,8 +59,10 @@ class Scheduler:
 
     def run(self) -> None:
         """Returns when every step has ended. It may be called again after an interruption."""
+        changed = False
         while self._ready or self._running:
-            changed = self._start_ready()
+            self._on_tick(self._start_ready() or changed)  # in this order, as no step need wait for the progress file
+            changed = False
             try:
                 step, status, error = self._ended.get(timeout=_TICK_SECONDS if self._running else 0)
                 self._finish(step, status, error)
@@ -69,7 +71,6 @@ class Scheduler:
                 pass
             self._stop_overdue()
             self._run.lock.renew_if_behind()
-            self._on_tick(changed)
 
     def _await(self, name: str, needs: set[str]) -> None:
         self._awaited.setdefault(name, set()).update(needs)

@@ -53,6 +53,10 @@ class Step:
         """Whether its stage was told that is_incremental() is true."""
         self.reads_behind_watermark = False
         """Whether a watermark is held, so that its stage may bring rows that the table has."""
+        self.watermarks: dict[str, str] = {}
+        """By column, a literal that no stored value is above."""
+        self.is_caught_up = False
+        """Whether its stage, given the watermark that this load has left, would bring nothing more."""
         self.future_values: dict[str, DataFrame] = {}
         """By column, the stored values that a watermark passed over."""
         self.making_way: dict[str, Callable[[], contextlib.AbstractContextManager[None]]] = {}
@@ -63,6 +67,7 @@ class Step:
         """The step on whose thread, and by whose deadline, this one works."""
         self.parts: list[Step] = []
         self._views = contextlib.ExitStack()
+        self._viewed: dict[int, tuple[DataFrame, str]] = {}
         self._scratch_copies = 0
         self._deferred: dict[str, str] = {}
 
@@ -133,7 +138,9 @@ class Step:
 
     def view(self, rows: "DataFrame") -> str:
         """A name to read `rows` by in SQL, until this step ends. A write takes them through `write_by_sql`."""
-        return self._views.enter_context(temporary_view(self.run, rows))
+        if id(rows) not in self._viewed:
+            self._viewed[id(rows)] = rows, self._views.enter_context(temporary_view(self.run, rows))
+        return self._viewed[id(rows)][1]
 
     def materialize(self, rows: "DataFrame") -> "DataFrame":
         """`rows`, read from their sources once, so that each use sees the same ones on any engine."""
@@ -150,6 +157,7 @@ class Step:
         while self.parts:
             self.parts.pop().clean_up()
         self._views.close()
+        self._viewed.clear()
         if self._scratch_copies:
             with contextlib.suppress(Exception):
                 self.run.files.remove(self._state_path("scratch"))
@@ -159,6 +167,7 @@ class Step:
         vars(self).pop("journal", None)
         self.children.clear()
         self.on_success.clear()
+        self.watermarks.clear()
         self.result.checks.clear()
 
     def spawn(self, child: StepDefinition) -> None:

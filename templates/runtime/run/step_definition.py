@@ -39,6 +39,9 @@ class StepDefinition:
     """The same definition, variables and inputs give the same table, so the step can be `unchanged`."""
     reads_only_tables: bool = False
     """Though it is not repeatable, nothing decides its rows but those, the clock and chance."""
+    past_watermark: str = ""
+    """> or >=, where its stage only leaves out rows by comparing a column with that column's watermark, and where to
+    load some of its rows again would change nothing."""
     replace_by: list[str] = field(default_factory=list)
     timeout: float | None = None
     full_refresh: bool = True

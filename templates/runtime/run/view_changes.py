@@ -16,7 +16,7 @@ from ..contract.journals import ViewChange
 from .context import Run
 from .skip_unchanged import digest_of
 
-_VIEW_CHANGES = "view_changes"
+VIEW_CHANGES = "view_changes"
 _OWED_GRANTS_PROPERTY = "lakewright.owed_grants"
 """Between a replace and its grants. They are not in the note, as whoever may land files could write one."""
 
@@ -26,7 +26,7 @@ def redefine_view(run: Run, view: str, query: str, properties: dict[str, str], c
     if not run.host.views_have_grants:
         return replace_view(run, view, query, properties, clauses)
     change: ViewChange = {"view": view, "replaces": digest_of(run.catalog.view_text(view)), "properties": properties}
-    note = run.state_path(f"{_VIEW_CHANGES}/{digest_of(view)}.json")
+    note = run.state_path(f"{VIEW_CHANGES}/{digest_of(view)}.json")
     run.files.write_json(note, change)
     try:
         if clauses or not _alter_view(run, view, query, properties):  # ALTER VIEW takes no clauses
@@ -40,7 +40,7 @@ def redefine_view(run: Run, view: str, query: str, properties: dict[str, str], c
 
 def finish_view_changes(run: Run) -> None:
     """Called before any step, so that none finds a view whose properties describe other rows than it shows."""
-    for note in run.files.entries(run.state_path(_VIEW_CHANGES)) if run.host.views_have_grants else []:
+    for note in run.files.entries(run.state_path(VIEW_CHANGES)) if run.host.views_have_grants else []:
         try:
             _finish_view_change(run, note.path)
         except Exception as error:

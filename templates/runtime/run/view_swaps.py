@@ -18,7 +18,7 @@ from .view_changes import give_grants, owed_grants, owing, own_grants, replace_v
 QUERY_VIEW_ID = "query"
 """In the log, in the place of a table's id: a run defined this view, or made a table of it."""
 
-_VIEW_SWAPS = "view_swaps"
+VIEW_SWAPS = "view_swaps"
 _MAY_FOLLOW_A_VIEW = ("table", "dimension", "fact", "seed")
 _ONLY_ON_TABLES = ("MODIFY", "REFRESH")
 _UNREADABLE_VIEW = "SELECT CAST(raise_error('This view is being replaced by a table.') AS STRING) AS unfinished"
@@ -28,7 +28,7 @@ _UNREADABLE_VIEW = "SELECT CAST(raise_error('This view is being replaced by a ta
 def making_way(step: Step, form: str, name: str, query: str) -> Iterator[None]:
     """Drops the TABLE or VIEW `name`, for the caller to make the other. If it does not, a view of `query` is made."""
     run, swap = step.run, ViewSwap(name=name)
-    note = run.state_path(f"{_VIEW_SWAPS}/{digest_of(name)}.json")
+    note = run.state_path(f"{VIEW_SWAPS}/{digest_of(name)}.json")
     if run.files.read_json(note):
         _finish_swap(run, note)
     grants = own_grants(run, form, name) if run.host.views_have_grants else []
@@ -68,7 +68,7 @@ def past_former_view(step: Step) -> Iterator[None]:
 
 def finish_swaps(run: Run) -> None:
     """Called before any step."""
-    for note in run.files.entries(run.state_path(_VIEW_SWAPS)):
+    for note in run.files.entries(run.state_path(VIEW_SWAPS)):
         try:
             _finish_swap(run, note.path)
         except Exception as error:

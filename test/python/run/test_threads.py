@@ -149,3 +149,36 @@ def test_a_step_that_fails_once_its_work_is_done_is_not_started_again(perform, w
     workspace.fs.before_each = refuse_in_threads
     run, _ = perform(append)
     assert (appended, run.results["c"].error) == ([1], "OSError: 503")
+
+
+def test_files_read_ahead_are_asked_for_once_and_side_by_side(workspace, files):
+    files.write_json("state/a.json", [1])
+    head, together, asked = workspace.fs.head, threading.Barrier(2, timeout=30), []
+
+    def head_in_step(url, most):
+        asked.append(url)
+        together.wait()
+        return head(url, most)
+
+    workspace.fs.head = head_in_step
+    files.read_ahead(["state/a.json", "state/absent.json"])
+    assert (files.read_json("state/a.json"), files.read_json("state/absent.json"), len(asked)) == ([1], None, 2)
+    workspace.fs.head = head
+    files.write_json("state/a.json", [2])
+    assert files.read_json("state/a.json") == [2]
+
+
+def test_a_read_ahead_that_its_thread_may_not_make_is_made_again_and_not_taken_for_absent(workspace, files):
+    def on_main_only(call):
+        def guarded(*values):
+            if not is_main():
+                raise PermissionError("no credentials in this thread")
+            return call(*values)
+
+        return guarded
+
+    files.write_json("state/a.json", [1])
+    workspace.fs.head, workspace.fs.ls = on_main_only(workspace.fs.head), on_main_only(workspace.fs.ls)
+    files.read_ahead(["state/a.json"], ["state"])
+    assert files.read_json("state/a.json") == [1]
+    assert [entry.name for entry in files.entries("state")] == ["a.json"]
