@@ -96,6 +96,11 @@ async function carryOut(
 ): Promise<Erasure> {
   const result = await orchestrate(project, workspace, { action: "erase", arguments: { ...request, preview } }, follow);
   if (result.status !== "succeeded") {
+    if (result.error?.includes("KeyError: 'erase'")) {
+      const { name } = workspace.target;
+      const hint = `Run \`lakewright deploy -t ${name}\` first.`;
+      throw new LakewrightError(`${name} was deployed by a Lakewright that cannot erase`, hint);
+    }
     const failed = result.steps.find(({ status }) => status === "failed");
     const cause = failed ? `${failed.name}: ${failed.error}` : (result.error ?? `the run ended as ${result.status}`);
     const isUntouched = preview || result.status === "refused";

@@ -18,8 +18,8 @@ from ..erasure.find_records import PersonSearch, SoughtKey
 from ..erasure.reports import report_without, reports_beside
 from ..erasure.rewrite_file import FileFate, decide_fate
 from ..readers.file_types import READERS
-from .landing import PARALLEL_FILE_CALLS
-from .mount import if_within_reach, mounted_path
+from .landing import PARALLEL_FILE_CALLS, listed_now
+from .mount import if_within_reach, is_mounted_as_listed, mounted_path
 from .table_writer import TableWriter
 
 _FILES_PER_SEARCH_TASK = 8
@@ -69,25 +69,41 @@ def search_files(step: Step, search: PersonSearch, paths: list[str], work: str |
     if not paths:
         return []
     files, copies = step.run.files, [f"{work}/{at}/{path.rpartition('/')[2]}" for at, path in enumerate(paths)]
-    tasks = [
-        (mounted_path(files.url(path)), columns_from_path(search.format, path) or {}, mounted_path(files.url(copy)))
-        for path, copy in zip(paths, copies, strict=True)
-    ]
+    listed = listed_now(files, paths) if step.run.host.mount_cache_seconds else {}
+    mounted = [mounted_path(files.url(path)) for path in paths]
+    from_paths = [columns_from_path(search.format, path) or {} for path in paths]
+    outputs = [mounted_path(files.url(copy)) if work else None for copy in copies]
 
-    def fate_text(at: int) -> str | None:
-        path, from_path, copy = tasks[at]
-        return if_within_reach(path, lambda: json.dumps(decide_fate(search, path, from_path, copy if work else None)))
+    def fate_text(at: int, source: str) -> str | None:
+        return if_within_reach(source, lambda: json.dumps(decide_fate(search, source, from_paths[at], outputs[at])))
+
+    def on_executor(at: int) -> str | None:
+        is_stale = paths[at] in listed and not is_mounted_as_listed(mounted[at], listed[paths[at]])
+        return None if is_stale else fate_text(at, mounted[at])
+
+    def on_driver(at: int) -> str:
+        """Executors may have no mount, and a mount may serve an earlier file. It has never seen a new copy's name."""
+        step.check_may_write()
+        fresh = new_work_folder(step.run)
+        try:
+            files.copy(paths[at], f"{fresh}/file")
+            text = fate_text(at, mounted_path(files.url(f"{fresh}/file")))
+        finally:
+            files.remove(fresh)
+        if text is None:
+            raise StepError(f"{paths[at]} cannot be read through the mount, so it was not searched for erased people.")
+        return text
 
     positions = step.spark.range(len(paths), numPartitions=min(1 + len(paths) // _FILES_PER_SEARCH_TASK, 256))
-    texts: dict[int, str | None] = dict(
-        positions.select("id", F.udf(fate_text, "string", useArrow=False)("id")).collect()
-    )
-    found = []
-    for at, path in enumerate(paths):
-        if (text := texts[at] or fate_text(at)) is None:  # executors may have no mount
-            raise StepError(f"{path} cannot be read through the mount, so it was not searched for erased people.")
-        found.append(SearchedFile(path, copies[at], json.loads(text)))
-    return found
+    fates = positions.select("id", F.udf(on_executor, "string", useArrow=False)("id"))
+    texts: dict[int, str | None] = dict(fates.collect())
+    return [SearchedFile(path, copies[at], json.loads(texts[at] or on_driver(at))) for at, path in enumerate(paths)]
+
+
+def _require_whole_copy(step: Step, file: SearchedFile) -> None:
+    """It was written through a mount and is copied past it, and a mount may lag."""
+    if [entry.size for entry in step.run.files.entries(file.copy)] != [file.fate["size"]]:
+        raise StepError(f"The new copy of {file.path} did not arrive whole, so the file was left as it is. Try again.")
 
 
 def erase_in_files(step: Step, search: PersonSearch, found: list[SearchedFile], reports: list[str]) -> list[Removal]:
@@ -101,6 +117,7 @@ def erase_in_files(step: Step, search: PersonSearch, found: list[SearchedFile], 
         action, rows = file.fate["action"], len(file.fate["lines"]) or None
         place = f"{file.path.split('/')[0]}/…/{search.format.pattern.glob}" if file.fate["is_in_path"] else file.path
         if action == "rewrite":
+            _require_whole_copy(step, file)
             swap["copy"].append([file.copy, file.path])
             removals.append({"place": place, "action": action, "rows": rows})
         elif action == "remove":

@@ -24,6 +24,8 @@ class FileFate(TypedDict):
     hashes: list[str]
     cleared: list[str]
     is_in_path: bool
+    size: int
+    """Of the copy, in a rewrite."""
 
 
 def decide_fate(search: PersonSearch, path: str, from_path: dict[str, str], copy: str | None) -> FileFate:
@@ -36,6 +38,7 @@ def decide_fate(search: PersonSearch, path: str, from_path: dict[str, str], copy
         "hashes": sorted(found.hashes),
         "cleared": sorted(found.cleared),
         "is_in_path": found.is_in_path,
+        "size": 0,
     }
     if found.is_in_path:
         return {**fate, "reason": "its path holds the key"}
@@ -47,7 +50,7 @@ def decide_fate(search: PersonSearch, path: str, from_path: dict[str, str], copy
     if search.format.type not in (*_TYPES_WITH_LINES, "parquet"):
         return {**fate, "reason": "a file of this type is not rewritten"}
     if copy and _is_rewritten(search, path, from_path, copy, found):
-        return {**fate, "action": "rewrite"}
+        return {**fate, "action": "rewrite", "size": os.path.getsize(copy)}
     return {**fate, "reason": "the records cannot be cut out of it"}
 
 
