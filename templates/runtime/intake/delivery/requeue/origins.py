@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
-from ....contract.results import FileResult, RunResult
+from ....contract.results import FileResult
 from ....run.past_results import past_result, past_results
 from ....run.step import Step
 from ....run.step_definition import STEPS
@@ -37,9 +37,8 @@ class QuarantineOrigins:
         """Without those of other formats."""
         found, paths = [], []
         for run, name in sorted(quarantine.select("run", "file").dropna().distinct().collect()):
-            result = self.result_of(run)
-            is_theirs = any(_set_aside_from(name, _files_of(result, other)) for other in self._sharing)
-            own = _set_aside_from(name, _files_of(result, self._step.name))
+            is_theirs = any(_set_aside_from(name, self._taken_by(other, run)) for other in self._sharing)
+            own = _set_aside_from(name, self._taken_by(self._step.name, run))
             if own or not is_theirs:
                 own = own or _set_aside_from(name, self._seen_through_later(run))
                 found.append(QuarantinedFile(run, name, not is_theirs and bool(own or not self._sharing)))
@@ -55,13 +54,19 @@ class QuarantineOrigins:
                 origin.file = LandedFile(there[path], origin.name, from_path or {})
         return found
 
+    def _taken_by(self, step_name: str, run: str) -> list[FileResult]:
+        if run == (now := self._step.run).id:
+            return now.results[step_name].files if step_name in now.results else []
+        steps = result["steps"] if (result := self.result_of(run)) else []
+        return [file for step in steps if step["name"] == step_name for file in step["files"]]
+
     def _landed_at(self, name: str) -> str:
         return f"{self._format.pattern.folder}/{name}"
 
     def _seen_through_later(self, run: str) -> list[FileResult]:
         """The files of a run that was killed are in the result of the one that finished its delivery."""
         step, note = self._step, resumed_delivery_note(run)
-        if run == step.run.id or note in step.result.notes:
+        if note in step.result.notes:
             return step.result.files
         for result in past_results(step.run) if self.result_of(run) else ():
             if result["run"] == run:
@@ -70,10 +75,6 @@ class QuarantineOrigins:
                 if later["name"] == step.name and note in later["notes"]:
                     return later["files"]
         return []
-
-
-def _files_of(result: RunResult | None, step_name: str) -> list[FileResult]:
-    return [file for step in (result["steps"] if result else []) if step["name"] == step_name for file in step["files"]]
 
 
 def _set_aside_from(name: str, files: list[FileResult]) -> FileResult | None:

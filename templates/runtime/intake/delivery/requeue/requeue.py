@@ -33,8 +33,8 @@ def requeue_rows(step: Step, file_format: FileFormat, tables: list[TableLoad]) -
     require_writable(step, name, any(table.own.target.adopt for table in tables))
     quarantine, origins = step.spark.table(step.table(name)), QuarantineOrigins(step, file_format)
     files = origins.files_of(quarantine)
-    step.result.requeued = {"loaded": 0, "superseded": 0, "remaining": 0}
     if not files:
+        step.result.requeued = {"loaded": 0, "superseded": 0, "remaining": 0}
         return
     work_folder = step.run.state_path(f"intake/{step.name.lower()}")
     try:
