@@ -76,7 +76,7 @@ export function runsData(runs: RunResult[], texts: Texts, ownerOf: (table: strin
       ...{ run, action, status, started_at, started_by, commit, full_refresh, requeue, vars, error, notes },
       ...{ outcome: outcomeWords(result), seconds: secondsOf(result), steps, inferred },
       lateness: result.freshness?.flatMap(({ status, message }) => (status === "passed" ? [] : message)),
-      criticalPath: criticalPath(result.steps).map(texts.number),
+      criticalPath: criticalPath(result.steps.map((step) => ({ ...step, seconds: secondsOf(step) }))).map(texts.number),
     };
   });
 }

@@ -1,7 +1,7 @@
 // An entity's durations, row counts and size over past runs.
 import { card, el, table } from "./dom.js";
 import { sign, timeOfRun, toneOf, wordsOf } from "./marks.js";
-import { runs } from "./model.js";
+import { isHook, runs } from "./model.js";
 import { changes, duration, moment, number, plural } from "./wording.js";
 
 /** The status of an export in a run is the first of these that one of its steps has. */
@@ -10,11 +10,11 @@ const COUNTS = ["inserted", "updated", "deleted", "inferred"];
 
 /** Its steps in one run as one. They may overlap, so they last from the first start to the last end. */
 function pointOf(run, steps) {
-  const timed = steps.filter(({ start }) => start !== null);
+  const timed = steps.filter((step) => step.start !== null && !isHook(step));
   const end = Math.max(...timed.map(({ start, seconds }) => start + seconds));
   const seconds = timed.length > 0 ? end - Math.min(...timed.map(({ start }) => start)) : null;
   const totals = COUNTS.map((key) => [key, steps.reduce((sum, step) => sum + (step[key] ?? 0), 0)]);
-  const status = WORST_STATUS_FIRST.find((one) => steps.some((step) => step.status === one));
+  const status = WORST_STATUS_FIRST.find((one) => steps.some((step) => step.status === one)) ?? steps[0].status;
   return { run, status, seconds, ...Object.fromEntries(totals) };
 }
 

@@ -22,6 +22,7 @@ const MARKS = {
   ok: ["✓", "good"],
   succeeded: ["✓", "good"],
   unchanged: ["=", "idle"],
+  "not selected": ["○", "idle"],
 };
 
 export const toneOf = (state) => MARKS[state]?.[1] ?? "origin";

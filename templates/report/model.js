@@ -38,6 +38,9 @@ export const tableOwners = new Map([
   ...entities.flatMap((node) => node.tables.slice(0, 1).map(({ name }) => [name, node])),
 ]);
 
+/** An `after` hook is listed with its entity, though it runs at the end, or in a later run. */
+export const isHook = ({ name }) => name.startsWith("after ");
+
 function unpackStep(run, [nameAt, status, start, seconds, inserted, updated, deleted, details]) {
   const name = textOf(nameAt);
   const entity = run.action === "run" ? name.replace(/^after | \d+$|\..*/gs, "") : tableOwners.get(name)?.name;
@@ -55,7 +58,7 @@ for (const run of runs) {
   for (const step of run.steps) nodes.get(step.entity)?.steps.push(step);
   for (const { entity, by, count } of run.inferred) {
     const steps = nodes.get(entity)?.steps ?? [];
-    const unselected = { run, name: entity, status: "succeeded", start: null, inserted: 0, updated: 0, deleted: 0 };
+    const unselected = { run, name: entity, status: "not selected", start: null, inserted: 0, updated: 0, deleted: 0 };
     const step = steps.find((one) => one.run === run && one.name === entity) ?? unselected;
     if (step === unselected) steps.push(step);
     if (step.status === "unchanged") step.status = "succeeded";

@@ -2,7 +2,7 @@
 import { card, el, someOf } from "./dom.js";
 import { wholeLineage } from "./lineage.js";
 import { chips, linkTo, linkToRun, sign, statusOfRun, timeOfRun, toneOf } from "./marks.js";
-import { data, entities, graphRuns, gravestFirst, isIn, runs, STATES, textOf, worstFirst } from "./model.js";
+import { data, entities, graphRuns, gravestFirst, isHook, isIn, runs, STATES, textOf, worstFirst } from "./model.js";
 import { rejectedFiles } from "./rejected.js";
 import { manner, runList, runRemarks } from "./run.js";
 import { concernNotice, notice, statesOf } from "./standing.js";
@@ -49,7 +49,7 @@ function verdict() {
 }
 
 function lastRunLine() {
-  const ran = new Set(latest.steps.map(({ entity }) => entity));
+  const ran = new Set(latest.steps.flatMap((step) => (isHook(step) ? [] : step.entity)));
   const taken = entities.filter(({ name }) => ran.has(name)).length;
   const isGoing = latest.status === "running";
   return [
@@ -58,7 +58,7 @@ function lastRunLine() {
     isGoing ? ` has been going for ${duration(latest.seconds)}` : ` (${ago(latest.started_at)}): ${latest.outcome}`,
     manner(latest) && ` (${manner(latest)})`,
     taken < entities.length
-      ? `. It covered ${number(taken)} of the ${plural(entities.length, "entity", "entities")}.`
+      ? `. It ${isGoing ? "covers" : "covered"} ${number(taken)} of the ${plural(entities.length, "entity", "entities")}.`
       : ".",
   ];
 }

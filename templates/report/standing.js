@@ -30,7 +30,7 @@ export function concernNotice(node, state, subject, most = Number.POSITIVE_INFIN
   const held = state === "failing" && chips(nodesNamed((node.holdsBack ?? []).map(textOf)), 5);
   return notice(
     state,
-    [subject && [subject, " "], el("b.toned", {}, wordsOf(state)), el("span.quiet", {}, time, link)],
+    [subject && [subject, " "], el("b.toned", {}, wordsOf(state)), el("span.quiet.when", {}, time, link)],
     concerns.slice(0, most).map(({ why }) => message(why)),
     concerns.length > most && el("p.quiet", {}, `And ${concerns.length - most} more.`),
     labelled("Holds back", held),

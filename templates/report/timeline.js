@@ -10,13 +10,17 @@ const MOST_INTERVALS = 4;
 const UNITS = [
   [1, "s", [0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 15, 30]],
   [60, "min", [1, 2, 5, 10, 15, 30]],
-  [3600, "h", [1, 2, 3, 6, 12, 24, 48, 240]],
+  [3600, "h", [1, 2, 3, 6, 12, 24]],
 ];
 
 /** Round marks from 0 to at least `seconds`. */
 function axisFor(seconds) {
   const choices = UNITS.flatMap(([size, unit, steps]) => steps.map((step) => ({ size, unit, step })));
-  const { size, unit, step } = choices.find((one) => one.size * one.step * MOST_INTERVALS >= seconds) ?? choices.at(-1);
+  const { size, unit, step } = choices.find((one) => one.size * one.step * MOST_INTERVALS >= seconds) ?? {
+    size: 86_400,
+    unit: "d",
+    step: Math.ceil(seconds / 86_400 / MOST_INTERVALS),
+  };
   const intervals = Math.max(1, Math.ceil(seconds / (size * step)));
   const label = (_, index) => (index ? `${Number((index * step).toFixed(2))} ${unit}` : "0");
   return { end: intervals * step * size, intervals, labels: Array.from({ length: intervals + 1 }, label) };
