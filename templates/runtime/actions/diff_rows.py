@@ -31,7 +31,7 @@ def compare_rows(
     found["added"], found["removed"], found["changed"], *counts = differences.selectExpr(
         *(f"coalesce(sum(if({_HAS_CHANGED}, 0, {count})), 0)" for count in ("_added", "_removed")),
         f"count_if({_HAS_CHANGED})",
-        *(f"count_if({_HAS_CHANGED} AND {_differs(alias)})" for alias in others),
+        *(f"count_if({_HAS_CHANGED} AND {_value_differs(alias)})" for alias in others),
     ).collect()[0]
     found["columns"] = {by_alias[alias].name: count for alias, count in zip(others, counts, strict=True) if count}
     if most_samples and found["added"] + found["removed"] + found["changed"]:
@@ -39,7 +39,7 @@ def compare_rows(
         found["samples"] = [_as_sample(step, row, by_alias, keys if wanted else []) for row in rows]
 
 
-def _differs(alias: str) -> str:
+def _value_differs(alias: str) -> str:
     return f"NOT _after.{alias} <=> _before.{alias}"
 
 
@@ -76,7 +76,7 @@ def _sampled_differences(
         values = (column.text(alias if alias in keys else f"{row}.{alias}", side) for alias, column in columns.items())
         return f"array({', '.join(map(text_for_sample, values))})"
 
-    differing = ", ".join("false" if alias in keys else _differs(alias) for alias in columns)
+    differing = ", ".join("false" if alias in keys else _value_differs(alias) for alias in columns)
     shown = f"{texts(_AFTER, '_after')} AS after, {texts(_BEFORE, '_before')} AS before, array({differing}) AS differs"
     kinds = {
         "changed": (_HAS_CHANGED, "1L"),
