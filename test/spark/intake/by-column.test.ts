@@ -27,13 +27,15 @@ test("rows that are read by column have the values of those that are read row by
   const project = projectOf({ wide: { load: "append", keys: ["id"], columns, bad_rows: { quarantine: "1%" } } });
   const row = (at) => [(at * 7919) % ROWS, ...Object.values(VALUES).map((texts) => texts[at % 4])].join();
   const lines = [["id", ...NAMES].join(), ...Array.from({ length: ROWS }, (_, at) => row(at))];
-  lines.splice(-100, 0, row(0).replace(/^0/, "x"));
-  land(project, { "wide_1.csv": lines.join("\n"), "wide_twice.csv": lines.toSpliced(-50, 0, row(1)).join("\n") });
+  land(project, {
+    "wide_1.csv": lines.toSpliced(-100, 0, row(0).replace(/^0/, "x")).join("\n"),
+    "wide_twice.csv": lines.toSpliced(-50, 0, row(1)).join("\n"),
+  });
 
   const { step } = await project.runOk();
   expect(outcomesOf(step.wide)).toEqual({ "wide_1.csv": "loaded", "wide_twice.csv": "error_duplicate_key_values" });
   expect(step.wide.files[0]).toMatchObject({ loaded: ROWS, quarantined: 1, problems: [{ line: ROWS - 98 }] });
-  expect(step.wide.files[1].problems.at(-1)).toMatchObject({ line: ROWS - 47, value: "7919" });
+  expect(step.wide.files[1].problems).toMatchObject([{ line: ROWS - 48, value: "7919" }]);
   const { alike } = await rowsOf(project, {
     alike: `SELECT count(DISTINCT id) FROM silver.wide GROUP BY to_json(struct(${NAMES}))`,
   });
