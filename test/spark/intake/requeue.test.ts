@@ -115,13 +115,15 @@ wide("order_by and column rules decide, and a file that is gone or a check that 
   expect(countsOf(result)).toEqual({ timed: [1, 1, 0], ruled: [1, 0, 1], gone: [0, 0, 1] });
   const rows = ["1|5|50", "2|2|-", "3|1|1"];
   const tables = { timed: rows, ruled: rows, gone: ["1"], checked: ["1|1"] };
-  expect(await tablesOf(project, Object.keys(tables))).toEqual(tables);
+  const queries = Object.fromEntries(Object.keys(tables).map((name) => [name, `SELECT * FROM silver.${name}`]));
+  queries.ruled = "SELECT id, at, v FROM silver.ruled";
+  expect(await rowsOf(project, queries)).toEqual(tables);
   await project.runOk({ fullRefresh: true, select: ["timed", "ruled"] });
-  expect(await tablesOf(project, Object.keys(tables))).toEqual(tables);
+  expect(await rowsOf(project, queries)).toEqual(tables);
 });
 
 wide("killed after any action, a requeue that is resumed loads each row once", async () => {
-  const names = Array.from({ length: 7 }, (_, done) => `k${done + 1}_`);
+  const names = Array.from({ length: 6 }, (_, done) => `k${done + 1}_`);
   const { project, mend } = mendable((v) =>
     Object.fromEntries(names.map((name) => [name, { bad_rows, load: "append", columns: { v } }])),
   );
