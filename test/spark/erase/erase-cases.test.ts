@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { gzipSync } from "node:zlib";
 import { beforeAll, describe, expect, test } from "vitest";
-import { deploy, erase, maintain, rollback, upload } from "../../../src/index.ts";
+import { deploy, erase, maintain, query, rollback, upload } from "../../../src/index.ts";
 import { dataRemaining, filesHolding, pythonWithReaders, removalsOf } from "../../support/erasing.ts";
 import { mishaps } from "../../support/mishaps.ts";
 import { RUNS_LONG_TESTS, TestProject } from "../../support/project.ts";
@@ -291,6 +291,6 @@ tables: [{ name: person, personal: [name] }, { name: note, keys: [n], watermark:
     ]);
     expect(filesHolding(python, standIn.file(""), "Bob")).toHaveLength(2);
     expect(filesHolding(python, standIn.file(""), "Zelda")).toEqual([]);
-    expect(await standIn.sql("SELECT mail FROM gold.a")).toEqual([{ mail: "Bob" }]);
+    expect((await query(project.load(), "SELECT mail FROM gold.a", on)).rows).toEqual([["Bob"]]);
   });
 });

@@ -2,8 +2,10 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { planErasure } from "../../../src/erase/plan-erasure.ts";
 import { withWorkspace } from "../../../src/platforms/open-workspace.ts";
 import { orchestrate } from "../../../src/run/orchestrator.ts";
+import { columnGraph } from "../../../src/verify/lineage/column-graph.ts";
 import { PluggedProject } from "../../support/databases/project.ts";
 import { tsqlPackages } from "../../support/databases/tsql.ts";
 import { RUNS_LONG_TESTS } from "../../support/project.ts";
@@ -54,11 +56,11 @@ beforeAll(async () => {
 afterAll(() => server.close());
 
 /** Runs the Fabric notebooks on the local engine, with the settings of a Fabric target. */
-async function runOnFabric(select, warehouse = {}) {
+async function runOnFabric(select, warehouse = {}, request = {}) {
   project.plug("warehouse_stand_in.py", { packages, folder: project.path("warehouse"), ...warehouse });
   const api = `http://127.0.0.1:${server.address().port}`;
   const ids = { workspace_id: "w1", sql_endpoint_id: "e1", lakehouse_name: "spark_catalog" };
-  const settings = { select, platform: "fabric", platform_details: { ...ids, api, authority: api } };
+  const settings = { select, platform: "fabric", platform_details: { ...ids, api, authority: api }, ...request };
   const loaded = project.load();
   const { steps } = await withWorkspace(loaded, {}, (workspace) => orchestrate(loaded, workspace, settings));
   return Object.fromEntries(steps.map((step) => [step.name, step]));
@@ -172,4 +174,25 @@ test("a warehouse that refuses a principal's notebook token says what to add", a
 test("on another platform it is noted as not applicable", async () => {
   const { step } = await project.runOk({ select: ["nested"] });
   expect(step.nested.notes).toEqual([expect.stringMatching(/Sales_WH.dbo.nested is not applicable/)]);
+});
+
+test.runIf(RUNS_LONG_TESTS)("an erasure publishes again", async () => {
+  synced.tableName = "gold.buyer";
+  project.write({
+    "models/formats/person.yml": "keys: [id]\nsettle: 0s\ncolumns: { id: int }",
+    "models/tables/buyer.yml": `keys: [id]\npublish: { warehouse: Sales_WH, ${PRINCIPAL} }`,
+    "models/tables/buyer.sql": "SELECT id FROM silver.person",
+    "files/landing/person.csv": "id\n7\n2\n",
+  });
+  expect((await runOnFabric(["person", "buyer"])).buyer.error).toBeNull();
+  expect(published()["dbo.buyer"]).toHaveLength(2);
+  const graph = await columnGraph(project.load());
+  const asked = { entity: "person", key: { id: "7" }, salt: "salt", graph, exported: new Map() };
+  const erasing = { ...planErasure(project.load(), asked).request, preview: false };
+  const steps = await runOnFabric(null, {}, { action: "erase", arguments: erasing });
+  expect(steps["copy of gold.buyer"]).toMatchObject({
+    error: null,
+    output: { removed: [{ place: "Sales_WH.dbo.buyer", action: "publish" }], remaining: [{ kind: "old_versions" }] },
+  });
+  expect(published()["dbo.buyer"]).toEqual([["2"]]);
 });

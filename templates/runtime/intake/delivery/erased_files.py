@@ -1,6 +1,7 @@
 """Searches a format's files for erased people in one Spark job, and replaces those that have any."""
 
 import json
+import os
 import re
 from dataclasses import dataclass
 
@@ -78,8 +79,9 @@ def search_files(step: Step, search: PersonSearch, paths: list[str], work: str |
         return if_within_reach(source, lambda: json.dumps(decide_fate(search, source, from_paths[at], outputs[at])))
 
     def on_executor(at: int) -> str | None:
-        is_stale = paths[at] in listed and not is_mounted_as_listed(mounted[at], listed[paths[at]])
-        return None if is_stale else fate_text(at, mounted[at])
+        entry, path = listed.get(paths[at]), mounted[at]
+        is_current = entry is None or if_within_reach(path, lambda: is_mounted_as_listed(os.stat(path), entry))
+        return fate_text(at, path) if is_current else None
 
     def on_driver(at: int) -> str:
         """Executors may have no mount, and a mount may serve an earlier file. It has never seen a new copy's name."""
