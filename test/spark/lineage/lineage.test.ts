@@ -26,7 +26,7 @@ tables: [{ name: hr.staff, keys: [no] }, { name: hr.pay, columns: [no, Sum], ren
   "models/tables/wages.sql": "SELECT wage * 12 AS yearly FROM bronze.hr_pay",
   "models/tables/scored.py": "write_stage(spark.table('silver.o'))",
   "models/tables/scored.yml": "depends_on: [o]",
-  "models/tables/hidden.sql": "SELECT * FROM IDENTIFIER('gold' || '.wages')",
+  "models/tables/hidden.sql": "SELECT * FROM IDENTIFIER(lower('GOLD.WAGES'))",
   "models/tables/hidden.yml": "depends_on: [wages]",
   "models/tables/best.sql": "SELECT * FROM gold.scored",
   "models/tables/people.sql": "SELECT p.*, zone FROM silver.p JOIN silver.region ON town = city",
