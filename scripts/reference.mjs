@@ -1,4 +1,4 @@
-// Writes docs/definitions.md from the schemas that check the definitions. With --check, fails if it is stale.
+// Writes docs/reference/definitions.md from the schemas that check the definitions. With --check, fails if it is stale.
 import { execFileSync } from "node:child_process";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
@@ -6,7 +6,7 @@ import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import "./tools.mjs";
 
-const PAGE = "docs/definitions.md";
+const PAGE = "docs/reference/definitions.md";
 const INTRODUCTION = `# Definitions
 
 Every key of \`lakewright.yml\` and of each kind of entity. An unknown key is an error.

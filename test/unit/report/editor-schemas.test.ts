@@ -63,7 +63,7 @@ test("settings with comments are left alone, and the user is told what to add", 
   expect(project.read(SETTINGS)).toBe("// mine\n{}");
 });
 
-test("docs/definitions.md is not stale", () => {
+test("docs/reference/definitions.md is not stale", () => {
   const { status, stderr } = spawnSync("node", ["scripts/reference.mjs", "--check"], {
     cwd: REPOSITORY,
     encoding: "utf8",
