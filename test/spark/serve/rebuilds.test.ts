@@ -59,7 +59,7 @@ describe.runIf(RUNS_LONG_TESTS)("on Databricks", () => {
     const result = await playOk();
     expect(result.steps.filter(({ kind }) => kind === "after")).toEqual([]);
     expect(result.step.sale.status).toBe("unchanged");
-    expect(onTables()["bronze.code"]).toEqual(["ops SELECT"]);
+    expect(onTables()["bronze.app_code"]).toEqual(["ops SELECT"]);
     expect([await amounts(), powerBi.refreshes.length]).toEqual([["6"], 1]);
   });
 
