@@ -54,7 +54,8 @@ class RestApi:
     def _call(self, path: str, body: object = None, attempt: int = 1) -> tuple[Any, Any]:
         """The reply and its headers. With a body it is a POST."""
         request = Request(f"{self._base}/{path}", None if body is None else json.dumps(body).encode())
-        request.add_header("Content-Type", "application/json")
+        if body is not None:
+            request.add_header("Content-Type", "application/json")
         request.add_unredirected_header("Authorization", f"Bearer {self.token(self.resource)}")
         try:
             with urlopen(request, timeout=960) as reply:

@@ -76,7 +76,7 @@ function* faults(node, value, at) {
 
 let operations = null;
 function allOperations() {
-  operations ??= ["platform", "notebook", "lakehouse", "spark"].flatMap((folder) => {
+  operations ??= ["platform", "notebook", "lakehouse", "spark", "sqlEndpoint"].flatMap((folder) => {
     const file = join(SWAGGER, folder, "swagger.json");
     return Object.entries(load(file).paths).flatMap(([template, methods]) => {
       const source = template
