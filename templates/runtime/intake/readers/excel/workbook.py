@@ -3,8 +3,8 @@
 openpyxl's own loader keeps all of it as objects, stops at styles that Excel takes, and reads no strict Open XML.
 """
 
-import array
 import re
+from array import array
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
@@ -38,7 +38,7 @@ class SharedTexts:
     """In one buffer, as a million Python strings would take several times the room."""
 
     def __init__(self) -> None:
-        self._buffer, self._ends = bytearray(), array.array("I", [0])
+        self._buffer, self._ends = bytearray(), array("I", [0])
 
     def add(self, text: str) -> None:
         self._buffer += text.encode()
