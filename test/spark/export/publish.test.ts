@@ -177,20 +177,20 @@ test("on another platform it is noted as not applicable", async () => {
 });
 
 test.runIf(RUNS_LONG_TESTS)("an erasure publishes again", async () => {
-  synced.tableName = "gold.buyer";
   project.write({
     "models/formats/person.yml": "keys: [id]\nsettle: 0s\ncolumns: { id: int }",
-    "models/tables/buyer.yml": `keys: [id]\npublish: { warehouse: Sales_WH, ${PRINCIPAL} }`,
-    "models/tables/buyer.sql": "SELECT id FROM silver.person",
+    "models/tables/sale.yml": `keys: [id]\npublish: { warehouse: Sales_WH, table: dbo.buyer, ${PRINCIPAL} }`,
+    "models/tables/sale.sql": "SELECT id FROM silver.person",
     "files/landing/person.csv": "id\n7\n2\n",
   });
-  expect((await runOnFabric(["person", "buyer"])).buyer.error).toBeNull();
+  await project.sql("DROP TABLE IF EXISTS gold.sale");
+  expect((await runOnFabric(["person", "sale"])).sale.error).toBeNull();
   expect(published()["dbo.buyer"]).toHaveLength(2);
   const graph = await columnGraph(project.load());
   const asked = { entity: "person", key: { id: "7" }, salt: "salt", graph, exported: new Map() };
   const erasing = { ...planErasure(project.load(), asked).request, preview: false };
   const steps = await runOnFabric(null, {}, { action: "erase", arguments: erasing });
-  expect(steps["copy of gold.buyer"]).toMatchObject({
+  expect(steps["copy of gold.sale"]).toMatchObject({
     error: null,
     output: { removed: [{ place: "Sales_WH.dbo.buyer", action: "publish" }], remaining: [{ kind: "old_versions" }] },
   });
