@@ -1,0 +1,3 @@
+keys: [id]
+surrogate_key: account_key
+history: all

@@ -1,0 +1,1 @@
+SELECT 'N' AS code, 'North' AS name

@@ -1,0 +1,2 @@
+keys: [code]
+surrogate_key: branch_key

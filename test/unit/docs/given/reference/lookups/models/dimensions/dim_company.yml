@@ -1,0 +1,3 @@
+keys: [cik]
+surrogate_key: company_key
+history: all
