@@ -89,7 +89,7 @@ test("no code outside a platform's folder quotes its name", () => {
       ),
     );
   expect(quoting(sources, (path, name) => platformFolderOf(path) === name).sort()).toEqual([
-    "platforms/local/target.ts: databricks", // the rendering that the engine executes by default
+    "platforms/local/imitations.ts: databricks", // the rendering that the engine executes by default
     "project/default-target.ts: local", // a target's name
     "project/exports/schema.ts: local", // a time zone
   ]);

@@ -16,3 +16,5 @@ export const IMITATIONS = {
 } satisfies Record<string, Imitation>;
 
 export type Imitated = keyof typeof IMITATIONS;
+
+export const DEFAULT_RENDERING: Imitated = "databricks";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { targetFields } from "../../project/target-fields.ts";
 import type { TargetOf } from "../platform.ts";
-import { IMITATIONS, type Imitated } from "./imitations.ts";
+import { DEFAULT_RENDERING, IMITATIONS, type Imitated } from "./imitations.ts";
 
 export const LOCAL_CATALOG = "spark_catalog";
 
@@ -11,7 +11,7 @@ export const localTarget = z.strictObject({
   home: z.string().default(".lakewright/local").describe("Where the tables and the catalog are kept."),
   notebooks: z
     .enum(Object.keys(IMITATIONS) as Imitated[])
-    .default("databricks")
+    .default(DEFAULT_RENDERING)
     .describe("Which rendering to execute."),
   spark: z
     .literal(["4.1", "3.5", 4.1, 3.5])

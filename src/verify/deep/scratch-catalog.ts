@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { LakewrightError } from "../../errors.ts";
 import { sqlName } from "../../generator/stage-sql.ts";
+import { callScript } from "../../platforms/local/call-script.ts";
 import type { Engine } from "../../platforms/local/engine.ts";
 import type { QueryResult } from "../../platforms/workspace.ts";
 
@@ -46,17 +47,8 @@ export class ScratchCatalog {
   }
 
   /** Calls a function of a Python script with a session on this catalog and `argument`, for the text that it returns. */
-  async call(script: string, name: string, argument: string): Promise<string> {
-    const ending = `dbutils.notebook.exit(${name}(spark, dbutils.widgets.get("argument")))`;
-    const { exit_value, failure } = await this.#engine.execute({
-      home: this.#home,
-      platform: "databricks",
-      notebooks: { [name]: `# Databricks notebook source\n${script}\n${ending}\n` },
-      entry: name,
-      parameters: { argument },
-    });
-    if (exit_value === null) throw new LakewrightError(`the local engine failed in ${name}: ${failure}`);
-    return exit_value;
+  call(script: string, name: string, argument: string): Promise<string> {
+    return callScript(this.#engine, this.#home, { script, name, argument });
   }
 
   close(): void {

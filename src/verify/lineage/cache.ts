@@ -7,8 +7,8 @@ import { targetValues } from "../../generator/stage-sql.ts";
 import { packageVersion } from "../../package.ts";
 import { DEFAULT_TARGET } from "../../project/default-target.ts";
 import type { Project } from "../../project/load-project.ts";
+import { type LocalTables, localTables, readJsonFile } from "../deep/local-tables.ts";
 import type { ColumnGraph } from "./graph.ts";
-import { type LocalTables, localTables, readJsonFile } from "./local-tables.ts";
 
 interface Cached {
   /** A hash of the definitions. */

@@ -2,13 +2,13 @@
 import type { TargetOptions } from "../../platforms/open-workspace.ts";
 import { DEFAULT_TARGET } from "../../project/default-target.ts";
 import type { Project } from "../../project/load-project.ts";
+import { localTables } from "../deep/local-tables.ts";
 import type { Column } from "../deep/scratch-catalog.ts";
 import { withAnalysis } from "../deep/validate-deep.ts";
 import { buildGraph } from "./build-graph.ts";
 import { cacheColumnGraph, cachedColumnGraph } from "./cache.ts";
 import type { ColumnGraph } from "./graph.ts";
 import { listedColumns, withoutAssumedTypes } from "./listed-columns.ts";
-import { localTables } from "./local-tables.ts";
 
 export interface LineageOptions extends TargetOptions {
   /** Analyses the project even if the cached graph is current. */

@@ -2,9 +2,9 @@
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { lineageText } from "../../../src/cli/show-lineage.ts";
+import { localTables } from "../../../src/verify/deep/local-tables.ts";
 import { cacheColumnGraph, cachedColumnGraph } from "../../../src/verify/lineage/cache.ts";
 import { lineage } from "../../../src/verify/lineage/lineage.ts";
-import { localTables } from "../../../src/verify/lineage/local-tables.ts";
 import { planTables } from "../../../src/verify/table-plan/plan-tables.ts";
 import { TestProject } from "../../support/project.ts";
 import { STATE, struct } from "../report/fixtures.ts";

@@ -3,8 +3,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { vi } from "vitest";
 import { LocalWorkspace } from "../../../src/platforms/local/workspace.ts";
+import { localTables } from "../../../src/verify/deep/local-tables.ts";
 import { cacheColumnGraph } from "../../../src/verify/lineage/cache.ts";
-import { localTables } from "../../../src/verify/lineage/local-tables.ts";
 import { TestProject } from "../../support/project.ts";
 
 export const STATE = "files/_lakewright/demo/local";
