@@ -18,7 +18,7 @@ export async function followRun(
   const result = await start({ target: on.target, say: progress.say, onProgress: progress.update, signal }).finally(
     progress.end,
   );
-  if (!json) print(runText(result, await standingToShow(loaded, on, result)));
+  if (!json) print(runText(result, await standingToShow(loaded, on, result), loaded));
   else if (!quiet) printJson(result);
   process.exitCode = exitCodeOf(result);
   return result;

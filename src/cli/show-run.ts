@@ -2,7 +2,17 @@
 
 import type { FileResult, RunResult, StepResult } from "../contract/results.ts";
 import { targetFlag } from "../project/default-target.ts";
-import { entityOf, fileOutcomeWords, isRejected, outcomeWords, warningsOf, wentWell } from "../run/result.ts";
+import type { Project } from "../project/load-project.ts";
+import {
+  entityOf,
+  fileOutcomeWords,
+  inferredIn,
+  isRejected,
+  outcomeWords,
+  warningsOf,
+  wentWell,
+} from "../run/result.ts";
+import { ownersOf } from "../run/standing/owners.ts";
 import type { Standing } from "../run/standing/rule.ts";
 import { plural } from "../wording.ts";
 import { alignColumns, colors, printable } from "./output.ts";
@@ -20,14 +30,17 @@ const STATUS_COLORS: Record<string, (text: string) => string> = {
   skipped: colors.yellow,
 };
 
+type ShownStep = StepResult & { inferred?: number };
+
 export const colorOf = (status: string) => STATUS_COLORS[status] ?? colors.red;
 
-export function countsOf(step: StepResult): string {
+export function countsOf(step: ShownStep): string {
   const counts = (["inserted", "updated", "deleted"] as const).filter((key) => step[key] > 0);
   const rejected = step.files.filter(isRejected).length;
   const warnings = warningsOf(step).length;
   const parts = [
     ...counts.map((key) => `${step[key].toLocaleString("en")} ${key}`),
+    ...(step.inferred ? [`${step.inferred.toLocaleString("en")} inferred`] : []),
     ...(rejected > 0 ? [`${plural(rejected, "file")} rejected`] : []),
     ...(warnings > 0 ? [plural(warnings, "warning")] : []),
   ];
@@ -62,8 +75,19 @@ function detailLines(step: StepResult): string[] {
   ];
 }
 
-export function runText(result: RunResult, standing?: Standing): string {
-  const steps = [...result.steps].sort((a, b) => (a.started_at ?? "~").localeCompare(b.started_at ?? "~", "en"));
+/** As in the report, a dimension into which a fact inferred members is not unchanged. */
+function withInferred(result: RunResult, project?: Project): ShownStep[] {
+  const members = inferredIn(result, (table) => project && ownersOf(project, table)[0]);
+  return result.steps.map((step) => {
+    const inferred = members.reduce((sum, { entity, count }) => sum + (entity === step.name ? count : 0), 0);
+    return inferred > 0 ? { ...step, inferred, status: step.status === "unchanged" ? "succeeded" : step.status } : step;
+  });
+}
+
+export function runText(result: RunResult, standing?: Standing, project?: Project): string {
+  const steps = withInferred(result, project).sort((a, b) =>
+    (a.started_at ?? "~").localeCompare(b.started_at ?? "~", "en"),
+  );
   const rows = steps.map((step) => [
     step.status,
     printable(step.name),

@@ -7,7 +7,8 @@ export const Problem = z
     place: z.string().optional().describe("Where a person finds it in such a file, as in Orders!C7."),
     column: z.string().nullable(),
     value: z.string().nullable(),
-    message: z.string(),
+    message: z.string().describe("What is wrong and what to send, and then any `advice`."),
+    advice: z.string().optional().describe("What only the engineer can set. A supplier is not told."),
   })
   .meta({ python: "ReportedProblem" });
 export type Problem = z.infer<typeof Problem>;

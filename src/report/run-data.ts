@@ -4,7 +4,7 @@ import { isPersonal, type PersonalSet } from "../project/personal/personal-set.t
 import {
   entityOf,
   fileOutcomeWords,
-  inferredBy,
+  inferredIn,
   isRejected,
   isWarning,
   outcomeWords,
@@ -69,9 +69,7 @@ export function runsData(runs: RunResult[], texts: Texts, ownerOf: (table: strin
         ...[startOf(step), secondsOf(step), step.inserted, step.updated, step.deleted],
         ...detailsOf(step, texts, withChecks),
       ]);
-    const inferred = result.steps.flatMap((step) =>
-      inferredBy(step).map(({ table, count }) => ({ entity: ownerOf(table), by: step.name, count })),
-    );
+    const inferred = inferredIn(result, ownerOf);
     return {
       ...{ run, action, status, started_at, started_by, commit, full_refresh, requeue, vars, error, notes },
       ...{ outcome: outcomeWords(result), seconds: secondsOf(result), steps, inferred },

@@ -62,11 +62,18 @@ export function warningsOf(step: StepResult): string[] {
 }
 
 /** The members that a step added to dimensions, from its notes (templates/runtime/model/lookup_members.py). */
-export function inferredBy({ notes }: StepResult): { table: string; count: number }[] {
+function inferredBy({ notes }: StepResult): { table: string; count: number }[] {
   return notes.flatMap((note) => {
     const [, count, table] = /^Inferred (\d+) members? of (\S+)\.$/.exec(note) ?? [];
     return table ? { table, count: Number(count) } : [];
   });
+}
+
+/** The members that a run inferred, each with the entity that got them and the step that added them. */
+export function inferredIn({ steps }: RunResult, ownerOf: (table: string) => string | undefined) {
+  return steps.flatMap((step) =>
+    inferredBy(step).map(({ table, count }) => ({ entity: ownerOf(table), by: step.name, count })),
+  );
 }
 
 /** Such as `succeeded with 2 warnings`. */

@@ -34,6 +34,6 @@ export default {
         if (!result) return json ? printJson(null) : print(none);
         const { standing: standingOf } = await import("../../run/standing/standing.ts");
         const standing = run ? undefined : await standingOf(project, { target: on.target });
-        return json ? printJson({ ...result, standing }) : print(runText(result, standing));
+        return json ? printJson({ ...result, standing }) : print(runText(result, standing, project));
       }),
 } satisfies CommandSpec;

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..base.key_digests import ErasedKeys
+from ..base.problem_text import fault_and_advice
 
 ERASED_MARK = "[erased]"
 
@@ -51,4 +52,5 @@ def without_value(problem: Any) -> Any:
     if not problem["value"]:
         return problem
     message = re.sub(rf"(?<!\w){re.escape(problem['value'])}(?!\w)", ERASED_MARK, problem["message"])
-    return {**problem, "value": ERASED_MARK, "message": message}
+    advice = {"advice": fault_and_advice(message)[1]} if "advice" in problem else {}
+    return {**problem, "value": ERASED_MARK, "message": message, **advice}

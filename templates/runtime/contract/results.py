@@ -8,6 +8,8 @@ from typing import Literal, TypedDict
 class _ReportedProblemOptional(TypedDict, total=False):
     place: str
     """Where a person finds it in such a file, as in Orders!C7."""
+    advice: str
+    """What only the engineer can set. A supplier is not told."""
 
 
 class ReportedProblem(_ReportedProblemOptional):
@@ -16,6 +18,7 @@ class ReportedProblem(_ReportedProblemOptional):
     column: str | None
     value: str | None
     message: str
+    """What is wrong and what to send, and then any `advice`."""
 
 
 class _FileResultOptional(TypedDict, total=False):

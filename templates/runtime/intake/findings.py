@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypedDict
 
+from ..base.problem_text import advised
 from .headings import heading_key
 
 ERROR_COLUMNS, ERROR_TYPES, ERROR_RULES = "error_columns", "error_types", "error_rules"
@@ -21,8 +22,9 @@ _MAX_VALUE_SHOWN = 200
 
 EMPTY_JSON_TEXT = "\0"
 """Stands for "" in a block, where an empty value is null. No file's text holds a NUL."""
+EMPTY_VALUE_MESSAGE = "the value may not be empty; fill it in"
 NOT_STORABLE = re.compile("[\0\ud800-\udfff]")
-NOT_STORABLE_MESSAGE = "this holds a NUL or half of a character, which is not text"
+NOT_STORABLE_MESSAGE = "this holds a NUL or half of a character, which is not text; remove it"
 
 
 class UnreadableFile(Exception):
@@ -34,7 +36,9 @@ class UnreadableFile(Exception):
 
 
 def field_too_long(heading: str, line: int | None) -> UnreadableFile:
-    return UnreadableFile(f"{heading} is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters", line)
+    return UnreadableFile(
+        f"{heading} is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters; shorten it", line
+    )
 
 
 class FoundProblem(TypedDict):
@@ -82,12 +86,17 @@ class Findings:
         for name in missing:
             cutoff = 0 if len(missing) == len(new) == 1 else 0.6
             near = difflib.get_close_matches(heading_key(name), list(unpaired)[:200], 1, cutoff)
-            message = f'the column "{name}" is missing'
+            message = f'the column "{name}" is missing; send the file with it'
             if near:
-                message += f'; was it renamed to "{shortened(unpaired.pop(near[0]))}"? Rename it back, or set header:'
+                renamed = f'was it renamed to "{shortened(unpaired.pop(near[0]))}"? Rename it back'
+                message = advised(
+                    f'the column "{name}" is missing; {renamed}', "to take the new name, set header to it"
+                )
             self.of_file(ERROR_COLUMNS, line, name, None, message)
         for name in [] if ignore_new else map(shortened, new):
-            message = f'the column "{name}" is new; remove it, add it to the format, or set extra_columns: ignore'
+            message = advised(
+                f'the column "{name}" is new; remove it', "add it to the format, or set extra_columns: ignore"
+            )
             self.of_file(ERROR_COLUMNS, line, name, None, message)
 
 

@@ -1,6 +1,8 @@
 """Tells people of rejected files, failed steps and late sources: a mail per recipient and run, and a webhook call."""
 
 import contextlib
+import csv
+import io
 import json
 import smtplib
 import ssl
@@ -10,6 +12,7 @@ from collections.abc import Iterator
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 
+from ..base.problem_text import fault_and_advice
 from ..contract.results import FileResult, Freshness
 from ..contract.settings import NotifySettingsEmail, NotifySettingsWebhook
 from .context import AFTER_RUN, Run, StepResult
@@ -22,6 +25,7 @@ _MAX_PROBLEMS_IN_MAIL = 10
 _MAX_FILES_IN_MAIL = 100
 _MAX_ATTACHED_BYTES = 10_000_000
 _MAX_WEBHOOK_CHARACTERS = 2800
+_SEND_AGAIN = "Nothing in a rejected file was loaded. Please mend it and send the whole file again."
 
 
 def send_notifications(run: Run) -> None:
@@ -63,16 +67,19 @@ AFTER_RUN.append(send_notifications)
 
 
 def _audiences(email: NotifySettingsEmail, troubled: list[StepResult]) -> list[tuple[list[str], list[StepResult]]]:
-    """A format's own recipients hear only of that format: one supplier must not see another's data."""
+    """A format's own recipients hear only of that format: one supplier must not see another's data.
+
+    They never share a mail with the engineers, who are also told what they can set.
+    """
     heard: dict[str, list[str]] = defaultdict(list)
     for step in troubled:
         own = STEPS[step.name].notify if step.name in STEPS else []
         for address in dict.fromkeys([*email.get("to", []), *own]):
             heard[address].append(step.name)
-    groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    groups: dict[tuple[bool, tuple[str, ...]], list[str]] = defaultdict(list)
     for address, names in heard.items():
-        groups[tuple(names)].append(address)
-    return [(addresses, [step for step in troubled if step.name in names]) for names, addresses in groups.items()]
+        groups[address in email.get("to", []), tuple(names)].append(address)
+    return [(addresses, [step for step in troubled if step.name in names]) for (_, names), addresses in groups.items()]
 
 
 def _headline(run: Run, steps: list[StepResult]) -> str:
@@ -85,8 +92,8 @@ def _headline(run: Run, steps: list[StepResult]) -> str:
     return " ".join(f"{run.settings.project} on {run.settings.target}: {what}".split())
 
 
-def rejection_lines(step: StepResult, file: FileResult, max_problems: int) -> list[str]:
-    lines = [f"{file['name']} ({step.name}) was rejected: {file['outcome']}"]
+def rejection_lines(step: StepResult, file: FileResult, max_problems: int, *, to_supplier: bool = False) -> list[str]:
+    lines = [f"{file['name']} ({step.name}) was rejected{'.' if to_supplier else ': ' + file['outcome']}"]
     for problem in file["problems"][:max_problems]:
         line, value = problem.get("line"), problem.get("value")
         place = [
@@ -94,30 +101,43 @@ def rejection_lines(step: StepResult, file: FileResult, max_problems: int) -> li
             problem.get("column"),
             value and repr(value),
         ]
-        lines.append("  " + ": ".join(filter(None, [", ".join(filter(None, place)), problem["message"]])))
+        message = fault_and_advice(problem["message"])[0] if to_supplier else problem["message"]
+        lines.append("  " + ": ".join(filter(None, [", ".join(filter(None, place)), message])))
     return lines
 
 
-def _trouble_lines(run: Run, steps: list[StepResult], max_problems: int) -> list[str]:
+def _trouble_lines(run: Run, steps: list[StepResult], max_problems: int, *, to_supplier: bool = False) -> list[str]:
     lines = [f"{step.name} failed: {step.error}" for step in steps if step.status == "failed"]
     lines += [late["message"] for late in _late_among(run, steps)]
     rejected = [(step, file) for step in steps for file in step.files if is_rejected(file)]
     for step, file in rejected[:_MAX_FILES_IN_MAIL]:
-        lines += rejection_lines(step, file, max_problems)
+        lines += rejection_lines(step, file, max_problems, to_supplier=to_supplier)
     if len(rejected) > _MAX_FILES_IN_MAIL:
         lines.append(f"{len(rejected) - _MAX_FILES_IN_MAIL} more files were rejected.")
+    if rejected and to_supplier:
+        lines += ["", _SEND_AGAIN]
     return [run.redact(line) for line in [*lines, "", f"Run {run.id}"]]
 
 
-def _compose_mail(run: Run, sender: str, to: list[str], steps: list[StepResult]) -> EmailMessage:
-    message = EmailMessage()
+def _report_without_advice(report: str) -> str:
+    """A report's columns begin with the place, the column, the value and the message."""
+    text = io.StringIO()
+    csv.writer(text).writerows(row[:4] for row in csv.reader(io.StringIO(report, newline="")))
+    return text.getvalue()
+
+
+def _compose_mail(run: Run, email: NotifySettingsEmail, to: list[str], steps: list[StepResult]) -> EmailMessage:
+    message, sender, to_supplier = EmailMessage(), email["from"], to[0] not in email.get("to", [])
     message["From"], message["To"], message["Subject"] = sender, ", ".join(to), _headline(run, steps)
     message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=sender.split("@")[-1])
-    message.set_content("\n".join(_trouble_lines(run, steps, _MAX_PROBLEMS_IN_MAIL)), cte="quoted-printable")
+    message.set_content(
+        "\n".join(_trouble_lines(run, steps, _MAX_PROBLEMS_IN_MAIL, to_supplier=to_supplier)), cte="quoted-printable"
+    )
     room = _MAX_ATTACHED_BYTES
     reports = [path for step in steps for file in step.files if is_rejected(file) and (path := file.get("report"))]
     for path in reports[:_MAX_FILES_IN_MAIL]:
-        report = (run.files.read_text(path) or "").encode()
+        text = run.files.read_text(path) or ""
+        report = (_report_without_advice(text) if to_supplier else text).encode()
         if 0 < len(report) <= room:
             room -= len(report)
             message.add_attachment(report, "text", "csv", filename=" ".join(path.rsplit("/", 1)[-1].split()))
@@ -129,7 +149,7 @@ def _send_mail(run: Run, email: NotifySettingsEmail, to: list[str], steps: list[
     host, port, trust = smtp["host"], smtp["port"], ssl.create_default_context()
     tls = smtp.get("tls") or ("implicit" if port == 465 else None)
     password = run.secret(smtp["password"]["secret"]) if smtp.get("password") else None
-    message = _compose_mail(run, email["from"], to, steps)
+    message = _compose_mail(run, email, to, steps)
     with (
         smtplib.SMTP_SSL(host, port, timeout=_NOTIFY_SECONDS, context=trust)
         if tls == "implicit"

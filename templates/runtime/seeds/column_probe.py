@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..base.problem_text import fault_and_advice
 from ..intake.definition import FileColumn, FileFormat
-from ..intake.findings import Findings
+from ..intake.findings import Findings, FoundProblem
 from ..intake.values.column_check import ColumnCheck, value_type
 from ..intake.values.numbers import NumberStyle
 
@@ -39,9 +40,15 @@ class ColumnProbe:
         check.conclude(findings, file_has_decimal_comma=self.file_has_decimal_comma)
         if len(check.currencies) > 1:
             return None
-        ambiguity = next((f"{found['value']} {found['message']}" for found in findings.problems), None)
+        ambiguity = next((_ambiguity_in_brief(found) for found in findings.problems), None)
         return ColumnReading(values, check.has_decimal_comma or self.format.dialect.decimal == ",", ambiguity)
 
     def loads(self, column: FileColumn, texts: Sequence[str]) -> bool:
         reading = self.read(column, texts)
         return reading is not None and not reading.ambiguity
+
+
+def _ambiguity_in_brief(problem: FoundProblem) -> str:
+    """For whoever writes the format, and sends nothing."""
+    fault, advice = fault_and_advice(problem["message"])
+    return f"{problem['value']} {fault.removeprefix('the value ').partition('; send ')[0]}; {advice}"

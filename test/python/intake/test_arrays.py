@@ -30,8 +30,13 @@ def test_items_are_stored(arrays, kind, stored):
 
 
 FAULTS = {
-    "an item of another type": ([1, "x", None], "array<int>", "[1, x, null]", "item 2: not an int"),
-    "an item that breaks a rule": (["a", "bb"], {"type": "array<string>", "max_length": 1}, "[a, bb]", "item 2: has 2"),
+    "an item of another type": ([1, "x", None], "array<int>", "[1, x, null]", "item 2: the value is not an int"),
+    "an item that breaks a rule": (
+        ["a", "bb"],
+        {"type": "array<string>", "max_length": 1},
+        "[a, bb]",
+        "item 2: the value has 2",
+    ),
     "no array where one is needed": (None, {"type": "array<int>", "nullable": False}, None, "may not be empty"),
     "a single value": (1, "array<int>", '{"v": 1}', "must be a list"),
     "a list in a list": ([[1]], "array<int>", '{"v": [[1]]}', "list or an object"),

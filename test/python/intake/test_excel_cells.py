@@ -135,10 +135,10 @@ def test_rules_and_null_values_hold_for_numbers_too():
         {"id": "int", "v": {"type": "int", "max": "5", "nullable": False}}, content, type="excel", null_values=["-1"]
     )
     assert problems(verdict, "place", "value", "message") == [
-        ("Orders!B2", "-1", "may not be empty"),
-        ("Orders!B3", "7", "above the max of 5"),
-        ("Orders!B4", "8", "above the max of 5"),
-        ("Orders!B5", None, "may not be empty"),
+        ("Orders!B2", "-1", "the value may not be empty; fill it in"),
+        ("Orders!B3", "7", "the value is above the maximum of 5"),
+        ("Orders!B4", "8", "the value is above the maximum of 5"),
+        ("Orders!B5", None, "the value may not be empty; fill it in"),
     ]
 
 

@@ -28,4 +28,4 @@ def test_an_empty_xml_element_or_attribute_differs_from_an_absent_one():
 def test_an_empty_text_is_still_refused_where_a_value_is_required():
     found = read({"id": "int", "name": {"type": "string", "nullable": False}}, "id,name\n1,\n", keep_empty=True)
     assert pick(found, "outcome") == ("error_rules",)
-    assert problems(found, "line", "message") == [(2, "may not be empty")]
+    assert problems(found, "line", "message") == [(2, "the value may not be empty; fill it in")]

@@ -186,7 +186,7 @@ def test_an_element_that_fits_two_parts_rejects_the_file(read_parts):
 
 def test_a_fault_that_every_part_meets_is_reported_once(read_parts):
     verdict = read_parts("xml", FEED, f"<r>{SHOP}")
-    assert problems(verdict, "message") == [(Like("^not valid XML"),)]
+    assert problems(verdict, "message") == [(Like("^this is not valid XML"),)]
     assert verdict["counts"] == [("error_unreadable", None, 1)]
 
 

@@ -40,7 +40,7 @@ def zipped(ids):
 def test_its_values_are_checked_and_its_bad_rows_set_aside():
     verdict = read({"id": "int"}, zipped("1,x,3"), type="zip", quarantine=50)
     assert pick(verdict, "outcome", "values") == ("loaded", [["1"], ["3"]])
-    assert problems(verdict, "line", "message") == [(2, "not an int")]
+    assert problems(verdict, "line", "message") == [(2, "the value is not an int; send a whole number, such as 42")]
 
 
 def test_its_identity_is_that_of_its_content_although_it_seeks():

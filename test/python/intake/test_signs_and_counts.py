@@ -35,7 +35,9 @@ def test_one_currency_sign_is_passed_over_with_a_note(sign, values):
 
 @pytest.mark.parametrize("text", ["R$ 1.200", "₺1.200", "1.200 ₫", "1.200 €", "$1.200", "1.200 EUR"])
 def test_three_digits_after_a_point_are_in_doubt_in_any_currency(text):
-    assert problems(column(MONEY, [text]), "message") == [(Like("could be 1.2 or 1200; set csv.decimal"),)]
+    assert problems(column(MONEY, [text]), "message") == [
+        (Like("could be 1.2 or 1200; .*For the engineer: set csv.decimal"),)
+    ]
     assert [column(MONEY, [text], decimal=mark)["values"] for mark in ".,"] == [[["1.2"]], [["1200"]]]
 
 
@@ -91,7 +93,7 @@ def test_values_under_their_setting(details, values):
     ("details", "text", "message"),
     [
         *((MONEY, text, "not a decimal") for text in ["$", "$$1", "$1€", "1$2", "50¢", "-$-1", "$1E3", "$ -"]),
-        (MONEY, "1.500 €", "could be 1.5 or 1500; set csv.decimal"),
+        (MONEY, "1.500 €", "could be 1.5 or 1500; .*For the engineer: set csv.decimal"),
         (MONEY, "12.5%", "set format: percent"),
         (SHARE, "12.5", "needs a % sign"),
         (SHARE, "$1%", "not a decimal"),
@@ -103,8 +105,12 @@ def test_values_under_their_setting(details, values):
         *((SERIAL, text, "not a timestamp") for text in ["60", "0", "146,082", "2958466"]),
         (SECONDS, "1.1234567", "set fraction: cut"),
         (BERLIN, "2026-03-01T10:00:00.1234567Z", "set fraction: cut"),
-        (BERLIN, TWICE, "twice; set repeated_time"),
-        ({**BERLIN, "repeated_time": "earlier"}, "2026-03-29 02:30:00", "skip this time; set timezone"),
+        (BERLIN, TWICE, "twice; .*For the engineer: set repeated_time"),
+        (
+            {**BERLIN, "repeated_time": "earlier"},
+            "2026-03-29 02:30:00",
+            "skip this time; .*For the engineer: set timezone",
+        ),
     ],
 )
 def test_a_refusal_names_the_way_in(details, text, message):

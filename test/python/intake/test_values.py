@@ -61,7 +61,7 @@ def test_numbers(details, texts, values, settings):
 @pytest.mark.parametrize(
     ("details", "texts", "message", "settings"),
     [
-        (MONEY, ["1,500", "7"], "could be 1500 or 1.5; set csv.decimal", {}),
+        (MONEY, ["1,500", "7"], "could be 1500 or 1.5; .*For the engineer: set csv.decimal", {}),
         (MONEY, ["1,500"], "ambiguous", {"quarantine": 100}),
         ("decimal(10,3)", ["1.250"], "ambiguous", SEMICOLONS),
         ("int", ["1.000", "12"], "could be 1 or 1000", {"separator": "\t"}),
@@ -154,7 +154,7 @@ NO_DATES = ["2026-02-30", "2100-02-29", "2026-04-31", "2026-13-01", "0000-01-01"
 @pytest.mark.parametrize(
     ("details", "texts", "message"),
     [
-        ("date", ["03/04/2026"], "could be 2026-04-03 or 2026-03-04; set format:"),
+        ("date", ["03/04/2026"], "could be 2026-04-03 or 2026-03-04; .*For the engineer: set format:"),
         ("date", ["13/04/2026", "04/13/2026"], "not a date as the column has them"),
         ({"type": "date", "format": "dd/MM/yyyy"}, ["2026-03-04"], "dd/MM/yyyy"),
         *(("date", [text], "not a date") for text in [*NO_DATES, "03/04/26", "45123"]),
@@ -195,7 +195,7 @@ def test_years_of_two_digits(details, texts, values):
 @pytest.mark.parametrize(
     ("details", "text", "message", "outcome"),
     [
-        (SHORT, "31/12/85", "could be 1985 or 2085; set century_from", "error_types"),
+        (SHORT, "31/12/85", "could be 1985 or 2085; .*For the engineer: set century_from", "error_types"),
         ({"type": "timestamp_ntz", "format": "d-MMM-yy H:mm"}, " 1-Jan-50 8:00", "century_from", "error_types"),
         (SHORT, "31/02/85", "not a date", "error_types"),
         ({**SHORT, "century_from": 1900}, "29/02/00", "not a date", "error_types"),
@@ -223,7 +223,7 @@ def test_values_within_their_rules():
         ({"type": "string", "nullable": False}, " ", "may not be empty", {}),
         ({"type": "int", "nullable": False}, "-", "may not be empty", {"null_values": ["-"]}),
         ({"type": "string", "accepted": ["WA", "OR"]}, "wa", "accepted values: WA, OR", {}),
-        ({"type": "int", "min": "0"}, "-1", "below the min of 0", {}),
+        ({"type": "int", "min": "0"}, "-1", "below the minimum of 0", {}),
         ({"type": "date", "max": "2026-01-01"}, "25/01/2026", "above the max", {}),
         ({"type": "timestamp", "min": "2026-01-01"}, "2025-12-31 23:59:59.5", "below the min", {}),
         ({"type": "string", "max_length": 2, "pattern": "[A-Z]+"}, "AB1", "pattern.*3 characters", {}),

@@ -7,6 +7,7 @@ import urllib.request
 from types import SimpleNamespace
 
 import pytest
+from runtime.base.problem_text import advised
 from runtime.run.context import StepResult
 from runtime.run.notify import send_notifications
 from runtime.run.step_definition import STEPS, StepDefinition
@@ -80,7 +81,19 @@ def test_one_mail_per_recipient_and_a_format_s_own_hear_only_of_it(run, outside)
     assert "line 2, id, '<!channel>'" in team.get_body().get_content()
     assert "broken" not in supplier.get_body().get_content()
     attached = {part.get_filename(): part.get_content() for part in supplier.iter_attachments()}
-    assert attached == {"stock ä.csv.problems.csv": "line,column\n2,id\n"}
+    assert attached == {"stock ä.csv.problems.csv": "line,column\r\n2,id\r\n"}
+
+
+def test_only_the_engineers_are_told_what_they_can_set(run, workspace, outside):
+    del run.results["broken"]
+    run.results["stock"].files[0]["problems"] = [{**PROBLEM, "message": advised("send digits", "set type: string")}]
+    workspace.fs.store(REPORT, "line,column,value,message,advice\r\n2,id,x,send digits,set type: string\r\n")
+    send_notifications(run)
+    team, supplier = ([part.get_content() for part in message.iter_parts()] for _, message in outside.mails)
+    assert all("send digits" in text for text in [*team, *supplier])
+    assert ["set type" in text for text in [*team, *supplier]] == [True, True, False, False]
+    assert "error_types" not in supplier[0]
+    assert "send the whole file again" in supplier[0]
 
 
 def test_one_webhook_call_in_which_data_mentions_nobody(run, outside):

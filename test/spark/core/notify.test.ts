@@ -57,7 +57,8 @@ test("one mail per recipient and one webhook call tell of a run's troubles", asy
   expect(mails[0].text).toMatch(/broken failed: models\/tables\/broken.sql[\s\S]*line 2, id, '<!channel>'/);
   expect(mails[1].text).not.toMatch(/broken/);
   const report = mails[1].attachments.find(({ filename }) => filename === "stock ä.csv.problems.csv");
-  expect(report.content.toString()).toBe(project.read("files/processed/error_types/stock ä.csv.problems.csv"));
+  const stored = project.read("files/processed/error_types/stock ä.csv.problems.csv");
+  expect(report.content.toString()).toBe(stored.replace(/,(advice)?\r\n/g, "\r\n"));
 
   expect(posts).toMatchObject([
     { text: expect.stringContaining("&lt;!channel&gt;"), attachments: [{ content: { type: "AdaptiveCard" } }] },

@@ -50,7 +50,11 @@ test("a scenario loads the seed by itself, and validate --deep knows its columns
     "models/tables/reader.sql": "SELECT idd FROM silver.good",
   });
   expect((await validateDeep(faulty.load())).diagnostics).toMatchObject([
-    { file: "models/seeds/bad.csv", line: 3, message: 'id "x": not an int' },
+    {
+      file: "models/seeds/bad.csv",
+      line: 3,
+      message: 'id "x": the value is not an int; send a whole number, such as 42',
+    },
     { file: "models/tables/reader.sql", line: 1, hint: expect.stringContaining('"id"') },
   ]);
 });

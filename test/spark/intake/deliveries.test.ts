@@ -91,7 +91,7 @@ describe("a first delivery", () => {
     const { report } = run.step.shop.files.find(({ name }) => name === "shop_all.csv");
     expect(report).toBe("processed/error_types/shop_all.csv.problems.csv");
     expect(project.read(`files/${report}`)).toMatch(
-      /^line,column,value,message\r\n2,id,'=1\+1,not an int\r\n3,v,.*\r\n4,id,7,"dup/,
+      /^line,column,value,message,advice\r\n2,id,'=1\+1,"the value is not an int; send a whole number, such as 42",\r\n3,v,.*\r\n4,id,7,"dup/,
     );
     const duplicates = "files/processed/error_duplicate_key_values/duplicaterecords_shop_twice.csv";
     expect(project.read(duplicates)).toBe("id,count\r\n5,2\r\n");
@@ -107,8 +107,8 @@ describe("a first delivery", () => {
     expect(run.step.shop_log).toMatchObject({ inserted: 2, files: [{ rows: 4, loaded: 2, quarantined: 2 }] });
     expect(tables.shop_log).toEqual(["1|a", "1|a"]);
     expect(tables.shop_log_quarantine).toEqual([
-      `shop_log.csv|3|the row has 1 field and the header has 2; if only empty fields at the end differ, set csv.ragged: true|2|${run.run}`,
-      `shop_log.csv|4|id: not an int|x,c|${run.run}`,
+      `shop_log.csv|3|the row has 1 field and the header has 2; send as many, even if empty|2|${run.run}`,
+      `shop_log.csv|4|id: the value is not an int; send a whole number, such as 42|x,c|${run.run}`,
     ]);
   });
 

@@ -55,7 +55,7 @@ test("every type loads, a workbook's problems name their cells, and arrays merge
   expect(outcomesOf(step.stock)).toEqual({ "stock_1.xlsx": "loaded", "stock_2.xlsx": "error_types" });
   expect(step.stock.files[0].problems).toMatchObject([{ line: 5, place: "Stock!C5", value: "#DIV/0!" }]);
   expect(project.read("files/processed/error_types/stock_2.xlsx.problems.csv")).toMatch(
-    /^place,column,value,message\r\nStock!C3,price,,.*no saved result.*\r\nStock!D4,counted,soon,.*\r\nStock!A5,id,5,.*the first in row 4/,
+    /^place,column,value,message,advice\r\nStock!C3,price,,.*no saved result.*\r\nStock!D4,counted,soon,.*\r\nStock!A5,id,5,.*the first in row 4/,
   );
 
   land(project, { "post_2.json": posts(ODD_TAGS, null, ["x", "y"]) });

@@ -35,7 +35,7 @@ for (const [name, definition, content, expected] of [
   ["a key", one("int", { keys: ["v"], csv: { null_values: ["-"] } }), "v\n-", breaks(/may not be empty/)],
   ["nullable", one({ type: "int", nullable: false }, { type: "json" }), '{"v": null}', breaks(/may not be empty/)],
   ["numbers in rules", one({ type: "double", min: 0, max: 9.5, accepted: [0, 9.5] }), "v\n0\n9.5", loads("0", "9.5")],
-  ["min", one({ type: "int", min: 0 }), "v\n-1", breaks(/below the min of 0/)],
+  ["min", one({ type: "int", min: 0 }), "v\n-1", breaks(/below the minimum of 0/)],
   ["max", one({ type: "date", max: "2026-01-01" }), "v\n25/01/2026", breaks(/above the max/)],
   ["accepted", one({ type: "string", accepted: ["WA", "OR"] }), "v\nwa", breaks(/accepted values: WA, OR/)],
   ["varchar and pattern", one({ type: "varchar(2)", pattern: "[A-Z]+" }), "v\nAB1", breaks(/pattern.*3 characters/)],

@@ -157,6 +157,14 @@ test("the summary of a run says what is still failing, and counts warnings", asy
   ]);
 });
 
+test("the summary shows an inferred member on its dimension's line", async () => {
+  const project = afterRuns([{ a: UNCHANGED, b: { notes: ["Inferred 1 member of gold.a."] }, c: UNCHANGED }]).load();
+  const text = runText(await status(project), undefined, project);
+  expect(text).toMatch(/^succeeded +a .* 1 inferred$/m);
+  expect(text).toMatch(/^unchanged +c /m);
+  expect(text).toContain("(2 succeeded, 1 unchanged)");
+});
+
 test("status adds the standing to the latest run", async () => {
   const project = afterRuns([A_FAILS, { c: {} }]);
   const { standing: shown, ...run } = (await project.cli(["status", "--json"])).json();

@@ -54,12 +54,14 @@ def find_duplicate_keys(staged: StagedFiles, files: list[LandedFile], file_forma
     samples = found.where(F.col("_lakewright_position") <= samples_per_file(files)).collect()
 
     heading = ", ".join(target.keys)
-    advice = "they differ but tie on order_by" if target.order_by else "a key may occur once in a file"
+    remedy = "a key may occur once in a file, so send one row for it"
+    if target.order_by:
+        remedy = f"they differ but tie on {', '.join(target.order_by)}, so send only the one that holds"
     for number, key, count, first, last, total, position in sorted(samples, key=lambda sample: sample[-1]):
         if file := suspects.get(number):
             place = file.verdict["key_place"]
             message = (
-                f"duplicate key: {count} rows have it, the first {'in row' if place else 'on line'} {first}; {advice}"
+                f"duplicate key: {count} rows have it, the first {'in row' if place else 'on line'} {first}; {remedy}"
             )
             value = ", ".join(part or "" for part in key)
             problem = file_problem(ERROR_DUPLICATES, last, heading, value, message)

@@ -8,7 +8,7 @@ from ..findings import ERROR_COLUMNS, ERROR_DUPLICATES, FoundProblem
 from ..validation.verdict import Verdict
 from .landing import LandedFile
 
-_READINGS_OF_A_VALUE = re.compile(r"(?<=could be )[^;]+(?=; set )|(?<=if it is )[^,]+(?=, set format: )")
+_READINGS_OF_A_VALUE = re.compile(r"(?<=could be )[^;]+(?=; (?:send|say) )|(?<=if it is )[^,]+(?=, set format: )")
 _TEXT_OF_THE_FILE = re.compile(r'(?<=^The footer starts ).*?(: ".*")|damaged.*?( \(.*\))', re.DOTALL)
 _NEW_COLUMN = re.compile(r'the column ".*" is new;', re.DOTALL)
 _GUESSED_RENAME = re.compile(r"; was it renamed to .*", re.DOTALL)
@@ -50,7 +50,7 @@ def _mask_new_columns(verdict: Verdict, known: set[str]) -> None:
         if _NEW_COLUMN.match(problem["message"]):
             message = _NEW_COLUMN.sub(f"the column {PERSONAL_MASK} is new;", problem["message"])
             return {**problem, "column": PERSONAL_MASK, "message": message}
-        return {**problem, "message": _GUESSED_RENAME.sub("", problem["message"])}
+        return {**problem, "message": _GUESSED_RENAME.sub("; send the file with it", problem["message"])}
 
     verdict["problems"] = list(map(masked, verdict["problems"]))
     new = [sort for sort in verdict["counts"] if sort[0] == ERROR_COLUMNS and sort[1] and sort[1] not in known]

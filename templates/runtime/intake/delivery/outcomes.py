@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from ...base.errors import StepError
 from ...base.files import FileEntry, Files
+from ...base.problem_text import fault_and_advice
 from ...base.threads import THREADS
 from ...contract.ledger import FileMove
 from ...contract.results import FileResult, ReportedProblem
@@ -37,6 +38,8 @@ def file_result(file: LandedFile, max_problems: int | None = _PROBLEMS_IN_RESULT
                     "message": problem["message"],
                 }
             )
+            if advice := fault_and_advice(problem["message"])[1]:
+                shown[-1]["advice"] = advice
             if problem["place"]:
                 shown[-1]["place"] = problem["place"]
     return {
@@ -138,12 +141,22 @@ def move_or_copy(files: Files, entry: FileEntry, destination: str) -> str | None
 def _problem_report(file: LandedFile) -> str:
     problems = _problems_by_line(file)
     where = "place" if any(problem["place"] for problem in problems) else "line"
-    rows: list[list[Any]] = [[p["place"] or p["line"], p["column"], p["value"], p["message"]] for p in problems]
+    rows: list[list[Any]] = [
+        [p["place"] or p["line"], p["column"], p["value"], *fault_and_advice(p["message"])] for p in problems
+    ]
     listed = Counter((problem["kind"], problem["column"]) for problem in problems)
     for kind, column, count in file.verdict["counts"]:
         if count > listed[kind, column]:
-            rows.append([None, column, None, f"and {count - listed[kind, column]} more of {kind}, {count} in all"])
-    return _spreadsheet_text([[where, "column", "value", "message"], *rows])
+            rows.append(
+                [
+                    None,
+                    column,
+                    None,
+                    f"and {count - listed[kind, column]} more of this sort, {count} in all",
+                    f"they count as {kind}",
+                ]
+            )
+    return _spreadsheet_text([[where, "column", "value", "message", "advice"], *rows])
 
 
 def _spreadsheet_text(rows: Iterable[list[Any]]) -> str:

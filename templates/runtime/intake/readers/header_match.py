@@ -1,5 +1,6 @@
 """Matches the cells of a header to a format's columns, in a CSV file or a sheet."""
 
+from ...base.problem_text import advised
 from ..definition import FileColumn, FileFormat
 from ..findings import ERROR_COLUMNS, MAX_FILE_COLUMNS, Findings, UnreadableFile
 from ..headings import distinct_headings, heading_key
@@ -15,7 +16,7 @@ def header_positions(header: list[str], columns: list[FileColumn]) -> dict[str, 
 def compare_header(header: list[str], line: int, file_format: FileFormat, findings: Findings) -> None:
     """Reports the columns that are missing, new or there twice. A cell without a name is none of these."""
     if len(header) > MAX_FILE_COLUMNS:
-        message = f"the header has {len(header):,} columns, and the limit is {MAX_FILE_COLUMNS:,}"
+        message = f"the header has {len(header):,} columns, and the limit is {MAX_FILE_COLUMNS:,}; send fewer"
         raise UnreadableFile(message, line, ERROR_COLUMNS)
     columns, headings, new = file_format.content_columns, distinct_headings(header), []
     wanted = _columns_by_key(list(map(heading_key, headings)), columns)
@@ -23,7 +24,9 @@ def compare_header(header: list[str], line: int, file_format: FileFormat, findin
         if heading_key(heading) in wanted or not heading_key(cell):
             continue
         if first := wanted.get(heading_key(cell)):
-            message = f'the header has this column twice; keep one, or add a column with header: "{heading}"'
+            message = advised(
+                "the header has this column twice; keep one", f'to load both, add a column with header: "{heading}"'
+            )
             findings.of_file(ERROR_COLUMNS, line, first.heading, None, message)
         else:
             new.append(heading)

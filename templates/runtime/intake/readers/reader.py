@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
+from ...base.problem_text import advised
 from ..definition import FileColumn, FileDialect, FileFormat
 from ..findings import Findings, UnreadableFile, shortened
 from ..values.numbers import NumberStyle
@@ -113,7 +114,9 @@ class Reader(ABC, Generic[DialectOfReader]):
 def not_of_one_part(fitting: Sequence[Reader[Any]]) -> str:
     """What is wrong with a line whose record type is that of these parts."""
     if fitting:
-        return f"the line fits the parts {' and '.join(str(part.format.part) for part in fitting)}; narrow one's `when`"
-    return (
-        "the line fits no part; add one for its record type, or for a title or a trailer set skip_rows or skip_footer"
+        names = " and ".join(str(part.format.part) for part in fitting)
+        return advised(f"the line fits the parts {names}; check its record type", "narrow one's `when`")
+    return advised(
+        "the line fits no part; send only the agreed record types",
+        "add one for its record type, or for a title or a trailer set skip_rows or skip_footer",
     )

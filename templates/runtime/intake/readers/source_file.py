@@ -27,7 +27,9 @@ def refuse_unpacking(unpacked: int, size: int) -> None:
     """For a file type that packs its content. No real table grows by so much, and time and memory would."""
     if unpacked > max(_FREELY_UNPACKED_BYTES, MAX_UNPACKING_FACTOR * size):
         limit = f"the limit of {MAX_UNPACKING_FACTOR} times its size"
-        raise UnreadableFile(f"the file unpacks to {unpacked // 1_000_000:,} MB or more, which is past {limit}")
+        raise UnreadableFile(
+            f"the file unpacks to {unpacked // 1_000_000:,} MB or more, which is past {limit}; send it unpacked"
+        )
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,9 @@ class SourceFile:
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise UnreadableFile(f"the gzip file is damaged or cut short ({error}); send it again") from None
         except PermissionError:
-            raise UnreadableFile("there is no permission to read the file") from None
+            raise UnreadableFile(
+                "there is no permission to read the file; send it again so that others may read it"
+            ) from None
 
     def chunks(self, start: int = 0, end: int = sys.maxsize) -> Iterator[bytes]:
         """A file that is read once through in this way, in one call or several, needs no second pass for its hash."""

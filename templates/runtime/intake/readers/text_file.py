@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from ...base.problem_text import advised
 from ..definition import FileDialect
 from ..findings import MAX_RECORD_CHARACTERS, UnreadableFile
 from .source_file import SourceFile, count_splits
@@ -32,7 +33,7 @@ def count_line_splits(name: str, size: int, encoding: str) -> int:
 class FileText:
     def __init__(self, source: SourceFile, encoding: str, type_name: str) -> None:
         self._source, self._encoding = source, encoding
-        self._advice = f"save the file as {encoding}, or set {type_name}.encoding to what it is"
+        self._advice = advised(f"save the file as {encoding}", f"set {type_name}.encoding to what it is")
         self.lines_before = 0
         """Those of earlier splits. Known once the first piece has been read."""
 
@@ -117,7 +118,8 @@ def whole_lines(pieces: Iterable[str]) -> Iterator[list[str]]:
             rest += piece
         if len(rest) > MAX_RECORD_CHARACTERS:
             raise UnreadableFile(
-                f"the line is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters", count + 1
+                f"the line is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters; split it",
+                count + 1,
             )
     if rest:
         yield [rest]

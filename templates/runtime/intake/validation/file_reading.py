@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...base.problem_text import fault_and_advice
 from ..definition import FileColumn, FileFormat
 from ..findings import EMPTY_JSON_TEXT, Findings
 from ..readers.reader import Reader, RowBlock
@@ -158,7 +159,7 @@ class FileReading:
         flags, reasons = [""] * count, dict[int, list[str]]()
         for at, heading, text, outcome, message in sorted(faults, key=lambda fault: fault[0]):
             self._findings.of_row(outcome, block.lines[at], heading, text or None, message)
-            reasons.setdefault(at, []).append(f"{heading}: {message}")
+            reasons.setdefault(at, []).append(f"{heading}: {fault_and_advice(message)[0]}")
             flags[at] = "1"
         for row in block.misshapen:
             shown = (self._request.record_mask or row.record) if row.value is None else row.value
@@ -173,7 +174,10 @@ class FileReading:
                 self._rows_file.write(("\n".join(map("\0".join, fields)) + "\n").encode())
         if self._set_aside:
             aside = [(block.lines[at], "; ".join(found), block.record(at)) for at, found in reasons.items()]
-            aside += [(r.line, ": ".join(filter(None, [r.column, r.message])), r.record) for r in block.misshapen]
+            aside += [
+                (r.line, ": ".join(filter(None, [r.column, fault_and_advice(r.message)[0]])), r.record)
+                for r in block.misshapen
+            ]
             for line, reason, record in aside:
                 where = {"file": self._number, "part": self._format.part, "line": line}
                 self._set_aside.write(json.dumps({**where, "reason": reason, "record": record}).encode() + b"\n")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..definition import FileColumn, FileDialect, FileFormat
-from ..findings import EMPTY_JSON_TEXT, ERROR_RULES
+from ..findings import EMPTY_JSON_TEXT, EMPTY_VALUE_MESSAGE, ERROR_RULES
 from ..readers.reader import Reader
 from ..typed_text import TYPED, array_items, item_type
 from ..values.column_check import ColumnCheck, ValueFaults, value_type
@@ -86,7 +86,7 @@ class ArrayCheck(TypedCheck):
             text and encode(list(itertools.islice(stored, len(items))))
             for text, items in zip(texts, arrays, strict=True)
         ]
-        faults: ValueFaults = {} if self._may_be_null or all(texts) else {"": (ERROR_RULES, "may not be empty")}
+        faults: ValueFaults = {} if self._may_be_null or all(texts) else {"": (ERROR_RULES, EMPTY_VALUE_MESSAGE)}
         for text, items in zip(texts, arrays, strict=True) if bad else ():
             for number, item in enumerate(items, 1):
                 if item in bad:

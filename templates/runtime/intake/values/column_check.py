@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ...base.fast_path import fast_path
+from ...base.problem_text import advised
 from ..definition import FileColumn, FileFormat
-from ..findings import EMPTY_JSON_TEXT, ERROR_RULES, ERROR_TYPES, Findings, shortened
+from ..findings import EMPTY_JSON_TEXT, EMPTY_VALUE_MESSAGE, ERROR_RULES, ERROR_TYPES, Findings, shortened
 from .numbers import NumberStyle, NumberValues, holds_shortened_number
 from .spelling import BadValue, BooleanValues, SpellingEvidence, SpellingFit, ValueType
 from .text_column import TextColumn, fullmatch_by_arrow
@@ -46,15 +47,15 @@ class ColumnRules:
         """Every rule that a stored value breaks; empty if none."""
         column, value, broken = self._column, self._kind.comparable(text), []
         if self._accepted and value not in self._accepted:
-            broken.append(f"not one of the accepted values: {shortened(', '.join(column.accepted or []))}")
+            broken.append(f"the value is not one of the accepted values: {shortened(', '.join(column.accepted or []))}")
         if self._min is not None and value < self._min:
-            broken.append(f"below the min of {column.min}")
+            broken.append(f"the value is below the minimum of {column.min}")
         if self._max is not None and value > self._max:
-            broken.append(f"above the max of {column.max}")
+            broken.append(f"the value is above the maximum of {column.max}")
         if self._pattern and not self._pattern.fullmatch(text):
-            broken.append(f"does not match the pattern {column.pattern}")
+            broken.append(f"the value does not match the pattern {column.pattern}")
         if column.max_length and len(text) > column.max_length:
-            broken.append(f"has {len(text)} characters, and max_length is {column.max_length}")
+            broken.append(f"the value has {len(text)} characters; send at most {column.max_length}")
         return "; ".join(broken)
 
 
@@ -100,7 +101,7 @@ class ColumnCheck:
         if not self.column.nullable and (not all(map(str.strip, texts)) or EMPTY_JSON_TEXT in texts):
             for text, value in zip(given, texts, strict=True):
                 if not value.strip() or value == EMPTY_JSON_TEXT:
-                    faults[text] = (ERROR_RULES, "may not be empty")
+                    faults[text] = (ERROR_RULES, EMPTY_VALUE_MESSAGE)
         return values, faults
 
     @fast_path
@@ -169,8 +170,7 @@ class ColumnCheck:
         readings = self._readings[text][1]
         value = readings[self.spelling]
         if value is None:
-            advice = None if any(readings) else self._kind.advice(text.strip())
-            return "", (ERROR_TYPES, self._misspelt(readings) + (f"; {advice}" if advice else ""))
+            return "", (ERROR_TYPES, self._misspelt(text.strip(), readings))
         try:
             value = self._kind.stored(value)
         except BadValue as fault:
@@ -178,17 +178,14 @@ class ColumnCheck:
         broken = self._rules.broken_by(value) if self._rules.exist else ""
         return value, (ERROR_RULES, broken) if broken else None
 
-    def _misspelt(self, readings: list[str | None]) -> str:
+    def _misspelt(self, text: str, readings: list[str | None]) -> str:
         kind, chosen = self._kind, self._kind.spellings[self.spelling]
-        message = f"not {'an' if self.column.type == 'int' else 'a'} {self.column.type}"
+        message = f"the value is not {'an' if self.column.type == 'int' else 'a'} {self.column.type}"
         other = next((spelling for spelling, value in zip(kind.spellings, readings, strict=True) if value), None)
         if other:
-            return (
-                f"{message} as the column has them, with {chosen.name}; if {other.name} is right, set {other.setting}"
-            )
-        if not isinstance(kind, NumberValues):
-            return f"{message} written as {chosen.name}"
-        return message if len(kind.spellings) > 1 else f"{message} written with {chosen.name}, as the format has it"
+            message += f" as the column has them, with {chosen.name}"
+        advice = f"if {other.name} is right, set {other.setting}" if other else kind.advice(text)
+        return advised(f"{message}; send {kind.wanted(chosen)}", advice)
 
     @property
     def has_decimal_comma(self) -> bool:
@@ -208,7 +205,15 @@ class ColumnCheck:
         if doubt := self._evidence.doubt(trusts_standard=not file_has_decimal_comma):
             line, text, other = doubt
             one, another = (str(way.read(text.strip())).removesuffix("T00:00:00") for way in (chosen, other))
-            message = f"is ambiguous: it could be {one} or {another}; set {chosen.setting} or {other.setting}"
+            plain = (
+                "numbers without a mark between thousands"
+                if isinstance(self._kind, NumberValues)
+                else "the year first, such as 2026-03-31"
+            )
+            message = advised(
+                f"the value is ambiguous: it could be {one} or {another}; send {plain}, or say which is meant",
+                f"set {chosen.setting} or {other.setting}",
+            )
             findings.of_file(ERROR_TYPES, line, self.column.heading, text, message)
         elif remark := self._kind.remark(chosen, [text.strip() for text in self._readings]):
             findings.notes.append(f"{self.column.heading} was read {remark}.")
@@ -220,5 +225,8 @@ class ColumnCheck:
             findings.notes.append(f"{self.column.heading} was read without its currency sign, {signs[0]}.")
         elif signs:
             (first_line, _), (line, text) = self.currencies[signs[0]], self.currencies[signs[1]]
-            message = f"is in {signs[1]}, but line {first_line} is in {signs[0]}; to keep both, set type: string"
+            message = advised(
+                f"the value is in {signs[1]}, but line {first_line} is in {signs[0]}; send one currency",
+                "to keep both, set type: string",
+            )
             findings.of_file(ERROR_TYPES, line, self.column.heading, text, message)

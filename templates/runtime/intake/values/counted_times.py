@@ -47,6 +47,11 @@ UNIX_TIMES = {"unix_seconds": _unix_reader(1), "unix_millis": _unix_reader(1000)
 """They are in UTC, whatever the column's zone."""
 COUNTED_TIMES = {**UNIX_TIMES, "excel_serial": _read_excel_serial}
 """By the name in a column's `format`."""
+COUNTS_IN_WORDS = {
+    "unix_seconds": "the seconds since 1970, such as 1774968330",
+    "unix_millis": "the milliseconds since 1970, such as 1774968330000",
+    "excel_serial": "a spreadsheet's number of the day, such as 46112",
+}
 
 
 def likely_count_format(text: str) -> str | None:

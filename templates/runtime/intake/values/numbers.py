@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from ...base.problem_text import advised
 from ..definition import FileColumn, FileFormat
 from .number_signs import currency_in, hundredth_of, without_currency, without_percent
 from .spelling import BadValue, FullMatch, Spelling, ValueType
@@ -132,6 +133,13 @@ class NumberValues(ValueType):
     def is_beyond_doubt(self, text: str) -> bool:
         return self._trusts_point and "," not in text and not self._counts_things and not currency_in(text)
 
+    def wanted(self, spelling: Spelling) -> str:
+        if self._is_percent:
+            return "a number with a % sign, such as 25%"
+        if self._bits or self._digits[1:] == [0]:
+            return "a whole number, such as 42"
+        return f"a number with {spelling.name}, such as {'0.5' if spelling.read('0.5') else '0,5'}"
+
     def advice(self, text: str) -> str | None:
         if self._is_percent:
             return None if "%" in text else "format: percent needs a % sign; without the format, 12.5 is 12.5"
@@ -156,24 +164,29 @@ class NumberValues(ValueType):
     def lacking(self, text: str) -> str | None:
         if not (self._bits or self._digits) or not has_lost_digits(text):
             return None
-        return (
-            "its last digits are gone, as when a spreadsheet shortens a long number; "
-            "export it again with every digit, or make the column a double if it is an estimate"
+        return advised(
+            "its last digits are gone, as when a spreadsheet shortens a long number; export it again with every digit",
+            "make the column a double if it is an estimate",
         )
 
     def stored(self, value: str) -> str:
         whole, _, part = value.lstrip("-").partition(".")
         if self._bits:
             if part:
-                raise BadValue(f"not a whole number, as {self._type} needs")
+                raise BadValue("the value is not a whole number; send one without a fraction, such as 42")
             if not -(2**self._bits) <= int(value) < 2**self._bits:
-                raise BadValue(f"outside the range of {self._type}, {-(2**self._bits)} to {2**self._bits - 1}")
+                raise BadValue(
+                    f"the value is outside the range of {self._type}; "
+                    f"send one from {-(2**self._bits)} to {2**self._bits - 1}"
+                )
         elif self._digits:
             precision, scale = self._digits
             if len(part) > scale:
-                raise BadValue(f"has {len(part)} decimal places and {self._type} keeps {scale}; nothing is rounded")
+                raise BadValue(f"the value has {len(part)} decimal places; send at most {scale}, as nothing is rounded")
             if len(whole.lstrip("0")) > precision - scale:
-                raise BadValue(f"too large for {self._type}, which has {precision - scale} digits before the point")
+                raise BadValue(
+                    f"the value is too large for {self._type}; send at most {precision - scale} digits before the point"
+                )
         else:
             self._check_floating(value, len((whole + part).strip("0")), is_whole=not part)
         return value
@@ -183,6 +196,11 @@ class NumberValues(ValueType):
         if self._type == "float":
             number = struct.unpack("f", struct.pack("f", number))[0] if abs(number) < 3.4028235e38 else math.inf
         if math.isinf(number) or (number == 0 and digits):
-            raise BadValue(f"outside the range of {self._type}")
+            raise BadValue(f"the value is outside the range of {self._type}; check its exponent")
         if digits and (is_whole or self._type == "float") and Decimal(f"{number:.{digits - 1}e}") != Decimal(value):
-            raise BadValue(f"has more digits than a {self._type} keeps; make the column a decimal")
+            raise BadValue(
+                advised(
+                    f"the value has more digits than a {self._type} keeps; send fewer",
+                    "to keep all, make the column a decimal",
+                )
+            )

@@ -37,6 +37,10 @@ class ValueType:
         """What a text leaves unsaid, if no spelling can give its value without making up digits."""
         return None
 
+    def wanted(self, spelling: Spelling) -> str:
+        """What to send in place of a text that this spelling does not read, with an example."""
+        return f"one of {spelling.name}"
+
     def advice(self, text: str) -> str | None:
         """The setting under which a text that no spelling reads would be read."""
         return None

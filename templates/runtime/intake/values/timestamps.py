@@ -5,8 +5,9 @@ import re
 from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
+from ...base.problem_text import advised
 from ..definition import FileColumn
-from .counted_times import COUNTED_TIMES, UNIX_TIMES, likely_count_format
+from .counted_times import COUNTED_TIMES, COUNTS_IN_WORDS, UNIX_TIMES, likely_count_format
 from .spelling import BadValue, FullMatch, Spelling, ValueType
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
@@ -37,6 +38,11 @@ _DATE_FIELD_SHAPES = {
     "E+": "[a-z]{3,9}",
     "X+|x+|Z": _ZONE_SHAPE,
 }
+_EXAMPLE_FIELDS = {
+    **{"yyyy": "2026", "uuuu": "2026", "yy": "26", "MMMM": "March", "MMM": "Mar", "MM": "03", "M": "3", "d+": "31"},
+    **{"H+": "14", "hh": "02", "h": "2", "m+": "45", "s+": "30", "a": "PM", "E{4,}": "Tuesday", "E+": "Tue"},
+    **{"[Xx]{3,}": "+01:00", "[Xx]{2}|Z": "+0100", "[Xx]": "+01", "S": "0"},
+}
 _USUAL_CENTURY, FIRST_DOUBTFUL_YEAR = 2000, 50
 _MARKER_DAYS = ((1, 1, 1), (9999, 12, 31))
 """They mean "always" and "never", in any zone."""
@@ -59,6 +65,13 @@ def _date_shape(pattern: str) -> str:
         return re.escape(found[0].strip("'") or "'")
 
     return re.sub("|".join(f"({letters})" for letters in _DATE_FIELD_SHAPES) + "|'[^']*'|.", shape, pattern)
+
+
+def _date_example(pattern: str) -> str:
+    def spelt(found: re.Match[str]) -> str:
+        return list(_EXAMPLE_FIELDS.values())[found.lastindex - 1] if found.lastindex else found[0].strip("'") or "'"
+
+    return re.sub("|".join(f"({letters})" for letters in _EXAMPLE_FIELDS) + "|'[^']*'", spelt, pattern)
 
 
 def _date_spelling(pattern: str, then: str, century_from: int) -> Spelling:
@@ -122,32 +135,60 @@ class TimestampValues(ValueType):
         value = self.spellings[0].read(text) if self._assumes_century else None
         if not value or int(value[2:4]) < FIRST_DOUBTFUL_YEAR:
             return None
-        return (
-            f"the year could be 19{value[2:4]} or 20{value[2:4]}; "
-            "set century_from to the earliest year that the column can hold, such as 1930"
+        return advised(
+            f"the year could be 19{value[2:4]} or 20{value[2:4]}; say which is meant",
+            "set century_from to the earliest year that the column can hold, such as 1930",
         )
+
+    def wanted(self, spelling: Spelling) -> str:
+        if spelling.name in COUNTS_IN_WORDS:
+            return COUNTS_IN_WORDS[spelling.name]
+        lacks_time = self._type != "date" and not re.search("[Hh]", spelling.name)
+        pattern = f"{spelling.name} HH:mm:ss" if lacks_time else spelling.name
+        what = "day" if self._type == "date" else "day and time"
+        return f"a real {what} written as {pattern}, such as {_date_example(pattern)}"
 
     def advice(self, text: str) -> str | None:
         if (count := likely_count_format(text)) and count != self._column.format:
             return f"if it is {COUNTED_TIMES[count](text)}, set format: {count}".replace("T00:00:00", "")
-        return None if self._column.format else "for another spelling, set format:"
+        return None if self._column.format else "for another spelling, set format to its pattern"
 
     def stored(self, value: str) -> str:
         """A timestamp is given in UTC."""
         timestamp, is_exact = _split_timestamp(value)
         if self._type == "date":
             if value[10:19] != "T00:00:00" or timestamp.microsecond or not is_exact:
-                raise BadValue("has a time of day, which a date would lose; make the column a timestamp")
+                raise BadValue(
+                    advised(
+                        "the value has a time of day, which a date would lose; send the day alone",
+                        "to keep it, make the column a timestamp",
+                    )
+                )
         elif not is_exact and not self._column.cuts_fraction:
-            raise BadValue("is finer than the microsecond that a timestamp keeps; to drop the rest, set fraction: cut")
+            raise BadValue(
+                advised(
+                    "the value is finer than the microsecond that a timestamp keeps; send at most six decimal places",
+                    "to drop the rest, set fraction: cut",
+                )
+            )
         elif self._type == "timestamp_ntz" and timestamp.tzinfo:
-            raise BadValue("has a time zone, which timestamp_ntz would lose; make the column a timestamp")
+            raise BadValue(
+                advised(
+                    "the value has a time zone, which the column would lose; send the local time without one",
+                    "to keep it, make the column a timestamp",
+                )
+            )
         elif self._zone and not timestamp.tzinfo and self._column.format not in UNIX_TIMES:
             timestamp = self._in_own_zone(timestamp)
         text = value[:10] if self._type == "date" else _in_utc(timestamp).isoformat()
         if text < self._earliest:
             setting = "spark.sql.parquet.datetimeRebaseModeInWrite and int96RebaseModeInWrite"
-            raise BadValue(f"before {self._earliest}, which this Spark stores only with {setting} set to CORRECTED")
+            raise BadValue(
+                advised(
+                    f"the value is before {self._earliest}; send that or a later one",
+                    f"this Spark stores earlier ones only with {setting} set to CORRECTED",
+                )
+            )
         return text
 
     def _in_own_zone(self, timestamp: datetime) -> datetime:
@@ -156,9 +197,19 @@ class TimestampValues(ValueType):
         if earlier.utcoffset() == later.utcoffset():
             return earlier
         if _in_utc(earlier) > _in_utc(later):
-            raise BadValue(f"clocks in {self._zone} skip this time; set timezone to the zone that it was written in")
+            raise BadValue(
+                advised(
+                    f"clocks in {self._zone} skip this time; send the time that they showed",
+                    "set timezone to the zone that it was written in",
+                )
+            )
         if not self._column.repeated_time:
-            raise BadValue(f"clocks in {self._zone} show this time twice; set repeated_time to earlier or later")
+            raise BadValue(
+                advised(
+                    f"clocks in {self._zone} show this time twice; say which is meant",
+                    "set repeated_time to earlier or later",
+                )
+            )
         return later if self._column.repeated_time == "later" else earlier
 
     def remark(self, chosen: Spelling, texts: list[str]) -> str | None:

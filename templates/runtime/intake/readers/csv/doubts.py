@@ -6,6 +6,7 @@ A line's signs of being a row are its separators and its values that are spelt a
 import math
 from collections.abc import Callable
 
+from ....base.problem_text import advised
 from ...findings import Findings, UnreadableFile
 from .layout import CsvLayout
 from .likeness import RowLikeness
@@ -112,4 +113,4 @@ def _share_of_rows(signs: list[int], lines: list[str]) -> float:
 
 def _two_readings(first: int, last: int) -> UnreadableFile:
     message = f"lines {first} to {last} may be one row with line breaks in a quoted value, or rows with a stray quote"
-    return UnreadableFile(f"{message}; mend their quotes, or {_SAY_WHICH}", first)
+    return UnreadableFile(advised(f"{message}; mend their quotes", f"{_SAY_WHICH}"), first)

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 
+from ....base.problem_text import advised
 from ...findings import ERROR_COLUMNS, Findings, shortened
 from ...headings import without_guard
 from ..text_file import count_line_ends
@@ -46,7 +47,10 @@ def refusing_totals(records: Iterator[CsvRecords], findings: Findings) -> Iterat
             line, cells = lines[last], rows[last]
         yield lines, rows
     if count > 1 and (label := totals_label_of(cells)):
-        message = "the last row looks like totals; set csv.skip_footer to 1 to pass over it, or to 0 if it is data"
+        message = advised(
+            "the last row looks like totals; send the file without them",
+            "set csv.skip_footer to 1 to pass over it, or to 0 if it is data",
+        )
         findings.of_file(ERROR_COLUMNS, line, None, label, message)
 
 

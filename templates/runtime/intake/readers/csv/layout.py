@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from ....base.problem_text import advised
 from ...definition import FileFormat
 from ...findings import ERROR_COLUMNS, MAX_FILE_COLUMNS, Findings, UnreadableFile
 from ...headings import distinct_headings, heading_key, without_guard
@@ -91,7 +92,10 @@ def _by_width(head: list[str], file_format: FileFormat, dialect: CsvDialect) -> 
     scores = {mark: (sum(width > 1 for width in found), len(found)) for mark, found in fitting.items()}
     best = [delimiter for delimiter in delimiters if scores[delimiter] == max(scores.values())]
     if len(best) > 1 and scores[best[0]][0]:
-        message = f"both {best[0]!r} and {best[1]!r} divide the rows into the format's columns; set csv.delimiter"
+        message = advised(
+            f"both {best[0]!r} and {best[1]!r} divide the rows into the format's columns; say which is the separator",
+            "set csv.delimiter",
+        )
         raise UnreadableFile(message, dialect.skip_rows + 1, ERROR_COLUMNS)
     delimiter = max(best, key=lambda candidate: sum(widths[candidate]))
     width = max(fitting[delimiter], key=fitting[delimiter].count, default=len(columns))
@@ -104,7 +108,9 @@ def _by_header(head: list[str], file_format: FileFormat, dialect: CsvDialect, fi
     start, end, delimiter, header = _likeliest_header(head, file_format, dialect)
     line = dialect.skip_rows + start + 1
     if "\0" in "".join(head[start:end]):
-        raise UnreadableFile("the header has a NUL character; remove it, or set csv.encoding to what the file is", line)
+        raise UnreadableFile(
+            advised("the header has a NUL character; remove it", "set csv.encoding to what the file is"), line
+        )
     is_padded = len(header) > 1 and head[start].count(f"{delimiter} ") >= len(header) - 1
     header = ["", *header] if dialect.row_names else header
     positions = header_positions(header[: MAX_FILE_COLUMNS + 1], columns)
@@ -113,10 +119,12 @@ def _by_header(head: list[str], file_format: FileFormat, dialect: CsvDialect, fi
         _refuse_misquoted_header(head, list(keys | {key.replace("_", " ") for key in keys}), dialect)
     compare_header(header, line, file_format, findings)
     if not positions:
-        hint = f"is the separator {dialect.delimiter!r}, as csv.delimiter says" if dialect.delimiter else "is it there"
+        hint = f", separated by {dialect.delimiter!r}" if dialect.delimiter else ""
         raise UnreadableFile(
-            f"no header was found: {hint}? Without one, set csv.header: false; for a separator other than , ; tab "
-            "and |, set csv.delimiter",
+            advised(
+                f"no header was found; start the file with the names of the columns{hint}",
+                "without one, set csv.header: false; for another separator, set csv.delimiter",
+            ),
             line,
             ERROR_COLUMNS,
         )
@@ -164,7 +172,10 @@ def _pass_over_titles(
         [(cells, _)] = leading_records([line], layout.delimiter, dialect, 1)
         has_titles = has_titles or bool("".join(cells).strip())
         if len(cells) == len(layout.header) and _could_be_row(cells, layout, likeness):
-            message = "this line is above the header but looks like a row; move it below, or set csv.skip_rows"
+            message = advised(
+                "this line is above the header but looks like a row; move it below",
+                "to pass over it, set csv.skip_rows",
+            )
             findings.of_file(ERROR_COLUMNS, number, None, line.rstrip("\r\n"), message)
     if has_titles:
         line_number = dialect.skip_rows + len(lines) + 1

@@ -5,17 +5,18 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from ....base.problem_text import advised
 from ...findings import MAX_FIELD_CHARACTERS, UnreadableFile
 from .dialect import CsvDialect, csv_parser, separator_character
 
-BAD_QUOTING = (
-    "a quote is not closed, or text follows it; write a quote inside a quoted value twice, "
-    "or set csv.quote or csv.escape"
+BAD_QUOTING = advised(
+    "a quote is not closed, or text follows it; write a quote inside a quoted value twice",
+    "for another way of quoting, set csv.quote or csv.escape",
 )
 
 
 def value_too_long(line: int | None) -> UnreadableFile:
-    message = f"a field is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters; is a quote open?"
+    message = f"a field is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters; is a quote open? Close it"
     return UnreadableFile(message, line)
 
 

@@ -5,6 +5,7 @@ import csv
 import itertools
 from collections.abc import Iterator
 
+from ....base.problem_text import advised
 from ...findings import (
     ERROR_COLUMNS,
     ERROR_UNREADABLE,
@@ -130,7 +131,9 @@ class CsvRecordFinder:
     def _fault_in(self, record: str, cells: list[str] | None) -> tuple[str, str] | None:
         """Its outcome and its message."""
         if "\0" in record:
-            return ERROR_UNREADABLE, "a NUL character is here; remove it, or set csv.encoding to what the file is"
+            return ERROR_UNREADABLE, advised(
+                "a NUL character is here; remove it", "set csv.encoding to what the file is"
+            )
         if cells is None:
             return ERROR_UNREADABLE, BAD_QUOTING
         lines = self._lines

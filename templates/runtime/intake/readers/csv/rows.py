@@ -5,6 +5,7 @@ import io
 import itertools
 from collections.abc import Sequence
 
+from ....base.problem_text import advised, fault_and_advice
 from ...definition import FileFormat
 from ...findings import EMPTY_JSON_TEXT, ERROR_COLUMNS, ERROR_UNREADABLE, MAX_FILE_COLUMNS, UnreadableFile
 from ...headings import distinct_headings, heading_key, without_guard
@@ -118,7 +119,7 @@ class CsvRowShaper:
             self.second_table.see_gap()
             return False
         if len(row) > MAX_FILE_COLUMNS:
-            message = f"the row has {len(row):,} fields, and the limit is {MAX_FILE_COLUMNS:,} columns"
+            message = f"the row has {len(row):,} fields, and the limit is {MAX_FILE_COLUMNS:,} columns; send fewer"
             raise UnreadableFile(message, line, ERROR_COLUMNS)
         if self._width > 1 and heading_key(row[0]) in self._names and self._is_header(line, row):
             self._repeats.append(line)
@@ -132,9 +133,9 @@ class CsvRowShaper:
                 "or quote each of those fields and write its own quotes twice"
             )
         elif stray := [position for position in self._unnamed if position < len(row) and row[position].strip()]:
-            message = (
-                f"field {stray[0] + 1} has a value but no name in the header; add a column with header: "
-                f'"{self._headings[stray[0]]}", or set extra_columns: ignore'
+            message = advised(
+                f"field {stray[0] + 1} has a value but no name in the header; remove it",
+                f'add a column with header: "{self._headings[stray[0]]}", or set extra_columns: ignore',
             )
         else:
             return True
@@ -146,7 +147,9 @@ class CsvRowShaper:
     def _unread(self, line: int) -> MisshapenRow:
         row = self._unreadable.pop(line)
         if not self._format.quarantine_table:
-            row.message += "; with bad_rows: { quarantine: 1% } the other rows would load"
+            fault, advice = fault_and_advice(row.message)
+            others = "with bad_rows: { quarantine: 1% } the other rows would load"
+            row.message = advised(fault, f"{advice}; {others}" if advice else others)
         elif row.outcome == ERROR_UNREADABLE and len(self._set_aside_unread) < _LINES_NOTED:
             self._set_aside_unread.append(line)
         return row
@@ -154,15 +157,21 @@ class CsvRowShaper:
     def _wrong_count(self, line: int, row: list[str]) -> str:
         found = "1 field" if len(row) == 1 else f"{len(row)} fields"
         if "".join(row[self._width :]).strip():
-            advice = "quote a value that holds the separator"
+            advice = None
             is_first = line == self._dialect.skip_rows + self._layout.lines_before_rows + 1
             if is_first and self._dialect.header and len(row) == self._width + 1 and not self._dialect.row_names:
-                advice += ", or set csv.row_names: true if each row starts with a name that has no heading"
-            return f"the row has {found} and {self._expecting} has {self._width}; {advice}"
+                advice = "set csv.row_names: true if each row starts with a name that has no heading"
+            return advised(
+                f"the row has {found} and {self._expecting} has {self._width}; quote a value that holds the separator",
+                advice,
+            )
         expected = f"{self._expecting} has {self._width}"
         if self._layout.trailing:
             expected = f"the other rows have {self._width + self._layout.trailing}"
-        return f"the row has {found} and {expected}; if only empty fields at the end differ, set csv.ragged: true"
+        return advised(
+            f"the row has {found} and {expected}; send as many, even if empty",
+            "if only empty fields at the end differ, set csv.ragged: true",
+        )
 
     def _is_header(self, line: int, row: list[str]) -> bool:
         row = ["", *row] if self._dialect.row_names else row
@@ -170,7 +179,9 @@ class CsvRowShaper:
         if sorted(names) != self._sorted_names or "".join(row[self._width :]).strip():
             return False
         if names != self._names:
-            raise UnreadableFile("a second header puts the columns in another order", line, ERROR_COLUMNS)
+            raise UnreadableFile(
+                "a second header puts the columns in another order; send one table in a file", line, ERROR_COLUMNS
+            )
         return True
 
 

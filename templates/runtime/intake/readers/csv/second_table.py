@@ -1,5 +1,6 @@
 """Notices a second table below a CSV file's first, whose rows would be bad or, worse, load as the first one's."""
 
+from ....base.problem_text import advised
 from ...findings import ERROR_COLUMNS, UnreadableFile, shortened
 from ...headings import heading_key
 from .dialect import CsvDialect
@@ -33,11 +34,13 @@ class SecondTableWatch:
         if self._header and len(cells) == len(self._header[1]):
             names = shortened(self._layout.delimiter.join(self._header[1]))
             advice = (
-                "put it in a file of its own, or set csv.skip_footer to its number of lines to pass over it; "
+                "set csv.skip_footer to its number of lines to pass over it; "
                 "if these are more rows, set csv.second_table: rows"
             )
             raise UnreadableFile(
-                f'a second table starts here, under "{names}"; {advice}', self._header[0], ERROR_COLUMNS
+                advised(f'a second table starts here, under "{names}"; put it in a file of its own', advice),
+                self._header[0],
+                ERROR_COLUMNS,
             )
         self._lines_since_gap += 1
         is_title = len(self._names) > 1 and not "".join(cells[1:]).strip()

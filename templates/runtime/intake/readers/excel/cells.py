@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+from ....base.problem_text import advised
 from ...definition import FileColumn
 from ...findings import NOT_STORABLE, NOT_STORABLE_MESSAGE
 from ...typed_text import TYPED
@@ -41,7 +42,9 @@ NO_SAVED_RESULT = CellFault("", "the formula has no saved result; open the workb
 
 
 def error_cell(text: str) -> CellFault:
-    return CellFault(text, "the cell holds an error; mend it, or list it under null_values if it means no value")
+    return CellFault(
+        text, advised("the cell holds an error; mend it", "list it under null_values if it means no value")
+    )
 
 
 def unescaped_cell(text: str) -> str | CellFault:
@@ -61,7 +64,9 @@ def cell_time(days: float, *, from_1904: bool, is_length: bool = False) -> CellT
             raise ValueError
         value = from_excel(days, MAC_EPOCH if from_1904 else WINDOWS_EPOCH, is_length)
     except (OverflowError, ValueError):
-        return CellFault(repr(days), "the cell is shown as a date, but there is no day of this number")
+        return CellFault(
+            repr(days), "the cell is shown as a date, but there is no day of this number; enter the date again"
+        )
     if isinstance(value, timedelta):
         hours, rest = divmod(abs(value), timedelta(hours=1))
         text = f"{'-' * (days < 0)}{hours:02}{(datetime.min + rest).time().isoformat()[2:]}"
@@ -76,7 +81,7 @@ def iso_cell_time(text: str, *, from_1904: bool, is_length: bool) -> CellTime | 
 
     # openpyxl passes over whatever follows the start that it understands.
     if not (found := _ISO_CELL.fullmatch(text.strip().replace(" ", "T"))):
-        return CellFault(text, "the cell is marked as a date, but is not written in ISO 8601")
+        return CellFault(text, "the cell is marked as a date, but is not written in ISO 8601; enter the date again")
     whole = from_ISO8601(found["whole"] + "S" * text.endswith("S"))
     days = to_excel(whole, MAC_EPOCH if from_1904 else WINDOWS_EPOCH)
     time = cell_time(days + float(found["fraction"] or 0) / 86_400, from_1904=from_1904, is_length=is_length)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
+from ....base.problem_text import advised
 from ...findings import ERROR_COLUMNS, Findings, UnreadableFile, shortened
 from ..csv.footer import TOTALS_LABEL
 from .cells import shown_text
@@ -29,7 +30,7 @@ def refusing_sheet_footer(rows: Iterator[SheetRow], width: int, findings: Findin
     if footer := end.footer():
         row, count = footer
         advice = f"set excel.skip_footer to {count} to pass over it, or to 0 if it is data"
-        message = f"this looks like totals or a note below the table; {advice}"
+        message = advised("this looks like totals or a note below the table; remove it", f"{advice}")
         findings.of_file(ERROR_COLUMNS, row.number, None, _words_of(row), message)
 
 
@@ -39,7 +40,10 @@ def refusing_subtotals(rows: Iterator[SheetRow], findings: Findings) -> Iterator
     def refuse(row: SheetRow) -> None:
         if row.subtotal:
             advice = "set excel.subtotals: skip to pass over such rows, or keep if they are data"
-            message = f"{cell_name(row.subtotal, row.number)} adds up the cells above it, as a subtotal does; {advice}"
+            message = advised(
+                f"{cell_name(row.subtotal, row.number)} adds up the cells above it, as a subtotal does; remove its row",
+                f"{advice}",
+            )
             findings.of_file(ERROR_COLUMNS, row.number, None, _words_of(row), message)
 
     last = SheetRow(0)
@@ -74,7 +78,9 @@ class SheetEnd:
         if is_apart and self._width > 1 and [type(cell) for cell in row.cells.values()] == [str]:
             self._first_note, self._notes = self._first_note or row, self._notes + 1
         elif is_apart and _starts_table(row, self._last[-1]):
-            message = "a second table starts here; move it to a sheet of its own, or set excel.skip_footer"
+            message = advised(
+                "a second table starts here; move it to a sheet of its own", "to pass over it, set excel.skip_footer"
+            )
             raise UnreadableFile(message, row.number, ERROR_COLUMNS)
         else:
             self._last.append(row)

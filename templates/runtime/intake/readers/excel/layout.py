@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import dataclass
 
+from ....base.problem_text import advised
 from ...definition import FileColumn, FileDialect, FileFormat
 from ...findings import ERROR_COLUMNS, Findings, UnreadableFile, shortened
 from ...headings import distinct_headings, heading_key
@@ -55,14 +56,20 @@ def find_sheet_layout(workbook: Workbook, file_format: FileFormat, dialect: Exce
     fitting = [layout for layout in layouts if layout.positions and needed <= layout.positions.keys()]
     if len(fitting) > 1:
         names = sheet_names([layout.sheet for layout in fitting])
-        message = f"the sheets {names} all fit the format; name one with excel.sheet, or read each as one of parts:"
+        message = advised(
+            f"the sheets {names} all fit the format; send only one of them",
+            "name one with excel.sheet, or list each under parts",
+        )
         raise UnreadableFile(message, None, ERROR_COLUMNS)
     best = max(fitting or layouts, key=lambda layout: len(layout.positions), default=None)
     if best and (best.positions or not dialect.header):
         return best
+    searched = sheet_names(sheets if dialect.sheet else workbook.sheets)
     raise UnreadableFile(
-        f"no header with the format's columns was found in {sheet_names(sheets if dialect.sheet else workbook.sheets)}"
-        "; without one, set excel.header: false; for a hidden sheet, set excel.sheet",
+        advised(
+            f"no header with the format's columns was found in {searched}; put their names above the rows",
+            "without one, set excel.header: false; for a hidden sheet, set excel.sheet",
+        ),
         None,
         ERROR_COLUMNS,
     )
@@ -73,7 +80,10 @@ def _candidates(workbook: Workbook, name: str | None) -> list[Sheet]:
         return [sheet for sheet in workbook.sheets if not sheet.is_hidden]
     named = [sheet for sheet in workbook.sheets if heading_key(sheet.name) == heading_key(name)]
     if not named:
-        message = f'there is no sheet "{name}", only {sheet_names(workbook.sheets)}; rename it, or change excel.sheet'
+        message = advised(
+            f'there is no sheet "{name}", only {sheet_names(workbook.sheets)}; rename it',
+            "to read another, change excel.sheet",
+        )
         raise UnreadableFile(message, None, ERROR_COLUMNS)
     return named
 
@@ -98,7 +108,10 @@ def check_sheet_header(layout: SheetLayout, file_format: FileFormat, findings: F
     compare_header(header.texts(), header.number, file_format, findings)
     for row in layout.titles:
         if _could_be_sheet_row(row, layout, columns):
-            message = "this row is above the header but looks like data; move it below, or set excel.skip_rows"
+            message = advised(
+                "this row is above the header but looks like data; move it below",
+                "to pass over it, set excel.skip_rows",
+            )
             findings.of_file(ERROR_COLUMNS, row.number, None, None, message)
     if layout.titles:
         findings.notes.append(f"The header is in row {header.number}; what is above it was not read.")

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 from xml.etree import ElementTree
 
+from ....base.problem_text import advised
 from ...findings import MAX_RECORD_CHARACTERS, UnreadableFile
 from ..source_file import SourceFile, refuse_unpacking
 from ..xml.parser import MAX_XML_DEPTH, XML_TOO_DEEP, local_name
@@ -47,7 +48,10 @@ def _what_it_is(file: BinaryIO) -> str:
     if not data.startswith(_OLD_OFFICE_MARK):
         is_markup = data.lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith((b"<", b"MIME-Version"))
         kind = "a web page or XML" if is_markup else "something else, such as CSV"
-        return f"the file is no workbook but {kind}, whatever its name; {SAVE_AS_WORKBOOK}, or change type:"
+        return advised(
+            f"the file is no workbook but {kind}, whatever its name; {SAVE_AS_WORKBOOK}",
+            "to take such files, change the format's type",
+        )
     while data and _LOCKED_MARK not in data:  # the names of streams do not cross the ends of sectors
         data = file.read(_PART_PIECE_BYTES)
     if data:
@@ -101,7 +105,9 @@ class WorkbookPackage:
             finished = _cut_finished(top, names)
             held = 0 if finished else held + len(data)
             if held > MAX_RECORD_CHARACTERS:
-                raise UnreadableFile(f"a row or a text is longer than the limit of {MAX_RECORD_CHARACTERS:,} bytes")
+                raise UnreadableFile(
+                    f"a row or a text is longer than the limit of {MAX_RECORD_CHARACTERS:,} bytes; shorten it"
+                )
             yield from _named(finished, names)
         _feed_part(parser, b"")
         yield from _named(list(top), names)

@@ -6,6 +6,7 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ....base.problem_text import advised
 from ...definition import FileColumn
 from ...findings import ERROR_COLUMNS, ERROR_TYPES, MAX_FIELD_CHARACTERS, field_too_long
 from ...headings import heading_key
@@ -105,8 +106,11 @@ class ExcelReader(Reader[ExcelDialect]):
         if not self.format.ignore_extra_columns:
             for position, cell in row.cells.items():
                 if position not in named and shown_text(cell).strip():
-                    advice = "remove it, or set extra_columns: ignore"
-                    return f"{cell_name(position, row.number)} has a value, but its column has no name; {advice}"
+                    advice = "to pass over it, set extra_columns: ignore"
+                    return advised(
+                        f"{cell_name(position, row.number)} has a value, but its column has no name; remove it",
+                        f"{advice}",
+                    )
         return None
 
     def _texts(

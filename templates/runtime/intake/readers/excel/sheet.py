@@ -16,7 +16,7 @@ from .workbook import Sheet, Workbook, rich_text
 MAX_MERGED_RANGES = 500_000
 _MERGED_RANGE = re.compile(rb"""<(?:\w+:)?mergeCell\s[^<>]*?ref=["']([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})["']""")
 _FORMULA_TAG, _VALUE_TAG, _CELL_TAG = (f"{{{SHEET_NAMESPACE}}}{name}" for name in "fvc")
-_SHEET_ROW_TOO_LONG = f"the row is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters"
+_SHEET_ROW_TOO_LONG = f"the row is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters; shorten it"
 _SUM_OF_COLUMN = re.compile(r"SUBTOTAL\(|SUM\(\$?([A-Z]+)\$?\d+:\$?\1\$?\d+\)")
 _ONLY_SUM_OF_COLUMN = re.compile(r"\+?(?:SUBTOTAL\(\d+, ?|SUM\()([A-Z]+)\d+:\1(\d+)\)")
 _CELL_BOOLEANS = {"1": True, "true": True, "0": False, "false": False}
@@ -111,7 +111,9 @@ class SheetRows:
                 left, top, right, bottom = range_boundaries(name.decode())
                 found.add(MergedRange(top, bottom, left, right))
             if len(found) > MAX_MERGED_RANGES:
-                raise UnreadableFile(f"the sheet has more merged ranges than the limit of {MAX_MERGED_RANGES:,}")
+                raise UnreadableFile(
+                    f"the sheet has more merged ranges than the limit of {MAX_MERGED_RANGES:,}; unmerge them"
+                )
         return sorted(found, reverse=True)
 
     def _row(self, number: int, element: ElementTree.Element) -> SheetRow:
@@ -170,7 +172,9 @@ def _mark_sum(row: SheetRow, column: int, formula: str) -> None:
 def _fill_merged(row: SheetRow, values: dict[MergedRange, CellValue | None]) -> None:
     """A covered cell may still hold what it had before the merge. A row that has nothing else stays empty."""
     if len(values) > MAX_FILE_COLUMNS:
-        raise UnreadableFile(f"the row has more merged ranges than the limit of {MAX_FILE_COLUMNS:,}", row.number)
+        raise UnreadableFile(
+            f"the row has more merged ranges than the limit of {MAX_FILE_COLUMNS:,}; unmerge them", row.number
+        )
     last = max(row.cells, default=0)
     for merged in values:
         for column in range(merged.left + (merged.top == row.number), min(merged.right, last) + 1):

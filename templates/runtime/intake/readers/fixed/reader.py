@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ....base.problem_text import advised
 from ...definition import FileColumn, FileFormat
 from ...findings import ERROR_COLUMNS, ERROR_UNREADABLE, Findings, UnreadableFile, shortened
 from ...headings import heading_key
@@ -177,23 +178,37 @@ class FixedReader(Reader[FixedDialect]):
     def _fault_of(self, line: str, usual_lengths: set[int]) -> tuple[str, str] | None:
         """`usual_lengths` tell a line that was padded in the other unit."""
         if "\0" in line:
-            return ERROR_UNREADABLE, "the line has a NUL character, which is not text; remove it, or set fixed.encoding"
+            return ERROR_UNREADABLE, advised(
+                "the line has a NUL character, which is not text; remove it",
+                "if the file has another encoding, set fixed.encoding",
+            )
         unit, other = self._unit, "bytes" if self._unit == "characters" else "characters"
         lengths = {"characters": len(line), "bytes": len(line if line.isascii() else line.encode(self._codec))}
         found = f"the line has {lengths[unit]} {unit}"
         if lengths[unit] not in usual_lengths and lengths[other] in usual_lengths:
-            return ERROR_COLUMNS, f"{found} but {lengths[other]} {other}; if that is its width, set fixed.unit: {other}"
+            return ERROR_COLUMNS, advised(
+                f"{found} but {lengths[other]} {other}; send {self._width} {unit}",
+                f"if that is its width, set fixed.unit: {other}",
+            )
         if lengths[unit] < self._width and self.dialect.short_lines != "pad" and not self._may_end_at(lengths[unit]):
             advice = "if its last spaces were dropped, set fixed.short_lines: pad; for a title or a trailer, skip_rows"
-            return ERROR_COLUMNS, f"{found} and the format has {self._width}; {advice} or skip_footer"
+            return ERROR_COLUMNS, advised(
+                f"{found} and the format has {self._width}; fill it up with spaces", f"{advice} or skip_footer"
+            )
         if not self.format.ignore_extra_columns and self._cut([line], slice(self._width, None))[0].strip():
             return (
                 ERROR_COLUMNS,
-                f"{found} and the format has {self._width}; add a column, or set extra_columns: ignore",
+                advised(
+                    f"{found} and the format has {self._width}; remove the rest",
+                    "add a column, or set extra_columns: ignore",
+                ),
             )
         splits = unit == "bytes" and "\ufffd" not in line and not line.isascii()
         if splits and any("\ufffd" in self._cut([line], span)[0] for _, span in self._spans):
-            return ERROR_COLUMNS, "a column ends in the middle of a character; check fixed.unit and the positions"
+            return ERROR_COLUMNS, advised(
+                "a column ends in the middle of a character; keep each value within its bytes",
+                "check fixed.unit and the positions",
+            )
         return None
 
     def _may_end_at(self, length: int) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ....base.problem_text import advised
 from ...findings import ERROR_COLUMNS, MAX_FILE_COLUMNS, UnreadableFile, shortened
 from ...headings import heading_key, path_key
 from ..text_file import count_line_ends
@@ -51,7 +52,11 @@ def records_under(pieces: Iterator[str], path: str, notes: list[str]) -> Iterato
                 raise UnreadableFile(f'this has an error in place of "{path}"; send the data', line, ERROR_COLUMNS)
             lacking, first_lacking = lacking + 1, first_lacking or line
     if lacking == pages:
-        raise UnreadableFile(f'the file has no "{path}"; rename it back, or change json.records', None, ERROR_COLUMNS)
+        raise UnreadableFile(
+            advised(f'the file has no "{path}"; rename it back', "to read from elsewhere, change json.records"),
+            None,
+            ERROR_COLUMNS,
+        )
     if lacking:
         notes.append(f'{lacking} of the {pages} objects have no "{path}", the first on line {first_lacking}.')
 
@@ -115,7 +120,10 @@ class JsonEnvelope:
         fitting = [path for path, found in matches.items() if needed <= found]
         if len(fitting) > 1:
             names = shortened(" and ".join(f'"{path}"' for path in fitting))
-            message = f"{names} each hold records with the format's fields; name one with json.records"
+            message = advised(
+                f"{names} each hold records with the format's fields; send only one of them",
+                "name one with json.records",
+            )
             raise UnreadableFile(message, None, ERROR_COLUMNS)
         # Where none fits, the nearest, so that what it lacks can be named.
         nearest = max(fitting or matches, key=lambda path: len(matches[path]), default=None)

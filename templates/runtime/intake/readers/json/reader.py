@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ....base.problem_text import advised
 from ...definition import FileFormat
 from ...findings import (
     EMPTY_JSON_TEXT,
@@ -120,7 +121,9 @@ class _JsonFields:
             row: dict[str, str] = {}
             try:
                 if isinstance(value, json.JSONDecodeError):
-                    raise _BadJsonRecord(ERROR_UNREADABLE, f"not valid JSON at character {value.colno}: {value.msg}")
+                    raise _BadJsonRecord(
+                        ERROR_UNREADABLE, f"this is not valid JSON at character {value.colno}: {value.msg}"
+                    )
                 if not isinstance(value, JsonObject):
                     raise _BadJsonRecord(ERROR_COLUMNS, "a record must be an object, in braces")
                 self._take(value, "", row, line)
@@ -138,7 +141,9 @@ class _JsonFields:
 
     def _take(self, pairs: JsonObject, parent: str, row: dict[str, str], line: int) -> None:
         if len(pairs) > MAX_FILE_COLUMNS or len(self.new) > MAX_FILE_COLUMNS:
-            raise UnreadableFile(f"there are more fields than the limit of {MAX_FILE_COLUMNS:,}", line, ERROR_COLUMNS)
+            raise UnreadableFile(
+                f"there are more fields than the limit of {MAX_FILE_COLUMNS:,}; send fewer", line, ERROR_COLUMNS
+            )
         if len(self._keys) > 10 * MAX_FILE_COLUMNS:
             self._keys.clear()
         for key, value in pairs:
@@ -171,7 +176,10 @@ class _JsonFields:
         if form == "json" or isinstance(value, bool):
             text = _json_text(value)
         elif isinstance(value, list):
-            message = "this holds a list or an object; read it with path: or as an array, or keep it with format: json"
+            message = advised(
+                "this holds a list or an object; send a single value",
+                "read it with path: or as an array, or keep it with format: json",
+            )
             raise _BadJsonRecord(ERROR_TYPES, message, heading)
         elif isinstance(value, JsonNumber) and kind != "string":
             return value.replace(".", self._decimal)

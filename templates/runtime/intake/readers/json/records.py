@@ -12,7 +12,7 @@ from ..text_file import count_line_ends, whole_lines
 MAX_JSON_DEPTH = 64
 _JSON_BLOCK_CHARACTERS = 500_000
 _JSON_TOKEN = re.compile(r"[^ \t\r\n]")
-JSON_TOO_DEEP = f"the record is nested deeper than the limit of {MAX_JSON_DEPTH} levels"
+JSON_TOO_DEEP = f"the record is nested deeper than the limit of {MAX_JSON_DEPTH} levels; flatten it"
 
 JsonRecord = tuple[int, str, Any]
 """Its line, its text and its value, or the error in place of the value."""
@@ -97,7 +97,7 @@ class JsonStream:
             return
         yield from (self.value() for _ in self.items())
         if self.peek():
-            raise UnreadableFile("not valid JSON: something follows the closing ]", self.line)
+            raise UnreadableFile("this is not valid JSON: something follows the closing ]", self.line)
 
     def items(self) -> Iterator[None]:
         """Of the array that comes next. The caller reads each."""
@@ -108,7 +108,7 @@ class JsonStream:
         for _ in self._between("}"):
             key = self.value()[2] if self.peek() == '"' else None
             if key is None or self.peek() != ":":
-                raise UnreadableFile("not valid JSON: a name in quotes and a colon are expected", self.line)
+                raise UnreadableFile("this is not valid JSON: a name in quotes and a colon are expected", self.line)
             self._at += 1
             yield key
 
@@ -120,7 +120,7 @@ class JsonStream:
             if more := self.peek() == ",":
                 self._at += 1
         if self.peek() != closing:
-            raise UnreadableFile(f"not valid JSON: a comma or the closing {closing} is missing", self.line)
+            raise UnreadableFile(f"this is not valid JSON: a comma or the closing {closing} is missing", self.line)
         self._at += 1
 
     def peek(self) -> str:
@@ -162,7 +162,7 @@ class JsonStream:
                 where = line + count_line_ends(self._text[self._at : error.pos])
                 is_cut = error.msg.startswith("Unterminated") or error.pos > len(self._text) - 16
                 if is_cut and len(self._text) - self._at > MAX_RECORD_CHARACTERS:
-                    message = f"the record is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters"
+                    message = f"the record is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters; shorten it"
                     raise UnreadableFile(message, line) from None
                 if not (is_cut and self._read_on()):
-                    raise UnreadableFile(f"not valid JSON: {error.msg.removesuffix(' at')}", where) from None
+                    raise UnreadableFile(f"this is not valid JSON: {error.msg.removesuffix(' at')}", where) from None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ....base.problem_text import advised
 from ...definition import FileColumn
 from ...findings import UnreadableFile
 from ...typed_text import array_text, item_type
@@ -58,11 +59,14 @@ class ParquetField:
         """Why the column cannot hold it."""
         is_json, is_array = column.format == "json", bool(item_type(column.type))
         if self.lists_above > 1 or (self.is_nested and not is_json):
-            return "this is nested; read a field of it with path:, or keep all of it with format: json"
+            return advised(
+                "this is nested; send single values",
+                "read a field of it with path:, or keep all of it with format: json",
+            )
         if is_array and not self.lists and not self.is_null:
-            return "this holds no lists, as an array needs"
+            return "this holds no lists, as an array needs; send lists"
         if not is_array and (self.lists_above if is_json else self.lists):
-            return f"this holds lists; make the column array<{column.type}>"
+            return advised("this holds lists; send single values", f"make the column array<{column.type}>")
         return None
 
     def texts(self, batch: Any, in_nanos: Any, column: FileColumn) -> list[str]:
@@ -93,7 +97,7 @@ def parquet_fields(
         while is_arrow_list(kind) and not hasattr(kind, "key_field"):
             kind, lists = plain_type(kind.value_type), lists + 1
         if len(steps) + lists > MAX_PARQUET_DEPTH:
-            raise UnreadableFile(f"fields are nested deeper than the limit of {MAX_PARQUET_DEPTH} levels")
+            raise UnreadableFile(f"fields are nested deeper than the limit of {MAX_PARQUET_DEPTH} levels; flatten them")
         found = ParquetField(steps, kind, lists, above, steps[0] in with_uuids and str(kind) == "fixed_size_binary[16]")
         yield found
         if found.is_struct:

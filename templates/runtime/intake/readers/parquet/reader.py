@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ....base.problem_text import advised
 from ...definition import FileColumn, FileDialect
 from ...findings import (
     ERROR_COLUMNS,
@@ -74,7 +75,9 @@ class ParquetReader(Reader[FileDialect]):
 
     def _fields(self, file: ParquetFile) -> list[ParquetField]:
         if file.metadata.num_columns > MAX_FILE_COLUMNS:
-            message = f"the file has {file.metadata.num_columns:,} columns, and the limit is {MAX_FILE_COLUMNS:,}"
+            message = (
+                f"the file has {file.metadata.num_columns:,} columns, and the limit is {MAX_FILE_COLUMNS:,}; send fewer"
+            )
             raise UnreadableFile(message, None, ERROR_COLUMNS)
         with_uuids = {leaf.path.partition(".")[0] for leaf in _leaves(file) if leaf.logical_type.type == "UUID"}
         return list(parquet_fields(file.schema_arrow, with_uuids))
@@ -147,7 +150,7 @@ class ParquetReader(Reader[FileDialect]):
                     if len(text) > MAX_FIELD_CHARACTERS:
                         raise field_too_long(column.heading, rows[at])
                     if UNSTORABLE_TEXT in text:
-                        message = f"{NOT_STORABLE_MESSAGE}; if it is bytes, make the column binary"
+                        message = advised(f"{NOT_STORABLE_MESSAGE}", "if it is bytes, make the column binary")
                         faults[at] = MisshapenRow(rows[at], record(at), ERROR_TYPES, message, column.heading)
         if not faults:
             return RowBlock(rows, dict(values), record)

@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterator
 from xml.parsers import expat
 
+from ....base.problem_text import advised
 from ...findings import UnreadableFile
 from ..source_file import SourceFile
 from ..text_file import FileText
 
 MAX_XML_DEPTH = 64
-XML_TOO_DEEP = f"elements are nested deeper than the limit of {MAX_XML_DEPTH} levels"
+XML_TOO_DEEP = f"elements are nested deeper than the limit of {MAX_XML_DEPTH} levels; flatten them"
 _STANDALONE = '<?xml version="1.0" standalone="yes"?>'
 """Unless a file stands alone, the parser drops an unknown &name; in silence, as a DTD might have declared it."""
 _XML_DECLARATION = re.compile(r"\s*<\?xml\s[^>]*\?>")
@@ -49,7 +50,7 @@ def feed_xml(parser: "expat.XMLParserType", data: bytes) -> None:
     except expat.ExpatError as error:
         fault = expat.ErrorString(error.code) if data else "the file is empty or cut short"
         character = error.offset + 1 - len(_STANDALONE) * (error.lineno == 1)
-        raise UnreadableFile(f"not valid XML at character {character}: {fault}", error.lineno) from None
+        raise UnreadableFile(f"this is not valid XML at character {character}: {fault}", error.lineno) from None
 
 
 def xml_encoding(source: SourceFile) -> str:
@@ -64,7 +65,13 @@ def xml_encoding(source: SourceFile) -> str:
     with contextlib.suppress(LookupError, UnicodeError):
         # Text that .NET has held in memory says utf-16 however it is saved.
         return name if "<".encode(name) == b"<" else "utf-8"
-    raise UnreadableFile(f"the file declares the encoding {name}, which is not known; set xml.encoding", 1)
+    raise UnreadableFile(
+        advised(
+            f"the file declares the encoding {name}, which is not known; send it as utf-8",
+            "set xml.encoding to what it is",
+        ),
+        1,
+    )
 
 
 def xml_pieces(source: SourceFile, encoding: str) -> Iterator[bytes]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ....base.problem_text import advised
 from ...findings import ERROR_COLUMNS, UnreadableFile
 from .paths import XmlNode, xml_path_key
 
@@ -19,7 +20,9 @@ class XmlParts:
             for path, node in _elements_down_to_records(root, ""):
                 self._elements[path] = node
                 if node.is_record and (other := self.records.setdefault(path, part)) != part:
-                    message = f"{path} fits both {other} and {part}; name its parent in one xml.record"
+                    message = advised(
+                        f"{path} fits both {other} and {part}; say which is meant", "name its parent in one xml.record"
+                    )
                     raise UnreadableFile(message, node.line, ERROR_COLUMNS)
 
     def untaken(self) -> dict[str, XmlNode]:
@@ -36,8 +39,12 @@ class XmlParts:
         beside = {path: node for path, node in self.untaken().items() if path.rpartition("/")[0] in parents}
         found = [path for path, node in beside.items() if node.children or node.attributes]
         if len(found) > _MAX_STRAY_NAMES:
-            message = f"{len(found)} kinds of element fit no part, such as {found[0]}; add parts for them"
-            raise UnreadableFile(f"{message}, or set extra_columns: ignore", beside[found[0]].line, ERROR_COLUMNS)
+            message = f"{len(found)} kinds of element fit no part, such as {found[0]}; remove them"
+            raise UnreadableFile(
+                advised(f"{message}", "add parts for them, or set extra_columns: ignore"),
+                beside[found[0]].line,
+                ERROR_COLUMNS,
+            )
         return found
 
 

@@ -71,7 +71,9 @@ class XmlPaths:
 
     def _add(self, parent: XmlNode, step: str, line: int) -> XmlNode:
         if len(self.nodes) == _MAX_XML_PATHS:
-            message = f"the file has more different paths than the limit of {_MAX_XML_PATHS:,}"
+            message = (
+                f"the file has more different paths than the limit of {_MAX_XML_PATHS:,}; send fewer kinds of element"
+            )
             raise UnreadableFile(message, line, ERROR_COLUMNS)
         path = step if parent.is_record or parent is self.root else f"{parent.path}/{step}"
         column = self._columns.get(xml_path_key(path)) if parent.is_inside else None

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ....base.problem_text import advised
 from ...definition import FileDialect
 from ...findings import (
     EMPTY_JSON_TEXT,
@@ -80,7 +81,9 @@ class XmlReader(Reader[XmlDialect]):
             if part.format.part not in elements.records.values():
                 part._without_records(elements.untaken().values())
         for path in [] if self.format.ignore_extra_columns else elements.strays():
-            message = f"the element {path} fits no part; add one for it, or set extra_columns: ignore"
+            message = advised(
+                f"the element {path} fits no part; remove it", "add one for it, or set extra_columns: ignore"
+            )
             for batch in XmlRecords(XmlPaths(path, []), 0).batches(self._pieces()):
                 strays = [MisshapenRow(row[-3], batch.text_of(row), ERROR_COLUMNS, message) for row in batch.rows]
                 yield self, RowBlock([], {}, str, strays)
@@ -103,7 +106,10 @@ class XmlReader(Reader[XmlDialect]):
                 raise UnreadableFile(message, node.line, ERROR_COLUMNS)
             inner = [*node.children.values(), *node.attributes.values()]
             if needed and needed <= {xml_path_key(each.path).rpartition("/")[2] for each in inner}:
-                message = f"{absent}, but {node.path} has the format's fields; rename it, or set xml.record"
+                message = advised(
+                    f"{absent}, but {node.path} has the format's fields; rename it",
+                    "to read it as it is, set xml.record",
+                )
                 raise UnreadableFile(message, node.line, ERROR_COLUMNS)
         self.findings.notes.append(f"There are no rows, as {absent}.")
 
@@ -147,8 +153,14 @@ class XmlReader(Reader[XmlDialect]):
         columns, faults = self.format.content_columns, {}
         for (start, at), more in batch.repeats.items():
             if not item_type(kind := columns[at].type):
-                message = f"the record has this {len(more) + 1} times; keep one, or make the column array<{kind}>"
+                message = advised(
+                    f"the record has this {len(more) + 1} times; keep one",
+                    f"to keep all, make the column array<{kind}>",
+                )
                 faults[start] = (message, columns[at].heading)
         for start, at in batch.mixed.items():
-            faults[start] = ("this holds other elements; read one with path:, or send it as CDATA", columns[at].heading)
+            faults[start] = (
+                advised("this holds other elements; send it as text or CDATA", "to read one of them, set path to it"),
+                columns[at].heading,
+            )
         return faults

@@ -65,7 +65,8 @@ class XmlRecords:
             needed = self._row[-2] if self._row else max(offset, self._parser.CurrentByteIndex)
             held, offset = held[needed - offset :], needed
             if len(held) > MAX_RECORD_CHARACTERS:
-                message = f"a record, a tag or a comment is longer than the limit of {MAX_RECORD_CHARACTERS:,} bytes"
+                limit = f"the limit of {MAX_RECORD_CHARACTERS:,} bytes"
+                message = f"a record, a tag or a comment is longer than {limit}; shorten it"
                 raise UnreadableFile(message, self._row[-3] if self._row else self._parser.CurrentLineNumber)
 
     def _set_handlers(self) -> None:
