@@ -10,7 +10,8 @@ from runtime import intake
 from runtime.base.problem_text import fault_and_advice
 
 SETTING = re.compile(
-    r"(?<!be )\bset (?!aside)|make the column|\b(csv|excel|fixed|json|xml)\.[a-z]|\b(?<!'s )(path|format|type|header|parts):|`"
+    r"(?<!be )\bset (?!aside)|make the column|\b(csv|excel|fixed|json|xml)\.[a-z]"
+    r"|\b(?<!'s )(path|format|type|header|parts):|`"
     r"|extra_columns|null_values|skip_(rows|footer)|max_length|order_by|bad_rows"
 )
 FOLDER = Path(intake.__file__).parent
