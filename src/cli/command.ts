@@ -1,5 +1,5 @@
 /** What every command shares. A command's file imports anything heavy inside its action. */
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, Help, InvalidArgumentError } from "commander";
 import { DEFAULT_TARGET } from "../project/default-target.ts";
 import type { Project } from "../project/load-project.ts";
 import { say } from "./output.ts";
@@ -18,8 +18,8 @@ export interface CommandSpec {
 export function sharedOptions(program: Command): Command {
   return program
     .option("-C, --project <folder>", "the project's folder", ".")
-    .option("-t, --target <name>", "the target in lakewright.yml", DEFAULT_TARGET)
-    .option("--json", "print one JSON value, and nothing else, on standard output");
+    .option("-t, --target <name>", "a target of lakewright.yml", DEFAULT_TARGET)
+    .option("--json", "print only one JSON value on standard output");
 }
 
 export function addCommand(parent: Command, name: string, spec: CommandSpec): void {
@@ -31,6 +31,18 @@ export function addCommand(parent: Command, name: string, spec: CommandSpec): vo
       .helpGroup(spec.group)
       .addHelpText("after", `\nExamples:\n${examples}`),
   );
+}
+
+/** A line for each, so that the help fits on one screen. It comes after the commands, which would inherit it. */
+export function listCommandsBriefly(program: Command): void {
+  const longest = Math.max(...program.commands.map((command) => command.name().length));
+  program.configureHelp({
+    subcommandTerm: (command) => command.name(),
+    visibleCommands: (command) => [...command.commands],
+    formatItem: (term, width, text, help) =>
+      Help.prototype.formatItem.call(help, term, term.startsWith("-") ? width : longest, text, help),
+  });
+  program.addHelpText("after", "\n`lakewright <command> --help` gives a command's arguments and examples.");
 }
 
 export interface Context {

@@ -4,7 +4,7 @@ import { readdirSync } from "node:fs";
 import { Command, CommanderError } from "commander";
 import { LakewrightError } from "../errors.ts";
 import { packageVersion } from "../package.ts";
-import { addCommand, type CommandSpec, GROUPS, sharedOptions } from "./command.ts";
+import { addCommand, type CommandSpec, GROUPS, listCommandsBriefly, sharedOptions } from "./command.ts";
 import { printFailureJson, sayFailure } from "./output.ts";
 
 const program = sharedOptions(new Command("lakewright"))
@@ -27,6 +27,7 @@ const specs = await Promise.all(
 );
 for (const [name, spec] of specs.sort(([, a], [, b]) => GROUPS.indexOf(a.group) - GROUPS.indexOf(b.group)))
   addCommand(program, name, spec);
+listCommandsBriefly(program);
 
 // A reader that stops early, such as `head`, is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? undefined : 1));

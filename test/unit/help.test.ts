@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { Command } from "commander";
 import { expect, test } from "vitest";
 import { addCommand } from "../../src/cli/command.ts";
+import { TestProject } from "../support/project.ts";
 
 const COMMANDS = join(import.meta.dirname, "../../src/cli/commands");
 
@@ -19,4 +20,10 @@ test("the help of every command and subcommand has an example of it", async () =
     for (const inner of command.commands) check(inner, `${line} ${inner.name()}`);
   };
   for (const command of program.commands) check(command, `lakewright ${command.name()}`);
+});
+
+test("the list of commands fits on one screen", async () => {
+  const lines = (await new TestProject().cli(["--help"])).stdout.trimEnd().split("\n");
+  expect(lines.length).toBeLessThanOrEqual(48);
+  expect(lines.filter((line) => line.length > 80)).toEqual([]);
 });

@@ -166,7 +166,7 @@ async function adoptFolder(
 
 export default {
   group: "Define:",
-  summary: "Write a definition from a sample file, a database, a table, a folder of stages or dbt",
+  summary: "Write a definition from a file, a database, a table, stages or dbt",
   examples: [
     ["lakewright add format files/landing/product.csv", "Propose a format from a sample"],
     ["lakewright add dimension silver.product", "Start a dimension from a table"],

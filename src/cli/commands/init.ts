@@ -30,7 +30,7 @@ function describe({ folder, isNew, written, kept, notes }: Started, { empty, ci 
 
 export default {
   group: "Define:",
-  summary: "Start a project from a working example; no file of yours is replaced",
+  summary: "Start a project from a working example; your files are kept",
   examples: [
     ["lakewright init demo", "Write the example, with sample files to load, into demo/"],
     ["lakewright init --empty", "Start with no models, in this folder"],

@@ -8,7 +8,7 @@ const DEFAULT_FILE = ".lakewright/report.html";
 
 export default {
   group: "Look:",
-  summary: "Write an HTML report of how the warehouse stands, its lineage and its runs",
+  summary: "Write an HTML report of how the warehouse stands, and of its runs",
   examples: [
     ["lakewright report", `Write ${DEFAULT_FILE}`],
     ["lakewright report -t prod --runs 90 --out prod.html", "Report on prod, with 90 runs of history"],
