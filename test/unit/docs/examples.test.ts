@@ -1,4 +1,7 @@
-/** Every example of the manual is checked by its kind. test/spark/onboarding/ runs the tutorial and analyses the SQL. */
+/**
+ * Every example of the manual is checked by its kind. test/spark/onboarding/ runs the tutorial and analyses the SQL,
+ * and test/unit/report/types.test.ts compiles the TypeScript.
+ */
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command } from "commander";

@@ -1,10 +1,11 @@
 import { execFileSync } from "node:child_process";
 import { cpSync, symlinkSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { writeDeclarations } from "../../../scripts/declarations.mjs";
 import { types } from "../../../src/report/types.ts";
 import { typeErrors } from "../../support/compile.ts";
+import { PAGES } from "../../support/docs.ts";
 import { REPOSITORY, TestProject } from "../../support/project.ts";
 import { STATE, struct } from "./fixtures.ts";
 
@@ -61,8 +62,14 @@ export async function release(): Promise<string[]> {
 }
 `;
 
-test("an application compiles against the package and its row types, and can call the package", async () => {
-  const project = new TestProject({ ...FILES, "app.ts": CONSUMER });
+const MANUAL = Object.fromEntries(
+  PAGES.flatMap(({ path, blocks }) =>
+    blocks.flatMap(({ language, code }, index) => (language === "ts" ? [[`${basename(path)}-${index}.ts`, code]] : [])),
+  ),
+);
+
+test("an application and the manual's examples compile against the package, which can be called", async () => {
+  const project = new TestProject({ ...FILES, ...MANUAL, "app.ts": CONSUMER });
   const installed = project.path("node_modules/lakewright");
   cpSync(join(dirname(process.env.LAKEWRIGHT_TEST_BIN), ".."), `${installed}/dist`, { recursive: true });
   cpSync(join(REPOSITORY, "package.json"), `${installed}/package.json`);
@@ -74,7 +81,8 @@ test("an application compiles against the package and its row types, and can cal
   expect(written.json()).toMatchObject({ changed: true, tables: ["gold.a1", "gold.a_1", "silver.customer"] });
   expect(written.stderr).toBe("Left out, as no run on local has made them yet: gold.unrun.\n");
   expect(project.read("lakewright-tables.ts")).toContain("/** string. What they are called */");
-  expect(typeErrors(project, ["app.ts"])).toBe("");
+  expect(MANUAL).toHaveProperty(["library.md-0.ts"]);
+  expect(typeErrors(project, ["app.ts", ...Object.keys(MANUAL)])).toBe("");
 
   const script = 'import { load, render } from "lakewright"; console.log([...render(load()).keys()].join())';
   const rendered = execFileSync("node", ["--input-type=module", "-e", script], { cwd: project.root, encoding: "utf8" });

@@ -1,0 +1,2 @@
+load: append
+columns: { sold_at: date, store: string, amount: int }

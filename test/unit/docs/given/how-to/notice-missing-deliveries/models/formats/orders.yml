@@ -1,0 +1,2 @@
+keys: [id]
+columns: { id: int }

@@ -1,0 +1,1 @@
+SELECT 1 AS store, 100 AS amount

@@ -1,0 +1,3 @@
+tags: [supplier]
+keys: [id]
+columns: { id: int }
