@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..base.key_digests import ErasedKeys
-from ..base.problem_text import fault_and_advice
 
 ERASED_MARK = "[erased]"
 
@@ -51,6 +50,6 @@ class ResultRedaction:
 def without_value(problem: Any) -> Any:
     if not problem["value"]:
         return problem
-    message = re.sub(rf"(?<!\w){re.escape(problem['value'])}(?!\w)", ERASED_MARK, problem["message"])
-    advice = {"advice": fault_and_advice(message)[1]} if "advice" in problem else {}
-    return {**problem, "value": ERASED_MARK, "message": message, **advice}
+    value = re.compile(rf"(?<!\w){re.escape(problem['value'])}(?!\w)")
+    texts = {key: value.sub(ERASED_MARK, problem[key]) for key in ("message", "advice") if key in problem}
+    return {**problem, "value": ERASED_MARK, **texts}
