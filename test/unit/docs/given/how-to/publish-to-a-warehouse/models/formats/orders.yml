@@ -1,0 +1,2 @@
+keys: [order_id]
+columns: { order_id: int, amount: "decimal(12,2)" }

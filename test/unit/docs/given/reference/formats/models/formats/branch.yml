@@ -1,0 +1,2 @@
+keys: [code]
+columns: { code: string }
