@@ -22,8 +22,8 @@ function parseCommand(line) {
   const program = sharedOptions(new Command("lakewright")).exitOverride();
   program.configureOutput({ writeOut() {}, writeErr() {} });
   for (const [name, spec] of specs) addCommand(program, name, spec);
-  const disarm = (command) => (command.commands.length > 0 ? command.commands.map(disarm) : command.action(() => {}));
-  disarm(program);
+  const disarm = (command) => command.action(() => {}).commands.map(disarm);
+  program.commands.map(disarm);
   const words = line.match(/(?:"[^"]*"|'[^']*'|\S)+/g).map((word) => word.replace(/^(["'])(.*)\1$/s, "$2"));
   const end = words.findIndex((word) => /^(#|\||&&|>)/.test(word));
   if (!words.includes("--help")) program.parse(words.slice(1, end < 0 ? undefined : end), { from: "user" });
