@@ -5,8 +5,6 @@ import { basename, join, resolve } from "node:path";
 import { enginePlugins, inEngine } from "./engine.mjs";
 import { lakewright, scratch, writeFiles } from "./scratch.mjs";
 
-export { project, scratch, writeFiles } from "./scratch.mjs";
-
 export const conditions = {
   /** The delays of peers/storage.py are multiplied by this. 0 is the local disk. */
   storage: 0,

@@ -1,5 +1,6 @@
 // Each fast path of the runtime on the work that it is for, against the same run without it.
-import { mustAgree, project, timedRun, writeFiles } from "../stage.mjs";
+import { project, writeFiles } from "../scratch.mjs";
+import { mustAgree, timedRun } from "../stage.mjs";
 
 const rows = (from, to, changed = "false") =>
   `SELECT id, id DIV 1000 % 16 AS day, concat('s', id % 50) AS segment, if(${changed}, 'changed', concat('m', id)) AS label,

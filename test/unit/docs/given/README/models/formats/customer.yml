@@ -1,0 +1,2 @@
+keys: [number]
+columns: { number: bigint, city: string, state: string }
