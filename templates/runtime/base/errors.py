@@ -35,7 +35,7 @@ _JAVA_CLASS = re.compile(r"^(?::\s*)?\(?(?:[a-z]\w*\.)+\w+(?:Exception|Error)\)?
 _JAVA_NAME = r"(?:[a-z]\w*\.)+(?:\w+\$)*(\w*(?:Exception|Error))"
 _THROWN_CLASS = re.compile(rf"(?:\A\(?|^: ){_JAVA_NAME}\b", re.MULTILINE)
 _STATED_NAME = re.compile(
-    rf"(?:\A\(?|(?<=[:)\]] )|(?<=:\n))(?:{_JAVA_NAME}(?=[:)]|$)|\[([A-Z][A-Z_]+)[A-Z_.]*\]|([A-Z]+_[A-Z_]+)(?=: ))"
+    rf"(?:\A\(?|(?<=[:)\]] )|(?<=:\n))(?:{_JAVA_NAME}(?=[:)]|$)|\[([A-Z][A-Z_\d]+)[A-Z_\d.]*\]|([A-Z]+_[A-Z_]+)(?=: ))"
     r"| ErrorClass=([A-Z_]+)",
     re.MULTILINE,
 )

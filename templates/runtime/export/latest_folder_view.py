@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ..base.errors import StepError, explain
 from ..load.parquet_views import FileView, folder_version, is_intact, point_view, remove_expired_folders
 from ..run.step import Step
+from ..run.view_swaps import making_way
 from .empty_source import warn_of_empty_source
 from .parquet_copy import ParquetCopy
 
@@ -38,15 +39,14 @@ def show_as_view(step: Step, name: str, copy: ParquetCopy, folder: str, old: Fil
 @contextlib.contextmanager
 def in_place_of_view(step: Step, old: FileView) -> Iterator[None]:
     """For a table that now needs Delta. No statement turns a view into a table, so a failed load brings it back."""
-    step.check_may_write()
-    step.spark.sql(f"DROP VIEW {old.name}")
-    step.run.catalog.forget(old.name)
-    try:
-        yield
-    except Exception:
-        with contextlib.suppress(Exception):
-            point_view(step, old, None)
-            step.result.writes.clear()
-        raise
+    with making_way(step, "VIEW", old.name, None):
+        step.run.catalog.forget(old.name)
+        try:
+            yield
+        except Exception:
+            with contextlib.suppress(Exception):
+                point_view(step, old, None)
+                step.result.writes.clear()
+            raise
     step.result.writes[0]["version_before"] = old.version  # so that a rollback does not empty it as a new table
     step.note(f"It is now a Delta table. The rows of its view were left in {old.folder}.")

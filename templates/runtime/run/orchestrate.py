@@ -132,11 +132,13 @@ def _run_steps(run: Run, recorder: Recorder) -> tuple[RunStatus, str | None]:
     try:
         require_deployed_variables(run.settings)
         finish_view_changes(run)
-        finish_swaps(run)
+        had_swaps = finish_swaps(run)
         for prepare in BEFORE_RUN:
             prepare(run)
         _plan_steps(run, scheduler)
         scheduler.run()
+        if had_swaps:
+            finish_swaps(run)
         scheduler.add([step for plan in CLOSING_STEPS for step in plan(run, scheduler.definitions)])
         scheduler.run()
     except (KeyboardInterrupt, SystemExit) as stop:

@@ -21,12 +21,16 @@ QUERY_VIEW_ID = "query"
 VIEW_SWAPS = "view_swaps"
 _MAY_FOLLOW_A_VIEW = ("table", "dimension", "fact", "seed")
 _ONLY_ON_TABLES = ("MODIFY", "REFRESH")
+_ONLY_GRANTS = "spare for grants"
 _UNREADABLE_VIEW = "SELECT CAST(raise_error('This view is being replaced by a table.') AS STRING) AS unfinished"
 
 
 @contextlib.contextmanager
-def making_way(step: Step, form: str, name: str, query: str) -> Iterator[None]:
-    """Drops the TABLE or VIEW `name`, for the caller to make the other. If it does not, a view of `query` is made."""
+def making_way(step: Step, form: str, name: str, query: str | None) -> Iterator[None]:
+    """Drops the TABLE or VIEW `name`, for the caller to make the other. If it does not, a view of `query` is made.
+
+    Without a query the name stays free, and the grants wait for whatever a later run puts there.
+    """
     run, swap = step.run, ViewSwap(name=name)
     note = run.state_path(f"{VIEW_SWAPS}/{digest_of(name)}.json")
     if run.files.read_json(note):
@@ -34,7 +38,9 @@ def making_way(step: Step, form: str, name: str, query: str) -> Iterator[None]:
     grants = own_grants(run, form, name) if run.host.views_have_grants else []
     run.files.write_json(note, swap)
     try:
-        replace_view(run, _spare_view(name), query, {**_marks(step.name), **owing(grants)}, "")
+        if query or grants:
+            marks = _marks(step.name, "spare" if query else _ONLY_GRANTS)
+            replace_view(run, _spare_view(name), query or _UNREADABLE_VIEW, {**marks, **owing(grants)}, "")
         step.check_may_write()
         run.spark.sql(f"DROP {form} {name}")
         yield
@@ -66,14 +72,16 @@ def past_former_view(step: Step) -> Iterator[None]:
         step.note(f"{definition.writes[0]} was a view, and is now a table.")
 
 
-def finish_swaps(run: Run) -> None:
-    """Called before any step."""
-    for note in run.files.entries(run.state_path(VIEW_SWAPS)):
+def finish_swaps(run: Run) -> bool:
+    """Called before any step. True if there were any: grants may then wait for a table that a step will make."""
+    notes = run.files.entries(run.state_path(VIEW_SWAPS))
+    for note in notes:
         try:
             _finish_swap(run, note.path)
         except Exception as error:
             cause = run.host.explain(error)
             run.notes.append(run.redact(f"Warning: a change between a table and a view is still unfinished. {cause}"))
+    return bool(notes)
 
 
 def _finish_swap(run: Run, note: str) -> None:
@@ -84,6 +92,8 @@ def _finish_swap(run: Run, note: str) -> None:
         catalog.forget(name)
         if kept := catalog.describe(spare):
             now, grants = catalog.describe(name), owed_grants(kept)
+            if now is None and kept.properties[VIEW_PROPERTY] == _ONLY_GRANTS:
+                return
             if now is None:
                 replace_view(run, name, catalog.view_text(spare) or "", _marks(kept.properties[OWNER_PROPERTY]), "")
             if now and now.format != "view":
@@ -99,8 +109,8 @@ def _spare_view(name: str) -> str:
     return f"{name.rsplit('`.`', 1)[0]}`.`lakewright_spare_{digest_of(name)}`"
 
 
-def _marks(entity: str) -> dict[str, str]:
-    return {OWNER_PROPERTY: entity, VIEW_PROPERTY: "spare"}
+def _marks(entity: str, purpose: str = "spare") -> dict[str, str]:
+    return {OWNER_PROPERTY: entity, VIEW_PROPERTY: purpose}
 
 
 def _readable_query(run: Run, view: str) -> str:

@@ -22,18 +22,25 @@ Constraints = dict[str, dict[str, str]]
 """By table in lower case and by name, the type of each."""
 
 
+def takes_keys_and_tags(run: Run) -> bool:
+    """A workspace's older metastore shows as a catalog, and has neither."""
+    return run.host.has_unity_catalog and run.settings.catalog_name.lower() != "hive_metastore"
+
+
 def primary_key_of(run: Run, entity: StepDefinition) -> list[str]:
     return entity.served.get("primary_key", []) if run.settings.served.get("declares_keys", True) else []
 
 
 def release_keys(step: Step, table: str) -> None:
     """Ahead of a write that makes the table again, which a key must not block. The run ends by declaring them."""
-    if not step.run.host.has_unity_catalog:
+    if not takes_keys_and_tags(step.run):
         return
     estate = estate_of(step.run)
     for known in (estate.settled["not_null"], estate.settled["tags"]):
         if table in known:
             known[table] = ""
+    if step.run.settings.action and (estate.given(table) or {}).get("not_null"):
+        estate.settled["not_null"][table] = ""  # a restore may bring back that of a former key
     if table not in estate.settled["keys"]:
         return
     estate.settled["keys"].update(dict.fromkeys(list(estate.settled["keys"]), ""))  # others' foreign keys go with it
@@ -88,7 +95,7 @@ def _wanted_constraints(run: Run, table: ServedTable) -> dict[str, tuple[list[st
 
 def _declare_keys(run: Run, performed: list[StepDefinition]) -> list[StepDefinition]:
     """One table's key may be what another's waited for, so if any is in doubt, all are looked at."""
-    if not (run.host.has_unity_catalog and serves_readers(run)):
+    if not (takes_keys_and_tags(run) and serves_readers(run)):
         return []
     settled = estate_of(run).settled["keys"]
     served = {table.address: table for table in served_tables(run, performed)}

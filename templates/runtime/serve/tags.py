@@ -7,7 +7,7 @@ from ..run.context import Run
 from ..run.skip_unchanged import digest_of
 from ..run.step_definition import CLOSING_STEPS, StepDefinition
 from .estate import estate_of, settle
-from .keys import warning_of_refusal
+from .keys import takes_keys_and_tags, warning_of_refusal
 from .tables import ServedTable, served_tables, serves_readers, written_tables
 
 
@@ -21,7 +21,7 @@ def _tags_fingerprint(table: ServedTable) -> str | None:
 
 def _tag_personal_columns(run: Run, performed: list[StepDefinition]) -> list[StepDefinition]:
     """Any write may have added a column or made the table anew."""
-    if not (run.host.has_unity_catalog and serves_readers(run)):
+    if not (takes_keys_and_tags(run) and serves_readers(run)):
         return []
     settled, written = estate_of(run).settled["tags"], written_tables(run)
     due = {

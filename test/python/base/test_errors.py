@@ -4,7 +4,15 @@ import json
 from urllib.parse import quote, quote_plus
 
 import pytest
-from runtime.base.errors import StepError, explain, is_denied, is_missing_table, is_write_conflict, lost_its_executor
+from runtime.base.errors import (
+    StepError,
+    error_names,
+    explain,
+    is_denied,
+    is_missing_table,
+    is_write_conflict,
+    lost_its_executor,
+)
 from runtime.base.redaction import KNOWN_SECRETS, Secrets
 
 SparkError = type("AnalysisException", (Exception,), {"__module__": "pyspark.errors"})
@@ -121,3 +129,7 @@ def test_a_run_hides_the_secrets_that_it_reads(workspace):
 def test_an_error_is_known_by_a_class_or_code_that_it_states_and_by_no_other_word(text, kind):
     kinds = [is_write_conflict, is_missing_table, is_denied, lost_its_executor]
     assert [each for each in kinds if each(SparkError(text))] == [kind] * bool(kind)
+
+
+def test_a_code_may_hold_a_digit():
+    assert "NOT_SUPPORTED_COMMAND_FOR_V2_TABLE" in error_names(SparkError("[NOT_SUPPORTED_COMMAND_FOR_V2_TABLE] No."))

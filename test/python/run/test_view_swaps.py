@@ -62,8 +62,8 @@ def run_on(workspace, estate):
     return run
 
 
-def swap(run, form):
-    with making_way(Step(run, StepDefinition("v", print)), form, NAME, "query"):
+def swap(run, form, query="query"):
+    with making_way(Step(run, StepDefinition("v", print)), form, NAME, query):
         if form == "TABLE":
             replace_view(run, NAME, "query", {}, "")
         else:
@@ -91,3 +91,20 @@ def test_a_swap_that_stops_at_any_call_leaves_one_of_the_two_with_its_grants(wor
         assert there.grants == (grants if there.form == form else READERS)
     assert calls > 6
     assert [(there.form != form, there.grants) for there in estate.objects.values()] == [(True, READERS)]
+
+
+def test_without_a_query_the_grants_wait_for_the_table_that_a_later_run_makes(workspace):
+    estate = Estate("VIEW", READERS)
+
+    def die(statement):
+        if statement.startswith("CREATE TABLE"):
+            raise Killed
+
+    estate.before_each = die
+    with pytest.raises(Killed):
+        swap(run_on(workspace, estate), "VIEW", None)
+    estate.before_each, run = lambda _: None, run_on(workspace, estate)
+    assert (finish_swaps(run), NAME in estate.objects) == (True, False)
+    estate.sql(f"CREATE TABLE {NAME} AS query")
+    finish_swaps(run)
+    assert ([there.grants for there in estate.objects.values()], workspace.fs.texts) == ([READERS], {})

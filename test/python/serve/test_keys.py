@@ -45,10 +45,10 @@ class Lake:
         is_there = name.replace("`", "").removeprefix("lake.") in self.columns
         return TableInfo("delta", properties={"lakewright.entity": ""}) if is_there else None
 
-    def play(self, *rebuilt, is_killed=False):
+    def play(self, *rebuilt, is_killed=False, **settings):
         """Gives the run's notes."""
         self.workspace.spark, self.estate["governed"] = self, []
-        run = self.workspace.run(platform="databricks", parallelism=1)
+        run = self.workspace.run(platform="databricks", parallelism=1, **settings)
         run.catalog, run.lock, run.remembered = self, SimpleNamespace(check=lambda: None), self.remembered
         for name in STEPS:
             step = Step(run, STEPS[name])
@@ -105,3 +105,33 @@ def test_a_refusal_is_a_warning_that_is_not_repeated(lake):
     lake.refusals.append(["FOREIGN KEY", "PERMISSION_DENIED: no"])
     assert ["k is not declared as a key of gold.fact" in note for note in lake.play("fact")] == [True]
     assert lake.play() == []
+
+
+@pytest.mark.parametrize("refused", ["SET NOT NULL", "information_schema", "CONSTRAINT", "TAGS", "."])
+def test_no_refusal_fails_a_step_and_force_tries_again(lake, refused):
+    lake.estate.update(constraints={}, tags={})
+    lake.refusals.append([refused, "PERMISSION_DENIED: no"])
+    assert {note.split()[0] for note in lake.play("dim", "fact")} == {"Warning:"}
+    lake.refusals.clear()
+    assert (lake.play(force=True), lake.keys) == ([], STAR)
+
+
+def test_a_former_key_that_cannot_be_freed_is_a_warning_and_is_freed_later(lake):
+    STEPS["dim"].served = {}
+    lake.refusals.append(["DROP NOT NULL", "PERMISSION_DENIED: no"])
+    assert ["gold.dim keeps NOT NULL on its former key" in note for note in lake.play()] == [True]
+    lake.refusals.clear()
+    assert (lake.play(), lake.columns["gold.dim"]["k"]) == ([], True)
+
+
+def test_a_former_key_is_freed_again_after_a_rollback_has_restored_its_not_null(lake):
+    STEPS["dim"].served = {}
+    lake.play()
+    lake.play("dim", action="rollback")
+    lake.columns["gold.dim"]["k"] = False
+    assert (lake.play(), lake.columns["gold.dim"]["k"]) == ([], True)
+
+
+def test_the_hive_metastore_is_asked_nothing(lake):
+    lake.remembered = {}
+    assert (lake.play("fact", catalog_name="hive_metastore"), lake.estate["governed"]) == ([], [])

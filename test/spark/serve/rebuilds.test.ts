@@ -109,4 +109,14 @@ describe.runIf(RUNS_LONG_TESTS)("on Databricks", () => {
     expect((await playOk()).step["refresh model BI/Sales"].status).toBe("succeeded");
     expect([onTables()["gold.shown"], keys()]).toEqual([undefined, []]);
   });
+
+  test("an export's view that becomes a table keeps a grant that was made by hand", async () => {
+    const { grants } = standIn.estate();
+    const both = [["auditors", "SELECT"], ...grants["bronze.app_code"]];
+    standIn.estate({ grants: { ...grants, "bronze.app_code": both } });
+    project.write({ "models/exports/erp.yml": `${project.read("models/exports/erp.yml")}\nstore: delta` });
+    const { steps } = await playOk({ select: ["erp"] });
+    expect(steps[0].notes).toContainEqual(expect.stringContaining("It is now a Delta table."));
+    expect(onTables()["bronze.app_code"]).toEqual(["auditors SELECT", "ops SELECT"]);
+  });
 });
