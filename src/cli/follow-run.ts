@@ -14,7 +14,7 @@ export async function followRun(
   start: (options: FollowOptions & { target: string }) => Promise<RunResult>,
   { signal = interruption(), quiet = false }: { signal?: AbortSignal; quiet?: boolean } = {},
 ): Promise<RunResult> {
-  const progress = showProgress();
+  const progress = showProgress(loaded);
   const result = await start({ target: on.target, say: progress.say, onProgress: progress.update, signal }).finally(
     progress.end,
   );

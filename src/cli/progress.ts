@@ -1,5 +1,6 @@
 /** Live progress on standard error: a list that redraws on a terminal, plain lines anywhere else. */
 import type { RunResult, StepResult } from "../contract/results.ts";
+import type { Project } from "../project/load-project.ts";
 import { alignColumns, printable, say } from "./output.ts";
 import { colorOf, countsOf } from "./show-run.ts";
 
@@ -10,20 +11,22 @@ export interface Progress {
   end(): void;
 }
 
-export function showProgress(): Progress {
-  return process.stderr.isTTY && process.env.TERM !== "dumb" ? liveList() : plainLines();
+export function showProgress(project?: Project): Progress {
+  return process.stderr.isTTY && process.env.TERM !== "dumb" ? liveList(project) : plainLines(project);
 }
 
 const hasEnded = ({ status }: StepResult) => status !== "waiting" && status !== "running";
 
-function plainLines(): Progress {
+function plainLines(project?: Project): Progress {
   const shown = new Map<string, string>();
   return {
     update({ steps }) {
       let done = steps.filter((step) => hasEnded(step) && shown.get(step.name) === step.status).length;
       for (const step of steps.filter(({ name, status }) => status !== "waiting" && shown.get(name) !== status)) {
         shown.set(step.name, step.status);
-        const outcome = [`${step.status} in ${step.seconds.toFixed(1)} s`, countsOf(step)].filter(Boolean).join(": ");
+        const outcome = [`${step.status} in ${step.seconds.toFixed(1)} s`, countsOf(step, steps, project)]
+          .filter(Boolean)
+          .join(": ");
         say(printable(hasEnded(step) ? `[${++done}/${steps.length}] ${step.name} ${outcome}` : `${step.name} started`));
       }
     },
@@ -32,7 +35,7 @@ function plainLines(): Progress {
   };
 }
 
-function liveList(): Progress {
+function liveList(project?: Project): Progress {
   const out = process.stderr;
   let height = 0;
   const erase = () => (height > 0 ? `\x1b[${height}F\x1b[J` : "");
@@ -54,7 +57,7 @@ function liveList(): Progress {
         step.status.padEnd(9),
         printable(step.name),
         step.started_at ? `${seconds(step).toFixed(1)} s` : "",
-        countsOf(step),
+        countsOf(step, steps, project),
       ]);
       const lines = alignColumns(rows, [2]).map((line) =>
         line.slice(0, (out.columns || 80) - 1).replace(/^\w+/, (status) => colorOf(status)(status)),

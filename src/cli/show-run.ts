@@ -34,15 +34,31 @@ type ShownStep = StepResult & { inferred?: number };
 
 export const colorOf = (status: string) => STATUS_COLORS[status] ?? colors.red;
 
-export function countsOf(step: ShownStep): string {
-  const counts = (["inserted", "updated", "deleted"] as const).filter((key) => step[key] > 0);
+function rowCounts(steps: StepResult[]): string[] {
+  return (["inserted", "updated", "deleted"] as const).flatMap((key) => {
+    const count = steps.reduce((sum, step) => sum + step[key], 0);
+    return count > 0 ? `${count.toLocaleString("en")} ${key}` : [];
+  });
+}
+
+/** A format with parts loads their rows, but each part's step counts its own. */
+function countsOfParts({ name, kind }: StepResult, steps: StepResult[], project?: Project): string[] {
+  if (kind !== "format") return [];
+  const parts = project?.entities.filter((entity) => "partOf" in entity && entity.partOf === name) ?? [];
+  const counts = rowCounts(parts.flatMap((part) => steps.filter((step) => step.name === part.name)));
+  return counts.length > 0 ? [`in its parts: ${counts.join(", ")}`] : [];
+}
+
+/** `steps` are all of the run's. */
+export function countsOf(step: ShownStep, steps: StepResult[], project?: Project): string {
   const rejected = step.files.filter(isRejected).length;
   const warnings = warningsOf(step).length;
   const parts = [
-    ...counts.map((key) => `${step[key].toLocaleString("en")} ${key}`),
+    ...rowCounts([step]),
     ...(step.inferred ? [`${step.inferred.toLocaleString("en")} inferred`] : []),
     ...(rejected > 0 ? [`${plural(rejected, "file")} rejected`] : []),
     ...(warnings > 0 ? [plural(warnings, "warning")] : []),
+    ...countsOfParts(step, steps, project),
   ];
   if (parts.length > 0 || step.status !== "succeeded") return parts.join(", ");
   return step.kind === "rollback" ? `${plural(step.writes.length, "table")} restored` : "no rows changed";
@@ -92,7 +108,7 @@ export function runText(result: RunResult, standing?: Standing, project?: Projec
     step.status,
     printable(step.name),
     step.ended_at ? `${step.seconds.toFixed(1)} s` : "",
-    countsOf(step),
+    countsOf(step, steps, project),
   ]);
   const table = alignColumns(rows, [2]).flatMap((line, index) => {
     const step = steps[index] as StepResult;
@@ -117,18 +133,27 @@ export function runText(result: RunResult, standing?: Standing, project?: Projec
     summary,
     ...remarks,
     ...warehouse,
-    ...nextSteps(result, standing),
+    ...nextSteps(result, standing, project),
   ].join("\n");
 }
 
-function nextSteps({ status, steps, target, action }: RunResult, standing?: Standing): string[] {
-  const on = targetFlag(target);
-  const rejected = steps.flatMap(({ files }) => files.filter(isRejected)).length;
-  const written = steps
+/** The table that was written last, as schema.table. A quarantine is not what a run was for. */
+function lastWritten(steps: StepResult[], project?: Project): string | undefined {
+  const withoutSchema = (table: string) => table.slice(table.lastIndexOf(".") + 1).toLowerCase();
+  const quarantines = project?.entities.flatMap(({ writes }) =>
+    writes.flatMap(({ name, sharedAs }) => (sharedAs === "quarantine" ? withoutSchema(name) : [])),
+  );
+  return steps
     .toSorted((a, b) => (a.ended_at ?? "").localeCompare(b.ended_at ?? ""))
     .flatMap(({ writes }) => writes)
-    .at(-1)
+    .findLast(({ table }) => !quarantines?.includes(withoutSchema(table)))
     ?.table.replace(/^[^.]*\./, "");
+}
+
+function nextSteps({ status, steps, target, action }: RunResult, standing?: Standing, project?: Project): string[] {
+  const on = targetFlag(target);
+  const rejected = steps.flatMap(({ files }) => files.filter(isRejected)).length;
+  const written = lastWritten(steps, project);
   const advice = [];
   if (action !== "run") return [];
   if (status === "refused") advice.push(`Wait for it to end; \`lakewright status${on}\` shows how far it is.`);
@@ -143,7 +168,9 @@ function nextSteps({ status, steps, target, action }: RunResult, standing?: Stan
   if (status === "killed" || status === "cancelled") advice.push(`\`lakewright run --resume${on}\` finishes it.`);
   if (rejected > 0)
     advice.push(
-      `${plural(rejected, "rejected file lies", "rejected files lie")} under processed/ with a report beside each. Mend and land again.`,
+      rejected === 1
+        ? "The rejected file lies under processed/, with a report beside it. Mend it and land it again."
+        : `The ${plural(rejected, "rejected file")} lie under processed/, with a report beside each. Mend them and land them again.`,
     );
   if (status === "succeeded" && written)
     advice.push(`See the rows with \`lakewright query "SELECT * FROM ${written} LIMIT 10"${on}\`.`);

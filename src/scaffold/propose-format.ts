@@ -1,5 +1,5 @@
 /** `add format`: a definition proposed from a sample file. */
-import { basename, parse } from "node:path";
+import { basename, dirname, parse, resolve } from "node:path";
 import { DEFAULT_FILE_TYPE, FILE_TYPES, type FileTypeName } from "../project/formats/file-types/index.ts";
 import { describeSample, fileTypeOf, type SampleColumn, type SampleOptions, withoutGzip } from "./describe-sample.ts";
 import { guessKey } from "./guess-key.ts";
@@ -23,9 +23,18 @@ const DOUBTFUL_SETTINGS = {
 
 type Column = SampleColumn & { name: string };
 
+const CLOSING_MONTH =
+  /(?<=\p{L})[-_ .]+(january|february|march|april|may|june|july|august|september|october|november|december)$/iu;
+
+/** What stays the same from one delivery to the next: the name without a closing date, month or number. */
+function stemOf(file: string): string {
+  return parse(withoutGzip(file))
+    .name.replace(/(?<=\p{L})[-_ .]+\d[\d\-_ .TZ]*$|(?<=\p{L})\d{6,}$/u, "")
+    .replace(CLOSING_MONTH, "");
+}
+
 export async function proposeFormat(draft: Draft, file: string, options: FormatOptions = {}): Promise<Proposal> {
-  // What stays the same from one delivery to the next: the name without a closing date or number.
-  const stem = parse(withoutGzip(file)).name.replace(/(?<=\p{L})[-_ .]+\d[\d\-_ .TZ]*$|(?<=\p{L})\d{6,}$/u, "");
+  const stem = stemOf(file);
   const name = options.name ?? snakeCase(stem);
   const path = newEntityPath(draft, "format", name);
   const type = options.type ?? fileTypeOf(file);
@@ -57,10 +66,14 @@ export async function proposeFormat(draft: Draft, file: string, options: FormatO
   if (columns.some(({ header }) => /^(?!\.$)[\d.,:/ -]+$/.test(header ?? ""))) {
     notes.unshift("The first line looks like a row. If it is one, add the format again with --no-header.");
   }
+  const hasLanded = dirname(resolve(file)) === resolve(draft.root, "files/landing");
   return {
     files: { [`${path}.yml`]: text },
     notes,
-    next: ["Put the file in the landing folder (locally, files/landing/)", `lakewright run -s ${name}`],
+    next: [
+      ...(hasLanded ? [] : ["Put the file in the landing folder (locally, files/landing/)"]),
+      `lakewright run -s ${name}`,
+    ],
   };
 }
 

@@ -8,6 +8,7 @@ import pytest
 from reading import problems, read, set_aside
 from runtime import intake
 from runtime.base.problem_text import fault_and_advice
+from runtime.intake.validation.verdict import cause_of_rejection
 
 SETTING = re.compile(
     r"(?<!be )\bset (?!aside)|make the column|\b(csv|excel|fixed|json|xml)\.[a-z]"
@@ -75,3 +76,11 @@ def test_a_bad_timestamp_shows_a_timestamp_and_keeps_the_setting_apart():
     [(message,)] = problems(verdict, "message")
     assert fault_and_advice(message) == (fault, "for another spelling, set format to its pattern")
     assert set_aside(verdict, "reason") == [(f"at: {fault}",)]
+
+
+def test_the_cause_that_a_requeue_writes_into_quarantine_has_no_advice():
+    verdict = read({"at": "timestamp"}, "at\nsoon\n")
+    fault, advice = cause_of_rejection(verdict, verdict["outcome"])
+    assert fault.startswith("at: the value is not a timestamp")
+    assert fault.endswith("14:45:30")
+    assert advice == "for another spelling, set format to its pattern"

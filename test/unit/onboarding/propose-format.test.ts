@@ -37,6 +37,12 @@ test("a sample gives names, types, a dialect, a pattern and a key, marked for re
   expect(text).toMatch(/^# REVIEW/);
 });
 
+test("a format is not named for its sample's month, and a landed sample need not be landed", async () => {
+  const { written, next } = await propose("files/landing/orders_March_2026.csv", "id\n1\n");
+  expect(written).toEqual(["models/formats/orders.yml"]);
+  expect(next.join("\n")).not.toContain("landing folder");
+});
+
 test.each([
   ["order_id,line,amount\n1,1,5\n1,2,6\n2,1,7\n", ["order_id", "line"]],
   ["city,code\na,1\nb,2\n", ["code"]],

@@ -165,6 +165,25 @@ test("the summary shows an inferred member on its dimension's line", async () =>
   expect(text).toContain("(2 succeeded, 1 unchanged)");
 });
 
+test("the summary of a format with parts counts their rows, and proposes no query of its quarantine", async () => {
+  const models = {
+    "models/formats/wire.yml": `bad_rows: { quarantine: 5% }
+parts:
+  head: { when: { at: 1, is: H }, load: append, columns: { kind: string } }
+  line: { when: { at: 1, is: L }, load: append, columns: { kind: string } }`,
+  };
+  const wrote = (table, more) => ({ kind: "format", writes: [{ table: `local.silver.${table}` }], ...more });
+  const textAfter = async (run) => {
+    const project = afterRuns([run], models).load();
+    return runText(await status(project), undefined, project);
+  };
+  const wire = wrote("wire_quarantine");
+  const text = await textAfter({ head: wrote("head", { inserted: 1 }), line: wrote("line", { inserted: 2 }), wire });
+  expect(text).toMatch(/^succeeded +wire .* in its parts: 3 inserted$/m);
+  expect(text).toContain("SELECT * FROM silver.line LIMIT");
+  expect(await textAfter({ wire })).not.toContain("Next:");
+});
+
 test("status adds the standing to the latest run", async () => {
   const project = afterRuns([A_FAILS, { c: {} }]);
   const { standing: shown, ...run } = (await project.cli(["status", "--json"])).json();

@@ -5,6 +5,7 @@ from collections import Counter
 from decimal import Decimal
 from typing import Any, TypedDict
 
+from ...base.problem_text import fault_and_advice
 from ..definition import FileFormat
 from ..findings import REJECTIONS, FoundProblem
 
@@ -105,3 +106,12 @@ def verdict_over_parts(own: Verdict, names: list[str], file_format: FileFormat) 
         "counts": [(*sort, count) for sort, count in counts.items()],
         "notes": notes,
     }
+
+
+def cause_of_rejection(verdict: Verdict, outcome: str) -> tuple[str, str | None]:
+    """One fault, in words for a supplier, and apart from it what the engineer can set."""
+    last = next((found for found in reversed(verdict["problems"]) if found["kind"] == outcome), None)
+    if last is None:
+        return outcome, None
+    fault, advice = fault_and_advice(last["message"])
+    return ": ".join(filter(None, [last["column"], fault])), advice

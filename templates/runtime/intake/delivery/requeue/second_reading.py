@@ -9,7 +9,7 @@ from ....base.files import without_globbing
 from ....run.step import Step
 from ...definition import FileFormat
 from ...validation.record_list import RECORDS_PER_LINE_STEP
-from ...validation.verdict import rejection_of
+from ...validation.verdict import cause_of_rejection, rejection_of
 from ..staged_files import FILE_NUMBER, IS_BAD_ROW, SOURCE_LINE, StagedFiles
 from ..table_load import TableLoad
 from ..table_writer import TableWriter
@@ -39,9 +39,10 @@ class SecondReading:
             if origin.file and not origin.file.was_read:
                 origin.obstacle = f"{origin.file.entry.path} changed while it was read"
             elif origin.file and (outcome := rejection_of(origin.file.verdict)):
-                problems = [found for found in origin.file.verdict["problems"] if found["kind"] == outcome]
-                faults = [": ".join(filter(None, [found["column"], found["message"]])) for found in problems[-1:]]
-                origin.obstacle = ", ".join([f"today's format rejects the whole file as {outcome}", *faults])
+                fault, advice = cause_of_rejection(origin.file.verdict, outcome)
+                origin.obstacle = f"today's format rejects the whole file: {fault}"
+                if advice:
+                    self._step.note(f"Today's format rejects {origin.name}, whose rows stay in quarantine; {advice}.")
 
     def find(self, quarantined: DataFrame, readable: list[QuarantinedFile], verified: list[int]) -> DataFrame:
         """Each of `quarantined`, which has QUARANTINED and FILE_NUMBER, with the `part` and `line` that it has today.
