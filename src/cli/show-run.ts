@@ -21,6 +21,7 @@ import { standingLines } from "./show-standing.ts";
 const PROBLEMS_SHOWN = 3;
 const LOADED_FILES_SHOWN = 10;
 const SELECTED_AT_MOST = 5;
+const KINDS_THAT_LOAD_NOTHING = ["grants", "after", "test", "diff", "maintain", "clean"];
 
 const STATUS_COLORS: Record<string, (text: string) => string> = {
   succeeded: colors.green,
@@ -61,7 +62,8 @@ export function countsOf(step: ShownStep, steps: StepResult[], project?: Project
     ...countsOfParts(step, steps, project),
   ];
   if (parts.length > 0 || step.status !== "succeeded") return parts.join(", ");
-  return step.kind === "rollback" ? `${plural(step.writes.length, "table")} restored` : "no rows changed";
+  if (step.kind === "rollback") return `${plural(step.writes.length, "table")} restored`;
+  return KINDS_THAT_LOAD_NOTHING.includes(step.kind) ? "" : "no rows changed";
 }
 
 export function fileLines(file: FileResult, limit = PROBLEMS_SHOWN): string[] {

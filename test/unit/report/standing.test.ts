@@ -184,6 +184,12 @@ parts:
   expect(await textAfter({ wire })).not.toContain("Next:");
 });
 
+test("only a step that loads rows is said to have changed none", async () => {
+  const project = afterRuns([{ a: {}, b: { kind: "test" }, grants: {} }]).load();
+  const lines = runText(await status(project)).split("\n");
+  expect(lines.filter((line) => line.includes("no rows changed"))).toEqual([expect.stringMatching(/^succeeded +a /)]);
+});
+
 test("status adds the standing to the latest run", async () => {
   const project = afterRuns([A_FAILS, { c: {} }]);
   const { standing: shown, ...run } = (await project.cli(["status", "--json"])).json();
