@@ -25,7 +25,8 @@ export function watermarkFilter(parts: SqlPart[]): ">" | ">=" | undefined {
   const term = splitAt(condition, "and").find((each) => each.at(-1) === WATERMARK) ?? [];
   const [, name = "", orEqual] = /^((?:\S+ \. )*\S+) > (= )?\S+$/.exec(term.join(" ")) ?? [];
   const list = words.slice(select + (words[select + 1] === "distinct" ? 2 : 1), words.indexOf("from", select));
-  return name && isSelectedAs(list, name, column) ? (orEqual ? ">=" : ">") : undefined;
+  // What stood in parentheses is gone, so two of them look alike.
+  return name && !name.includes("(") && isSelectedAs(list, name, column) ? (orEqual ? ">=" : ">") : undefined;
 }
 
 function watermarkColumns(parts: SqlPart[]): string[] {

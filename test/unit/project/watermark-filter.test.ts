@@ -42,6 +42,8 @@ test.each([
   "SELECT id FROM s.t WHERE id > @ AND a |> AGGREGATE min(id) AS id",
   "SELECT id - 10 AS id FROM s.t WHERE id > @",
   "SELECT id AS other, n AS id FROM s.t WHERE id > @",
+  "SELECT (n - 10) AS id FROM s.t WHERE (n) > @",
+  "SELECT (a).id FROM s.t WHERE (b).id > @",
   "SELECT * FROM s.t WHERE n > @",
   "SELECT * FROM s.t WHERE payload.id > @",
   "SELECT a.* FROM s.t a, s.u b WHERE b.id > @",
