@@ -37,7 +37,11 @@ def insert_past_watermark(step: Step, rows: DataFrame, target: Target) -> bool:
     bounds = bounds_of_new_keys(step, target)
     if not bounds:
         return False
-    if not rows.isEmpty():
+    # The stage may have compared in another way than the table does, as under a collation.
+    worst = rows.alias("stored").selectExpr(f"({' AND '.join(bounds)}) IS TRUE AS is_past").orderBy("is_past").first()
+    if worst and not worst[0]:
+        return False
+    if worst:
         on = " AND ".join([same_in(target.keys, "stored", "new"), *bounds])
         run_merge(step, rows, target, on, [f"WHEN NOT MATCHED THEN {insert_clause(rows)}"])
     return True
