@@ -25,10 +25,10 @@ def load_fact(
     rows, target = checked_load(step, rows, target, checks or [])
     rows, target = resume_load(step, rows, target)
     settle_members(step, rows, target, lookups)
-    among = rows_near_changes(step, target, lookups) or "true"
+    pointed = step.run.remembered.get(step.name, {}).get("pointed")
     with repointing(step, target, lookups) as may_be_stale:
+        # Only now, or a member that another fact infers meanwhile would count as looked at.
+        among = (rows_near_changes(step, target, lookups, pointed) or "true") if may_be_stale else "false"
         edits = StoredEdits(lambda: lookup_corrections(step, rows, target, lookups, among))
-        commit_rows(
-            step, with_lookups(step, rows, lookups), target, edits if may_be_stale and among != "false" else None
-        )
+        commit_rows(step, with_lookups(step, rows, lookups), target, None if among == "false" else edits)
     forget_if_dimensions_moved(step, target, lookups)

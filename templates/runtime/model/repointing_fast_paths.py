@@ -21,9 +21,11 @@ _DAWN_OF_TIME = -(2**63) + 1
 
 
 @fast_path
-def rows_near_changes(step: Step, target: Target, lookups: list[Lookup]) -> str | None:
-    """A condition that every stale row meets, and by which Delta can skip files. It is "false" if none can be stale."""
-    pointed = step.run.remembered.get(step.name, {}).get("pointed")
+def rows_near_changes(step: Step, target: Target, lookups: list[Lookup], pointed: object) -> str | None:
+    """A condition that every stale row meets, and by which Delta can skip files. It is "false" if none can be stale.
+
+    `pointed` is what `repointing` remembered after the last load.
+    """
     if not pointed or target.adopt or step.full_refresh or not _is_worth_narrowing(step, target):
         return None
     definition, dimensions, own = cast(tuple[str, list[str], list[str]], pointed)
