@@ -46,9 +46,9 @@ lookups: { parent_key: { dimension: history_fast, match: { id: part }, carry: { 
   groups: "load: { replace_by: [part, tier] }",
   twice: "keys: [part, seq]",
   checked: "keys: [id]\nchecks: [not_null: [part], unique: [id], expect: seq < 2]",
-  growing: "keys: [sent, n]",
-  looking: `keys: [n]\npartition_by: [part]\n${lookupInto("history", "as_of: at")}`,
   ...(RUNS_LONG_TESTS && {
+    growing: "keys: [sent, n]",
+    looking: `keys: [n]\npartition_by: [part]\n${lookupInto("history", "as_of: at")}`,
     undated_history: "keys: [id]\nhistory: [tier]\nsurrogate_key: sk",
     whole_history: "keys: [id]\nhistory: all\neffective_from: at\ndeletes: { when: \"name = 'q' AND tier = 'a'\" }",
     keyed: "keys: [id]\nsurrogate_key: sk\ndeletes: missing",
@@ -74,6 +74,8 @@ const STAGES = {
 };
 /** From which batch on a kind fails, and why. */
 const FAULTS = { twice: [0, /duplicate/], failing: [2, /check failed/], repeating: [2, /duplicate/] };
+/** Only the long form has facts, so only it takes these. */
+const OF_FACTS = ["caught_up_with_watermark", "insert_past_watermark", "remembered_watermark", "rows_near_changes"];
 const TWINS = Object.keys(KINDS).flatMap((kind) => [`${kind}_fast`, `${kind}_plain`]);
 
 function fastPathNames() {
@@ -98,9 +100,10 @@ test("random batches leave the same rows, counts and errors with the fast paths 
   }
   await project.sql("CREATE SCHEMA src");
   for (const batch of BATCHES) {
+    const events = feed("events", "n int, id int, part int, at timestamp, sent timestamp", eventsOf(batch));
     await project.sql(
       feed("batch", "id int, part int, at timestamp, seq int, tier string, name string", rowsOf(batch)),
-      feed("events", "n int, id int, part int, at timestamp, sent timestamp", eventsOf(batch)),
+      ...(RUNS_LONG_TESTS ? [events] : []),
     );
     const steps = await runWith(project, { clock: march(21 + batch) });
     for (const kind of Object.keys(KINDS)) {
@@ -114,7 +117,8 @@ test("random batches leave the same rows, counts and errors with the fast paths 
 
   // With nothing new, the plain way reads past the new watermark, and finds nothing.
   const watermarked = Object.keys(KINDS).filter((kind) => STAGES[kind]?.includes("watermark"));
-  const again = await runWith(project, { select: watermarked.flatMap((kind) => [`${kind}_fast`, `${kind}_plain`]) });
+  const select = watermarked.flatMap((kind) => [`${kind}_fast`, `${kind}_plain`]);
+  const again = RUNS_LONG_TESTS ? await runWith(project, { select }) : {};
   for (const kind of watermarked) {
     const [fast, plain] = [again[`${kind}_fast`], again[`${kind}_plain`]];
     const status = kind === "future" ? "succeeded" : "unchanged";
@@ -127,5 +131,6 @@ test("random batches leave the same rows, counts and errors with the fast paths 
     expect(found[`${kind}_fast`].length).toBeGreaterThan(kind.includes("history") ? members.length : 10);
     expect(whole(found[`${kind}_fast`]), kind).toEqual(whole(found[`${kind}_plain`]));
   }
-  expect([...new Set(project.read("taken").trim().split("\n"))].sort()).toEqual(fastPathNames());
+  const expected = fastPathNames().filter((name) => RUNS_LONG_TESTS || !OF_FACTS.includes(name));
+  expect([...new Set(project.read("taken").trim().split("\n"))].sort()).toEqual(expected);
 });
