@@ -2,6 +2,7 @@
 
 import { writerOf } from "../../generator/stage-sql.ts";
 import { destination } from "../../generator/steps/publish.ts";
+import { lakeName } from "../../project/exports/tables.ts";
 import type { ExportEntity } from "../../project/kinds/export.ts";
 import type { Project } from "../../project/load-project.ts";
 import { lookupsOf } from "../../project/models/lookups.ts";
@@ -14,7 +15,7 @@ import { definedEdges, type Hop, hops, type Loader } from "./defined-edges.ts";
 import { type ColumnGraph, type GraphTable, nameOf, type TableColumn } from "./graph.ts";
 import { distinct } from "./origins.ts";
 import { type QueryEdges, queryEdges } from "./query-edges.ts";
-import { exportSources, fileSources, nameInLake, seedSources } from "./sources.ts";
+import { exportSources, fileSources, seedSources } from "./sources.ts";
 
 /** `stored` names tables that are known to exist, from which an export's patterns take theirs. */
 export async function buildGraph(project: Project, analyser: Analyser, stored: string[]): Promise<ColumnGraph> {
@@ -143,7 +144,7 @@ class GraphBuilder {
       for (const table of matching.length > 0 ? matching : [exported.table]) {
         const own = { table, entity, columns: table.endsWith("*") ? null : await this.#asRead(table), reads: [] };
         const inLake = (names: (string | undefined)[] = []) =>
-          names.flatMap((name) => (name ? nameInLake(exported, name) : []));
+          names.flatMap((name) => (name ? lakeName(exported, name) : []));
         const uses = [
           ...hops(table, inLake(exported.keys), "key"),
           ...hops(table, inLake([exported.watermark]), "watermark"),

@@ -1,9 +1,10 @@
 /** An export that lists its columns gives their names before it has run, though not their types. */
+
+import { lakeName } from "../../project/exports/tables.ts";
 import type { Project } from "../../project/load-project.ts";
 import { UNKNOWN_TYPE } from "../deep/lookup-columns.ts";
 import type { Column } from "../deep/scratch-catalog.ts";
 import { type ColumnGraph, grouped, nameOf, supplies } from "./graph.ts";
-import { nameInLake } from "./sources.ts";
 
 /** By table, for those that are not `loaded`. Each is text, which Spark casts to whatever most expressions need. */
 export function listedColumns({ entities }: Project, loaded: string[]): Map<string, Column[]> {
@@ -12,7 +13,7 @@ export function listedColumns({ entities }: Project, loaded: string[]): Map<stri
     tables.flatMap((exported) => {
       const { table, columns } = exported;
       if (!columns || table.endsWith("*") || loaded.includes(table)) return [];
-      return [[table, columns.map((name) => ({ name: nameInLake(exported, name), type: "string" }))]];
+      return [[table, columns.map((name) => ({ name: lakeName(exported, name), type: "string" }))]];
     }),
   );
 }

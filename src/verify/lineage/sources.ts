@@ -32,10 +32,6 @@ export function seedSources({ name: entity, load, csvFile, columns }: SeedEntity
   });
 }
 
-/** An export's settings use the source's names. */
-export const nameInLake = ({ rename = {} }: ExportedTable, name: string): string =>
-  Object.entries(rename).find(([old]) => hasName([old], name))?.[1] ?? name;
-
 export function exportSources(entity: string, exported: ExportedTable, table: string, columns: string[]): Source[] {
   return columns.map((column) => {
     const name = Object.entries(exported.rename ?? {}).find(([, own]) => hasName([own], column))?.[0] ?? column;
