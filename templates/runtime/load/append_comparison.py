@@ -32,13 +32,27 @@ def rows_beyond(step: Step, rows: DataFrame, target: Target, commits: list[Commi
 
 
 def rows_not_in_table(step: Step, rows: DataFrame, target: Target) -> DataFrame:
-    """For a stage that reads again what it may have appended. The time of loading is no difference."""
+    """For a stage that reads again what it may have appended. The time of loading is no difference, nor is chance."""
     table = step.table(target.table)
     if step.full_refresh or step.run.catalog.describe(table) is None:
         return rows
     rows, stored = step.materialize(rows), step.spark.table(table)
-    had, clocks = {name.lower() for name in stored.columns}, _clock_columns(step, rows)
-    return surplus_rows(rows, stored, [name for name in rows.columns if name.lower() in had and name not in clocks])
+    had, made = {name.lower() for name in stored.columns}, _clock_columns(step, rows) | _chance_columns(step)
+    return surplus_rows(rows, stored, [name for name in rows.columns if name.lower() in had and name not in made])
+
+
+def _chance_columns(step: Step) -> set[str]:
+    """Those that differ between two readings of the stage. Both are in one query, so they see the same tables."""
+    if step.stage_sql is None:
+        return set()
+    readings = [step.spark.sql(step.stage_sql) for _ in range(2)]
+    names = readings[0].columns
+    digests = [f"sum(CAST(xxhash64(to_json(struct({sql_name(name)}))) AS DECIMAL(38)))" for name in names]
+    first, second = (reading.selectExpr(*digests, "count(*)") for reading in readings)
+    one, other = first.union(second).collect()
+    differing = {name for at, name in enumerate(names) if one[at] != other[at]}
+    picks_rows_by_chance = one[-1] != other[-1] or len(differing) == len(names)
+    return set() if picks_rows_by_chance else differing
 
 
 def _beyond_in(

@@ -51,6 +51,7 @@ class Step:
         self.on_success: list[Callable[[], None]] = []
         self.is_increment = False
         """Whether its stage was told that is_incremental() is true."""
+        self.stage_sql: str | None = None
         self.reads_behind_watermark = False
         """Whether a watermark is held, so that its stage may bring rows that the table has."""
         self.watermarks: dict[str, str] = {}

@@ -42,7 +42,7 @@ def watermark_in_name(literal: str) -> str:
 
 def stage_query(step: Step, sql: str, *, file: str, line: int | str = 1) -> DataFrame:
     """`sql` starts with a line break; what follows is at `line` of the user's file."""
-    step.origin = file
+    step.origin, step.stage_sql = file, sql
     try:
         rows = step.spark.sql(sql)
         _ = rows.schema  # Spark Connect analyses a query only when asked
