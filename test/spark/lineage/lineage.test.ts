@@ -12,13 +12,11 @@ import { traceColumn } from "../../../src/verify/lineage/trace.ts";
 import { planTables } from "../../../src/verify/table-plan/plan-tables.ts";
 import { TestProject } from "../../support/project.ts";
 import { commit } from "../../unit/release/repository.ts";
-import { FORMATS, QUERIES } from "./queries.ts";
+import { edgesOf, QUERIES, STAGES } from "./queries.ts";
 
 const project = new TestProject({
-  ...FORMATS,
-  ...Object.fromEntries(Object.entries(QUERIES).map(([name, [sql]]) => [`models/tables/${name}.sql`, sql])),
+  ...STAGES,
   "lakewright.yml": "name: demo\ntargets: { prod: { platform: fabric, workspace: w, lakehouse: l } }",
-  "models/macros/loud.sql": "{% macro loud(column) %}upper({{ column }}){% endmacro %}",
   "models/seeds/region.csv": "town,zone\nBath,west\n",
   "models/exports/erp.yml": `url: jdbc:postgresql://127.0.0.1/erp
 tables: [{ name: hr.staff, keys: [no] }, { name: hr.pay, columns: [no, Sum], rename: { Sum: wage } }]`,
@@ -56,14 +54,7 @@ beforeAll(async () => {
 });
 
 const ask = (subject) => lineage(project.load(), subject);
-const short = ({ table, column, field = [] }) => [table.split(".")[1], column, ...field].join(".");
-
-function said(entity) {
-  const own = graph.edges.filter((edge) => edge.entity === entity);
-  return own.map(({ from, how, to }) =>
-    [short(from), how, to.column && [to.column, ...(to.field ?? [])].join(".")].join(" ").trim(),
-  );
-}
+const said = (entity) => edgesOf(graph, entity);
 
 test.for(Object.keys(QUERIES))("the query %s", (name) => {
   expect(graph.unknown.filter(({ entity }) => entity === name)).toEqual([]);

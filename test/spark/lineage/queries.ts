@@ -1,6 +1,6 @@
 /** Stages over `silver.p` and `silver.o`, each with all that the graph must say of it, as `<column> <how> <result>`. */
 
-export const FORMATS = {
+const FORMATS = {
   "models/formats/p.yml": `keys: [id]
 columns: { id: int, name: { type: string, header: Full Name, personal: true }, City: string, boss: int, tags: string }`,
   "models/formats/o.yml": "columns: { id: int, p: int, amount: int, name: string }",
@@ -109,3 +109,20 @@ export const QUERIES: Record<string, [sql: string, edges: string[]]> = {
   unpacked: ["SELECT s.place FROM gold.packed", ["packed.s.place copy place"]],
   by_macro: ["SELECT {{ loud('name') }} AS v FROM {{ ref('p') }}", ["p.name computed v"]],
 };
+
+/** The project files of all of them. */
+export const STAGES = {
+  ...FORMATS,
+  ...Object.fromEntries(Object.entries(QUERIES).map(([name, [sql]]) => [`models/tables/${name}.sql`, sql])),
+  "models/macros/loud.sql": "{% macro loud(column) %}upper({{ column }}){% endmacro %}",
+};
+
+const short = ({ table, column, field = [] }) => [table.split(".")[1], column, ...field].join(".");
+
+/** What the graph says of an entity, written as in QUERIES. */
+export function edgesOf(graph, entity) {
+  const own = graph.edges.filter((edge) => edge.entity === entity);
+  return own.map(({ from, how, to }) =>
+    [short(from), how, to.column && [to.column, ...(to.field ?? [])].join(".")].join(" ").trim(),
+  );
+}
