@@ -26,11 +26,15 @@ function remainderLines(remaining: Remainder[]): string[] {
   return [...groups].flatMap(([text, places]) => [`  ${places.join(", ")}`, `    ${text}`]);
 }
 
+/** A table is run or published again, and old messages lose their personal values, whoever is asked for. */
+const wasFound = (removed: Removal[]): boolean =>
+  removed.some(({ action }) => !["rebuild", "publish", "redact"].includes(action));
+
 export function erasurePlanText({ entity, columns, removed, remaining }: Erasure): string {
   const whom = `this ${columns.join(" and ")}`;
   return printable(
     [
-      removed.length > 0 ? `Erasing ${whom} from ${entity}:` : `Nothing of ${whom} was found in ${entity}.`,
+      wasFound(removed) ? `Erasing ${whom} from ${entity}:` : `Nothing of ${whom} was found in ${entity}.`,
       ...alignColumns(removed.map((removal) => [`  ${removal.place}`, effectOf(removal)])),
       "Later loads leave the key out. This cannot be undone.",
       ...(remaining.length > 0 ? ["What stays:", ...remainderLines(remaining)] : []),
@@ -40,9 +44,12 @@ export function erasurePlanText({ entity, columns, removed, remaining }: Erasure
 
 export function erasureText({ entity, run, digest, removed, remaining }: Erasure): string {
   const places = plural(new Set(removed.map(({ place }) => place)).size, "place");
+  const outcome = wasFound(removed)
+    ? `Erased from ${entity}, in ${places}.`
+    : `No row or file of ${entity} had this key. Check its spelling, unless it was erased before.`;
   return printable(
     [
-      `Erased from ${entity}, in ${places}. Run ${run} has recorded it as ${digest}.`,
+      `${outcome} Run ${run} has recorded it as ${digest}.`,
       ...(remaining.length > 0 ? ["What stays:", ...remainderLines(remaining)] : []),
     ].join("\n"),
   );

@@ -79,6 +79,7 @@ export const EraseArguments = z.strictObject({
   columns: names,
   salt: z.string(),
   digests: digests.describe("The first is that of the key as its own table holds it. The key itself is never sent."),
+  similar: digests.describe("Of the key in lower case and without spaces around it. They are not kept."),
   places: z.array(ErasurePlace).describe("Each after those that it is made from."),
   formats: names.describe("The steps that take the files."),
   patterns: names.describe("Of all the project's formats, as regular expressions."),

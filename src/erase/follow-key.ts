@@ -33,6 +33,9 @@ export interface Followed {
 
 const lower = (names: (string | undefined)[]): string[] => names.flatMap((name) => name?.toLowerCase() ?? []);
 
+const areSame = (columns: string[], keys: string[]): boolean =>
+  columns.length === keys.length && lower(keys).every((key) => columns.includes(key));
+
 export const remainder = (place: string, what: string): Remainder => ({ place, kind: "data", what, until: null });
 
 /** `sources` has, for each table in which the erasure starts, the entities that load it. */
@@ -125,7 +128,14 @@ class Walk {
       return this.#blankMembers(found, entity, traces, keyed);
     const ofDeleted = keyed.filter((columns) => columns.some((name) => traces.get(name)?.fate === "rows"));
     if (ofDeleted.length > 0) {
-      for (const columns of ofDeleted) this.followed.places.push({ ...place, action: "delete", columns });
+      const own = isStage ? undefined : ofDeleted.find((columns) => areSame(columns, entity.load.keys));
+      for (const columns of own ? [own] : ofDeleted) this.followed.places.push({ ...place, action: "delete", columns });
+      // Beside the row's own key, another copy names someone that it only refers to, such as a manager.
+      const referring = [...new Set(ofDeleted.flat())].filter((name) => own && !own.includes(name));
+      if (referring.length === 0) return traces;
+      const what = `Rows with the key in ${referring.join(", ")} are other people's, and stay with what they say of the person.`;
+      if (isRebuiltByRun(entity)) this.followed.places.push({ ...place, action: "rebuild", columns: [] });
+      else this.followed.remaining.push(remainder(table, what));
       return traces;
     }
 
@@ -165,7 +175,7 @@ class Walk {
     const dating = [history?.from, history?.to, history?.current, history?.effectiveFrom, "_seen"];
     const own = lower([entity.surrogateKey, "is_inferred", ...dating, ...lookups.map(({ column }) => column)]);
     const keep = [...own, ...keys, ...lower(load.orderBy)];
-    const isMember = (columns: string[]) => columns.length === keys.length && keys.every((k) => columns.includes(k));
+    const isMember = (columns: string[]) => areSame(columns, keys);
     // Beside the member's own key, another copy names someone that the row only refers to.
     const columns = keyed.find(isMember) ?? (keyed[0] as string[]);
     for (const other of keyed.filter((each) => each !== columns))

@@ -11,8 +11,8 @@ import { hasPersonal, isPersonal } from "../project/personal/personal-set.ts";
 import type { Column } from "../verify/deep/scratch-catalog.ts";
 import type { ColumnGraph } from "../verify/lineage/graph.ts";
 import { type Followed, followKey, remainder } from "./follow-key.ts";
-import { keyDigests } from "./key-digests.ts";
-import { columnNamed, sameName, sourceEntity, tablesOf, tablesWithKey } from "./sources.ts";
+import { type KeyValue, keyDigests } from "./key-digests.ts";
+import { columnNamed, type SourceTable, sameName, sourceEntity, tablesOf, tablesWithKey } from "./sources.ts";
 
 export interface ErasureRequest {
   entity: string;
@@ -38,12 +38,11 @@ export function planErasure(
   const columns = given.map(([column]) => column.toLowerCase());
   const tables = tablesOf(entity, exported);
   const sources = tablesWithKey(project, tables, name, columns);
-  const digests = sources.flatMap((source) =>
-    keyDigests(
-      salt,
-      given.map(([column, text]) => ({ column, text, type: (columnNamed(source.columns, column) as Column).type })),
-    ),
+  const keys = sources.map((source) =>
+    given.map(([column, text]) => ({ column, text, type: (columnNamed(source.columns, column) as Column).type })),
   );
+  const folded = keys.map((values) => values.map((value) => ({ ...value, text: value.text.trim().toLowerCase() })));
+  const digestsOf = (all: KeyValue[][]) => [...new Set(all.flatMap((values) => keyDigests(salt, values)))];
   const formats = sources.flatMap(({ table }) => formatsOfTable(project.entities, table));
   const writersOf = (table: string) => formats.filter(({ load }) => load.table === table).map((each) => each.name);
   const starts = new Map(sources.map(({ table }) => [table, writersOf(table)]));
@@ -71,7 +70,8 @@ export function planErasure(
       entity: name.includes(".") ? (sources[0]?.name ?? name) : entity.name,
       columns,
       salt,
-      digests: [...new Set(digests)],
+      digests: digestsOf(keys),
+      similar: digestsOf(folded),
       places: [
         ...[...quarantines].map((table) => ({ table, entities: [], action: "hold" as const, columns: [] })),
         ...followed.places,
@@ -87,13 +87,44 @@ export function planErasure(
       ...unsearched.map((each) =>
         remainder(each.table, `It has personal columns, but not this key. Erase from ${each.name} by its own.`),
       ),
+      ...sources.flatMap((source) => otherValues(project, source, columns)),
       ...followed.remaining,
       ...copies
         .filter(({ source }) => followed.remaining.some(({ place }) => place === source))
         .map(({ warehouse, table, source }) => remainder(`${warehouse}.${table}`, `It is a copy of ${source}.`)),
-      ...project.entities.flatMap((each) => references(each, followed)),
+      ...project.entities.flatMap((each) => [
+        ...references(each, followed),
+        ...inferredMembers(project, each, followed),
+      ]),
     ],
   };
+}
+
+/** An address may change while the row's own key stays, and the rows from before the change are not found by it. */
+function otherValues(project: Project, { table, keys, name }: SourceTable, columns: string[]): Remainder[] {
+  const changing = columns.filter(
+    (column) => isPersonal(personalColumns(project, table), column) && !keys.some((key) => sameName(key, column)),
+  );
+  if (keys.length === 0 || changing.length === 0) return [];
+  const own = keys.join(" and ");
+  const what = `Earlier or later rows with the same ${own} and another ${changing.join(" or ")} stay, and can be loaded again.`;
+  return [remainder(table, `${what} If there may be any, erase from ${name} by ${own} too.`)];
+}
+
+/** A lookup that infers members has copied the key into a dimension which the erasure does not otherwise reach. */
+function inferredMembers(project: Project, entity: Entity, { holders }: Followed): Remainder[] {
+  const held = ("load" in entity && holders.get(entity.load.table)?.flat()) || [];
+  return lookupsOf(entity).flatMap((lookup) => {
+    const table = lookup.target?.load.table;
+    if (lookup.missing !== "infer" || !table || holders.has(table)) return [];
+    const copied = matchesOf(lookup)
+      .flatMap((match) => Object.entries(match))
+      .filter(
+        ([theirs, own]) => held.includes(own.toLowerCase()) && isPersonal(personalColumns(project, table), theirs),
+      );
+    const what = `A member that ${entity.name} has inferred may have the key in ${copied.map(([theirs]) => theirs).join(", ")}.`;
+    return copied.length > 0 ? remainder(table, `${what} Erase from the dimension's own source too.`) : [];
+  });
 }
 
 function publishedCopy(entity: Entity): PublishedCopy[] {

@@ -1,5 +1,6 @@
 /** What an erasure decides before it asks the target: the key's digests, its tables, and the fate of each below. */
 import { expect, test } from "vitest";
+import { erasurePlanText, erasureText } from "../../src/cli/show-erasure.ts";
 import { keyDigests } from "../../src/erase/key-digests.ts";
 import { planErasure } from "../../src/erase/plan-erasure.ts";
 import { TestProject } from "../support/project.ts";
@@ -94,4 +95,44 @@ test("only a source with the key's columns is erased from, and never two tables 
   expect(() => planOf(files, [], { entity: "erp" })).toThrow(/not known on this target/);
   expect(() => planOf(files, [], { entity: "erp", exported })).toThrow(/may mean something else in each/);
   expect(planOf(files, [], { entity: "erp.person", exported }).places).toEqual(["bronze.person delete id"]);
+});
+
+test("a row that only refers to the person is someone else's, and is not deleted", () => {
+  const sql = "SELECT a.id, b.id AS boss FROM silver.customer a LEFT JOIN silver.customer b ON a.name = b.name";
+  const { places, remaining } = planOf(
+    {
+      "models/dimensions/staff.yml": "keys: [ID]\nhistory: all",
+      "models/dimensions/staff.sql": sql,
+      "models/tables/today.yml": "keys: [id]\ndeletes: missing",
+      "models/tables/today.sql": sql,
+    },
+    ["staff", "today"].flatMap((table) => ["id", "boss"].map((name) => `silver.customer.id > gold.${table}.${name}`)),
+  );
+  expect(places.slice(1).sort()).toEqual(["gold.staff delete id", "gold.today delete id", "gold.today rebuild"]);
+  expect(remaining).toEqual([expect.stringMatching(/^gold.staff: Rows with the key in boss are other people's/)]);
+});
+
+test("rows from before a change of the value, and a member that was inferred from it, are named", () => {
+  const { remaining } = planOf(
+    {
+      "models/dimensions/dim_name.yml": "keys: [label]\nsurrogate_key: sk",
+      "models/dimensions/dim_name.sql": "SELECT 'a' AS label",
+      "models/facts/visit.yml":
+        "load: append\nlookups: { sk: { dimension: dim_name, match: { label: name }, missing: infer } }",
+      "models/facts/visit.sql": "SELECT name FROM silver.customer",
+    },
+    ["silver.customer.name > gold.visit.name"],
+    { key: { name: "Zelda" } },
+  );
+  expect(remaining).toEqual([
+    expect.stringMatching(/^silver.customer: .* same id and another name stay.* erase from customer by id too/),
+    expect.stringMatching(/^gold.dim_name: A member that visit has inferred may have the key in label/),
+  ]);
+});
+
+test("a key that is nowhere is not called erased because some table runs again", () => {
+  const removed = [{ place: "gold.total", action: "rebuild", rows: null }];
+  const erasure = { entity: "customer", columns: ["id"], digest: "d", run: "r", removed, remaining: [] };
+  expect(erasurePlanText(erasure)).toMatch(/^Nothing of this id was found/);
+  expect(erasureText(erasure)).toMatch(/^No row or file of customer had this key/);
 });

@@ -21,7 +21,7 @@ from .erase_findings import ERASE_ACTION, is_erasure_preview, note_removal
 from .erase_folders import erase_exported_files
 from .erase_history import redact_past_results
 from .erase_results import ResultRedaction
-from .erase_table import apply_erasure_rule, delta_table_of, purge_and_note_old_versions
+from .erase_table import apply_erasure_rule, delta_table_of, note_similar_keys, purge_and_note_old_versions
 
 REPUBLISHERS: list[Callable[[Step, PublishedCopy], None]] = []
 """The runtime that publishes adds its own. Only a project that needs it has it."""
@@ -97,6 +97,8 @@ def _erase_table(step: Step, name: str, rules: list[ErasureRule], asked: EraseAr
     for rule in rules:
         if rule["place"]["columns"]:
             apply_erasure_rule(step, rule)
+            if rule["place"]["action"] == "delete" and rule["place"].get("guards"):
+                note_similar_keys(step, rule, asked["similar"])
         elif info := delta_table_of(step, name):
             if rule["place"]["action"] == "rebuild":
                 note_removal(step, {"place": name, "action": "rebuild", "rows": None})

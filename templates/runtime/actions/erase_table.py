@@ -4,7 +4,9 @@ import re
 from datetime import datetime, timedelta, timezone
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
+from ..base.frames import column_of
 from ..base.key_digests import DISGUISE_PREFIX, digest_sql, is_disguised_sql
 from ..base.sql import sql_name
 from ..catalog.catalog import TableInfo
@@ -43,6 +45,21 @@ def apply_erasure_rule(step: Step, rule: ErasureRule) -> None:
         stored = step.spark.table(step.table(deletes))
         if columns := key_columns_among(stored.columns, place["columns"], was):
             _erase_rows(step, deletes, stored, columns, rule, None)
+
+
+def note_similar_keys(step: Step, rule: ErasureRule, similar: list[str]) -> None:
+    """Text is compared exactly, so a key in other capitals may be someone else's. Only whoever asks can tell."""
+    name = rule["place"]["table"]
+    if not step.run.catalog.describe(step.table(name)):
+        return
+    stored, was = step.spark.table(step.table(name)), earlier_column_names(step, Target(name))
+    columns = key_columns_among(stored.columns, rule["place"]["columns"], was) or []
+    if texts := [column for column in columns if dict(stored.dtypes)[column] == "string"]:
+        folded = {column: F.lower(F.regexp_replace(column_of(column), r"(?U)^\s+|\s+$", "")) for column in texts}
+        others = stored.where(~has_erased_key(step, stored, columns, rule)).withColumns(folded)
+        if count := others.where(has_erased_key(step, others, columns, {**rule, "digests": similar})).count():
+            what = f"Rows with the key in other capitals or with spaces around it: {count}. They were not erased."
+            note_remainder(step, name, f"{what} If they are the person's, erase by that spelling too.")
 
 
 def _erase_rows(

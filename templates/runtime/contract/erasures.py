@@ -108,6 +108,8 @@ class EraseArguments(TypedDict):
     salt: str
     digests: list[str]
     """The first is that of the key as its own table holds it. The key itself is never sent."""
+    similar: list[str]
+    """Of the key in lower case and without spaces around it. They are not kept."""
     places: list[ErasurePlace]
     """Each after those that it is made from."""
     formats: list[str]

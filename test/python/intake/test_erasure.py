@@ -57,6 +57,27 @@ def test_the_other_records_keep_their_bytes_and_their_lines(erased, content, set
     assert erased(content, **settings)["text"] == left
 
 
+@pytest.mark.parametrize(
+    ("record", "is_theirs"),
+    [
+        ("Z,7,x,1,2,stray", True),
+        ("Z,Jr,7,x,1,2", True),
+        ("7,x,1,2", True),
+        ("Z,7", True),
+        ("Z;7;x;1;2", True),
+        ("B,2,x,1,2Z,7,x,1,2", True),
+        ("B,2,x,7,7,7", False),
+        ("B,2,7,7", False),
+        ("7,2,x,1,2,stray", False),
+    ],
+)
+def test_a_row_of_the_wrong_width_is_theirs_only_by_a_field_that_can_be_the_key(erased, record, is_theirs):
+    columns = {"name": "string", "id": "int", "note": "string", "qty": "int", "size": "int"}
+    content = f"name,id,note,qty,size\nA,1,x,1,1\nC,3,x,1,1\n{record}\n"
+    fate = erased(content, columns=columns, doubted=[record_hash(record)])
+    assert (fate["lines"], fate["cleared"]) == (([4], []) if is_theirs else ([], [record_hash(record)]))
+
+
 def test_a_gzip_file_stays_one(erased):
     assert gzip.decompress(erased(gzip.compress(b"id,name\n7,Z\n2,B\n"))["text"]) == b"id,name\n\n2,B\n"
 

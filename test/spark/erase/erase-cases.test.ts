@@ -170,6 +170,35 @@ lookups: { customer_key: { dimension: dim_customer, match: { customer_id: custom
     expect(JSON.stringify(await project.rows("DESCRIBE HISTORY silver.member"))).not.toMatch(/erasure[^\]]*zelda/);
   });
 
+  test("other people keep their rows: a similar key, a misshapen row with the key's value, and a subordinate", async () => {
+    const columns = { shop: "int", code: "string", name: NAME, boss: "string", n: "int" };
+    const project = projectOf(
+      { staff: { keys: ["shop", "code"], bad_rows: { quarantine: "70%" }, columns } },
+      {
+        "models/tables/chart.yml": "keys: [shop, code]",
+        "models/tables/chart.sql": `SELECT a.shop, a.code, b.code AS boss
+          FROM silver.staff a LEFT JOIN silver.staff b ON a.shop = b.shop AND a.boss = b.code`,
+      },
+    );
+    land(project, {
+      "staff_1.csv": "shop,code,name,boss,n\n1,Zq,Zelda,,1\n1, zq,Al,,1\n1,B,Bob,Zq,1\n1,C,Cy,Zq\n1,Zq,Zelda,\n",
+    });
+    await project.runOk();
+
+    const done = await erase(project.load(), { entity: "staff", key: { shop: 1, code: "Zq" } });
+    expect(dataRemaining(done)).toEqual([
+      expect.stringMatching(/^gold.chart: Rows with the key in boss are other people's/),
+      expect.stringMatching(/^silver.staff: Rows with the key in other capitals or with spaces around it: 1\./),
+    ]);
+    expect(traces(project)).toEqual([]);
+    expect(project.read("files/processed/loaded/staff_1.csv")).toBe(
+      "shop,code,name,boss,n\n\n1, zq,Al,,1\n1,B,Bob,Zq,1\n1,C,Cy,Zq\n\n",
+    );
+    expect(
+      await project.rows("SELECT code FROM gold.chart UNION ALL SELECT record FROM silver.staff_quarantine ORDER BY 1"),
+    ).toEqual([[" zq"], ["1,C,Cy,Zq"], ["B"]]);
+  });
+
   test("formats of every type that share a table, and a format with parts", async () => {
     const columns = { id: "int", name: NAME };
     const shared = (type, more = {}) => ({ type, table: "silver.person", load: "append", columns, ...more });

@@ -9,7 +9,7 @@ from ...base.key_digests import ErasedKeys, is_number_type, possible_values
 from ..definition import FileColumn, FileFormat
 from ..findings import Findings, UnreadableFile
 from ..readers.fixed.reader import fixed_span
-from ..readers.reader import Reader, RowBlock
+from ..readers.reader import MisshapenRow, Reader, RowBlock
 from ..readers.source_file import FileSplit, SourceFile
 from ..readers.text_file import count_line_ends
 from ..validation.typed_check import column_check_for
@@ -25,6 +25,14 @@ class SoughtKey:
         """For one that is not divided into columns."""
         cut = [record[fixed_span(column.options["at"])].strip() for column in self.columns if "at" in column.options]
         return self.keys.is_among(cut if cut else possible_values(record))
+
+    def may_be_in(self, row: MisshapenRow, from_path: dict[str, str]) -> bool:
+        """Only where the key can stand: elsewhere the same value is a quantity, or the key of someone else."""
+        if row.fields_near is None:
+            return self.is_in_record(row.record)
+        names = [column.name for column in self.columns]
+        cells = [cell for name in names for cell in ([from_path[name]] if name in from_path else row.fields_near(name))]
+        return self.keys.is_among(value for cell in cells for value in (cell, *possible_values(cell)))
 
 
 @dataclass(frozen=True)
@@ -95,7 +103,8 @@ class _RecordFinder:
         for at in range(count) if self._hashes_others or self._search.doubted else sorted(theirs):
             self._note(block.lines[at], block.record(at), at in theirs, is_proven=at not in unread)
         for row in block.misshapen:
-            self._note(row.line, row.record, any(each.is_in_record(row.record) for each in sought), is_proven=False)
+            is_theirs = any(each.may_be_in(row, self._from_path) for each in sought)
+            self._note(row.line, row.record, is_theirs, is_proven=row.fields_near is not None)
 
     def _values(self, reader: Reader[Any], block: RowBlock, column: FileColumn) -> Sequence[str]:
         """As the table would hold them. One that is not of the column's type is empty."""

@@ -26,6 +26,8 @@ class MisshapenRow:
     column: str | None = None
     value: str | None = None
     """That of `column`, where the fault lies in it alone."""
+    fields_near: Callable[[str], Sequence[str]] | None = field(default=None, compare=False, repr=False)
+    """Where the reader can tell: for a column's name, the fields of which one must be that column's."""
 
 
 @dataclass

@@ -46,6 +46,14 @@ class CsvLayout:
             return len(cells) == width and bool(cells[-1].strip())
         return self.is_ragged or len(cells) in (width, self.fewest_fields)
 
+    def fields_near(self, cells: list[str], name: str) -> list[str]:
+        """A field too many may have pushed a column's value to the right, and one too few pulled it to the left."""
+        if (position := self.positions.get(name)) is None:
+            return cells
+        surplus = len(cells) - len(self.header)
+        first = min(position, position + surplus - self.trailing)
+        return cells[max(0, first) : max(position, position + len(cells) - self._named_fields) + 1]
+
     def trims(self, dialect: CsvDialect) -> bool:
         return self.is_padded if dialect.trim is None else dialect.trim
 

@@ -1,6 +1,7 @@
 """Turns the rows of a CSV file into blocks of columns."""
 
 import csv
+import functools
 import io
 import itertools
 from collections.abc import Sequence
@@ -139,9 +140,9 @@ class CsvRowShaper:
             )
         else:
             return True
-        misshapen.append(
-            MisshapenRow(line, split_record or csv_text(written, self._layout.delimiter), ERROR_COLUMNS, message)
-        )
+        record = split_record or csv_text(written, self._layout.delimiter)
+        near = None if split_record else functools.partial(self._layout.fields_near, row)
+        misshapen.append(MisshapenRow(line, record, ERROR_COLUMNS, message, fields_near=near))
         return False
 
     def _unread(self, line: int) -> MisshapenRow:
