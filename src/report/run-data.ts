@@ -41,12 +41,13 @@ function detailsOf(step: StepResult, texts: Texts, withChecks: Set<string>) {
   if (checks.length > 0) withChecks.add(step.name);
   const { loaded, superseded, remaining } = step.requeued ?? {};
   const requeued = `From quarantine: ${loaded} loaded, ${superseded} superseded, ${remaining} remaining.`;
+  const isUntold = step.requeued && !step.notes.some((note) => note.startsWith("Requeued from "));
   const details = Object.entries({
     error: step.error === null ? null : texts.number(step.error),
     watermark: step.watermark,
     needs: step.status === "skipped" ? step.needs.map(texts.number) : null,
     warnings: warningsOf(step),
-    notes: [...step.notes.filter((note) => !isWarning(note)), ...(step.requeued ? [requeued] : [])],
+    notes: [...step.notes.filter((note) => !isWarning(note)), ...(isUntold ? [requeued] : [])],
     checks: checks.map(({ check, status, message }) => ({ check, status, message })),
     files: step.files.map((file) => [file.name, fileOutcomeWords(file), file.rows, isRejected(file)]),
   }).filter(([, value]) => (Array.isArray(value) ? value.length > 0 : value !== null));

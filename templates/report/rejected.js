@@ -26,6 +26,7 @@ function rejectedFile({ name, entity, outcome, rows, problems, unlisted, report,
 }
 
 export function rejectedFiles(files, span) {
-  const note = `${plural(files.length, "file")} ${span}. Each lies under processed/, beside its .problems.csv.`;
+  const subject = files.length === 1 ? "It" : "Each";
+  const note = `${plural(files.length, "file")} ${span}. ${subject} lies under processed/, beside its .problems.csv.`;
   return files.length > 0 && card("Rejected files", note, someOf("div", files, rejectedFile, FILES_AT_FIRST));
 }
