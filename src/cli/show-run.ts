@@ -103,9 +103,8 @@ function withInferred(result: RunResult, project?: Project): ShownStep[] {
 }
 
 export function runText(result: RunResult, standing?: Standing, project?: Project): string {
-  const steps = withInferred(result, project).sort((a, b) =>
-    (a.started_at ?? "~").localeCompare(b.started_at ?? "~", "en"),
-  );
+  const startOf = ({ started_at }: StepResult) => (started_at ? Date.parse(started_at) : Number.MAX_VALUE);
+  const steps = withInferred(result, project).sort((a, b) => startOf(a) - startOf(b));
   const rows = steps.map((step) => [
     step.status,
     printable(step.name),

@@ -19,12 +19,15 @@ const COLORS: Partial<Record<State, (text: string) => string>> = {
 const painted = (state: State, text: string) => (COLORS[state] ?? colors.yellow)(text);
 const minute = (iso: string) => `${iso.slice(0, 10)} ${iso.slice(11, 16)} UTC`;
 
-function concernLines({ name, holds_back }: EntityStanding, { state, why, since, run }: Concern, shown: RunResult) {
+function concernLines(one: EntityStanding, { state, why, since, run }: Concern, shown: RunResult) {
+  const { name, holds_back, concerns } = one;
+  const others = concerns.filter((each) => each.state === state).length - 1;
   const words = painted(state, STATES[state].replace(/^with /, ""));
   const isAbove = run === shown.run && state !== "stale" && state !== "late";
   return [
     `  ${printable(name)}: ${words}${since ? ` ${state === "warned" || state === "rolled_back" ? "on" : "since"} ${minute(since)}` : ""}`,
     ...(isAbove ? [] : [`    ${printable(why.split("\n", 1)[0] ?? "")}`]),
+    ...(!isAbove && others > 0 ? [`    And ${others} more.`] : []),
     ...(state === "failing" && holds_back.length > 0
       ? [`    It holds back ${firstFew(holds_back, NAMES_SHOWN)}.`]
       : []),

@@ -190,6 +190,14 @@ test("only a step that loads rows is said to have changed none", async () => {
   expect(lines.filter((line) => line.includes("no rows changed"))).toEqual([expect.stringMatching(/^succeeded +a /)]);
 });
 
+test("the summary puts skipped steps after their cause, and counts the earlier warnings that it leaves out", async () => {
+  const warned = { checks: [...WARNED.checks, { check: "not_null(id)", status: "warned", message: "1 row" }] };
+  const project = afterRuns([{ c: warned }, { b: { ...skipped("a"), started_at: null }, a: failed("No.") }]).load();
+  const text = runText(await status(project), await standing(project));
+  expect(text).toMatch(/^failed +a .*^skipped +b/ms);
+  expect(text).toContain("    The check unique(id): 2 rows.\n    And 1 more.");
+});
+
 test("status adds the standing to the latest run", async () => {
   const project = afterRuns([A_FAILS, { c: {} }]);
   const { standing: shown, ...run } = (await project.cli(["status", "--json"])).json();
