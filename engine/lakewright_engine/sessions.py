@@ -96,7 +96,10 @@ class Sessions:
         settings.put("spark.sql.catalogImplementation", "in-memory")
         settings.put("spark.sql.warehouse.dir", str(Path(home) / "warehouse"))
         package = jvm.org.apache.spark.sql if pyspark.__version__ < "4" else jvm.org.apache.spark.sql.classic
-        guest = SparkSession(context, package.SparkSession(context._jsc.sc(), settings))
+        java_session = package.SparkSession(context._jsc.sc(), settings)
+        # Each catalog would follow every query of every other, for a UI that is off, until they fill the heap.
+        context._jsc.sc().removeSparkListener(java_session.sharedState().statusStore().listener().get())
+        guest = SparkSession(context, java_session)
         _register_stray_tables(guest, Path(home) / "warehouse")
         return guest
 

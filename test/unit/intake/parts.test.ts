@@ -6,6 +6,7 @@ import { columnsOfTable } from "../../../src/project/formats/shared-table.ts";
 import { selectEntities } from "../../../src/project/select.ts";
 import { pageData } from "../../../src/report/page-data.ts";
 import { types } from "../../../src/report/types.ts";
+import { standing } from "../../../src/run/standing/standing.ts";
 import { TestProject } from "../../support/project.ts";
 
 const projectOf = (formats, more = {}) =>
@@ -58,7 +59,10 @@ describe("a format with parts", () => {
   });
 
   test("shows in the lineage as the source of its parts, whose tables have types", async () => {
-    const { entities } = pageData(project, "local", [], new Map());
+    const { entities } = pageData(project, {
+      ...{ runs: [], isPast: false, tables: new Map(), sizes: new Map(), now: new Date() },
+      standing: await standing(project),
+    });
     expect(entities.filter(({ kind }) => kind === "format").map(({ name, needs }) => [name, needs])).toEqual([
       ["company", ["wire"]],
       ["trade", ["wire"]],
