@@ -36,6 +36,7 @@ dbutils.widgets.text("overrides", "")
     file="models/formats/dimaccount.yml",
     kind="format",
     writes=["db_silver.dimaccount"],
+    served={"primary_key": ["account_key"]},
     version="2554f3c7b4bd",
 )
 def build__dimaccount(step: Step) -> None:

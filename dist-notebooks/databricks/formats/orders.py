@@ -34,6 +34,7 @@ dbutils.widgets.text("overrides", "")
     file="models/formats/sales_meta.csv",
     kind="format",
     writes=["silver.orders"],
+    served={"primary_key": ["order_id"]},
     version="bd9c2f028c51",
 )
 def build__orders(step: Step) -> None:

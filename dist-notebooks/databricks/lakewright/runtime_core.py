@@ -14,26 +14,33 @@
 # MAGIC   - `loads`: The ways in which rows enter a table.
 # MAGIC   - `changes`: What a change of definition means for a stored table.
 # MAGIC   - `constants`: The numbers that the command line and the runtime agree on.
+# MAGIC   - `diff`: What `diff` asks of Spark, and what it finds for each table.
+# MAGIC   - `erasures`: Who has been erased from a target, as salted digests, and what `erase` is asked and answers.
 # MAGIC   - `journals`: What the runtime keeps from one run to the next. A journal starts as {}, so every key of its value is optional.
 # MAGIC   - `ledger`: What a format has loaded, and the delivery that is under way.
 # MAGIC   - `patterns`: Regular expressions that both sides apply, in any letter case.
 # MAGIC   - `probe`: `doctor --live`: what its notebook is asked, and the report that it keeps up to date.
+# MAGIC   - `serving`: What makes a loaded table ready for its readers: grants, keys, tags, and what runs after a change.
 # MAGIC   - `settings`: What a run is told: the settings notebook that a deploy writes, and the options of one run.
 # MAGIC   - `state`: The files in a target's state folder that one side writes and the other reads.
 # MAGIC - **base**
+# MAGIC   - `masked_errors`: What may be said of an error that may quote a personal value.
+# MAGIC   - `masking`: Keeps the values of personal columns out of samples and messages.
 # MAGIC   - `redaction`: Keeps secrets out of messages.
 # MAGIC   - `errors`: Failures in words that name the cause, without Java's stack or Spark's plan.
 # MAGIC   - `advice`: The way out of a failure that comes from how a workspace is set up. Each `Host` has a table of them.
 # MAGIC   - `fast_path`: Marks a function as a fast path: it does what a plainer one does, for less, or declines by giving None or False.
 # MAGIC   - `spark_engine`: What only some Spark engines have. Spark Connect and serverless compute lack parts of it.
 # MAGIC   - `host`: The platform that a notebook runs on, as the rest of the runtime sees it. `hosts/` has a class for each.
+# MAGIC   - `threads`: Work side by side, or one piece after another on a platform that refuses threads.
 # MAGIC   - `files`: The target's files, by paths relative to its files root.
 # MAGIC   - `sql`: Names and values as Spark SQL. Users' text enters a statement only through these.
 # MAGIC   - `frames`: Names and small values as parts of a DataFrame.
 # MAGIC   - `journal`: What a run must still know after a crash.
+# MAGIC   - `key_digests`: Recognises an erased key by its salted digest, so that nothing has to keep the key.
+# MAGIC   - `problem_text`: A file's problem has two readers: its supplier, who is told what to send, and the engineer, who can set things.
 # MAGIC   - `scratch`: Holds rows in files, on an engine that cannot hold them itself.
 # MAGIC   - `settings`: What a run is told: the deployed settings, with its own parameters on top.
-# MAGIC   - `threads`: Work side by side, or one piece after another on a platform that refuses threads.
 # MAGIC   - `zones`: What holds for every time zone.
 # MAGIC - **base/hosts**
 # MAGIC   - `databricks`: Databricks: `dbutils`, widgets as parameters, and notebooks by their path.
@@ -53,15 +60,22 @@
 # MAGIC   - `columns`: Fits incoming columns to a table's, refusing any change of type that could lose data.
 # MAGIC   - `protections`: What others have set on a table to guard it, and how a change of its columns bears on that.
 # MAGIC - **run**
+# MAGIC   - `erasures`: The register of the people who have been erased from this target.
 # MAGIC   - `lock`: One holder per target, with nothing but files: no write here needs to be atomic.
 # MAGIC   - `context`: What all the steps of one run share.
+# MAGIC   - `past_results`: The results of earlier runs, from their files.
+# MAGIC   - `step_definition`: How a notebook declares a step, or an action beside the graph.
+# MAGIC   - `arrivals`: When each format and export last brought rows. It is kept in the run's memory, so asking costs no Spark job.
 # MAGIC   - `entra`: Microsoft Entra tokens for a service principal.
+# MAGIC   - `file_swaps`: Replaces files by copies from which a person was erased. After a kill, the next run of any kind completes it.
+# MAGIC   - `freshness`: `freshness`: whether each format and export of a run has brought rows lately. It holds back no step.
 # MAGIC   - `table_writes`: The one way in which rows reach a table: from a temporary view, or from files where the catalog refuses that.
 # MAGIC   - `state_log`: The state log: three Delta tables that a run appends to once, at its end.
 # MAGIC   - `results`: The result of a run as a JSON file: the one way back to the command line, on every platform.
-# MAGIC   - `step_definition`: How a notebook declares a step, or an action beside the graph.
-# MAGIC   - `notify`: Tells people of rejected files and failed steps: one mail per recipient and run, and one webhook call.
+# MAGIC   - `notify`: Tells people of rejected files, failed steps and late sources: a mail per recipient and run, and a webhook call.
+# MAGIC   - `table_rows`: How many rows each table has, carried forward by its commits' own metrics, so that no step has to count them.
 # MAGIC   - `step`: A step at work: what its function may ask for.
+# MAGIC   - `overrides`: `run --var`: which steps a run's own values of variables reach.
 # MAGIC   - `view_inputs`: Sees through a view to the Delta tables under it, without a Spark job.
 # MAGIC   - `skip_unchanged`: Whether a step can have anything to do. When in doubt, it runs.
 # MAGIC   - `take_back`: A change of columns comes before its load, which needs the new columns for its checks. If that fails, both do.
@@ -72,6 +86,20 @@
 # MAGIC   - `scheduler`: Runs steps side by side, each as soon as what it needs has finished.
 # MAGIC   - `orchestrate`: A whole run: take the lock, run the steps, log them, and hand back the result.
 # MAGIC   - `table_shapes`: Notes the columns of the project's tables after a run, so that `report`, `types` and `plan` need no Spark session.
+# MAGIC - **serve**
+# MAGIC   - `rest_api`: Calls to Microsoft's REST APIs, as a service principal or as whoever runs the notebook.
+# MAGIC   - `fabric_api`: What a run asks of Fabric's REST API: where a warehouse is, and a refresh of the SQL endpoint.
+# MAGIC   - `power_bi`: Refreshes a Power BI semantic model, and waits for the outcome.
+# MAGIC   - `tables`: The tables that readers see: each entity's own, and never a stage, a quarantine or a table of deleted keys.
+# MAGIC   - `after_actions`: What one entry of `after` does.
+# MAGIC   - `after_entries`: The entries of `after` as one list: statements first, then the SQL endpoint, then semantic models, each once.
+# MAGIC   - `after`: `after`: steps at the end of a run, for each entry whose tables differ from when it last succeeded.
+# MAGIC   - `estate`: What Lakewright has put on tables, and where it need not look again.
+# MAGIC   - `grant_places`: Where a grant is kept: on a table in Unity Catalog, or on its copy in a Fabric Warehouse.
+# MAGIC   - `grants`: `grants`: a step at the end of a run, which is there only if a table was written or its grants were changed.
+# MAGIC   - `keys`: Primary and foreign keys in Unity Catalog. They only inform, so a refusal is a warning and fails nothing.
+# MAGIC   - `key_columns`: NOT NULL on the columns of a primary key. That is a commit, so the table's own step makes it, before any reads it.
+# MAGIC   - `tags`: Tags the personal columns in Unity Catalog, so that they can be searched for. A refusal is a warning.
 # MAGIC - **load**
 # MAGIC   - `keys`: One row per key, before anything is written: MERGE would insert both of two new rows in silence.
 # MAGIC   - `equal_rows`: Which rows are also among others. Here a null equals a null.
@@ -91,8 +119,10 @@
 # MAGIC   - `table_properties`: Brings a table's comments, properties and clustering into line with its definition.
 # MAGIC   - `change_columns`: Renames, converts and drops a table's stored columns as its definition asks, ahead of a load.
 # MAGIC   - `dropped_or_restored`: Notices when a staged table has lost its rows: to a DROP, to a RESTORE, or to a stage that has none.
+# MAGIC   - `erased_rows`: Keeps erased people out of a load.
 # MAGIC   - `issued_keys`: The surrogate keys that a dimension ever gave out, which facts may hold even after their rows have gone.
 # MAGIC   - `merge_fast_paths`: Cheaper ways to the rows that merge.py gives.
+# MAGIC   - `merge_in_one_pass`: Checks a stage and compares it with its table in one pass, which holds only the rows that differ.
 # MAGIC   - `update_events`: What a batch, the stored rows and the tombstones say of each key, in the one shape that the rules fold.
 # MAGIC   - `update_fold`: What the rules of `on_update` mean: a key's events, in their order, fold into one row.
 # MAGIC   - `on_update`: Applies `on_update` ahead of a merge: a batch becomes one whole row per key, which then only has to be written.
@@ -103,6 +133,7 @@
 # MAGIC - **staging**
 # MAGIC   - `stage_secrets`: A stage notebook runs elsewhere, and notes which secrets it fetched. Fetching them again lets this run hide them.
 # MAGIC   - `child_notebook`: Runs a stage notebook, and makes its failure the step's.
+# MAGIC   - `held_watermarks`: A run with `--var` may load rows beyond a watermark while it leaves out others below them.
 # MAGIC   - `increment`: is_incremental(): whether a stage may leave out what its target already holds.
 # MAGIC   - `places`: Where a line of a stage's query was written.
 # MAGIC   - `reads`: The tables that a stage reads and that its text does not show: Spark's analysed plan names them.
@@ -110,6 +141,18 @@
 # MAGIC   - `watermark`: {{ watermark(column) }}: the largest value in the target that is not of the future, as a literal.
 # MAGIC - **actions**
 # MAGIC   - `clean`: `lakewright clean`: removes what Lakewright made under a target's schema_prefix, and nothing else.
+# MAGIC   - `diff_columns`: The columns of two tables: how they differ, and each shared one in a form that compares exactly.
+# MAGIC   - `diff_sides`: Where `diff` finds a table's rows: on a target as it is now, or as they were before a run.
+# MAGIC   - `diff_members`: Takes out of two tables what may differ though they say the same: surrogate keys, and the times of runs.
+# MAGIC   - `diff_rows`: Compares two tables' rows by their values, never by a hash.
+# MAGIC   - `diff`: `lakewright diff`: compares each table with another target's, or with what it was before a run.
+# MAGIC   - `erase_findings`: What a step of an erasure is asked, and what it has to tell.
+# MAGIC   - `erase_folders`: Erases from folders of Parquet: a format's bronze, and an export's files.
+# MAGIC   - `erase_results`: Takes a person out of the samples and messages of a result.
+# MAGIC   - `erase_table`: Deletes or blanks the rows of erased people in a Delta table, in a commit that names no key.
+# MAGIC   - `erase_history`: Redacts what past runs have said of a person: in their result files, and in the state log.
+# MAGIC   - `erase`: `lakewright erase`: notes a key in the register, then takes it out of files, tables and past results, in that order.
+# MAGIC   - `erase_again`: Keeps an erasure in force: after a rollback has restored a table, and after a kill.
 # MAGIC   - `maintain`: `lakewright maintain`: compacts the project's tables, and removes the files that no kept version needs.
 # MAGIC   - `rollback`: `lakewright rollback`: restores each table that a run changed to its version before.
 # MAGIC   - `scenario_rows`: A scenario's rows, which travel as text: read as a table's types, and compared with its rows.
@@ -140,6 +183,8 @@ from typing import Literal, TypedDict
 class _ReportedProblemOptional(TypedDict, total=False):
     place: str
     """Where a person finds it in such a file, as in Orders!C7."""
+    advice: str
+    """What only the engineer can set. A supplier is not told."""
 
 
 class ReportedProblem(_ReportedProblemOptional):
@@ -148,6 +193,7 @@ class ReportedProblem(_ReportedProblemOptional):
     column: str | None
     value: str | None
     message: str
+    """What is wrong and what to send, and then any `advice`."""
 
 
 class _FileResultOptional(TypedDict, total=False):
@@ -195,7 +241,38 @@ StepStatus = Literal["waiting", "running", "succeeded", "unchanged", "failed", "
 """waiting and running occur only while the run does."""
 
 
-class StepResultJson(TypedDict):
+class Requeued(TypedDict):
+    """What became of a format's quarantined rows. Only the remaining ones are still there."""
+
+    loaded: int
+    superseded: int
+    """They pass, and a later file has taken their place."""
+    remaining: int
+
+
+class Freshness(TypedDict):
+    name: str
+    """A format or an export."""
+    status: CheckStatus
+    last_rows_at: str | None
+    """Null where it is not known to have brought any."""
+    since: str
+    """That time, or else that of its first run."""
+    seconds: float
+    """From `since` to this run."""
+    warn_seconds: float | None
+    fail_seconds: float | None
+    message: str
+
+
+VariableValues = dict[str, str | float | bool]
+
+
+class _StepResultJsonOptional(TypedDict, total=False):
+    requeued: Requeued | None
+
+
+class StepResultJson(_StepResultJsonOptional):
     name: str
     status: StepStatus
     inserted: int
@@ -222,7 +299,19 @@ RunStatus = Literal["running", "succeeded", "failed", "cancelled", "killed", "re
 """refused: the target was held. unknown: the connection was lost, and the run may be going on."""
 
 
-class RunResult(TypedDict):
+class _RunResultOptional(TypedDict, total=False):
+    vars: VariableValues
+    """The variables that it overrode."""
+    requeue: bool
+    freshness: list[Freshness]
+    """Of each of its entities that has the key."""
+    table_rows: dict[str, int]
+    """By a table that it wrote, the rows that it left there, where that is known."""
+    some_tables_of: list[str]
+    """The exports of which only some tables were selected."""
+
+
+class RunResult(_RunResultOptional):
     run: str
     status: RunStatus
     target: str
@@ -400,7 +489,7 @@ class ListedTable(TypedDict):
     """With Spark's types. A bare `decimal` gets its size when it is exported."""
 
 
-ActionName = Literal["rollback", "maintain", "clean", "test", "check", "list_source_tables"]
+ActionName = Literal["rollback", "maintain", "clean", "diff", "erase", "test", "check", "list_source_tables"]
 
 
 # ===== contract/loads.py =====
@@ -487,6 +576,264 @@ LOCK_SECONDS = 180
 # COMMAND ----------
 
 # MAGIC %md
+# MAGIC ### `diff`, `erasures`
+
+# COMMAND ----------
+
+# ===== contract/diff.py =====
+"""What `diff` asks of Spark, and what it finds for each table."""
+
+# Do not edit: scripts/contract.mjs writes this from src/contract/diff.ts.
+
+from typing import Literal, TypedDict
+
+
+class DiffVersions(TypedDict):
+    start: str
+    end: str
+    open_end: str | None
+    is_dated: bool
+    """The rows say when they took effect. Otherwise the time is that of a run."""
+
+
+class DiffTable(TypedDict):
+    table: str
+    """schema.table, which may end in *."""
+    keys: list[str]
+    was: dict[str, list[str]]
+    """By column, its earlier names."""
+    personal: list[str] | None
+    """Null where not even an error can hold a personal value."""
+    personal_all_but: list[str] | None
+    surrogate_key: str | None
+    unknown_key: int
+    versions: DiffVersions | None
+    points_at: dict[str, str]
+    """By column, the dimension whose surrogate keys it holds."""
+
+
+class DiffTarget(TypedDict):
+    name: str
+    catalog: list[str]
+    """The parts of a table's name before its schema."""
+    schema_prefix: str
+
+
+class DiffRun(TypedDict):
+    run: str
+    started_ms: int
+    writes: list[TableWrite]
+    """One for each table."""
+
+
+class DiffArguments(TypedDict):
+    tables: list[DiffTable]
+    dimensions: list[DiffTable]
+    """Those that the tables point at."""
+    claimed: list[str]
+    """Tables that no name with a * stands for."""
+    against: DiffTarget | None
+    before: DiffRun | None
+    ignore: list[str]
+    """Columns to leave out, in lower case."""
+    samples: int
+    """How many of each kind of change, for each table."""
+    preview: Literal["true"]
+
+
+class DiffSample(TypedDict):
+    change: Literal["added", "removed", "changed"]
+    key: dict[str, str | None]
+    before: dict[str, str | None]
+    """Of a changed row, only the columns that differ."""
+    after: dict[str, str | None]
+    rows: int
+    """Above 1 where a key or a whole row repeats."""
+
+
+class DiffOfColumn(TypedDict):
+    column: str
+    change: Literal["added", "dropped", "retyped", "renamed"]
+    before: str | None
+    """Its type; of a renamed one, its name."""
+    after: str | None
+
+
+class TableDiff(TypedDict):
+    table: str
+    status: Literal["same", "differs", "added", "removed", "skipped", "failed"]
+    """added and removed: the table is on one side only."""
+    added: int
+    removed: int
+    changed: int
+    columns: dict[str, int]
+    """By column, in how many of the changed rows it differs."""
+    samples: list[DiffSample]
+    keys: list[str]
+    """What rows were matched by. Without any, whole rows were."""
+    schema: list[DiffOfColumn]
+    notes: list[str]
+    """With the reason for skipped, and the error for failed."""
+
+
+# ===== contract/erasures.py =====
+"""Who has been erased from a target, as salted digests, and what `erase` is asked and answers."""
+
+# Do not edit: scripts/contract.mjs writes this from src/contract/erasures.ts.
+
+from typing import Literal, TypedDict
+
+
+class _PersonalNamesOptional(TypedDict, total=False):
+    all_but: list[str]
+    """Where it cannot be told which: every column counts but these."""
+
+
+class PersonalNames(_PersonalNamesOptional):
+    columns: list[str]
+    """In lower case."""
+
+
+class ErasedMembers(TypedDict):
+    """The versions of a dimension whose `columns` hold the key."""
+
+    table: str
+    columns: list[str]
+    surrogate_key: str
+
+
+class _ErasurePlaceOptional(TypedDict, total=False):
+    through: ErasedMembers
+    guards: bool
+    """Later loads pass over the key: in a source, or of a dimension's member."""
+    blank: PersonalNames
+    keep: list[str]
+    """The columns that are never blanked."""
+    disguise: list[str]
+    """Personal columns that tell rows apart. Text in them gives way to its digest."""
+
+
+class ErasurePlace(_ErasurePlaceOptional):
+    table: str
+    entities: list[str]
+    """Those that load it."""
+    action: Literal["delete", "blank", "rebuild", "hold"]
+    """hold: a format's step erases from it. As after a rebuild, no earlier version may be restored."""
+    columns: list[str]
+    """Those that hold the key; with `through`, the one that holds a surrogate key."""
+
+
+class _ErasureRuleOptional(TypedDict, total=False):
+    clean_from: list[str | int]
+    """Of a table that is rebuilt or held: its id, and its first version without these people."""
+
+
+class ErasureRule(_ErasureRuleOptional):
+    place: ErasurePlace
+    digests: list[str]
+    """Each is the digests of a key's columns, joined by dots. See base/key_digests.py."""
+
+
+class ErasureRecord(TypedDict):
+    run: str
+    """The run that began it."""
+    at: str
+    by: str
+    entity: str
+    columns: list[str]
+    digest: str
+    finished_at: str | None
+
+
+class ErasureRegister(TypedDict, total=False):
+    """The journal erasures/register. It must not be lost, or later deliveries bring people back."""
+
+    salt: str
+    records: list[ErasureRecord]
+    rules: list[ErasureRule]
+    restored: list[str]
+    """The tables that a rollback has restored, and has not erased from again yet."""
+
+
+class FileSwap(TypedDict):
+    """A file in erasures/swaps/, while files are replaced by their copies without a person."""
+
+    remove: list[str]
+    copy: list[list[str]]
+
+
+class PublishedCopyPrincipal(TypedDict):
+    tenant_id: str
+    client_id: str
+    secret: str
+
+
+class _PublishedCopyOptional(TypedDict, total=False):
+    principal: PublishedCopyPrincipal
+
+
+class PublishedCopy(_PublishedCopyOptional):
+    entity: str
+    source: str
+    warehouse: str
+    table: str
+    columns: list[str]
+    adopt: bool
+
+
+class EraseArguments(TypedDict):
+    entity: str
+    columns: list[str]
+    salt: str
+    digests: list[str]
+    """The first is that of the key as its own table holds it. The key itself is never sent."""
+    similar: list[str]
+    """Of the key in lower case and without spaces around it. They are not kept."""
+    places: list[ErasurePlace]
+    """Each after those that it is made from."""
+    formats: list[str]
+    """The steps that take the files."""
+    patterns: list[str]
+    """Of all the project's formats, as regular expressions."""
+    exported: dict[str, str]
+    """By table, the export whose folders hold its rows."""
+    published: list[PublishedCopy]
+    steps: list[str]
+    """Those whose past results may quote the person."""
+    personal: list[str]
+    """The personal columns of the formats, by name and by heading, in lower case."""
+    preview: bool
+    """Changes nothing, and leaves no row in the state log."""
+
+
+class _RemovalOptional(TypedDict, total=False):
+    reason: str
+    """Why a file is removed and not rewritten."""
+
+
+class Removal(_RemovalOptional):
+    place: str
+    """A table, or a path under the files root."""
+    action: Literal["delete", "blank", "rebuild", "rewrite", "remove", "publish", "redact"]
+    rows: int | None
+    """Null where they cannot be counted."""
+
+
+class Remainder(TypedDict):
+    place: str
+    kind: Literal["old_versions", "table_log", "data"]
+    what: str
+    until: str | None
+    """The time from which it can be cleared. Null: somebody has to act."""
+
+
+class ErasureFindings(TypedDict):
+    removed: list[Removal]
+    remaining: list[Remainder]
+
+# COMMAND ----------
+
+# MAGIC %md
 # MAGIC ### `journals`, `ledger`, `patterns`, `probe`
 
 # COMMAND ----------
@@ -518,6 +865,8 @@ class OpenRuns(TypedDict, total=False):
     """The runs that are not in the state log yet."""
     unfinished: list[str]
     """The runs that were killed since the last whole one that succeeded."""
+    has_had_overrides: bool
+    """Some run overrode a variable, so a step's watermark may be held."""
 
 
 LastKeys = dict[str, int]
@@ -536,6 +885,8 @@ class StepMemory(TypedDict, total=False):
     """Whether that load replaced all rows with those of other tables."""
     pointed: list[str | list[str | None]]
     """When a fact's keys were last right: its definition, and its dimensions' and its own fingerprints."""
+    watermark: list[str | None]
+    """Its table's fingerprint after a load, a column, and the largest value there as a literal."""
     log_exists: bool
     """Only under the empty name, which stands for the run itself."""
     null_keys: bool
@@ -546,8 +897,31 @@ class StepMemory(TypedDict, total=False):
 TableHeads = dict[str, list[str | int]]
 """By table: its id, the time of its last commit, its version, and the last version that changed rows."""
 
+CountedRows = dict[str, list[str | int]]
+"""By table: its id, a version, and how many rows it had at that version."""
+
+
+class ArrivalTold(TypedDict):
+    status: str
+    at: str
+
+
+class _ArrivalOptional(TypedDict, total=False):
+    told: ArrivalTold
+    """The last notice that it is late."""
+
+
+class Arrival(_ArrivalOptional):
+    at: str
+    """When it last brought rows, or without any, when it first ran."""
+    has_rows: bool
+
+
+Arrivals = dict[str, Arrival]
+"""By format or export."""
+
 RunMemory = dict[str, StepMemory]
-"""The journal memory: by step, what earlier runs learned. Under "table heads" are the TableHeads."""
+"""The journal memory: by step, what earlier runs learned. The keys with a space are no steps."""
 
 
 class WriteIntent(TypedDict):
@@ -595,6 +969,8 @@ class StepJournal(TypedDict, total=False):
     published: list[str | list[str] | None] | None
     """What the warehouse has: the table's fingerprint, the place and the columns."""
     publishing: bool
+    held_watermarks: dict[str, str | None]
+    """By column, the literal that its watermark was before a run with --var. Null: its default."""
     created_in_warehouse: list[list[str]]
     """The warehouse and name of each table that publishing made."""
 
@@ -867,9 +1243,119 @@ class ProbeReport(TypedDict):
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `settings`, `state`
+# MAGIC ### `serving`, `settings`, `state`
 
 # COMMAND ----------
+
+# ===== contract/serving.py =====
+"""What makes a loaded table ready for its readers: grants, keys, tags, and what runs after a change."""
+
+# Do not edit: scripts/contract.mjs writes this from src/contract/serving.ts.
+
+from typing import Literal, TypedDict
+
+
+class EntraClient(TypedDict):
+    tenant_id: str
+    client_id: str
+    secret: str
+    """The name of the secret, not its value."""
+
+
+class SqlHole(TypedDict):
+    of: Literal["own_table", "other_table", "catalog", "var"]
+    name: str
+    """A table's may hold {{ var("name") }}."""
+    place: Literal["code", "string", "name"]
+    """On its own, inside a string literal, or as part of a name."""
+
+
+class _AfterActionOptional(TypedDict, total=False):
+    sql: list[str | SqlHole]
+    model: str
+    workspace: str
+    """That of the model. Default: the target's."""
+    client: EntraClient
+
+
+class AfterAction(_AfterActionOptional):
+    """One entry of `after`."""
+
+    does: Literal["sql", "sql_endpoint", "semantic_model"]
+    file: str
+    """Where it was written."""
+
+
+Grantees = dict[str, list[str]]
+"""By privilege, such as SELECT, who is to have it."""
+
+
+class _PublishedToOptional(TypedDict, total=False):
+    client: EntraClient
+
+
+class PublishedTo(_PublishedToOptional):
+    warehouse: str
+    table: str
+
+
+class ServedEntity(TypedDict, total=False):
+    """In a step's declaration, and no part of its hash: a change here loads nothing again."""
+
+    grants: Grantees
+    inherits_grants: bool
+    """Whether it also gets those of the settings. Default: true."""
+    adopted: list[str]
+    """The tables that count as the entity's though Lakewright did not create them."""
+    published: PublishedTo
+    after: list[AfterAction]
+    primary_key: list[str]
+    """Only columns that no load leaves null."""
+    foreign_keys: dict[str, list[str]]
+    """By column: a table and its key."""
+    personal: dict[str, list[str]]
+
+
+class ServedTarget(TypedDict, total=False):
+    """In the settings: what the project file and the target say for all entities."""
+
+    grants: Grantees
+    after: list[AfterAction]
+    declares_keys: bool
+
+
+class ServedMemory(TypedDict):
+    """By table, the fingerprint of what was last put in place. An empty one has it looked at again."""
+
+    grants: dict[str, str]
+    keys: dict[str, str]
+    not_null: dict[str, str]
+    tags: dict[str, str]
+    killed_runs: list[str]
+    """Those that have been made up for."""
+
+
+class GivenToTable(TypedDict, total=False):
+    grants: list[list[str]]
+    """Each a principal and a privilege."""
+    not_null: list[str]
+    """The columns that Lakewright has ever made NOT NULL."""
+
+
+GivenByLakewright = dict[str, GivenToTable]
+"""The journal given: by table, what Lakewright may take back. It is saved before it is given."""
+
+
+class AfterProgress(TypedDict):
+    seen: dict[str, str]
+    """The fingerprints of its tables when it last succeeded."""
+    state: Literal["done", "owed", "held"]
+    """held: a failed step kept it from being tried."""
+
+
+AfterJournal = dict[str, AfterProgress]
+"""The journal after: by the fingerprint of an entry of `after`."""
+
 
 # ===== contract/settings.py =====
 """What a run is told: the settings notebook that a deploy writes, and the options of one run."""
@@ -927,7 +1413,7 @@ class NotifySettingsWebhook(TypedDict):
 
 class NotifySettings(TypedDict, total=False):
     email: NotifySettingsEmail
-    """One mail per run with rejected files or failed steps."""
+    """One mail per run with rejected files, failed steps or late sources."""
     webhook: NotifySettingsWebhook
     """An incoming webhook of Teams or Slack."""
 
@@ -944,12 +1430,14 @@ class PlatformDetails(TypedDict, total=False):
     sql_endpoint_id: str
     api: str
     authority: str
-    """Where a service principal signs in."""
+    """Where a service principal signs in. On Databricks too, like the next."""
+    power_bi: str
 
 
 class _DeployedSettingsOptional(TypedDict, total=False):
     lakewright: str
     """The version that rendered the notebooks. After an upgrade no step counts as unchanged."""
+    served: ServedTarget
 
 
 class DeployedSettings(_DeployedSettingsOptional):
@@ -968,7 +1456,7 @@ class DeployedSettings(_DeployedSettingsOptional):
     schema_prefix: str
     secrets: str
     """The secret scope, or the Key Vault's URL."""
-    vars: dict[str, str | float | bool]
+    vars: VariableValues
     parallelism: int
     timeout: float
     jobs: dict[str, list[str]]
@@ -1000,6 +1488,10 @@ class RunRequest(TypedDict, total=False):
     """Null selects every entity."""
     full_refresh: bool
     force: bool
+    var_overrides: VariableValues
+    """Values for some of `vars`, each of the same type."""
+    requeue: bool
+    """Formats try their quarantined rows again."""
     started_by: str
     wait_seconds: float
     """How long to wait for a target that is held. The command line does not wait."""
@@ -1039,6 +1531,8 @@ class LockFile(_LockFileOptional):
 class _LiveDeploymentOptional(TypedDict, total=False):
     contract: int
     """The CONTRACT_VERSION of the notebooks. Without it, 1."""
+    run_options: list[str]
+    """Those of LATER_RUN_OPTIONS that the notebooks heed."""
 
 
 class LiveDeployment(_LiveDeploymentOptional):
@@ -1111,9 +1605,122 @@ TableShapes = dict[str, SparkStruct | None]
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `redaction`, `errors`, `advice`, `fast_path`, `spark_engine`, `host`
+# MAGIC ### `masked_errors`, `masking`, `redaction`, `errors`, `advice`, `fast_path`, `spark_engine`
 
 # COMMAND ----------
+
+# ===== base/masked_errors.py =====
+"""What may be said of an error that may quote a personal value.
+
+No pattern can find a value in free text, so an error keeps its words only where its kind is known to quote none.
+"""
+
+import re
+
+_WITHHELD = "Its own words are withheld, as they may quote a personal value."
+
+_BEFORE_ANY_ROW = ("AnalysisException", "ParseException")
+_ANALYSIS_THAT_QUOTES = re.compile(r"DELTA_REPLACE_WHERE_MISMATCH|DELTA_VIOLATE_|DELTA_EXCEED_|does not conform to")
+_QUOTES_NOTHING = re.compile(
+    r"\[(DELTA_CONCURRENT\w*|DELTA_(METADATA|PROTOCOL)_CHANGED|DELTA_NOT_NULL_CONSTRAINT_VIOLATED|NOT_NULL_\w+"
+    r"|DELTA_MULTIPLE_SOURCE_ROW_MATCHING\w*|(DIVIDE|REMAINDER)_BY_ZERO|SCALAR_SUBQUERY_TOO_MANY_ROWS|NULL_MAP_KEY"
+    r"|FAILED_READ_FILE\.FILE_NOT_EXIST|CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND|INSUFFICIENT_PERMISSIONS|UNAUTHORIZED_ACCESS"
+    r"|SPARK_JOB_CANCELLED|UNABLE_TO_ACQUIRE_MEMORY)[\].]|PERMISSION_DENIED: |Java heap space|ExecutorLostFailure"
+)
+_LEADING_KIND = re.compile(r"\[([A-Z][A-Z_.]+)\]|(?:\w+\.)*(\w+(?:Error|Exception)): ")
+_CAST_TYPES = re.compile(r'.*of the type ("[\w(), <>:]+" cannot be cast to "[\w(), <>:]+")', re.DOTALL)
+_BROKEN_CONSTRAINT = re.compile(r"\[DELTA_VIOLATE_CONSTRAINT_WITH_VALUES\] CHECK constraint (\w+) ")
+_MARKED_SQL = re.compile(r"^== SQL.* ==\n(.*)\n( *)(\^+)$", re.MULTILINE)
+
+
+def ran_through_spark(whole: str, module: str) -> bool:
+    """Py4J also carries the errors of the platform's file calls, which see no row."""
+    if module.startswith("py4j"):
+        return "org.apache.spark.sql" in whole or "Job aborted" in whole
+    return module.startswith(("pyspark", "delta"))
+
+
+def without_values(cause: str, whole: str, class_name: str) -> str:
+    """`cause` is the gist of the error's `whole` text. Its kind stays, and its place in the SQL."""
+    is_of_analysis = class_name in _BEFORE_ANY_ROW and not _ANALYSIS_THAT_QUOTES.search(cause)
+    if is_of_analysis or _QUOTES_NOTHING.match(cause):
+        return cause
+    leading = _LEADING_KIND.match(cause)
+    kind = class_name if not leading else leading[2] or f"[{leading[1]}]"
+    if kind.startswith("[CAST_") and (types := _CAST_TYPES.match(cause)):
+        kind += f" A value of the type {types[1]}"
+    elif constraint := _BROKEN_CONSTRAINT.match(cause):
+        kind += f" A row breaks the constraint {constraint[1]}"
+    places = [line[len(indent) :][: len(marks)] for line, indent, marks in _MARKED_SQL.findall(whole)]
+    return f"{kind}{f', in {places[-1]}' if places else ''}. {_WITHHELD}"
+
+
+# ===== base/masking.py =====
+"""Keeps the values of personal columns out of samples and messages."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+PERSONAL_MASK = "[personal]"
+
+_SPARKS_ERROR_LOGGERS = ("SQLQueryContextLogger", "DataFrameQueryContextLogger")
+
+
+@dataclass(frozen=True)
+class Personal:
+    """The columns to mask, in lower case. A step that only reads personal columns has this too, and names none."""
+
+    columns: list[str]
+    all_but: list[str] | None = None
+    """Where it cannot be told which: every column counts but these."""
+    at_source: dict[str, list[str]] = field(default_factory=dict)
+    """Of an export: by table, the source's columns that its definition marks."""
+
+    def covers(self, column: str) -> bool:
+        name = column.lower()
+        return name in self.columns or (self.all_but is not None and name not in self.all_but)
+
+
+_PERSONAL_AT_HAND: ContextVar[Personal | None] = ContextVar("personal", default=None)
+
+
+def personal_at_hand() -> Personal | None:
+    """That of the step which this thread works for."""
+    return _PERSONAL_AT_HAND.get()
+
+
+def is_masked(column: str) -> bool:
+    personal = personal_at_hand()
+    return personal is not None and personal.covers(column)
+
+
+def masked_value(column: str, value: str | None) -> str | None:
+    """A null stays, as it tells nothing of a person and much of the fault."""
+    return PERSONAL_MASK if value is not None and is_masked(column) else value
+
+
+@contextlib.contextmanager
+def masking(personal: Personal | None) -> Iterator[None]:
+    with contextlib.ExitStack() as undo:
+        undo.callback(_PERSONAL_AT_HAND.reset, _PERSONAL_AT_HAND.set(personal))
+        for logger in _sparks_error_loggers() if personal else []:
+            only_others = lambda _: personal_at_hand() is None  # noqa: E731  each step removes its own
+            logger.addFilter(only_others)
+            undo.callback(logger.removeFilter, only_others)
+        yield
+
+
+def _sparks_error_loggers() -> list[logging.Logger]:
+    """PySpark 4 prints each error of a query, with its values, before it raises it."""
+    try:
+        from pyspark.logger import PySparkLogger
+    except ImportError:
+        return []
+    return [PySparkLogger.getLogger(name) for name in _SPARKS_ERROR_LOGGERS]
+
 
 # ===== base/redaction.py =====
 """Keeps secrets out of messages."""
@@ -1193,7 +1800,7 @@ _JAVA_CLASS = re.compile(r"^(?::\s*)?\(?(?:[a-z]\w*\.)+\w+(?:Exception|Error)\)?
 _JAVA_NAME = r"(?:[a-z]\w*\.)+(?:\w+\$)*(\w*(?:Exception|Error))"
 _THROWN_CLASS = re.compile(rf"(?:\A\(?|^: ){_JAVA_NAME}\b", re.MULTILINE)
 _STATED_NAME = re.compile(
-    rf"(?:\A\(?|(?<=[:)\]] )|(?<=:\n))(?:{_JAVA_NAME}(?=[:)]|$)|\[([A-Z][A-Z_]+)[A-Z_.]*\]|([A-Z]+_[A-Z_]+)(?=: ))"
+    rf"(?:\A\(?|(?<=[:)\]] )|(?<=:\n))(?:{_JAVA_NAME}(?=[:)]|$)|\[([A-Z][A-Z_\d]+)[A-Z_\d.]*\]|([A-Z]+_[A-Z_]+)(?=: ))"
     r"| ErrorClass=([A-Z_]+)",
     re.MULTILINE,
 )
@@ -1219,9 +1826,12 @@ def explain(error: BaseException) -> str:
     return explain_text(str(error), type(error).__module__, type(error).__name__)
 
 
-def explain_text(message: str, module: str, class_name: str) -> str:
-    """The same, for one that is not at hand. Secrets go first, as half of one would not be found."""
-    text = KNOWN_SECRETS.redact(message).strip()
+def explain_text(message: str, module: str, class_name: str, *, is_users: bool = False) -> str:
+    """The same, for one that is not at hand. Secrets go first, as half of one would not be found.
+
+    `is_users` is for an error of the user's own code, which may put any value in it.
+    """
+    text = whole = KNOWN_SECRETS.redact(message).strip()
     in_worker = re.findall(r"^\w[\w.]*(?:Error|Exception): .*", text, re.MULTILINE) if "Traceback" in text else []
     if in_worker:
         text = in_worker[-1]
@@ -1232,6 +1842,9 @@ def explain_text(message: str, module: str, class_name: str) -> str:
         ) or (causes[-1] if causes else text)
     text = _JAVA_CLASS.sub("", _NOISE.split(text, 1)[0].strip())
     text = re.sub(r"\s*SQLSTATE: \w+", "", text)[:2000]
+    may_quote = personal_at_hand() and (is_users or ran_through_spark(whole, module))
+    if may_quote and (said := without_values(text, whole, class_name)) != text:
+        return said
     from_spark = module.startswith(("pyspark", "py4j", "delta"))
     return text if from_spark and text else f"{class_name}: {text}".rstrip(": ")
 
@@ -1297,7 +1910,8 @@ def find_advice(table: Iterable[Advice], error: BaseException) -> str:
     causes = [error]
     while len(causes) < _MOST_CAUSES and (cause := causes[-1].__cause__ or causes[-1].__context__):
         causes.append(cause)
-    text = "\n".join(line for cause in causes for line in (explain(cause), *sorted(error_names(cause))))
+    with masking(None):  # the words are only searched
+        text = "\n".join(line for cause in causes for line in (explain(cause), *sorted(error_names(cause))))
     for pattern, way_out in table:
         if found := re.search(pattern, text):
             return way_out(found) if callable(way_out) else found.expand(way_out)
@@ -1388,6 +2002,12 @@ class SparkEngine:
             else:
                 self.spark.sparkContext.cancelJobGroup(tag)
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `host`, `threads`, `files`, `sql`
+
+# COMMAND ----------
 
 # ===== base/host.py =====
 """The platform that a notebook runs on, as the rest of the runtime sees it. `hosts/` has a class for each."""
@@ -1416,6 +2036,10 @@ class Host(ABC):
     """How long the mount through which Python reads files may serve one that has been replaced."""
     views_have_grants = False
     """Whether replacing a view may take rights away from its readers."""
+    has_unity_catalog = False
+    """Whether tables have grants, keys and tags."""
+    is_workspace = True
+    """False on a laptop, whose tables no dashboard reads."""
     advice: Sequence[Advice] = ()
 
     def __init__(self, notebook: dict[str, Any], utils: Any) -> None:
@@ -1459,19 +2083,92 @@ class Host(ABC):
     def modified_ms(self, listed: Any) -> int:
         """0 where the listing does not say."""
 
-# COMMAND ----------
 
-# MAGIC %md
-# MAGIC ### `files`, `sql`, `frames`, `journal`, `scratch`, `settings`
+# ===== base/threads.py =====
+"""Work side by side, or one piece after another on a platform that refuses threads."""
 
-# COMMAND ----------
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from typing import TypeVar
+
+
+_Piece = TypeVar("_Piece")
+_Done = TypeVar("_Done")
+
+_THREAD_TRIAL_SECONDS = 600
+
+
+class Threads:
+    def __init__(self) -> None:
+        self.refusal: str | None = None
+        """Once set, all work stays on the notebook's own thread."""
+
+    def start(self, work: Callable[[], object], name: str) -> bool:
+        """False where threads are refused."""
+        if self.refusal is None:
+            try:
+                threading.Thread(target=work, name=name, daemon=True).start()
+                return True
+            except Exception as error:
+                self.refusal = explain(error)
+        return False
+
+    def map(self, work: Callable[[_Piece], _Done], pieces: Iterable[_Piece], most: int) -> list[_Done]:
+        if self.refusal is not None:
+            return [work(piece) for piece in pieces]
+        with ThreadPoolExecutor(most) as pool:
+            started = [pool.submit(copy_context().run, work, piece) for piece in pieces]
+        return [each.result() for each in started]
+
+    def ahead(self, work: Callable[[], _Done]) -> Callable[[], _Done]:
+        """Starts work that may be repeated. The function given back waits for it, and does it again if it failed."""
+        outcome: Future[_Done] = Future()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(work())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        if not self.start(attempt, "lakewright-ahead"):
+            return work
+        return lambda: work() if isinstance(outcome.exception(), Exception) else outcome.result()
+
+    def try_out(self, work: Callable[[], object]) -> None:
+        """Counts threads as refused if `work` fails in one and not in this. Raises if it fails here too."""
+        failures, ended = [], threading.Event()
+
+        def attempt() -> None:
+            try:
+                work()
+            except Exception as error:
+                failures.append(explain(error))
+            finally:
+                ended.set()
+
+        for _ in range(2):  # a fault that passes by itself is no refusal
+            ended.clear()
+            count = len(failures)
+            if not self.start(attempt, "lakewright-trial"):
+                return
+            if not ended.wait(_THREAD_TRIAL_SECONDS) or len(failures) == count:
+                return
+            work()
+        self.refusal = failures[0]
+
+
+THREADS = Threads()
+
 
 # ===== base/files.py =====
 """The target's files, by paths relative to its files root."""
 
+import functools
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -1500,14 +2197,35 @@ class Files:
         self._host = host
         self._fs = host.utils.fs
         self.root = root.rstrip("/")
+        self._read_ahead: dict[str, Callable[[], Any]] = {}
+        self._listed_ahead: dict[str, Callable[[], list[FileEntry]]] = {}
 
     def url(self, path: str) -> str:
         """The path as Spark and the platform's utilities take it."""
         return f"{self.root}/{path}" if path else self.root
 
+    def read_ahead(self, json_files: Iterable[str], folders: Iterable[str] = ()) -> None:
+        """Starts these calls side by side, for the next `read_json` or `entries` of each. Nothing may write between."""
+        for path in set(json_files) - self._read_ahead.keys():
+            self._read_ahead[path] = THREADS.ahead(functools.partial(self._read_json, path))
+        for folder in folders:
+            self._listed_ahead[folder] = THREADS.ahead(functools.partial(self._entries, folder))
+
     def entries(self, folder: str) -> list[FileEntry]:
         """One level of a folder; nothing if it does not exist."""
+        started = self._listed_ahead.pop(folder, None)
+        return started() if started else self._entries(folder)
+
+    def _entries(self, folder: str) -> list[FileEntry]:
         return [self._entry(folder, info) for info in self._listing(folder) or []]
+
+    def surely_exists(self, path: str) -> bool | None:
+        """In one call, however large its folder is. None where the platform fails in words that are not known here."""
+        try:
+            self._fs.ls(self.url(path))
+        except Exception as error:
+            return False if is_missing_file(error) else None
+        return True
 
     def _listing(self, path: str) -> list[Any] | None:
         """A file lists itself. None where nothing is there."""
@@ -1526,7 +2244,7 @@ class Files:
         """Platforms have many ways to say "not found". For one that is not known here, the folder above can tell."""
         folder, _, name = path.rstrip("/").rpartition("/")
         try:
-            return bool(name) and name.lower() not in {entry.name.lower() for entry in self.entries(folder)}
+            return bool(name) and name.lower() not in {entry.name.lower() for entry in self._entries(folder)}
         except Exception:
             return False
 
@@ -1565,6 +2283,10 @@ class Files:
 
     def read_json(self, path: str) -> Any:
         """An object or a list. None for a file that is missing or half written."""
+        started = self._read_ahead.pop(path, None)
+        return started() if started else self._read_json(path)
+
+    def _read_json(self, path: str) -> Any:
         start = self._head(path, _FIRST_READ_BYTES)
         if start is None:
             return None
@@ -1657,6 +2379,12 @@ def named_struct(values: dict[str, str]) -> str:
     pairs = ", ".join(f"{sql_literal(name)}, {sql}" for name, sql in values.items())
     return f"named_struct({pairs})" if pairs else "0"
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `frames`, `journal`, `key_digests`, `problem_text`, `scratch`, `settings`, `zones`
+
+# COMMAND ----------
 
 # ===== base/frames.py =====
 """Names and small values as parts of a DataFrame.
@@ -1693,13 +2421,19 @@ from typing import Generic, TypeVar, cast
 _JournalValue = TypeVar("_JournalValue")
 
 
+def journal_files(path: str) -> list[str]:
+    return [f"{path}.{slot}.json" for slot in (0, 1)]
+
+
 class Journal(Generic[_JournalValue]):
     """A JSON value that survives a kill at any point. Saves alternate between two files; the newer whole one counts."""
 
     def __init__(self, files: Files, path: str) -> None:
         self._files = files
         self._path = path
-        saved: list[JournalFile | None] = [files.read_json(f"{path}.{slot}.json") for slot in (0, 1)]
+        first, second = journal_files(path)
+        files.read_ahead([second])
+        saved: list[JournalFile | None] = [files.read_json(first), files.read_json(second)]
         empty: JournalFile = {"sequence": 0, "value": {}}
         newest = max(filter(None, saved), key=lambda entry: entry["sequence"], default=empty)
         if newest.get("format", 1) > JOURNAL_FORMAT:
@@ -1710,8 +2444,108 @@ class Journal(Generic[_JournalValue]):
     def save(self) -> None:
         sequence = self._sequence + 1
         saved: JournalFile = {"format": JOURNAL_FORMAT, "sequence": sequence, "value": self.value}
-        self._files.write_json(f"{self._path}.{sequence % 2}.json", saved)
+        self._files.write_json(journal_files(self._path)[sequence % 2], saved)
         self._sequence = sequence
+
+
+# ===== base/key_digests.py =====
+"""Recognises an erased key by its salted digest, so that nothing has to keep the key.
+
+A value is hashed as text or as a number, in which 007 and 7.0 are 7. src/erase/key-digests.ts does the same.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+
+
+DISGUISE_PREFIX = "erased-"
+"""Before its digest, where that stands for a text which tells rows apart."""
+
+_DIGEST_LENGTH = 32
+_WHOLE_NUMBER_TYPES = ("tinyint", "smallint", "int", "bigint")
+_NUMBER_IN_KEY = re.compile(r"([+-]?)0*([0-9]+)(?:\.([0-9]*?)0*)?")
+_BETWEEN_FIELDS = re.compile(r'[,;|\t\r\n"<>=\[\]{}]')
+_QUOTED_OR_NAMED = re.compile(r'"([^"]+)"|=([^\s,;]+)')
+
+
+def is_number_type(kind: str) -> bool:
+    return kind in (*_WHOLE_NUMBER_TYPES, "float", "double") or kind.startswith("decimal")
+
+
+def plain_number(text: str) -> str | None:
+    if not (found := _NUMBER_IN_KEY.fullmatch(text)):
+        return None
+    digits = f"{found[2]}.{found[3]}" if found[3] else found[2]
+    return f"-{digits}" if found[1] == "-" and digits != "0" else digits
+
+
+def digest_sql(salt: str, column: str, kind: str) -> str:
+    """SQL for the digest of a column's value. `column` is SQL."""
+    text = f"CAST({column} AS STRING)"
+    if is_number_type(kind) and kind not in _WHOLE_NUMBER_TYPES:
+        exact = column if kind.startswith("decimal") else f"try_cast({column} AS DECIMAL(38, 10))"
+        text = f"regexp_replace(CAST({exact} AS STRING), '[.]0*$|([.][0-9]*[1-9])0+$', '$1')"
+    start = sql_literal(f"{salt}{'n' if is_number_type(kind) else 't'}:")
+    digest = f"left(sha2(concat({start}, {text}), 256), {_DIGEST_LENGTH})"
+    if kind != "string":
+        return digest
+    return f"if({is_disguised_sql(column)}, right({column}, {_DIGEST_LENGTH}), {digest})"
+
+
+def is_disguised_sql(column: str) -> str:
+    return f"(startswith({column}, '{DISGUISE_PREFIX}') AND length({column}) = {len(DISGUISE_PREFIX) + _DIGEST_LENGTH})"
+
+
+class ErasedKeys:
+    def __init__(self, salt: str, digests: frozenset[str]) -> None:
+        self.salt, self.digests = salt, digests
+        self._parts = frozenset(part for digest in digests for part in digest.split("."))
+
+    def digest(self, value: str, is_number: bool) -> str:
+        text = f"n:{plain_number(value) or value}" if is_number else f"t:{value}"
+        return hashlib.sha256(f"{self.salt}{text}".encode(errors="replace")).hexdigest()[:_DIGEST_LENGTH]
+
+    def has(self, values: Iterable[str], are_numbers: Iterable[bool]) -> bool:
+        """`values` are those of the key's columns."""
+        return ".".join(map(self.digest, values, are_numbers)) in self.digests
+
+    def is_among(self, values: Iterable[str]) -> bool:
+        """Where the columns cannot be told apart: whether each value of some key is one of these."""
+        seen = set[str]()
+        for value in values:
+            found = [self.digest(value, False), *([self.digest(value, True)] if plain_number(value) else [])]
+            seen.update(self._parts.intersection(found))
+        return bool(seen) and any(seen.issuperset(digest.split(".")) for digest in self.digests)
+
+    def is_in(self, text: str) -> bool:
+        return self.is_among(possible_values(text))
+
+
+def possible_values(text: str) -> Iterator[str]:
+    """What may be a value in a record of any file type, or in a message. A number counts only as a whole field."""
+    for field in _BETWEEN_FIELDS.split(text):
+        if value := field.strip(" :'\ufeff"):
+            yield value
+            words = (word.strip(".:'()") for word in value.split())
+            yield from (word for word in words if word and not plain_number(word))
+    yield from (quoted or named.rstrip(".") for quoted, named in _QUOTED_OR_NAMED.findall(text))
+
+
+# ===== base/problem_text.py =====
+"""A file's problem has two readers: its supplier, who is told what to send, and the engineer, who can set things."""
+
+_BEFORE_ADVICE = ". For the engineer: "
+
+
+def advised(fault: str, advice: str | None) -> str:
+    """`fault` says what is wrong and what to send, and names no setting. It stays one text, to be raised or stored."""
+    return f"{fault}{_BEFORE_ADVICE}{advice}" if advice else fault
+
+
+def fault_and_advice(message: str) -> tuple[str, str | None]:
+    fault, found, advice = message.rpartition(_BEFORE_ADVICE)
+    return (fault, advice) if found else (message, None)
 
 
 # ===== base/scratch.py =====
@@ -1727,7 +2561,8 @@ def written_and_read_back(rows: "DataFrame", url: str) -> "DataFrame":
     typed = [name for name, column in columns.items() if not isinstance(column.dataType, T.NullType)]
     stored = rows.toDF(*columns).select(F.lit(True).alias("_row"), *typed)
     stored.write.mode("overwrite").parquet(url)
-    copy = rows.sparkSession.read.schema(stored.schema).parquet(without_globbing(url))
+    shape = [T.StructField("_row", T.BooleanType()), *(T.StructField(name, columns[name].dataType) for name in typed)]
+    copy = rows.sparkSession.read.schema(T.StructType(shape)).parquet(without_globbing(url))
     return copy.select(
         *(
             (F.col(name) if name in typed else F.lit(None)).alias(column.name, metadata=column.metadata)
@@ -1768,11 +2603,14 @@ class Settings:
     deployment: str = ""
     commit: str | None = None
     platform_details: PlatformDetails = field(default_factory=PlatformDetails)
+    served: ServedTarget = field(default_factory=ServedTarget)
 
     run_id: str = ""
     select: list[str] | None = None
     full_refresh: bool = False
     force: bool = False
+    var_overrides: dict[str, str | float | bool] = field(default_factory=dict)
+    requeue: bool = False
     started_by: str = "the workspace"
     wait_seconds: float = 7200
     defer: DeferredTarget | None = None
@@ -1804,75 +2642,6 @@ def read_settings(host: Host) -> Settings:
     now = datetime.now(timezone.utc)
     settings.run_id = settings.run_id or f"{now:%Y%m%dT%H%M%SZ}-{random_tokens.token_hex(2)}"
     return settings
-
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `threads`, `zones`
-
-# COMMAND ----------
-
-# ===== base/threads.py =====
-"""Work side by side, or one piece after another on a platform that refuses threads."""
-
-import threading
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-
-_Piece = TypeVar("_Piece")
-_Done = TypeVar("_Done")
-
-_THREAD_TRIAL_SECONDS = 600
-
-
-class Threads:
-    def __init__(self) -> None:
-        self.refusal: str | None = None
-        """Once set, all work stays on the notebook's own thread."""
-
-    def start(self, work: Callable[[], object], name: str) -> bool:
-        """False where threads are refused."""
-        if self.refusal is None:
-            try:
-                threading.Thread(target=work, name=name, daemon=True).start()
-                return True
-            except Exception as error:
-                self.refusal = explain(error)
-        return False
-
-    def map(self, work: Callable[[_Piece], _Done], pieces: Iterable[_Piece], most: int) -> list[_Done]:
-        if self.refusal is not None:
-            return [work(piece) for piece in pieces]
-        with ThreadPoolExecutor(most) as pool:
-            started = [pool.submit(work, piece) for piece in pieces]
-        return [each.result() for each in started]
-
-    def try_out(self, work: Callable[[], object]) -> None:
-        """Counts threads as refused if `work` fails in one and not in this. Raises if it fails here too."""
-        failures, ended = [], threading.Event()
-
-        def attempt() -> None:
-            try:
-                work()
-            except Exception as error:
-                failures.append(explain(error))
-            finally:
-                ended.set()
-
-        for _ in range(2):  # a fault that passes by itself is no refusal
-            ended.clear()
-            count = len(failures)
-            if not self.start(attempt, "lakewright-trial"):
-                return
-            if not ended.wait(_THREAD_TRIAL_SECONDS) or len(failures) == count:
-                return
-            work()
-        self.refusal = failures[0]
-
-
-THREADS = Threads()
 
 
 # ===== base/zones.py =====
@@ -1975,6 +2744,7 @@ _DATABRICKS_ADVICE = (
 class DatabricksHost(Host):
     advice = _DATABRICKS_ADVICE
     views_have_grants = True
+    has_unity_catalog = True
 
     def notebook_address(self, project: str, folder: str, path: str) -> str:
         return f"{folder.rstrip('/')}/{path}"
@@ -2086,6 +2856,7 @@ from typing import Any
 class LocalHost(Host):
     progress_seconds = 0.2
     settle_seconds = 0
+    is_workspace = False
 
     def __init__(self, imitated: Host) -> None:
         super().__init__(imitated.notebook, imitated.utils)
@@ -2363,6 +3134,9 @@ STATED_COLUMN = "_lakewright_stated"
 HIDDEN_COLUMNS = (UPDATES_COLUMN, STATED_COLUMN)
 """A table's own records, which no stage that reads it passes on."""
 
+PERSONAL_TAG = "lakewright_personal"
+"""In Unity Catalog, on each personal column."""
+
 AUTO_CLUSTERING_PROPERTY = "clusterByAuto"
 
 _SET_BY_THE_PLATFORM = (
@@ -2460,6 +3234,11 @@ class TableHistory:
         if known[:2] == [table_id, modified_ms] and modified_ms % 1000:
             return TableHead(*map(int, known[2:]))
         return self.learn_head(table, table_id, self.latest_commits(table))
+
+    def known_content_version(self, table: str, version: int | None) -> int | None:
+        """That of the table at `version`, if it is at hand."""
+        known = self.known.get(table)
+        return int(known[3]) if known and known[2] == version else None
 
     def learn_head(self, table: str, table_id: str, commits: Iterator[Commit]) -> TableHead:
         newest = changed = next(commits)
@@ -2574,6 +3353,9 @@ class Catalog:
                     self._tables[table] = None
             return self._tables[table]
 
+    def knows(self, table: str) -> bool:
+        return table in self._tables
+
     def known_shape(self, table: str) -> Any:
         info = self._tables.get(table)
         return info and info.shape
@@ -2607,7 +3389,8 @@ class Catalog:
         if info:
             head = self.history.learn_head(table, info.id, for_head)
             if info is before:
-                info = replace(info, detail=self._lazy_detail(table, {}), shape=None)
+                modified_ms = since[0].modified_ms if since else info.modified_ms
+                info = replace(info, detail=self._lazy_detail(table, {}), shape=None, modified_ms=modified_ms)
             self.remember(table, replace(info, head=lambda: head))
         return since
 
@@ -2622,14 +3405,16 @@ class Catalog:
         return next(iter(self._information(table, "tables", "table_schema", "last_altered")), None)
 
     def tagged_columns(self, table: str) -> list[str]:
-        return self._information(table, "column_tags", "schema_name", "column_name")
+        """By others. Lakewright's own tag follows a column to its new name."""
+        return self._information(table, "column_tags", "schema_name", "column_name", f"tag_name <> '{PERSONAL_TAG}'")
 
-    def _information(self, table: str, view: str, schema_column: str, column: str) -> list[Any]:
+    def _information(self, table: str, view: str, schema_column: str, column: str, *conditions: str) -> list[Any]:
         catalog, schema, name = table[1:-1].lower().split("`.`")
         try:
             found = self._spark.sql(
                 f"SELECT {column} FROM {sql_name(catalog)}.information_schema.{view} "
                 f"WHERE {schema_column} = {sql_literal(schema)} AND table_name = {sql_literal(name)}"
+                + "".join(f" AND {condition}" for condition in conditions)
             ).collect()
         except Exception:
             return []
@@ -3361,9 +4146,74 @@ def _names_in(condition: str) -> list[str]:
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `lock`, `context`, `entra`, `table_writes`
+# MAGIC ### `erasures`, `lock`, `context`, `past_results`
 
 # COMMAND ----------
+
+# ===== run/erasures.py =====
+"""The register of the people who have been erased from this target."""
+
+
+class Erasures:
+    """Empty until it is opened, as it stays in a scenario test."""
+
+    def __init__(self, files: Files, folder: str) -> None:
+        self._files, self.folder = files, folder
+        self.value: ErasureRegister = {}
+
+    def open(self) -> bool:
+        """A target from which nobody was erased pays one listing for it."""
+        if not self._files.entries(self.folder):
+            return False
+        self.value = self._journal().value
+        return True
+
+    def save(self) -> None:
+        journal = self._journal()
+        journal.value = self.value
+        journal.save()
+
+    def _journal(self) -> Journal[ErasureRegister]:
+        return Journal(self._files, f"{self.folder}/register")
+
+    @property
+    def rules(self) -> list[ErasureRule]:
+        return self.value.get("rules", [])
+
+    def rules_of(self, table: str) -> list[ErasureRule]:
+        return [rule for rule in self.rules if rule["place"]["table"] == table]
+
+    def guards_of(self, table: str, entity: str | None) -> list[ErasureRule]:
+        """Those that a load heeds. They follow an entity to another table, and a table to another entity."""
+        return [
+            rule
+            for rule in self.rules
+            if rule["place"].get("guards") and (rule["place"]["table"] == table or entity in rule["place"]["entities"])
+        ]
+
+    def keys_of(self, *rules: ErasureRule) -> ErasedKeys:
+        return ErasedKeys(self.value["salt"], frozenset(digest for rule in rules for digest in rule["digests"]))
+
+    def add(self, asked: EraseArguments, record: ErasureRecord) -> ErasureRecord:
+        """Gives the record that counts: that of an earlier try, if there was one. Nothing is saved."""
+        self.value["salt"] = asked["salt"]
+        rules, records = self.value.setdefault("rules", []), self.value.setdefault("records", [])
+        for place in asked["places"]:
+            known = next((rule for rule in rules if _identity(rule["place"]) == _identity(place)), None)
+            if known:
+                rules.remove(known)
+            rules.append({"place": place, "digests": sorted({*asked["digests"], *(known["digests"] if known else [])})})
+        for earlier in records:
+            if all(dict(earlier)[key] == dict(record)[key] for key in ("entity", "columns", "digest")):
+                earlier["finished_at"] = None
+                return earlier
+        records.append(record)
+        return record
+
+
+def _identity(place: ErasurePlace) -> object:
+    return place["table"], place["action"], place["columns"], place.get("through")
+
 
 # ===== run/lock.py =====
 """One holder per target, with nothing but files: no write here needs to be atomic.
@@ -3496,6 +4346,10 @@ def utc_now() -> str:
     return datetime.now(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def parse_time(text: str) -> datetime:
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))
+
+
 @dataclass
 class StepResult:
     """The keys of StepResultJson, which describes them, with their defaults."""
@@ -3518,6 +4372,7 @@ class StepResult:
     started_at: str | None = None
     ended_at: str | None = None
     output: object = None
+    requeued: Requeued | None = None
 
 
 class Run:
@@ -3529,6 +4384,7 @@ class Run:
         self.files = Files(host, settings.files_root)
         self.catalog = Catalog(host)
         self.lock = Lock(self.files, settings)
+        self.erasures = Erasures(self.files, self.state_path("erasures"))
         self.started_at = utc_now()
         self.clock = settings.clock or self.started_at
         """The time of the run, in ISO 8601 with its zone."""
@@ -3537,10 +4393,19 @@ class Run:
         self.results: dict[str, StepResult] = {}
         self.notes: list[str] = []
         self.selected: set[str] = set()
+        self.some_tables_of: list[str] = []
+        """The exports of which only some tables are selected."""
+        self.table_rows: dict[str, int] = {}
+        """By a table that the run has written, how many rows it has."""
         self.remembered: RunMemory = {}
         """By step, what earlier runs learned: fingerprint, duration, and how it left its table."""
         self.unfinished_runs: set[str] = set()
         """The runs that were killed since the last one that reached its end."""
+        self.has_had_overrides = False
+        """Whether this run or an earlier one had --var."""
+        self.freshness: list[Freshness] = []
+        self.is_only_stale = False
+        """Its steps have all succeeded, and it fails for its `freshness` alone."""
         self.cancelled = threading.Event()
         self.writes_from_files = False
         """Set once the catalog has refused a write from a temporary view."""
@@ -3573,8 +4438,189 @@ class Run:
         return KNOWN_SECRETS.redact(text)
 
 
+BEFORE_RUN: list[Callable[[Run], None]] = []
+"""Called once the lock is held, and before the steps are planned."""
+
 AFTER_RUN: list[Callable[[Run], None]] = []
 """Called when the steps have ended and before the result is written, to send notifications."""
+
+
+# ===== run/past_results.py =====
+"""The results of earlier runs, from their files."""
+
+from collections.abc import Iterator
+
+
+_RESULTS_AT_ONCE = 16
+
+
+def past_result(run: Run, run_id: str) -> RunResult | None:
+    result: RunResult | None = run.files.read_json(run.state_path(f"runs/{run_id}.json"))
+    return result
+
+
+def past_results(run: Run) -> Iterator[RunResult]:
+    """Newest first. They are read as they are asked for."""
+    entries = [entry for entry in run.files.entries(run.state_path("runs")) if entry.name != f"{run.id}.json"]
+    paths = [entry.path for entry in sorted(entries, key=lambda entry: (entry.modified_ms, entry.name), reverse=True)]
+    for start in range(0, len(paths), _RESULTS_AT_ONCE):
+        some = THREADS.map(run.files.read_json, paths[start : start + _RESULTS_AT_ONCE], _RESULTS_AT_ONCE)
+        yield from filter(None, some)
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `step_definition`, `arrivals`, `entra`, `file_swaps`, `freshness`, `table_writes`
+
+# COMMAND ----------
+
+# ===== run/step_definition.py =====
+"""How a notebook declares a step, or an action beside the graph."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class FreshnessLimits:
+    """The seconds that it may go without bringing rows."""
+
+    warn: int | None = None
+    fail: int | None = None
+
+
+@dataclass
+class StepDefinition:
+    name: str
+    function: "Callable[[Step], None]"
+    file: str = ""
+    kind: str = ""
+    writes: list[str] = field(default_factory=list)
+    reads: dict[str, str | None] = field(default_factory=dict)
+    """Each table that it reads, and the entity that writes it; None for a table from outside the project."""
+    needs: list[str] = field(default_factory=list)
+    awaits_all: list[str] = field(default_factory=list)
+    """The exports in its `depends_on`: it waits for all their tables, not only for those that it reads."""
+    variables: list[str] = field(default_factory=list)
+    repeatable: bool = False
+    """The same definition, variables and inputs give the same table, so the step can be `unchanged`."""
+    reads_only_tables: bool = False
+    """Though it is not repeatable, nothing decides its rows but those, the clock and chance."""
+    past_watermark: str = ""
+    """> or >=, where its stage only leaves out rows by comparing a column with that column's watermark, and where to
+    load some of its rows again would change nothing."""
+    replace_by: list[str] = field(default_factory=list)
+    timeout: float | None = None
+    full_refresh: bool = True
+    version: str = ""
+    """A hash of the step's rendered work."""
+    history_version: str = ""
+    """Of a dimension with history: a hash of what decides its versions, for `plan`."""
+    limits: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """By the name of something scarce: how much the step takes, and how much there is."""
+    priority: float = 0
+    """Among steps that are ready, the highest starts first."""
+    retries: int = 0
+    notify: list[str] = field(default_factory=list)
+    """Who else is mailed when the step fails or rejects a file."""
+    freshness: FreshnessLimits | None = None
+    part_of: str | None = None
+    """The format whose step does this one's work."""
+    stops_on_reject: bool = False
+    is_view: bool = False
+    served: ServedEntity = field(default_factory=ServedEntity)
+    personal: Personal | None = None
+    """None where it neither reads nor writes a personal column."""
+
+
+STEPS: dict[str, StepDefinition] = {}
+ACTIONS: dict[str, Callable[[Run], list[StepDefinition]]] = {}
+AROUND_STEP: "list[Callable[[Step], AbstractContextManager[None]]]" = []
+"""Entered around the function of each step that is not passed over as unchanged."""
+CLOSING_STEPS: list[Callable[[Run, list[StepDefinition]], list[StepDefinition]]] = []
+"""Called with the run's steps once they have ended. The steps that they give are run last."""
+
+
+def lakewright_step(name: str, **facts: Any) -> "Callable[[Callable[[Step], None]], None]":
+    def declare(function: "Callable[[Step], None]") -> None:
+        STEPS[name] = StepDefinition(name, function, **facts)
+
+    return declare
+
+
+def lakewright_action(name: ActionName) -> Callable[[Callable[[Run], list[StepDefinition]]], None]:
+    """Declares work beside the graph. Its steps run under the same lock and go to the same log."""
+    return lambda plan: ACTIONS.__setitem__(name, plan)
+
+
+# ===== run/arrivals.py =====
+"""When each format and export last brought rows. It is kept in the run's memory, so asking costs no Spark job."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, cast
+
+
+_ARRIVALS = "arrivals of rows"
+"""Beside the steps in a run's memory. No step's name has a space."""
+_LEAST_RESULTS_SEARCHED = 200
+
+
+def remembered_arrivals(run: Run) -> Arrivals:
+    return cast(Arrivals, run.remembered.setdefault(_ARRIVALS, {}))
+
+
+def update_arrivals(run: Run, watched: Mapping[str, float]) -> Arrivals:
+    """Adds what this run has brought. Each of `watched`, which has its longest limit, has an entry afterwards."""
+    known = remembered_arrivals(run)
+    is_forced = run.settings.full_refresh or run.settings.force
+    for name in _bringers(map(vars, run.results.values()), is_forced, run.settings.var_overrides):
+        known[name] = {"at": run.clock, "has_rows": True}
+    if unknown := watched.keys() - known.keys():
+        known.update(_search_results(run, unknown, max(watched[name] for name in unknown)))
+    for name in run.unfinished_runs if watched else ():  # a run that was killed has not saved its memory
+        if result := past_result(run, name):
+            _learn_from_result(known, result)
+    return known
+
+
+def _bringers(steps: Iterable[Mapping[str, Any]], is_forced: bool, overridden: Iterable[str]) -> set[str]:
+    """A file counts even if it changes no row. Rows that a forced export only wrote again do not, nor a backfill's."""
+    found = set()
+    for step in steps:
+        has_file = any(file["outcome"] == "loaded" and file.get("loaded") for file in step["files"])
+        has_changes = step["updated"] or step["inserted"] > (step["deleted"] if is_forced else 0)
+        entity = STEPS.get(step["name"].split(".")[0])
+        if entity is None or not set(entity.variables).isdisjoint(overridden):
+            continue
+        if has_changes if entity.kind == "export" else entity.kind == "format" and has_file:
+            found.add(entity.name)
+    return found
+
+
+def _learn_from_result(known: Arrivals, result: RunResult) -> None:
+    at = result["started_at"]
+    steps = result["steps"] if result["action"] == "run" else []
+    for name in _bringers(steps, result["full_refresh"], result.get("vars", {})):
+        if name not in known or not known[name]["has_rows"] or parse_time(known[name]["at"]) < parse_time(at):
+            known[name] = {"at": at, "has_rows": True}
+
+
+def _search_results(run: Run, names: set[str], longest_seconds: float) -> Arrivals:
+    """For those that an earlier release ran, or whose memory is lost. Without rows, the time is their first run's."""
+    found: Arrivals = {name: {"at": run.clock, "has_rows": False} for name in names}
+    now = parse_time(run.clock)
+    for count, result in enumerate(past_results(run), 1):
+        started = parse_time(result["started_at"])
+        _learn_from_result(found, result)
+        for name in names & {step["name"].split(".")[0] for step in result["steps"]}:
+            if not found[name]["has_rows"] and started < parse_time(found[name]["at"]):
+                found[name]["at"] = result["started_at"]
+        is_far_enough = count >= _LEAST_RESULTS_SEARCHED and (now - started).total_seconds() > longest_seconds
+        if is_far_enough or all(found[name]["has_rows"] for name in names):
+            break
+    return {name: found[name] for name in names}
 
 
 # ===== run/entra.py =====
@@ -3616,6 +4662,115 @@ class ServicePrincipal:
             raise ConnectionError(f"cannot reach Entra at {authority}: {failure.reason}") from None
         run.hide(token)
         return token
+
+
+# ===== run/file_swaps.py =====
+"""Replaces files by copies from which a person was erased. After a kill, the next run of any kind completes it."""
+
+import uuid
+
+
+_PARALLEL_COPIES = 8
+
+
+def new_work_folder(run: Run) -> str:
+    """For the copies. What a kill leaves in it goes at the start of the next run."""
+    return f"{run.erasures.folder}/work/{uuid.uuid4().hex[:12]}"
+
+
+def swap_files(run: Run, swap: FileSwap) -> None:
+    """The sources of the copies are whole, and lie in a work folder."""
+    path = f"{run.erasures.folder}/swaps/{uuid.uuid4().hex[:12]}.json"
+    run.lock.check()
+    run.files.write_json(path, swap)
+    _carry_out_swap(run, swap)
+    run.files.remove(path)
+
+
+def finish_file_swaps(run: Run) -> None:
+    """A swap whose file is half written had not begun."""
+    for entry in run.files.entries(f"{run.erasures.folder}/swaps"):
+        if swap := run.files.read_json(entry.path):
+            _carry_out_swap(run, swap)
+        run.files.remove(entry.path)
+    run.files.remove(f"{run.erasures.folder}/work")
+
+
+def _carry_out_swap(run: Run, swap: FileSwap) -> None:
+    for path in swap["remove"]:
+        run.files.remove(path)
+    THREADS.map(lambda pair: run.files.copy(*pair), swap["copy"], _PARALLEL_COPIES)
+
+
+# ===== run/freshness.py =====
+"""`freshness`: whether each format and export of a run has brought rows lately. It holds back no step."""
+
+from datetime import timezone
+
+
+_REMINDER_SECONDS = 23 * 3600
+"""Less than a day, so that each run of a daily schedule reminds."""
+_TIME_UNITS = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
+
+
+def judge_freshness(run: Run) -> None:
+    """Called when the steps have ended. It fills `run.freshness`."""
+    if run.settings.action:
+        return
+    watched = {name: limits for name in sorted(run.selected) if (limits := STEPS[name].freshness)}
+    longest = {name: max(limits.warn or 0, limits.fail or 0) for name, limits in watched.items()}
+    try:
+        arrivals = update_arrivals(run, longest)
+    except Exception as error:
+        run.notes.append(f"Warning: freshness was not checked, as past runs cannot be read. {run.host.explain(error)}")
+        return
+    run.freshness = [_freshness_of(run, name, limits, arrivals[name]) for name, limits in watched.items()]
+    run.notes += [f"Warning: {each['message']}" for each in run.freshness if each["status"] == "warned"]
+
+
+def _freshness_of(run: Run, name: str, limits: FreshnessLimits, arrival: Arrival) -> Freshness:
+    since = parse_time(arrival["at"])
+    seconds = max(0, round((parse_time(run.clock) - since).total_seconds()))
+    status: CheckStatus = "passed"
+    verdict = ""
+    if limits.fail and seconds > limits.fail:
+        status, verdict = "failed", f" Its freshness fails after {_length_of_time(limits.fail)}."
+    elif limits.warn and seconds > limits.warn:
+        status, verdict = "warned", f" Its freshness warns after {_length_of_time(limits.warn)}."
+    when = f"{_length_of_time(seconds)} ago, at {since.astimezone(timezone.utc):%Y-%m-%d %H:%M} UTC"
+    fact = "last brought rows" if arrival["has_rows"] else "has brought no rows since a run first looked for them"
+    return {
+        "name": name,
+        "status": status,
+        "last_rows_at": arrival["at"] if arrival["has_rows"] else None,
+        "since": arrival["at"],
+        "seconds": seconds,
+        "warn_seconds": limits.warn,
+        "fail_seconds": limits.fail,
+        "message": f"{name} {fact} {when}.{verdict}",
+    }
+
+
+def _length_of_time(seconds: int) -> str:
+    """In its largest unit and the next, as in 1d 2h."""
+    parts: list[str] = []
+    for unit, size in _TIME_UNITS:
+        count, seconds = divmod(seconds, size)
+        if count or parts:
+            parts.append(f"{count}{unit}" if count else "")
+    return " ".join(parts[:2]).strip() or "0s"
+
+
+def is_untold(run: Run, late: Freshness) -> bool:
+    """People hear when a source becomes late, when it gets worse, and once a day after that."""
+    told = remembered_arrivals(run)[late["name"]].get("told")
+    if not told or told["status"] != late["status"]:
+        return True
+    return (parse_time(run.clock) - parse_time(told["at"])).total_seconds() >= _REMINDER_SECONDS
+
+
+def remember_told(run: Run, late: Freshness) -> None:
+    remembered_arrivals(run)[late["name"]]["told"] = {"status": late["status"], "at": run.clock}
 
 
 # ===== run/table_writes.py =====
@@ -3693,7 +4848,7 @@ def _copy_in_files(run: Run, table: str, rows: "DataFrame") -> Iterator[tuple[st
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `state_log`, `results`, `step_definition`
+# MAGIC ### `state_log`, `results`
 
 # COMMAND ----------
 
@@ -3702,22 +4857,25 @@ def _copy_in_files(run: Run, table: str, rows: "DataFrame") -> Iterator[tuple[st
 
 import json
 import random
+import re
 import time
 
 
-LOG_FORMAT = 1
+LOG_FORMAT = 2
+"""Format 2 gave `runs` and `steps` the column `details`: as JSON, the keys of a result that have no column."""
+_FORMAT_PROPERTY = {"lakewright.format_version": str(LOG_FORMAT)}
 
 _LOG_COLUMNS = {
     "steps": """run string, name string, kind string, status string, started_at timestamp, ended_at timestamp,
         seconds double, inserted bigint, updated bigint, deleted bigint, watermark string, definition string,
         commit string, error string, notes array<string>, checks string, needs array<string>,
         writes array<struct<table: string, table_id: string, version_before: bigint, version_after: bigint>>,
-        format_version int""",
+        format_version int, details string""",
     "files": """run string, step string, name string, outcome string, rows bigint, problems string, details string,
         logged_at timestamp, format_version int""",
     "runs": """run string, project string, target string, status string, action string, started_at timestamp,
         ended_at timestamp, seconds double, commit string, started_by string, full_refresh boolean, error string,
-        notes array<string>, format_version int""",
+        notes array<string>, format_version int, details string""",
 }
 
 
@@ -3743,13 +4901,21 @@ def _is_logged(run: Run, name: str, run_id: str) -> bool:
 def _log_records(result: RunResult) -> dict[str, list[dict[str, object]]]:
     shared = {"run": result["run"], "commit": result["commit"], "format_version": LOG_FORMAT}
     return {
-        "runs": [{**result, "steps": None, **shared}],
+        "runs": [_with_details("runs", {**result, "steps": None, **shared})],
         "steps": [
-            {**step, "files": None, "output": None, "checks": json.dumps(step["checks"]), **shared}
+            _with_details(
+                "steps", {**step, "files": None, "output": None, "checks": json.dumps(step["checks"]), **shared}
+            )
             for step in result["steps"]
         ],
         "files": [{**_file_record(step, file), **shared} for step in result["steps"] for file in step["files"]],
     }
+
+
+def _with_details(name: str, record: dict[str, object]) -> dict[str, object]:
+    columns = re.findall(r"(?:^|,)\s*(\w+) ", _LOG_COLUMNS[name])
+    details = {key: value for key, value in record.items() if key not in columns and value is not None}
+    return {**record, "details": json.dumps(details) if details else None}
 
 
 def _append_to_logs(run: Run, records: dict[str, list[dict[str, object]]]) -> None:
@@ -3772,7 +4938,7 @@ def _append_log(run: Run, name: str, records: list[dict[str, object]]) -> None:
     if exists and not records:
         return
     rows = small_frame(run.spark, records, _LOG_COLUMNS[name])
-    properties = sql_properties({OWNER_PROPERTY: "state log", "lakewright.format_version": str(LOG_FORMAT)})
+    properties = sql_properties({OWNER_PROPERTY: "state log", **_FORMAT_PROPERTY})
     create = f"CREATE TABLE {table} USING delta TBLPROPERTIES ({properties})"
     for attempt in range(attempts):
         try:
@@ -3786,6 +4952,8 @@ def _append_log(run: Run, name: str, records: list[dict[str, object]]) -> None:
             if exists and is_missing_table(error):
                 exists = False
                 continue
+            if exists and not is_write_conflict(error) and _migrate_log(run, table):
+                continue
             if attempt == attempts - 1 or (exists and not is_write_conflict(error)):
                 raise
             exists = True  # another project on this catalog may have just made it
@@ -3793,12 +4961,20 @@ def _append_log(run: Run, name: str, records: list[dict[str, object]]) -> None:
     raise RuntimeError(f"could not create {table}")
 
 
+def _migrate_log(run: Run, table: str) -> bool:
+    """False unless it was of format 1. Its earlier rows stay as they are."""
+    if "details" in run.spark.table(table).columns:
+        return False
+    run.spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES ({sql_properties(_FORMAT_PROPERTY)})")
+    run.spark.sql(f"ALTER TABLE {table} ADD COLUMNS (details string)")
+    return True
+
+
 # ===== run/results.py =====
 """The result of a run as a JSON file: the one way back to the command line, on every platform."""
 
 import contextlib
 import time
-from datetime import datetime
 from typing import cast
 
 
@@ -3820,6 +4996,23 @@ class Recorder:
         self._interval = run.host.progress_seconds
 
     def result(self, status: RunStatus, error: str | None = None) -> RunResult:
+        run, settings, result = self._run, self._run.settings, self._bare_result(status, error)
+        if run.table_rows:
+            result["table_rows"] = dict(run.table_rows)
+        if run.some_tables_of:
+            result["some_tables_of"] = run.some_tables_of
+        if settings.var_overrides:
+            result["vars"] = {
+                name: run.redact(value) if isinstance(value, str) else value
+                for name, value in settings.var_overrides.items()
+            }
+        if settings.requeue:
+            result["requeue"] = True
+        if run.freshness:
+            result["freshness"] = run.freshness
+        return result
+
+    def _bare_result(self, status: RunStatus, error: str | None = None) -> RunResult:
         run, settings = self._run, self._run.settings
         now = utc_now()
         return {
@@ -3833,7 +5026,7 @@ class Recorder:
             "started_by": settings.started_by,
             "started_at": run.started_at,
             "ended_at": None if status == "running" else now,
-            "seconds": round((_parse_time(now) - _parse_time(run.started_at)).total_seconds(), 2),
+            "seconds": round((parse_time(now) - parse_time(run.started_at)).total_seconds(), 2),
             "error": error and run.redact(error),
             "notes": run.notes,
             "steps": [cast(StepResultJson, dict(vars(step))) for step in run.results.values()],
@@ -3851,7 +5044,10 @@ class Recorder:
         run.catalog.history.known = cast(TableHeads, run.remembered.setdefault(_TABLE_HEADS, {}))
         self._earlier: list[str] = [name for name in self._open.value.get("unlogged", []) if name != run.id]
         run.unfinished_runs = set(self._open.value.get("unfinished", []))
-        self._open.value = {"unlogged": [*self._earlier, run.id], "unfinished": sorted({*run.unfinished_runs, run.id})}
+        self._open.value |= {"unlogged": [*self._earlier, run.id], "unfinished": sorted({*run.unfinished_runs, run.id})}
+        if run.settings.var_overrides:
+            self._open.value["has_had_overrides"] = True
+        run.has_had_overrides = self._open.value.get("has_had_overrides", False)
         self._open.save()
         self.write(self.result("running"))
 
@@ -3881,9 +5077,11 @@ class Recorder:
         self._memory.save()
         self.write(result)
         # A killed run's appends are recognised until a whole run has got past them.
-        is_whole = status == "succeeded" and run.settings.select is None and not run.settings.action
+        is_whole = (
+            (status == "succeeded" or run.is_only_stale) and run.settings.select is None and not run.settings.action
+        )
         own = {run.id} if status in ("killed", "cancelled") else set()
-        self._open.value = {"unlogged": unlogged, "unfinished": [] if is_whole else sorted(run.unfinished_runs | own)}
+        self._open.value |= {"unlogged": unlogged, "unfinished": [] if is_whole else sorted(run.unfinished_runs | own)}
         self._open.save()
         return result
 
@@ -3891,7 +5089,7 @@ class Recorder:
         result: RunResult | None = self._run.files.read_json(self._run.state_path(f"runs/{name}.json"))
         if result is None:
             result = {
-                **self.result("running"),
+                **self._bare_result("running"),
                 "run": name,
                 "commit": None,
                 "started_by": None,
@@ -3908,82 +5106,19 @@ class Recorder:
             self.write(result)
         log_earlier_result(self._run, result)
 
-
-def _parse_time(text: str) -> datetime:
-    return datetime.fromisoformat(text.replace("Z", "+00:00"))
-
-
-# ===== run/step_definition.py =====
-"""How a notebook declares a step, or an action beside the graph."""
-
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
-
-
-@dataclass
-class StepDefinition:
-    name: str
-    function: "Callable[[Step], None]"
-    file: str = ""
-    kind: str = ""
-    writes: list[str] = field(default_factory=list)
-    reads: dict[str, str | None] = field(default_factory=dict)
-    """Each table that it reads, and the entity that writes it; None for a table from outside the project."""
-    needs: list[str] = field(default_factory=list)
-    awaits_all: list[str] = field(default_factory=list)
-    """The exports in its `depends_on`: it waits for all their tables, not only for those that it reads."""
-    variables: list[str] = field(default_factory=list)
-    repeatable: bool = False
-    """The same definition, variables and inputs give the same table, so the step can be `unchanged`."""
-    reads_only_tables: bool = False
-    """Though it is not repeatable, nothing decides its rows but those, the clock and chance."""
-    replace_by: list[str] = field(default_factory=list)
-    timeout: float | None = None
-    full_refresh: bool = True
-    version: str = ""
-    """A hash of the step's rendered work."""
-    history_version: str = ""
-    """Of a dimension with history: a hash of what decides its versions, for `plan`."""
-    limits: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """By the name of something scarce: how much the step takes, and how much there is."""
-    priority: float = 0
-    """Among steps that are ready, the highest starts first."""
-    retries: int = 0
-    notify: list[str] = field(default_factory=list)
-    """Who else is mailed when the step fails or rejects a file."""
-    part_of: str | None = None
-    """The format whose step does this one's work."""
-    stops_on_reject: bool = False
-    is_view: bool = False
-
-
-STEPS: dict[str, StepDefinition] = {}
-ACTIONS: dict[str, Callable[[Run], list[StepDefinition]]] = {}
-
-
-def lakewright_step(name: str, **facts: Any) -> "Callable[[Callable[[Step], None]], None]":
-    def declare(function: "Callable[[Step], None]") -> None:
-        STEPS[name] = StepDefinition(name, function, **facts)
-
-    return declare
-
-
-def lakewright_action(name: ActionName) -> Callable[[Callable[[Run], list[StepDefinition]]], None]:
-    """Declares work beside the graph. Its steps run under the same lock and go to the same log."""
-    return lambda plan: ACTIONS.__setitem__(name, plan)
-
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `notify`, `step`
+# MAGIC ### `notify`, `table_rows`
 
 # COMMAND ----------
 
 # ===== run/notify.py =====
-"""Tells people of rejected files and failed steps: one mail per recipient and run, and one webhook call."""
+"""Tells people of rejected files, failed steps and late sources: a mail per recipient and run, and a webhook call."""
 
 import contextlib
+import csv
+import io
 import json
 import smtplib
 import ssl
@@ -3999,14 +5134,19 @@ _MAX_PROBLEMS_IN_MAIL = 10
 _MAX_FILES_IN_MAIL = 100
 _MAX_ATTACHED_BYTES = 10_000_000
 _MAX_WEBHOOK_CHARACTERS = 2800
+_SEND_AGAIN = "Nothing in a rejected file was loaded. Please mend it and send the whole file again."
 
 
 def send_notifications(run: Run) -> None:
     """A notification that fails is noted in the run's log, and changes nothing else."""
     troubled = [step for step in run.results.values() if step.status == "failed" or any(map(is_rejected, step.files))]
+    late = [each for each in run.freshness if each["status"] != "passed" and is_untold(run, each)]
+    names = {step.name for step in troubled}
+    troubled += [StepResult(each["name"]) for each in late if each["name"] not in names]
     if not troubled or run.settings.action or run.cancelled.is_set():
         return
     email, webhook = run.settings.notify.get("email"), run.settings.notify.get("webhook")
+    notes = len(run.notes)
     if email and email.get("smtp"):
         for to, steps in _audiences(email, troubled):
             with _noting_failure(run, "mail"):
@@ -4014,6 +5154,14 @@ def send_notifications(run: Run) -> None:
     if webhook:
         with _noting_failure(run, "webhook call"):
             _call_webhook(run, webhook, troubled)
+    is_sent = (webhook or (email and email.get("smtp"))) and len(run.notes) == notes
+    for each in late if is_sent else []:
+        remember_told(run, each)
+
+
+def _late_among(run: Run, steps: list[StepResult]) -> list[Freshness]:
+    names = {step.name for step in steps}
+    return [each for each in run.freshness if each["status"] != "passed" and each["name"] in names]
 
 
 @contextlib.contextmanager
@@ -4028,29 +5176,33 @@ AFTER_RUN.append(send_notifications)
 
 
 def _audiences(email: NotifySettingsEmail, troubled: list[StepResult]) -> list[tuple[list[str], list[StepResult]]]:
-    """A format's own recipients hear only of that format: one supplier must not see another's data."""
+    """A format's own recipients hear only of that format: one supplier must not see another's data.
+
+    They never share a mail with the engineers, who are also told what they can set.
+    """
     heard: dict[str, list[str]] = defaultdict(list)
     for step in troubled:
         own = STEPS[step.name].notify if step.name in STEPS else []
         for address in dict.fromkeys([*email.get("to", []), *own]):
             heard[address].append(step.name)
-    groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    groups: dict[tuple[bool, tuple[str, ...]], list[str]] = defaultdict(list)
     for address, names in heard.items():
-        groups[tuple(names)].append(address)
-    return [(addresses, [step for step in troubled if step.name in names]) for names, addresses in groups.items()]
+        groups[address in email.get("to", []), tuple(names)].append(address)
+    return [(addresses, [step for step in troubled if step.name in names]) for (_, names), addresses in groups.items()]
 
 
 def _headline(run: Run, steps: list[StepResult]) -> str:
     counts = {
         ("file", "rejected"): sum(is_rejected(file) for step in steps for file in step.files),
         ("step", "failed"): sum(step.status == "failed" for step in steps),
+        ("source", "late"): len(_late_among(run, steps)),
     }
     what = ", ".join(f"{count} {noun}{'s' * (count > 1)} {verb}" for (noun, verb), count in counts.items() if count)
     return " ".join(f"{run.settings.project} on {run.settings.target}: {what}".split())
 
 
-def rejection_lines(step: StepResult, file: FileResult, max_problems: int) -> list[str]:
-    lines = [f"{file['name']} ({step.name}) was rejected: {file['outcome']}"]
+def rejection_lines(step: StepResult, file: FileResult, max_problems: int, *, to_supplier: bool = False) -> list[str]:
+    lines = [f"{file['name']} ({step.name}) was rejected{'.' if to_supplier else ': ' + file['outcome']}"]
     for problem in file["problems"][:max_problems]:
         line, value = problem.get("line"), problem.get("value")
         place = [
@@ -4058,29 +5210,43 @@ def rejection_lines(step: StepResult, file: FileResult, max_problems: int) -> li
             problem.get("column"),
             value and repr(value),
         ]
-        lines.append("  " + ": ".join(filter(None, [", ".join(filter(None, place)), problem["message"]])))
+        message = fault_and_advice(problem["message"])[0] if to_supplier else problem["message"]
+        lines.append("  " + ": ".join(filter(None, [", ".join(filter(None, place)), message])))
     return lines
 
 
-def _trouble_lines(run: Run, steps: list[StepResult], max_problems: int) -> list[str]:
+def _trouble_lines(run: Run, steps: list[StepResult], max_problems: int, *, to_supplier: bool = False) -> list[str]:
     lines = [f"{step.name} failed: {step.error}" for step in steps if step.status == "failed"]
+    lines += [late["message"] for late in _late_among(run, steps)]
     rejected = [(step, file) for step in steps for file in step.files if is_rejected(file)]
     for step, file in rejected[:_MAX_FILES_IN_MAIL]:
-        lines += rejection_lines(step, file, max_problems)
+        lines += rejection_lines(step, file, max_problems, to_supplier=to_supplier)
     if len(rejected) > _MAX_FILES_IN_MAIL:
         lines.append(f"{len(rejected) - _MAX_FILES_IN_MAIL} more files were rejected.")
+    if rejected and to_supplier:
+        lines += ["", _SEND_AGAIN]
     return [run.redact(line) for line in [*lines, "", f"Run {run.id}"]]
 
 
-def _compose_mail(run: Run, sender: str, to: list[str], steps: list[StepResult]) -> EmailMessage:
-    message = EmailMessage()
+def _report_without_advice(report: str) -> str:
+    """A report's columns begin with the place, the column, the value and the message."""
+    text = io.StringIO()
+    csv.writer(text).writerows(row[:4] for row in csv.reader(io.StringIO(report, newline="")))
+    return text.getvalue()
+
+
+def _compose_mail(run: Run, email: NotifySettingsEmail, to: list[str], steps: list[StepResult]) -> EmailMessage:
+    message, sender, to_supplier = EmailMessage(), email["from"], to[0] not in email.get("to", [])
     message["From"], message["To"], message["Subject"] = sender, ", ".join(to), _headline(run, steps)
     message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=sender.split("@")[-1])
-    message.set_content("\n".join(_trouble_lines(run, steps, _MAX_PROBLEMS_IN_MAIL)), cte="quoted-printable")
+    message.set_content(
+        "\n".join(_trouble_lines(run, steps, _MAX_PROBLEMS_IN_MAIL, to_supplier=to_supplier)), cte="quoted-printable"
+    )
     room = _MAX_ATTACHED_BYTES
     reports = [path for step in steps for file in step.files if is_rejected(file) and (path := file.get("report"))]
     for path in reports[:_MAX_FILES_IN_MAIL]:
-        report = (run.files.read_text(path) or "").encode()
+        text = run.files.read_text(path) or ""
+        report = (_report_without_advice(text) if to_supplier else text).encode()
         if 0 < len(report) <= room:
             room -= len(report)
             message.add_attachment(report, "text", "csv", filename=" ".join(path.rsplit("/", 1)[-1].split()))
@@ -4092,7 +5258,7 @@ def _send_mail(run: Run, email: NotifySettingsEmail, to: list[str], steps: list[
     host, port, trust = smtp["host"], smtp["port"], ssl.create_default_context()
     tls = smtp.get("tls") or ("implicit" if port == 465 else None)
     password = run.secret(smtp["password"]["secret"]) if smtp.get("password") else None
-    message = _compose_mail(run, email["from"], to, steps)
+    message = _compose_mail(run, email, to, steps)
     with (
         smtplib.SMTP_SSL(host, port, timeout=_NOTIFY_SECONDS, context=trust)
         if tls == "implicit"
@@ -4129,6 +5295,75 @@ def _call_webhook(run: Run, webhook: NotifySettingsWebhook, steps: list[StepResu
     request = urllib.request.Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
     urllib.request.urlopen(request, timeout=_NOTIFY_SECONDS).close()
 
+
+# ===== run/table_rows.py =====
+"""How many rows each table has, carried forward by its commits' own metrics, so that no step has to count them."""
+
+import contextlib
+from typing import cast
+
+
+_COUNTED_ROWS = "table rows"
+"""Beside the steps in a run's memory. No step's name has a space."""
+
+
+def rows_after(commit: Commit, before: int | None) -> int | None:
+    """None where the commit does not tell, as a RESTORE does not."""
+    metrics = commit.metrics
+    if commit.overwrites:
+        return commit.inserted if "numOutputRows" in metrics or "SELECT" not in commit.operation else None
+    if commit.empties:
+        return 0
+    if before is None or not commit.changes_rows or commit.operation == "UPDATE":
+        return before
+    is_append = commit.parameters.get("mode") == "Append" and "numOutputRows" in metrics
+    deleted = "0" if is_append else metrics.get("numTargetRowsDeleted", metrics.get("numDeletedRows"))
+    if deleted is None:
+        return None
+    return before - int(deleted) + (0 if commit.operation == "DELETE" else commit.inserted)
+
+
+def carry_row_count(run: Run, table: str, write: TableWrite, since: list[Commit], unchanged_from: int | None) -> None:
+    """`since` are a write's commits, newest first. Before them, no row had changed after version `unchanged_from`."""
+    if not since:
+        return
+    known, rows = _counted(run).get(table), None
+    if known and known[0] == write["table_id"] and int(known[1]) < since[-1].version:
+        version, rows = int(known[1]), int(known[2])
+        has_gap = version < since[-1].version - 1 and (unchanged_from is None or version < unchanged_from)
+        if has_gap and not any(commit.overwrites for commit in since):  # a killed run, or another writer
+            with contextlib.suppress(Exception):
+                missed = run.catalog.history.commits_after(table, version)
+                since = [*since, *(commit for commit in missed if commit.version < since[-1].version)]
+            rows = rows if since[-1].version == version + 1 else None
+    for commit in reversed(since):
+        rows = rows_after(commit, rows)
+    _note_row_count(run, table, write, rows)
+
+
+def count_rows_if_unknown(run: Run, table: str, write: TableWrite) -> None:
+    if table not in _counted(run):
+        _note_row_count(run, table, write, run.spark.table(table).count())
+
+
+def _note_row_count(run: Run, table: str, write: TableWrite, rows: int | None) -> None:
+    if rows is None or write["version_after"] is None:
+        _counted(run).pop(table, None)
+        run.table_rows.pop(write["table"], None)
+    else:
+        _counted(run)[table] = [write["table_id"] or "", write["version_after"], rows]
+        run.table_rows[write["table"]] = rows
+
+
+def _counted(run: Run) -> CountedRows:
+    return cast(CountedRows, run.remembered.setdefault(_COUNTED_ROWS, {}))
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `step`, `overrides`, `view_inputs`
+
+# COMMAND ----------
 
 # ===== run/step.py =====
 """A step at work: what its function may ask for."""
@@ -4169,6 +5404,13 @@ class Step:
         self.on_success: list[Callable[[], None]] = []
         self.is_increment = False
         """Whether its stage was told that is_incremental() is true."""
+        self.stage_sql: str | None = None
+        self.reads_behind_watermark = False
+        """Whether a watermark is held, so that its stage may bring rows that the table has."""
+        self.watermarks: dict[str, str] = {}
+        """By column, a literal that no stored value is above."""
+        self.is_caught_up = False
+        """Whether its stage, given the watermark that this load has left, would bring nothing more."""
         self.future_values: dict[str, DataFrame] = {}
         """By column, the stored values that a watermark passed over."""
         self.making_way: dict[str, Callable[[], contextlib.AbstractContextManager[None]]] = {}
@@ -4179,6 +5421,7 @@ class Step:
         """The step on whose thread, and by whose deadline, this one works."""
         self.parts: list[Step] = []
         self._views = contextlib.ExitStack()
+        self._viewed: dict[int, tuple[DataFrame, str]] = {}
         self._scratch_copies = 0
         self._deferred: dict[str, str] = {}
 
@@ -4221,7 +5464,7 @@ class Step:
         return ".".join(parts[1:]) if len(parts) == 3 and is_own else None
 
     def var(self, name: str) -> Any:
-        return self.run.settings.vars[name]
+        return self.run.settings.var_overrides.get(name, self.run.settings.vars[name])
 
     def var_in_name(self, name: str) -> str:
         value = str(self.var(name))
@@ -4249,7 +5492,9 @@ class Step:
 
     def view(self, rows: "DataFrame") -> str:
         """A name to read `rows` by in SQL, until this step ends. A write takes them through `write_by_sql`."""
-        return self._views.enter_context(temporary_view(self.run, rows))
+        if id(rows) not in self._viewed:
+            self._viewed[id(rows)] = rows, self._views.enter_context(temporary_view(self.run, rows))
+        return self._viewed[id(rows)][1]
 
     def materialize(self, rows: "DataFrame") -> "DataFrame":
         """`rows`, read from their sources once, so that each use sees the same ones on any engine."""
@@ -4266,6 +5511,7 @@ class Step:
         while self.parts:
             self.parts.pop().clean_up()
         self._views.close()
+        self._viewed.clear()
         if self._scratch_copies:
             with contextlib.suppress(Exception):
                 self.run.files.remove(self._state_path("scratch"))
@@ -4275,6 +5521,7 @@ class Step:
         vars(self).pop("journal", None)
         self.children.clear()
         self.on_success.clear()
+        self.watermarks.clear()
         self.result.checks.clear()
 
     def spawn(self, child: StepDefinition) -> None:
@@ -4343,6 +5590,7 @@ class Step:
         if before is None:
             catalog.ensure_schema_of(table)
         made: list[Commit] = []
+        unchanged_from = catalog.history.known_content_version(table, version)
         with self.writing(table, before.id if before else None, version) as record:
             with self.making_way.pop(table, contextlib.nullcontext)():
                 yield made
@@ -4352,6 +5600,7 @@ class Step:
             record["version_after"] = since[0].version if since else version
             after = before or catalog.describe(table)
             record["table_id"] = after.id if after else ""
+            carry_row_count(self.run, table, record, since, unchanged_from)
             made += [commit for commit in since if not commit.is_upkeep]
             self.commits.setdefault(table, []).extend(made)
             runner.deadline = deadline
@@ -4360,12 +5609,38 @@ class Step:
 def _plain(table: str) -> str:
     return table[1:-1].replace("`.`", ".")
 
-# COMMAND ----------
 
-# MAGIC %md
-# MAGIC ### `view_inputs`, `skip_unchanged`, `take_back`, `view_changes`
+# ===== run/overrides.py =====
+"""`run --var`: which steps a run's own values of variables reach."""
 
-# COMMAND ----------
+
+def require_deployed_variables(settings: Settings) -> None:
+    """The command line has checked them against its checkout, from which a deployment may differ."""
+    for name, value in settings.var_overrides.items():
+        if name not in settings.vars:
+            raise StepError(f"{name} is not among the deployed variables. Check its spelling, or deploy first.")
+        if (wanted := _kind_of_variable(settings.vars[name])) != _kind_of_variable(value):
+            raise StepError(f"The deployed variable {name} is {wanted}, which {value!r} is not.")
+
+
+def _kind_of_variable(value: object) -> str:
+    kinds: dict[type, str] = {bool: "true or false", int: "a number", float: "a number", str: "text"}
+    return kinds.get(type(value), "no single value")
+
+
+def uses_override(step: Step) -> bool:
+    return not step.run.settings.var_overrides.keys().isdisjoint(step.definition.variables)
+
+
+def is_reached_by_override(step: Step) -> bool:
+    """Whether it, or a step above it, uses a variable that this run overrides."""
+    overridden = step.run.settings.var_overrides.keys()
+    above, seen = [step.definition] if overridden else [], set[str]()
+    for definition in above:
+        above += [STEPS[name] for name in (STEPS.keys() & definition.needs) - seen]
+        seen.update(definition.needs)
+    return any(not overridden.isdisjoint(definition.variables) for definition in above)
+
 
 # ===== run/view_inputs.py =====
 """Sees through a view to the Delta tables under it, without a Spark job."""
@@ -4439,10 +5714,17 @@ def _steady_view_text(run: Run, view: str) -> str | None:
     text = run.catalog.view_text(view)
     return None if not text or _VOLATILE_SQL.search(text) else text
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `skip_unchanged`, `take_back`, `view_changes`, `view_swaps`
+
+# COMMAND ----------
 
 # ===== run/skip_unchanged.py =====
 """Whether a step can have anything to do. When in doubt, it runs."""
 
+import contextlib
 import hashlib
 import json
 
@@ -4450,7 +5732,7 @@ import json
 def input_fingerprint(step: Step) -> str | None:
     """Of all that decides a step's rows, taken before it reads. None where that cannot be known."""
     definition = step.definition
-    if not definition.repeatable:
+    if not _is_repeatable(definition):
         return None
     inputs = table_fingerprints(step, [name for name in definition.reads if name not in definition.writes])
     if inputs is None:
@@ -4459,9 +5741,14 @@ def input_fingerprint(step: Step) -> str | None:
     return digest_of([step.run.settings.lakewright, definition.version, variables, inputs])
 
 
+def _is_repeatable(definition: StepDefinition) -> bool:
+    """An append is only where its watermark keeps out the rows that it has."""
+    return definition.repeatable or bool(definition.past_watermark and definition.reads_only_tables)
+
+
 def is_unchanged(step: Step, fingerprint: str | None) -> bool:
     known = step.run.remembered.get(step.name, {})
-    if fingerprint is None or step.is_forced or known.get("inputs") != fingerprint:
+    if fingerprint is None or step.is_forced or uses_override(step) or known.get("inputs") != fingerprint:
         return False
     return is_as_left(step)
 
@@ -4475,8 +5762,8 @@ def remember_success(step: Step, fingerprint: str | None) -> None:
     result, definition = step.result, step.definition
     reads_itself = result.watermark is not None or any(name in definition.writes for name in definition.reads)
     # A stage that reads its own target has a new input after each change, and is settled only once it changes nothing.
-    is_settled = not (reads_itself and result.inserted + result.updated + result.deleted)
-    if fingerprint and is_settled and definition.repeatable:  # the stage's plan may have shown that it is not
+    is_settled = step.is_caught_up or not (reads_itself and result.inserted + result.updated + result.deleted)
+    if fingerprint and is_settled and _is_repeatable(definition):  # the stage's plan may have shown that it is not
         step.run.remembered.setdefault(step.name, {}).update({"inputs": fingerprint, "outputs": _outputs(step)})
 
 
@@ -4500,14 +5787,36 @@ def digest_of(facts: object) -> str:
 def table_fingerprints(step: Step, names: list[str]) -> list[str] | None:
     fingerprints = []
     for name in names:
-        table, writer = step.table(name), STEPS.get(step.definition.reads[name] or "")
-        catalog = step.run.catalog
-        info = catalog.describe_export(table) if writer and writer.kind == "export" else catalog.describe(table)
+        table, info = step.table(name), _described_table(step, name)
         fingerprint = info and (info.fingerprint or (info.format == "view" and view_fingerprint(step.run, table)))
         if not fingerprint:
             return None
         fingerprints.append(f"{table} {fingerprint}")
     return fingerprints
+
+
+def _described_table(step: Step, name: str) -> TableInfo | None:
+    catalog, writer = step.run.catalog, STEPS.get(step.definition.reads.get(name) or "")
+    return (catalog.describe_export if writer and writer.kind == "export" else catalog.describe)(step.table(name))
+
+
+@fast_path
+def tables_side_by_side(step: Step, job_tag: str) -> bool:
+    """Has the catalog ask about all of a step's tables at once. A question that fails is asked again in its turn."""
+    definition, run = step.definition, step.run
+    own = {*definition.reads, *definition.writes} if _is_repeatable(definition) else set()
+    names = [name for name in own if not run.catalog.knows(step.table(name))]
+    if len(names) < 2:
+        return False
+
+    def ask(name: str) -> None:
+        with contextlib.suppress(Exception), run.host.engine.tagged(job_tag):
+            if (info := _described_table(step, name)) and info.head:
+                info.head()
+
+    with contextlib.suppress(Exception):
+        THREADS.map(ask, names, run.settings.parallelism)
+    return True
 
 
 # ===== run/take_back.py =====
@@ -4554,7 +5863,7 @@ import json
 import re
 
 
-_VIEW_CHANGES = "view_changes"
+VIEW_CHANGES = "view_changes"
 _OWED_GRANTS_PROPERTY = "lakewright.owed_grants"
 """Between a replace and its grants. They are not in the note, as whoever may land files could write one."""
 
@@ -4564,7 +5873,7 @@ def redefine_view(run: Run, view: str, query: str, properties: dict[str, str], c
     if not run.host.views_have_grants:
         return replace_view(run, view, query, properties, clauses)
     change: ViewChange = {"view": view, "replaces": digest_of(run.catalog.view_text(view)), "properties": properties}
-    note = run.state_path(f"{_VIEW_CHANGES}/{digest_of(view)}.json")
+    note = run.state_path(f"{VIEW_CHANGES}/{digest_of(view)}.json")
     run.files.write_json(note, change)
     try:
         if clauses or not _alter_view(run, view, query, properties):  # ALTER VIEW takes no clauses
@@ -4578,7 +5887,7 @@ def redefine_view(run: Run, view: str, query: str, properties: dict[str, str], c
 
 def finish_view_changes(run: Run) -> None:
     """Called before any step, so that none finds a view whose properties describe other rows than it shows."""
-    for note in run.files.entries(run.state_path(_VIEW_CHANGES)) if run.host.views_have_grants else []:
+    for note in run.files.entries(run.state_path(VIEW_CHANGES)) if run.host.views_have_grants else []:
         try:
             _finish_view_change(run, note.path)
         except Exception as error:
@@ -4657,12 +5966,6 @@ def _grant_again(run: Run, view: str, grants: list[tuple[str, str]]) -> None:
     if grants:
         run.spark.sql(f"ALTER VIEW {view} UNSET TBLPROPERTIES ('{_OWED_GRANTS_PROPERTY}')")
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `view_swaps`, `run_step`, `thread_trial`
-
-# COMMAND ----------
 
 # ===== run/view_swaps.py =====
 """Puts a view where a table was, or a table where a view was. No statement does both, so the old one is dropped first.
@@ -4678,23 +5981,29 @@ from collections.abc import Iterator
 QUERY_VIEW_ID = "query"
 """In the log, in the place of a table's id: a run defined this view, or made a table of it."""
 
-_VIEW_SWAPS = "view_swaps"
+VIEW_SWAPS = "view_swaps"
 _MAY_FOLLOW_A_VIEW = ("table", "dimension", "fact", "seed")
 _ONLY_ON_TABLES = ("MODIFY", "REFRESH")
+_ONLY_GRANTS = "spare for grants"
 _UNREADABLE_VIEW = "SELECT CAST(raise_error('This view is being replaced by a table.') AS STRING) AS unfinished"
 
 
 @contextlib.contextmanager
-def making_way(step: Step, form: str, name: str, query: str) -> Iterator[None]:
-    """Drops the TABLE or VIEW `name`, for the caller to make the other. If it does not, a view of `query` is made."""
+def making_way(step: Step, form: str, name: str, query: str | None) -> Iterator[None]:
+    """Drops the TABLE or VIEW `name`, for the caller to make the other. If it does not, a view of `query` is made.
+
+    Without a query the name stays free, and the grants wait for whatever a later run puts there.
+    """
     run, swap = step.run, ViewSwap(name=name)
-    note = run.state_path(f"{_VIEW_SWAPS}/{digest_of(name)}.json")
+    note = run.state_path(f"{VIEW_SWAPS}/{digest_of(name)}.json")
     if run.files.read_json(note):
         _finish_swap(run, note)
     grants = own_grants(run, form, name) if run.host.views_have_grants else []
     run.files.write_json(note, swap)
     try:
-        replace_view(run, _spare_view(name), query, {**_marks(step.name), **owing(grants)}, "")
+        if query or grants:
+            marks = _marks(step.name, "spare" if query else _ONLY_GRANTS)
+            replace_view(run, _spare_view(name), query or _UNREADABLE_VIEW, {**marks, **owing(grants)}, "")
         step.check_may_write()
         run.spark.sql(f"DROP {form} {name}")
         yield
@@ -4726,14 +6035,16 @@ def past_former_view(step: Step) -> Iterator[None]:
         step.note(f"{definition.writes[0]} was a view, and is now a table.")
 
 
-def finish_swaps(run: Run) -> None:
-    """Called before any step."""
-    for note in run.files.entries(run.state_path(_VIEW_SWAPS)):
+def finish_swaps(run: Run) -> bool:
+    """Called before any step. True if there were any: grants may then wait for a table that a step will make."""
+    notes = run.files.entries(run.state_path(VIEW_SWAPS))
+    for note in notes:
         try:
             _finish_swap(run, note.path)
         except Exception as error:
             cause = run.host.explain(error)
             run.notes.append(run.redact(f"Warning: a change between a table and a view is still unfinished. {cause}"))
+    return bool(notes)
 
 
 def _finish_swap(run: Run, note: str) -> None:
@@ -4744,6 +6055,8 @@ def _finish_swap(run: Run, note: str) -> None:
         catalog.forget(name)
         if kept := catalog.describe(spare):
             now, grants = catalog.describe(name), owed_grants(kept)
+            if now is None and kept.properties[VIEW_PROPERTY] == _ONLY_GRANTS:
+                return
             if now is None:
                 replace_view(run, name, catalog.view_text(spare) or "", _marks(kept.properties[OWNER_PROPERTY]), "")
             if now and now.format != "view":
@@ -4759,8 +6072,8 @@ def _spare_view(name: str) -> str:
     return f"{name.rsplit('`.`', 1)[0]}`.`lakewright_spare_{digest_of(name)}`"
 
 
-def _marks(entity: str) -> dict[str, str]:
-    return {OWNER_PROPERTY: entity, VIEW_PROPERTY: "spare"}
+def _marks(entity: str, purpose: str = "spare") -> dict[str, str]:
+    return {OWNER_PROPERTY: entity, VIEW_PROPERTY: purpose}
 
 
 def _readable_query(run: Run, view: str) -> str:
@@ -4772,10 +6085,17 @@ def _readable_query(run: Run, view: str) -> str:
         return _UNREADABLE_VIEW
     return query
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `run_step`, `thread_trial`, `scheduler`
+
+# COMMAND ----------
 
 # ===== run/run_step.py =====
 """Performs one step, mostly on a thread of its own."""
 
+import contextlib
 import time
 
 
@@ -4789,16 +6109,24 @@ def job_tag(step: Step) -> str:
 
 def perform(step: Step) -> tuple[StepStatus, str | None]:
     """The step's status and error. A function with nothing to do says so by setting its result's status."""
+    with masking(step.definition.personal):
+        return _outcome_of(step)
+
+
+def _outcome_of(step: Step) -> tuple[StepStatus, str | None]:
     run = step.run
     try:
         with run.host.engine.tagged(job_tag(step)):
             if run.settings.full_refresh and not step.full_refresh and not run.settings.action:
                 step.note("Loaded as usual and not rebuilt, as it has full_refresh: false.")
+            tables_side_by_side(step, job_tag(step))
             fingerprint = input_fingerprint(step)
             if is_unchanged(step, fingerprint):
                 return "unchanged", None
             run.remembered.get(step.name, {}).pop("inputs", None)
-            with taking_back_column_changes(step):
+            with taking_back_column_changes(step), contextlib.ExitStack() as around:
+                for wrap in AROUND_STEP:
+                    around.enter_context(wrap(step))
                 _call_with_retries(step)
             step.has_done_its_work = True
             for finish in step.on_success:
@@ -4877,12 +6205,6 @@ class ThreadTrials:
                 self._tried.add(kind)
         return THREADS.refusal is not None
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `scheduler`, `orchestrate`
-
-# COMMAND ----------
 
 # ===== run/scheduler.py =====
 """Runs steps side by side, each as soon as what it needs has finished."""
@@ -4931,10 +6253,17 @@ class Scheduler:
             self._queue_if_ready(step.name)
         return steps
 
+    @property
+    def definitions(self) -> list[StepDefinition]:
+        """With those that appeared during the run."""
+        return [step.definition for step in self._steps.values()]
+
     def run(self) -> None:
         """Returns when every step has ended. It may be called again after an interruption."""
+        changed = False
         while self._ready or self._running:
-            changed = self._start_ready()
+            self._on_tick(self._start_ready() or changed)  # in this order, as no step need wait for the progress file
+            changed = False
             try:
                 step, status, error = self._ended.get(timeout=_TICK_SECONDS if self._running else 0)
                 self._finish(step, status, error)
@@ -4943,7 +6272,6 @@ class Scheduler:
                 pass
             self._stop_overdue()
             self._run.lock.renew_if_behind()
-            self._on_tick(changed)
 
     def _await(self, name: str, needs: set[str]) -> None:
         self._awaited.setdefault(name, set()).update(needs)
@@ -5098,6 +6426,12 @@ class Scheduler:
                 result.status, result.error = "skipped", reason
                 names.extend(self._dependents.pop(name, []))
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `orchestrate`, `table_shapes`
+
+# COMMAND ----------
 
 # ===== run/orchestrate.py =====
 """A whole run: take the lock, run the steps, log them, and hand back the result."""
@@ -5132,6 +6466,8 @@ def _same_request(settings: Settings) -> RunRequest:
         "select": settings.select,
         "full_refresh": settings.full_refresh,
         "force": settings.force,
+        "var_overrides": settings.var_overrides,
+        "requeue": settings.requeue,
         "started_by": settings.started_by,
         "defer": settings.defer,
         "action": settings.action,
@@ -5148,8 +6484,9 @@ def run_alone(name: str) -> str:
         steps = _run(host, settings)["steps"]
     except _StaleDeployment:
         raise RunFailed("A deploy ended while this notebook waited. Run it again.") from None
-    if len(steps) == 1 and steps[0]["name"] == name:
-        return json.dumps(steps[0])
+    own = [step for step in steps if step["kind"] not in ("grants", "after")]
+    if len(own) == 1 and own[0]["name"] == name:
+        return json.dumps(own[0])
     totals = {key: sum(step[key] for step in steps) for key in ("inserted", "updated", "deleted", "seconds")}
     return json.dumps({"name": name, "status": "succeeded", **totals, "error": None, "files": [], "steps": steps})
 
@@ -5160,6 +6497,7 @@ def _run(host: Host, settings: Settings) -> RunResult:
     try:
         run.lock.acquire()
         try:
+            state_side_by_side(run)
             _check_deployment(run)
             recorder.begin()
             result = recorder.end(*_run_steps(run, recorder))
@@ -5178,6 +6516,16 @@ def _run(host: Host, settings: Settings) -> RunResult:
             "\n".join([f"Run {run.id} {result['status']}.", *filter(None, [result["error"]]), *failures[:20]])
         )
     return result
+
+
+@fast_path
+def state_side_by_side(run: Run) -> bool:
+    """Asks at once for all that a run reads of its state, which only the holder of the lock writes."""
+    files = [*journal_files("open_runs"), *journal_files("memory"), "columns.json"]
+    files += ["live.json"] if run.settings.deployment else []
+    folders = [VIEW_SWAPS, VIEW_CHANGES] if run.host.views_have_grants else [VIEW_SWAPS]
+    run.files.read_ahead(map(run.state_path, files), [*map(run.state_path, folders), run.erasures.folder])
+    return True
 
 
 def _check_deployment(run: Run) -> None:
@@ -5199,9 +6547,16 @@ def _run_steps(run: Run, recorder: Recorder) -> tuple[RunStatus, str | None]:
     status: RunStatus | None = None
     error = None
     try:
+        require_deployed_variables(run.settings)
         finish_view_changes(run)
-        finish_swaps(run)
+        had_swaps = finish_swaps(run)
+        for prepare in BEFORE_RUN:
+            prepare(run)
         _plan_steps(run, scheduler)
+        scheduler.run()
+        if had_swaps:
+            finish_swaps(run)
+        scheduler.add([step for plan in CLOSING_STEPS for step in plan(run, scheduler.definitions)])
         scheduler.run()
     except (KeyboardInterrupt, SystemExit) as stop:
         status = "cancelled" if isinstance(stop, KeyboardInterrupt) else "killed"
@@ -5211,12 +6566,15 @@ def _run_steps(run: Run, recorder: Recorder) -> tuple[RunStatus, str | None]:
     except Exception as failure:
         status, error = "failed", run.host.explain(failure)
         run.cancelled.set()
+    judge_freshness(run)
     for listener in AFTER_RUN:
         listener(run)
     if scheduler.stopped_because and not status:
         return "failed", f"{scheduler.stopped_because}."
     failed = any(step.status in ("failed", "skipped") for step in run.results.values())
-    return status or ("failed" if failed else "succeeded"), error
+    stale = [each["message"] for each in run.freshness if each["status"] == "failed"]
+    run.is_only_stale = bool(stale) and not (status or failed)
+    return status or ("failed" if failed or stale else "succeeded"), error or "\n".join(stale) or None
 
 
 def _plan_steps(run: Run, scheduler: Scheduler) -> None:
@@ -5239,6 +6597,7 @@ def _plan_steps(run: Run, scheduler: Scheduler) -> None:
     planned = [replace(STEPS[name], needs=needs_through_views(name, chosen)) for name in sorted(chosen, key=str.lower)]
     for step in scheduler.add(planned):
         step.only = None if step.name.lower() in chosen[step.name] else chosen[step.name]
+        run.some_tables_of += [step.name] if step.only else []
 
 
 def _parts_by_format() -> dict[str, list[str]]:
@@ -5248,12 +6607,6 @@ def _parts_by_format() -> dict[str, list[str]]:
             parts.setdefault(definition.part_of, []).append(definition.name)
     return parts
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `table_shapes`
-
-# COMMAND ----------
 
 # ===== run/table_shapes.py =====
 """Notes the columns of the project's tables after a run, so that `report`, `types` and `plan` need no Spark session."""
@@ -5320,13 +6673,1275 @@ def _other_tables_to_describe(run: Run, noted: set[str]) -> set[str]:
     ran = {name.split(".")[0] for name, status in statuses.items() if status in ("succeeded", "unchanged")}
     return {
         table
-        for entity in ran
+        for entity in ran & STEPS.keys()
         for table in STEPS[entity].writes
         if not table.endswith("*") and (table not in noted or statuses.get(entity) == "succeeded")
     }
 
 
 AFTER_RUN.append(record_table_shapes)
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## serve
+# MAGIC
+# MAGIC Makes loaded tables ready for their readers: grants, keys and tags, and what `after` runs.
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `rest_api`, `fabric_api`, `power_bi`, `tables`
+
+# COMMAND ----------
+
+# ===== serve/rest_api.py =====
+"""Calls to Microsoft's REST APIs, as a service principal or as whoever runs the notebook."""
+
+import json
+from typing import Any
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+
+_REST_ATTEMPTS = 6
+
+
+class ApiRefusal(StepError):
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def pause_step(step: Step, seconds: float) -> None:
+    step.run.cancelled.wait(seconds)
+    step.check_may_write()
+
+
+def principal_of(client: EntraClient | None) -> ServicePrincipal | None:
+    return ServicePrincipal(**client) if client else None
+
+
+class RestApi:
+    title: str
+    resource: str
+    """What its tokens are for."""
+
+    def __init__(self, step: Step, principal: ServicePrincipal | None, base: str) -> None:
+        self._step = step
+        self._principal = principal
+        self._base = base
+
+    @property
+    def sign_in_advice(self) -> str:
+        """For a refusal of `token`."""
+        raise NotImplementedError
+
+    def token(self, resource: str) -> str:
+        run = self._step.run
+        if self._principal:
+            return self._principal.token(run, resource)
+        token = str(run.host.utils.credentials.getToken("pbi"))
+        run.hide(token)
+        return token
+
+    def _call(self, path: str, body: object = None, attempt: int = 1) -> tuple[Any, Any]:
+        """The reply and its headers. With a body it is a POST."""
+        request = Request(f"{self._base}/{path}", None if body is None else json.dumps(body).encode())
+        if body is not None:
+            request.add_header("Content-Type", "application/json")
+        request.add_unredirected_header("Authorization", f"Bearer {self.token(self.resource)}")
+        try:
+            with urlopen(request, timeout=960) as reply:
+                return json.loads(reply.read() or "null"), reply.headers
+        except HTTPError as refusal:
+            if (refusal.code == 429 or refusal.code >= 500) and attempt < _REST_ATTEMPTS:
+                pause_step(self._step, float(refusal.headers.get("Retry-After", 2**attempt)))
+                return self._call(path, body, attempt + 1)
+            advice = f" {self.sign_in_advice}" if refusal.code in (401, 403) else ""
+            cause = self._step.run.redact(refusal.read().decode(errors="replace"))[:300]  # half a token is not found
+            raise ApiRefusal(f"{self.title} answered {refusal.code} to {path}: {cause}{advice}", refusal.code) from None
+
+
+# ===== serve/fabric_api.py =====
+"""What a run asks of Fabric's REST API: where a warehouse is, and a refresh of the SQL endpoint."""
+
+import re
+import threading
+from typing import Any
+from urllib.parse import quote
+
+
+_ONE_REFRESH_AT_A_TIME = threading.Lock()
+
+
+def sync_status(table: str, statuses: list[Any]) -> Any:
+    """That of `schema.table` among those of a refresh; empty if it has none. Raises where its sync failed."""
+    named = {re.sub(r"[\[\]]", "", each["tableName"]).lower(): each for each in statuses}
+    status = named.get(table.lower()) or named.get(table.lower().partition(".")[2]) or {}
+    if status.get("status") == "Failure":
+        cause = (status.get("error") or {}).get("message", "it gives no reason")
+        raise StepError(f"The SQL endpoint cannot read {table}: {cause}")
+    return status
+
+
+class FabricApi(RestApi):
+    title = "Fabric"
+    resource = "https://api.fabric.microsoft.com"
+
+    def __init__(self, step: Step, principal: ServicePrincipal | None, key: str = "`publish`") -> None:
+        """`key` is where the user would name a principal."""
+        self._details = step.run.settings.platform_details
+        super().__init__(step, principal, self._details["api"].rstrip("/").removesuffix("/v1") + "/v1")
+        self._workspace = f"workspaces/{self._details['workspace_id']}"
+        self._key = key
+
+    @property
+    def sign_in_advice(self) -> str:
+        """For a refusal of `token`, by the API or by the warehouse."""
+        if self._principal:
+            return (
+                f"Give the principal {self._principal.client_id} the Contributor role in the workspace. "
+                "The tenant must also admit it to Fabric's APIs."
+            )
+        return (
+            "A service principal's notebook token does not cover warehouses or the SQL endpoint: "
+            f"give {self._key} a tenant_id, client_id and client_secret. A user needs the Contributor role."
+        )
+
+    def find_warehouse(self, wanted: str) -> tuple[str, str]:
+        """The warehouse's host and name."""
+        names, query = [], ""
+        while True:
+            page, _ = self._call(f"{self._workspace}/warehouses{query}")
+            for item in page["value"]:
+                if wanted.lower() in (item["displayName"].lower(), item["id"].lower()):
+                    return item["properties"]["connectionString"], item["displayName"]
+                names.append(item["displayName"])
+            if not page.get("continuationToken"):
+                raise StepError(f"The workspace has no warehouse {wanted}. It has: {', '.join(names) or 'none'}.")
+            query = f"?continuationToken={quote(page['continuationToken'], safe='%')}"
+
+    def refresh_endpoint(self) -> list[Any]:
+        """Has the lakehouse's SQL endpoint read the Delta logs, and gives each table's sync status."""
+        path = f"{self._workspace}/sqlEndpoints/{self._details['sql_endpoint_id']}/refreshMetadata"
+        with _ONE_REFRESH_AT_A_TIME:
+            result, headers = self._call(path, {})
+            if result is None:
+                result = self._await_operation(headers)
+        return list(result["value"])
+
+    def _await_operation(self, headers: Any) -> Any:
+        # Not the Location header: it names another host, which should not get the token.
+        path = f"operations/{headers['x-ms-operation-id']}"
+        while True:
+            pause_step(self._step, min(float(headers.get("Retry-After", 2)), 5))
+            state, headers = self._call(path)
+            if state["status"] == "Succeeded":
+                return self._call(f"{path}/result")[0]
+            if state["status"] == "Failed":
+                raise StepError(f"Refreshing the SQL endpoint failed: {(state.get('error') or {}).get('message')}")
+
+
+# ===== serve/power_bi.py =====
+"""Refreshes a Power BI semantic model, and waits for the outcome."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+
+_GROUPS_IN_A_PAGE = 5000
+_LONGEST_PAUSE_SECONDS = 30
+_ANOTHER_REFRESH_RUNS = re.compile(r"already executing|RefreshInProgress|another refresh", re.IGNORECASE)
+_REFRESH_IS_UNDER_WAY = ("Unknown", "NotStarted", "InProgress")
+
+
+def _named_item(items: list[Any], wanted: str, kind: str, where: str) -> Any:
+    """Names are matched here, so that none becomes part of a route or a filter."""
+    found = [item for item in items if wanted.lower() in (item["name"].lower(), item["id"].lower())]
+    if len(found) > 1:
+        raise StepError(f"Several {kind}s are named {wanted}. Give the id of one: {', '.join(i['id'] for i in found)}.")
+    if not found:
+        names = ", ".join(item["name"] for item in items[:20]) or "none"
+        raise StepError(f"There is no {kind} {wanted} {where}. There are: {names}.")
+    return found[0]
+
+
+class PowerBi(RestApi):
+    title = "Power BI"
+    resource = "https://analysis.windows.net/powerbi/api"
+
+    def __init__(self, step: Step, principal: ServicePrincipal | None) -> None:
+        address = step.run.settings.platform_details.get("power_bi", "https://api.powerbi.com")
+        super().__init__(step, principal, f"{address.rstrip('/')}/v1.0/myorg")
+
+    @property
+    def sign_in_advice(self) -> str:
+        who = f"the principal {self._principal.client_id}" if self._principal else "whoever runs"
+        return (
+            f"Give {who} the Contributor role in the model's workspace. The tenant must admit a principal to its APIs."
+        )
+
+    def refresh(self, workspace: str, model: str) -> None:
+        group = _named_item(self._groups(), workspace, "workspace", "that this identity can see")
+        models = f"groups/{quote(group['id'], safe='')}/datasets"
+        found = _named_item(self._call(models)[0]["value"], model, "semantic model", f"in {group['name']}")
+        refreshes = f"{models}/{quote(found['id'], safe='')}/refreshes"
+        is_enhanced = bool(group.get("isOnDedicatedCapacity"))  # a shared capacity takes no options
+        started = self._start(refreshes, {"type": "Full"} if is_enhanced else {"notifyOption": "NoNotification"})
+        for _ in self._looks():
+            state = self._state(refreshes, started, is_enhanced)
+            status = state.get("extendedStatus") or state.get("status", "Unknown")
+            if status == "Completed":
+                return
+            if status not in _REFRESH_IS_UNDER_WAY:
+                said = [message.get("message", "") for message in state.get("messages") or []]
+                cause = " ".join(said) or state.get("serviceExceptionJson") or "Power BI gives no reason."
+                raise StepError(f"The refresh of {found['name']} ended as {status}: {cause}")
+
+    def _groups(self) -> list[Any]:
+        groups: list[Any] = []
+        while True:
+            page = self._call(f"groups?$top={_GROUPS_IN_A_PAGE}&$skip={len(groups)}")[0]["value"]
+            groups += page
+            if len(page) < _GROUPS_IN_A_PAGE:
+                return groups
+
+    def _looks(self) -> Iterator[None]:
+        """At once, then ever more rarely, until the step's time is up."""
+        pause = 0.25
+        while True:
+            yield
+            pause_step(self._step, pause)
+            pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+
+    def _start(self, refreshes: str, options: object) -> str:
+        """One that is under way may have read the old rows, so it is waited out and not joined."""
+        looks = self._looks()
+        while True:
+            next(looks)
+            try:
+                headers = self._call(refreshes, options)[1]
+            except ApiRefusal as refusal:
+                if refusal.status != 409 and not _ANOTHER_REFRESH_RUNS.search(str(refusal)):
+                    raise
+                continue
+            if started := headers.get("x-ms-request-id") or headers.get("RequestId"):
+                return str(started)
+            raise StepError("Power BI has accepted the refresh and given no id for it, so its outcome is not known.")
+
+    def _state(self, refreshes: str, started: str, is_enhanced: bool) -> Any:
+        if is_enhanced:
+            return self._call(f"{refreshes}/{quote(started, safe='')}")[0] or {}
+        history = self._call(f"{refreshes}?$top=10")[0]["value"]
+        return next((each for each in history if each.get("requestId") == started), {})
+
+
+# ===== serve/tables.py =====
+"""The tables that readers see: each entity's own, and never a stage, a quarantine or a table of deleted keys."""
+
+import re
+from dataclasses import dataclass
+
+
+_VARIABLE_IN_NAME = re.compile(r"""\{\{\s*var\(\s*["']([^"']+)["']\s*\)\s*\}\}""")
+
+
+@dataclass(frozen=True)
+class ServedTable:
+    name: str
+    """As schema.table."""
+    address: str
+    """Qualified and quoted."""
+    entity: StepDefinition
+    claim: str
+    """The name, or the export's pattern that it fits."""
+
+    def describe(self, run: Run) -> TableInfo | None:
+        """None also for somebody else's table at that name, which the step has left alone."""
+        describe = run.catalog.describe_export if self.entity.kind == "export" else run.catalog.describe
+        info = describe(self.address)
+        is_adopted = self.claim in self.entity.served.get("adopted", [])
+        return info if info and (OWNER_PROPERTY in info.properties or is_adopted) else None
+
+    @property
+    def inherits_grants(self) -> bool:
+        """Raw copies of a source are opened only by their own entity."""
+        is_raw = self.entity.kind == "export" or self.name.startswith("bronze.")
+        return self.entity.served.get("inherits_grants", True) and not is_raw
+
+
+def served_tables(run: Run, performed: list[StepDefinition]) -> list[ServedTable]:
+    """Of all entities that the notebook declares. An export's pattern counts for the tables that this run found."""
+    with_parts = {entity.part_of for entity in STEPS.values()}
+    named = {name for entity in STEPS.values() for name in entity.writes}
+    tables = []
+    for entity in (entity for entity in STEPS.values() if entity.name not in with_parts):
+        for claim in entity.writes if entity.kind == "export" else entity.writes[:1]:
+            names = [claim]
+            if claim.endswith("*"):
+                found = {name for step in performed if entity_of(step.name) == entity.name for name in step.writes}
+                names = sorted(name for name in found - named if name.startswith(claim[:-1]))
+            tables += [ServedTable(name, run.table(name), entity, claim) for name in names]
+    return tables
+
+
+def entity_of(step_name: str) -> str:
+    return step_name.split(".")[0]
+
+
+def written_tables(run: Run) -> set[str]:
+    return {sql_name(*write["table"].split(".")) for result in run.results.values() for write in result.writes}
+
+
+def serves_readers(run: Run) -> bool:
+    """Of the work beside the graph, only that which changes the project's rows."""
+    return run.is_logged and run.settings.action in ("", "rollback", "erase")
+
+
+def is_whole_run(run: Run) -> bool:
+    """Only then is it sure that what the notebook does not declare has left the project."""
+    return run.settings.select is None and not run.settings.action
+
+
+def writes_own_lakehouse(run: Run) -> bool:
+    settings = run.settings
+    return not settings.schema_prefix and settings.catalog_name == settings.platform_details.get("lakehouse_name")
+
+
+def with_variables(run: Run, name: str) -> str:
+    filled = _VARIABLE_IN_NAME.sub(lambda found: str(run.settings.vars[found[1]]), name)
+    if not filled.strip():
+        raise StepError(f"{name} is empty on this target. Give the variable a value.")
+    return filled
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `after_actions`, `after_entries`, `after`, `estate`
+
+# COMMAND ----------
+
+# ===== serve/after_actions.py =====
+"""What one entry of `after` does."""
+
+import contextlib
+from collections.abc import Iterator
+
+
+def own_tables_in(run: Run, action: AfterAction) -> list[str]:
+    """The project's tables that a statement names, and so may write."""
+    holes = [piece for piece in action.get("sql", []) if not isinstance(piece, str)]
+    return sorted({with_variables(run, hole["name"]).lower() for hole in holes if hole["of"] == "own_table"})
+
+
+def run_statement(step: Step, action: AfterAction) -> None:
+    statement = "".join(piece if isinstance(piece, str) else _filled_hole(step, piece) for piece in action["sql"])
+    with contextlib.ExitStack() as stack:
+        for name in own_tables_in(step.run, action):
+            stack.enter_context(_as_part_of_the_load(step, name))
+        step.check_may_write()
+        try:
+            step.spark.sql(statement).take(1)  # a command runs at once, but a query only when it is read
+        except Exception as error:
+            if step.run.host.is_workspace or "NOT_SUPPORTED_COMMAND_FOR_V2_TABLE" not in error_names(error):
+                raise
+            step.warn("It was passed over, as open-source Delta has no such statement.")
+
+
+def _filled_hole(step: Step, hole: SqlHole) -> str:
+    place, catalog = hole["place"], step.catalog_name
+    if hole["of"] == "var":
+        value = step.var(hole["name"])
+        return (
+            step.var_in_name(hole["name"]) if place == "name" else (sql_literal if place == "code" else sql_text)(value)
+        )
+    if hole["of"] == "catalog":
+        quoted = sql_name(catalog)
+    elif hole["of"] == "own_table":
+        quoted = step.run.table(with_variables(step.run, hole["name"]).lower())
+    else:
+        parts = with_variables(step.run, hole["name"]).split(".")
+        quoted = sql_name(*[catalog, step.run.host.default_schema][: max(0, 3 - len(parts))], *parts)
+    plain = quoted.replace("`", "")
+    return {"code": quoted, "string": sql_text(plain), "name": plain}[place]
+
+
+@contextlib.contextmanager
+def _as_part_of_the_load(step: Step, name: str) -> Iterator[None]:
+    """A statement's commits are logged for `rollback`, and are no edit for which the table's step must run again."""
+    run, table = step.run, step.run.table(name)
+    writers = [Step(run, entity) for entity in STEPS.values() if name in entity.writes and entity.repeatable]
+    settled = [writer for writer in writers if is_as_left(writer)]
+    info = run.catalog.describe(table)
+    try:
+        with step.committing(table) if info and info.format == "delta" else contextlib.nullcontext():
+            yield
+    finally:
+        run.catalog.forget(table)
+        record = step.write_record(table)
+        if record and (info := run.catalog.describe(table)) and run.catalog.version(table) == record["version_before"]:
+            step.result.writes.remove(record)
+    for writer in settled:
+        remember_success(writer, run.remembered[writer.name].get("inputs"))
+
+
+def refresh_sql_endpoint(step: Step, action: AfterAction, tables: list[str]) -> None:
+    """It covers the whole lakehouse, but only a failure of one of `tables` counts."""
+    if not step.run.host.has_sql_endpoint:
+        return _pass_over(step, "this target has no SQL endpoint")
+    if not step.run.settings.platform_details.get("sql_endpoint_id"):
+        raise StepError("The lakehouse had no SQL endpoint yet when the project was deployed. Deploy again.")
+    statuses = FabricApi(step, principal_of(action.get("client")), "the entry of `after`").refresh_endpoint()
+    for name in tables:
+        sync_status(step.run.settings.schema_prefix + name, statuses)
+
+
+def refresh_semantic_model(step: Step, action: AfterAction) -> None:
+    run = step.run
+    if not run.host.is_workspace:
+        return _pass_over(step, "no semantic model reads a local run's tables")
+    own_workspace = run.settings.platform_details.get("workspace_id")
+    workspace = with_variables(run, action["workspace"]) if "workspace" in action else own_workspace
+    if not workspace or not (own_workspace or "client" in action):
+        raise StepError(
+            "Outside Fabric, a refresh needs the model's workspace, and a tenant_id, client_id and client_secret."
+        )
+    PowerBi(step, principal_of(action.get("client"))).refresh(workspace, with_variables(run, action["model"]))
+
+
+def _pass_over(step: Step, reason: str) -> None:
+    step.note(f"It was passed over, as {reason}.")
+    step.result.status = "unchanged"
+
+
+# ===== serve/after_entries.py =====
+"""The entries of `after` as one list: statements first, then the SQL endpoint, then semantic models, each once."""
+
+from dataclasses import dataclass
+
+
+_AFTER_ORDER = ("sql", "sql_endpoint", "semantic_model")
+
+
+@dataclass
+class AfterEntry:
+    name: str
+    """Its step's. It has a space, which no entity's has."""
+    key: str
+    """In the journal."""
+    action: AfterAction
+    entities: set[str]
+    """Those whose changes call for it, and whose failures hold it back."""
+
+    def follows(self, earlier: "AfterEntry") -> bool:
+        kinds = (earlier.action["does"], self.action["does"])
+        if kinds == ("sql_endpoint", "semantic_model"):
+            return True
+        return kinds[0] == "sql" and not self.entities.isdisjoint(earlier.entities)
+
+
+def after_entries(run: Run) -> list[AfterEntry]:
+    def applies(action: AfterAction) -> bool:
+        return action["does"] == "sql" or not run.settings.schema_prefix
+
+    lists = [(name, {name}, list(filter(applies, entity.served.get("after", [])))) for name, entity in STEPS.items()]
+    entries: dict[str, AfterEntry] = {}
+    for owner, entities, actions in [*lists, ("the project", set(STEPS), run.settings.served.get("after", []))]:
+        statements = [action for action in actions if action["does"] == "sql"]
+        for index, action in enumerate(statements):
+            key = digest_of([owner, action["sql"], statements[:index].count(action)])
+            name = f"after {owner} {index + 1}" if len(statements) > 1 else f"after {owner}"
+            entries[key] = AfterEntry(name, key, action, entities)
+        for action in (action for action in actions if action["does"] != "sql"):
+            name = _refresh_name(run, action)
+            key = digest_of(name.lower())
+            entry = entries.setdefault(key, AfterEntry(name, key, action, set()))
+            entry.entities |= entities
+            if "client" in action and "client" not in entry.action:
+                entry.action = action
+    return sorted(entries.values(), key=lambda entry: _AFTER_ORDER.index(entry.action["does"]))
+
+
+def _refresh_name(run: Run, action: AfterAction) -> str:
+    if action["does"] == "sql_endpoint":
+        return "refresh sql_endpoint"
+    names = [action["workspace"], action["model"]] if "workspace" in action else [action["model"]]
+    return "refresh model " + "/".join(with_variables(run, name) for name in names)
+
+
+# ===== serve/after.py =====
+"""`after`: steps at the end of a run, for each entry whose tables differ from when it last succeeded.
+
+It goes by the tables and not by what this run did, so that a change is not lost with a run that is killed.
+"""
+
+import contextlib
+import functools
+import threading
+
+
+def _after_steps(run: Run, performed: list[StepDefinition]) -> list[StepDefinition]:
+    entries = after_entries(run) if serves_readers(run) else []
+    return _AfterWork(run, entries, served_tables(run, performed)).plan() if entries else []
+
+
+CLOSING_STEPS.append(_after_steps)
+
+
+class _AfterWork:
+    def __init__(self, run: Run, entries: list[AfterEntry], tables: list[ServedTable]) -> None:
+        self._run, self._entries, self._all_tables = run, entries, tables
+        self._journal: Journal[AfterJournal] = Journal(run.files, run.state_path("after"))
+        self._saving = threading.Lock()
+        self._fingerprints: dict[str, str | None] = {}
+        self._statuses = {name: result.status for name, result in run.results.items()}
+        ran, written = set(map(entity_of, self._statuses)), written_tables(run)
+        if run.settings.select == []:  # a --resume that has only this to make up for
+            ran = set(STEPS)
+        self._tables = [table for table in tables if table.entity.name in ran or table.address in written]
+
+    def plan(self) -> list[StepDefinition]:
+        run, known = self._run, self._journal.value
+        progress = {} if is_whole_run(run) else dict(known)
+        due: list[AfterEntry] = []
+        for entry in self._entries:
+            before: AfterProgress = known.get(entry.key, {"seen": {}, "state": "done"})
+            if entry.key in known:
+                progress[entry.key] = before
+            if not self._is_due(entry, before):
+                continue
+            obstacle = self._obstacle(entry)
+            progress[entry.key] = {"seen": before["seen"], "state": "held" if obstacle else "owed"}
+            if obstacle:
+                error = f"Skipped because {obstacle} did not succeed. A later run makes up for it."
+                run.results[entry.name] = StepResult(entry.name, "skipped", error=error, kind="after")
+            else:
+                due.append(entry)
+        if progress != known:
+            self._journal.value = progress
+            self._journal.save()
+        return [self._step_of(entry, due[:index]) for index, entry in enumerate(due)]
+
+    def _tables_of(self, entry: AfterEntry) -> list[ServedTable]:
+        return [table for table in self._tables if table.entity.name in entry.entities]
+
+    def _is_due(self, entry: AfterEntry, progress: AfterProgress) -> bool:
+        if progress["state"] == "owed" and not self._run.settings.action:
+            return True
+        if progress["state"] == "held" and self._tables_of(entry):
+            return True
+        return not self._now(entry).items() <= progress["seen"].items()
+
+    def _obstacle(self, entry: AfterEntry) -> str | None:
+        failed = (name for name, status in self._statuses.items() if status in ("failed", "skipped"))
+        return next((name for name in failed if self._run.settings.action or entity_of(name) in entry.entities), None)
+
+    def _now(self, entry: AfterEntry) -> dict[str, str]:
+        return {table.address: found for table in self._tables_of(entry) if (found := self._fingerprint(table))}
+
+    def _fingerprint(self, table: ServedTable) -> str | None:
+        """A view whose rows cannot be known counts as changed whenever its step has done work."""
+        if table.address not in self._fingerprints:
+            info = table.describe(self._run)
+            found = info.fingerprint if info else None
+            if info and not found:
+                with contextlib.suppress(Exception):  # a view that cannot be read has failed its own step
+                    found = view_fingerprint(self._run, table.address)
+                found = found or (self._run.id if self._statuses.get(table.entity.name) == "succeeded" else None)
+            self._fingerprints[table.address] = digest_of(found) if found else None
+        return self._fingerprints[table.address]
+
+    def _step_of(self, entry: AfterEntry, earlier: list[AfterEntry]) -> StepDefinition:
+        return StepDefinition(
+            entry.name,
+            functools.partial(self._perform, entry=entry),
+            file=entry.action["file"],
+            kind="after",
+            writes=own_tables_in(self._run, entry.action),
+            needs=[other.name for other in earlier if entry.follows(other)],
+            personal=Personal([], all_but=[]) if any(STEPS[name].personal for name in entry.entities) else None,
+        )
+
+    def _perform(self, step: Step, entry: AfterEntry) -> None:
+        if entry.action["does"] == "sql":
+            run_statement(step, entry.action)
+        elif entry.action["does"] == "sql_endpoint":
+            names = [table.name for table in self._all_tables if table.entity.name in entry.entities]
+            refresh_sql_endpoint(step, entry.action, names)
+        else:
+            refresh_semantic_model(step, entry.action)
+        with self._saving:
+            if step.result.writes:
+                self._take_for_seen()
+            seen = {**self._journal.value[entry.key]["seen"], **self._now(entry)}
+            self._journal.value[entry.key] = {"seen": seen, "state": "done"}
+            self._journal.save()
+
+    def _take_for_seen(self) -> None:
+        """What a statement writes calls for no statement in turn, or two of them would never come to rest."""
+        before, self._fingerprints = self._fingerprints, {}
+        for entry in self._entries:
+            if entry.action["does"] == "sql" and (progress := self._journal.value.get(entry.key)):
+                seen = progress["seen"]
+                seen.update(
+                    {table: now for table, now in self._now(entry).items() if seen.get(table) == before.get(table)}
+                )
+
+
+# ===== serve/estate.py =====
+"""What Lakewright has put on tables, and where it need not look again.
+
+A run's memory holds fingerprints, so that a run in which nothing changed asks nothing. A journal holds what may be
+taken back, and is saved ahead of each statement. Nothing is ever given because either says so: whoever may land files
+could write to both.
+"""
+
+import threading
+from functools import cached_property
+from typing import cast
+from weakref import WeakKeyDictionary
+
+
+_SERVED_TABLES = "served tables"
+_ESTATES: "WeakKeyDictionary[object, Estate]" = WeakKeyDictionary()
+_FINDING_ESTATE = threading.Lock()
+
+
+class Estate:
+    def __init__(self, run: Run) -> None:
+        self._files, self._path = run.files, run.state_path("given")
+        self._saving = threading.RLock()
+        was_remembered = _SERVED_TABLES in run.remembered
+        empty: ServedMemory = {"grants": {}, "keys": {}, "not_null": {}, "tags": {}, "killed_runs": []}
+        self.settled = cast("dict[str, ServedMemory]", run.remembered).setdefault(_SERVED_TABLES, empty)
+        if not was_remembered or not run.unfinished_runs <= set(self.settled["killed_runs"]):
+            self._doubt_all()
+        self.settled["killed_runs"] = sorted(run.unfinished_runs)
+
+    def _doubt_all(self) -> None:
+        settled = self.settled
+        for known in (settled["grants"], settled["keys"], settled["not_null"], settled["tags"]):
+            known.update(dict.fromkeys([*known, *self._journal.value], ""))
+
+    @cached_property
+    def _journal(self) -> Journal[GivenByLakewright]:
+        return Journal(self._files, self._path)
+
+    def given(self, table: str) -> GivenToTable | None:
+        """None where Lakewright has put nothing on it."""
+        with self._saving:
+            return self._journal.value.get(table)
+
+    def note(self, changes: GivenByLakewright) -> None:
+        """An entry without keys says only that the table is to be looked at after a kill."""
+        with self._saving:
+            value = self._journal.value
+            merged = {table: cast(GivenToTable, {**value.get(table, {}), **new}) for table, new in changes.items()}
+            if any(value.get(table) != entry for table, entry in merged.items()):
+                self._journal.value = {**value, **merged}
+                try:
+                    self._journal.save()
+                except Exception:
+                    self._journal.value = value
+                    raise
+
+
+def estate_of(run: Run) -> Estate:
+    with _FINDING_ESTATE:
+        if run not in _ESTATES:
+            _ESTATES[run] = Estate(run)
+        return _ESTATES[run]
+
+
+def settle(known: dict[str, str], table: str, fingerprint: str | None) -> None:
+    """None where the table is to have nothing."""
+    if fingerprint is None:
+        known.pop(table, None)
+    else:
+        known[table] = fingerprint
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `grant_places`, `grants`
+
+# COMMAND ----------
+
+# ===== serve/grant_places.py =====
+"""Where a grant is kept: on a table in Unity Catalog, or on its copy in a Fabric Warehouse."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Protocol
+
+
+Grant = tuple[str, str]
+"""A principal and a privilege."""
+
+
+class GrantPlace(Protocol):
+    privileges: tuple[str, ...]
+    """Those that it can have."""
+
+    def held(self) -> list[Grant]:
+        """Those on the table itself, whoever gave them."""
+
+    def give(self, grant: Grant) -> None: ...
+
+    def revoke(self, grant: Grant) -> None: ...
+
+
+WAREHOUSE_PLACES: list[Callable[[Step, str, PublishedTo], contextlib.AbstractContextManager[GrantPlace | None]]] = []
+"""Opens an entity's published table; None where there is none yet. The notebook of `publish` adds the one way."""
+
+
+class CatalogTable:
+    def __init__(self, step: Step, address: str, *, is_view: bool) -> None:
+        self._run, self._address = step.run, address
+        self._form = "VIEW" if is_view else "TABLE"
+        self.privileges: tuple[str, ...] = ("SELECT",) if is_view else ("SELECT", "MODIFY")
+
+    def held(self) -> list[Grant]:
+        return own_grants(self._run, self._form, self._address)
+
+    def give(self, grant: Grant) -> None:
+        give_grants(self._run, self._form, self._address, [grant])
+
+    def revoke(self, grant: Grant) -> None:
+        principal, privilege = grant
+        self._run.spark.sql(f"REVOKE {privilege} ON {self._form} {self._address} FROM {sql_name(principal)}")
+
+
+def open_the_way(step: Step, kind: str, name: str, principals: list[str]) -> None:
+    """USE CATALOG or USE SCHEMA. They show no rows, and are never revoked: other projects may rest on them."""
+    right = f"USE {kind}"
+    try:
+        rows = step.spark.sql(f"SHOW GRANTS ON {kind} {name}").collect()
+    except Exception as error:
+        if not is_denied(error):
+            raise
+        rows = []
+    holders = {row[0].lower() for row in rows if row[1].replace("_", " ") in (right, "ALL PRIVILEGES", "OWN")}
+    for principal in [] if "account users" in holders else principals:
+        if principal.lower() in holders:
+            continue
+        statement = f"GRANT {right} ON {kind} {name} TO {sql_name(principal)}"
+        try:
+            step.spark.sql(statement)
+        except Exception as error:
+            if not is_denied(error):
+                raise
+            step.warn(f"This run may not give {right}. If {principal} cannot read, ask the owner to run: {statement}")
+
+
+# ===== serve/grants.py =====
+"""`grants`: a step at the end of a run, which is there only if a table was written or its grants were changed."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+
+_MAX_FAILURES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class GrantedTable:
+    key: str
+    """In the journal. In Unity Catalog, the table's address."""
+    title: str
+    wanted: list[Grant]
+    open: Callable[[Step], contextlib.AbstractContextManager[GrantPlace | None]]
+    was_touched: bool = False
+    """Whether this run may have made it anew."""
+    only_revokes: bool = False
+    was_settled: bool = False
+    """Whether these very grants were in place after an earlier run."""
+
+    @property
+    def fingerprint(self) -> str | None:
+        return digest_of([self.wanted, self.only_revokes]) if self.wanted else None
+
+
+def _grant_steps(run: Run, performed: list[StepDefinition]) -> list[StepDefinition]:
+    if not serves_readers(run):
+        return []
+    if run.host.has_unity_catalog:
+        tables = _in_unity_catalog(run, served_tables(run, performed))
+    elif run.host.has_warehouses and writes_own_lakehouse(run) and WAREHOUSE_PLACES:
+        tables = _in_warehouses(run, served_tables(run, performed))
+    else:
+        return []
+    settled, estate, due = estate_of(run).settled["grants"], estate_of(run), []
+    for table in tables:
+        if settled.get(table.key) == table.fingerprint and not (table.wanted and table.was_touched):
+            continue
+        if table.wanted or (estate.given(table.key) or {}).get("grants"):
+            due.append(replace(table, was_settled=settled.get(table.key) == table.fingerprint))
+            settled[table.key] = ""
+        else:
+            settle(settled, table.key, None)
+    work = functools.partial(_bring_into_line, tables=due)
+    return [StepDefinition("table grants", work, kind="grants")] if due else []
+
+
+CLOSING_STEPS.append(_grant_steps)
+
+
+def _wanted_grants(run: Run, table: ServedTable) -> list[Grant]:
+    own = {} if run.settings.schema_prefix else table.entity.served.get("grants", {})
+    shared = run.settings.served.get("grants", {}) if table.inherits_grants else {}
+    named = [(with_variables(run, name), right) for each in (shared, own) for right in each for name in each[right]]
+    return sorted({_grant_key(grant): grant for grant in named}.values())
+
+
+def _grant_key(grant: Grant) -> Grant:
+    """Both platforms take a principal's name in any letter case."""
+    return grant[0].lower(), grant[1]
+
+
+def _is_forced(run: Run, table: ServedTable) -> bool:
+    return run.settings.force and table.entity.name in run.selected
+
+
+def _in_unity_catalog(run: Run, tables: list[ServedTable]) -> list[GrantedTable]:
+    written = written_tables(run)
+    found = {
+        table.address: GrantedTable(
+            table.address,
+            table.name,
+            _wanted_grants(run, table),
+            functools.partial(_open_in_catalog, address=table.address, table=table),
+            table.address in written or _is_forced(run, table),
+        )
+        for table in tables
+    }
+    return [*found.values(), *_no_longer_served(run, set(found))]
+
+
+def _no_longer_served(run: Run, served: set[str]) -> Iterator[GrantedTable]:
+    """Tables whose entity has gone, and those of an export's pattern that this run has not come across."""
+    settings = run.settings
+    start = sql_name(settings.catalog_name, settings.schema_prefix)[:-1]
+    patterns = [(claim, entity) for entity in STEPS.values() for claim in entity.writes if claim.endswith("*")]
+    for key in list(estate_of(run).settled["grants"]):
+        if key in served or not key.startswith(start):
+            continue
+        name = key.removeprefix(start)[:-1].replace("`.`", ".")
+        address = run.table(name)
+        table = GrantedTable(key, name, [], functools.partial(_open_in_catalog, address=address), only_revokes=True)
+        fitting = [
+            ServedTable(name, address, entity, claim) for claim, entity in patterns if name.startswith(claim[:-1])
+        ]
+        if fitting:
+            wanted = _wanted_grants(run, fitting[0])
+            if estate_of(run).settled["grants"][key] != replace(table, wanted=wanted, only_revokes=False).fingerprint:
+                yield replace(table, wanted=wanted)
+        elif is_whole_run(run):
+            yield table
+
+
+@contextlib.contextmanager
+def _open_in_catalog(step: Step, address: str, table: ServedTable | None = None) -> Iterator[GrantPlace | None]:
+    info = table.describe(step.run) if table else step.run.catalog.describe_export(address)
+    yield CatalogTable(step, address, is_view=info.format == "view") if info else None
+
+
+def _in_warehouses(run: Run, tables: list[ServedTable]) -> list[GrantedTable]:
+    def granted(table: ServedTable) -> GrantedTable:
+        name, published = table.entity.name, table.entity.served["published"]
+        title = f"{published['warehouse']}.{published['table']}"
+        has_worked = name in run.results and run.results[name].status in ("succeeded", "failed")
+        wanted = [grant for grant in _wanted_grants(run, table) if grant[1] == "SELECT"]
+        opened = WAREHOUSE_PLACES[0]
+        return GrantedTable(title, title, wanted, lambda step: opened(step, name, published), has_worked)
+
+    return [granted(table) for table in tables if "published" in table.entity.served]
+
+
+def _bring_into_line(step: Step, tables: list[GrantedTable]) -> None:
+    """One table's failure does not keep the others from their grants."""
+    run = step.run
+    failures: dict[str, str] = {}
+    newcomers: dict[str, list[Grant]] = {}
+
+    def attempt(table: GrantedTable) -> None:
+        try:
+            with table.open(step) as place:
+                newcomers[table.key], refusals = _apply_grants(step, table, place) if place else ([], [])
+        except Exception as error:
+            refusals = [run.host.explain(error)]
+        if refusals:
+            failures[table.key] = f"{table.title}: {' '.join(refusals)}"
+
+    THREADS.map(attempt, tables, run.settings.parallelism)
+    if run.host.has_unity_catalog:
+        _let_readers_in(step, newcomers)
+    for table in tables:
+        if table.key not in failures:
+            settle(estate_of(run).settled["grants"], table.key, table.fingerprint)
+    if failures:
+        shown = sorted(failures.values())[:_MAX_FAILURES_SHOWN]
+        raise StepError("\n".join(["Some grants are not as defined. The next run tries again.", *shown]))
+    if not step.result.notes:
+        step.result.status = "unchanged"
+
+
+def _apply_grants(step: Step, table: GrantedTable, place: GrantPlace) -> tuple[list[Grant], list[str]]:
+    """The grants whose holders may be new to the table's schema, and the refusals."""
+    estate = estate_of(step.run)
+
+    def noted() -> list[Grant]:
+        return [(principal, right) for principal, right in (estate.given(table.key) or {}).get("grants", [])]
+
+    def note(grants: list[Grant]) -> None:
+        if set(grants) != set(noted()):
+            estate.note({table.key: {"grants": [list(grant) for grant in sorted(grants)]}})
+
+    def among(grants: list[Grant], others: list[Grant]) -> list[Grant]:
+        return [grant for grant in grants if _grant_key(grant) in map(_grant_key, others)]
+
+    held = [grant for grant in place.held() if grant[1] in place.privileges]
+    wanted = [grant for grant in table.wanted if grant[1] in place.privileges]
+    ours = among(noted(), held)
+    missing = [] if table.only_revokes else [grant for grant in wanted if not among([grant], held)]
+    surplus = [grant for grant in ours if not among([grant], wanted)]
+    note([*ours, *missing])
+    refusals = [
+        *_change_grants(step, place.revoke, surplus, f"Revoked {{}} on {table.title} from"),
+        *_change_grants(step, place.give, missing, f"Granted {{}} on {table.title} to"),
+    ]
+    # A statement whose reply was lost may have worked.
+    now = place.held() if refusals else [grant for grant in [*held, *missing] if not among([grant], surplus)]
+    note(among([*ours, *missing], now))
+    return among(missing if table.was_settled else wanted, now), refusals
+
+
+def _change_grants(step: Step, change: Callable[[Grant], None], grants: list[Grant], done: str) -> Iterator[str]:
+    """Gives the refusals. In `done`, {} stands for the privilege."""
+    for principal, privilege in grants:
+        step.check_may_write()
+        try:
+            change((principal, privilege))
+            step.note(f"{done.replace('{}', privilege, 1)} {principal}.")
+        except Exception as error:
+            yield f"{privilege} for {principal}: {step.run.host.explain(error)}"
+
+
+def _let_readers_in(step: Step, newcomers: dict[str, list[Grant]]) -> None:
+    by_schema: dict[str, set[str]] = {}
+    for address, grants in newcomers.items():
+        for principal, _ in grants:
+            by_schema.setdefault(address.rsplit("`.`", 1)[0] + "`", set()).add(principal)
+    if by_schema:
+        open_the_way(step, "CATALOG", sql_name(step.catalog_name), sorted(set().union(*by_schema.values())))
+    for schema, principals in sorted(by_schema.items()):
+        open_the_way(step, "SCHEMA", schema, sorted(principals))
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `keys`, `key_columns`, `tags`
+
+# COMMAND ----------
+
+# ===== serve/keys.py =====
+"""Primary and foreign keys in Unity Catalog. They only inform, so a refusal is a warning and fails nothing.
+
+A constraint's name is a fingerprint of what it says, and tells Lakewright's from those of others.
+"""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+
+
+_PRIMARY_PREFIX = "lakewright_pk_"
+_FOREIGN_PREFIX = "lakewright_fk_"
+
+Constraints = dict[str, dict[str, str]]
+"""By table in lower case and by name, the type of each."""
+
+
+def takes_keys_and_tags(run: Run) -> bool:
+    """A workspace's older metastore shows as a catalog, and has neither."""
+    return run.host.has_unity_catalog and run.settings.catalog_name.lower() != "hive_metastore"
+
+
+def primary_key_of(run: Run, entity: StepDefinition) -> list[str]:
+    return entity.served.get("primary_key", []) if run.settings.served.get("declares_keys", True) else []
+
+
+def release_keys(step: Step, table: str) -> None:
+    """Ahead of a write that makes the table again, which a key must not block. The run ends by declaring them."""
+    if not takes_keys_and_tags(step.run):
+        return
+    estate = estate_of(step.run)
+    for known in (estate.settled["not_null"], estate.settled["tags"]):
+        if table in known:
+            known[table] = ""
+    if step.run.settings.action and (estate.given(table) or {}).get("not_null"):
+        estate.settled["not_null"][table] = ""  # a restore may bring back that of a former key
+    if table not in estate.settled["keys"]:
+        return
+    estate.settled["keys"].update(dict.fromkeys(list(estate.settled["keys"]), ""))  # others' foreign keys go with it
+    if estate.given(table) is not None and step.run.catalog.describe(table):
+        with warning_of_refusal(step.run, f"The keys of {table} were not taken off"):
+            _drop_constraints(step.run, table, stored_constraints(step.run, [table]), ())
+
+
+@contextlib.contextmanager
+def warning_of_refusal(run: Run, what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        run.notes.append(run.redact(f"Warning: {what.replace('`', '')}: {run.host.explain(error)}"))
+
+
+def stored_constraints(run: Run, tables: Iterable[str]) -> Constraints:
+    catalog = run.settings.catalog_name
+    schemas = ", ".join(map(sql_literal, sorted({table.lower().split("`.`")[1] for table in tables})))
+    stored: Constraints = {}
+    for schema, table, name, kind in run.spark.sql(
+        "SELECT table_schema, table_name, constraint_name, constraint_type "
+        f"FROM {sql_name(catalog)}.information_schema.table_constraints WHERE table_schema IN ({schemas})"
+    ).collect():
+        stored.setdefault(sql_name(catalog, schema, table).lower(), {})[name] = kind
+    return stored
+
+
+def _drop_constraints(run: Run, table: str, stored: Constraints, kept: Iterable[str]) -> bool:
+    """Lakewright's own. True if a primary key went, and with it the foreign keys to it."""
+    own = [name for name in stored.get(table.lower(), {}) if name.startswith((_PRIMARY_PREFIX, _FOREIGN_PREFIX))]
+    doomed = sorted(set(own).difference(kept))
+    for name in doomed:
+        run.lock.check()
+        run.spark.sql(f"ALTER TABLE {table} DROP CONSTRAINT IF EXISTS {sql_name(name)} CASCADE")
+        del stored[table.lower()][name]
+    return any(name.startswith(_PRIMARY_PREFIX) for name in doomed)
+
+
+def _wanted_constraints(run: Run, table: ServedTable) -> dict[str, tuple[list[str], tuple[str, str] | None]]:
+    """By name: the columns, and for a foreign key the table and column that it refers to."""
+    if not run.settings.served.get("declares_keys", True):
+        return {}
+    keys: list[tuple[list[str], tuple[str, str] | None]] = [
+        ([column], (run.table(parent), key))
+        for column, (parent, key) in table.entity.served.get("foreign_keys", {}).items()
+    ]
+    if columns := primary_key_of(run, table.entity):
+        keys.append((columns, None))
+    return {(_FOREIGN_PREFIX if key[1] else _PRIMARY_PREFIX) + digest_of([table.name, key]): key for key in keys}
+
+
+def _declare_keys(run: Run, performed: list[StepDefinition]) -> list[StepDefinition]:
+    """One table's key may be what another's waited for, so if any is in doubt, all are looked at."""
+    if not (takes_keys_and_tags(run) and serves_readers(run)):
+        return []
+    settled = estate_of(run).settled["keys"]
+    served = {table.address: table for table in served_tables(run, performed)}
+    prints = {address: _keys_fingerprint(run, table) for address, table in served.items()}
+    tables = [table for address, table in served.items() if prints[address] or address in settled]
+    is_forced = run.settings.force and not run.settings.action
+    if any(is_forced or settled.get(table.address) != prints[table.address] for table in tables):
+        with warning_of_refusal(run, "No keys were declared"):
+            _reconcile_keys(run, tables)
+            for table in tables:
+                settle(settled, table.address, prints[table.address])
+    return []
+
+
+CLOSING_STEPS.append(_declare_keys)
+
+
+def _keys_fingerprint(run: Run, table: ServedTable) -> str | None:
+    names = sorted(_wanted_constraints(run, table))
+    return digest_of(names) if names else None
+
+
+def _reconcile_keys(run: Run, tables: list[ServedTable]) -> None:
+    wanted = {table.address: _wanted_constraints(run, table) for table in tables}
+    parents = {parent[0] for keys in wanted.values() for _, parent in keys.values() if parent}
+    stored = stored_constraints(run, {*wanted, *parents})
+    estate_of(run).note({address: {} for address, keys in wanted.items() if keys})
+    if [address for address in wanted if _drop_constraints(run, address, stored, wanted[address])]:
+        stored = stored_constraints(run, {*wanted, *parents})
+
+    def has_primary_key(address: str) -> bool:
+        return "PRIMARY KEY" in stored.get(address.lower(), {}).values()
+
+    def add(table: ServedTable, *, is_foreign: bool) -> None:
+        for name, (columns, parent) in wanted[table.address].items():
+            if bool(parent) != is_foreign or name in stored.get(table.address.lower(), {}):
+                continue
+            with warning_of_refusal(run, f"{', '.join(columns)} is not declared as a key of {table.name}"):
+                if parent and has_primary_key(parent[0]) and _has_columns(run, table, columns, or_nullable=True):
+                    kind, rest = "FOREIGN KEY", f" REFERENCES {parent[0]} ({sql_name(parent[1])})"
+                elif not parent and not has_primary_key(table.address) and _has_columns(run, table, columns):
+                    kind, rest = "PRIMARY KEY", ""
+                else:
+                    continue
+                run.lock.check()
+                run.spark.sql(f"ALTER TABLE {table.address} ADD CONSTRAINT {name} {kind} ({sql_names(columns)}){rest}")
+                stored.setdefault(table.address.lower(), {})[name] = kind
+
+    THREADS.map(lambda table: add(table, is_foreign=False), tables, run.settings.parallelism)
+    THREADS.map(lambda table: add(table, is_foreign=True), tables, run.settings.parallelism)
+
+
+def _has_columns(run: Run, table: ServedTable, columns: list[str], *, or_nullable: bool = False) -> bool:
+    """False until the table's step has run under this definition."""
+    info = table.describe(run)
+    if info is None or info.format != "delta":
+        return False
+    fit = {
+        each.name.lower() for each in run.spark.table(table.address).schema.fields if or_nullable or not each.nullable
+    }
+    return fit.issuperset(map(str.lower, columns))
+
+
+# ===== serve/key_columns.py =====
+"""NOT NULL on the columns of a primary key. That is a commit, so the table's own step makes it, before any reads it."""
+
+import contextlib
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def _keeping_key_columns(step: Step) -> Iterator[None]:
+    run, entity = step.run, STEPS.get(step.name)
+    if not takes_keys_and_tags(run) or run.settings.action or entity is None:
+        yield
+        return
+    parts = [other for other in STEPS.values() if other.part_of == step.name]
+    are_free = [_free_former_key(step, writer) for writer in parts or [entity]]
+    yield
+    if all(are_free) and not parts and entity.writes and not entity.writes[0].endswith("*"):
+        _require_values(step, entity)
+
+
+AROUND_STEP.append(_keeping_key_columns)
+
+
+def own_not_null(step: Step, table: str) -> list[str]:
+    """The columns, in lower case, on which a rewrite need not keep NOT NULL: the step sets it again where it is due."""
+    given = estate_of(step.run).given(table) if takes_keys_and_tags(step.run) else None
+    return (given or {}).get("not_null", [])
+
+
+def _nullability(step: Step, table: str) -> dict[str, bool]:
+    """By column in lower case. Empty where there is no Delta table."""
+    info = step.run.catalog.describe(table)
+    fields = step.spark.table(table).schema.fields if info and info.format == "delta" else []
+    return {each.name.lower(): each.nullable for each in fields}
+
+
+def _key_state(step: Step, entity: StepDefinition) -> tuple[str, list[str], str | None]:
+    key = [name.lower() for name in primary_key_of(step.run, entity)]
+    return step.run.table(entity.writes[0]), key, digest_of(key) if key else None
+
+
+def _free_former_key(step: Step, entity: StepDefinition) -> bool:
+    """A column that has left the key may be null in this very load. False after a refusal, which is tried again."""
+    if not entity.writes:
+        return True
+    table, key, fingerprint = _key_state(step, entity)
+    if estate_of(step.run).settled["not_null"].get(table, fingerprint) == fingerprint:
+        return True
+    former = [name for name in own_not_null(step, table) if name not in key]
+    nullable = _nullability(step, table) if former else {}
+    if strict := [name for name in former if nullable.get(name) is False]:
+        release_keys(step, table)
+        return _alter_not_null(step, table, "DROP", strict, f"{entity.writes[0]} keeps NOT NULL on its former key")
+    return True
+
+
+def _alter_not_null(step: Step, table: str, verb: str, columns: list[str], consequence: str) -> bool:
+    """False after a refusal, which is a warning."""
+    is_done = False
+    with step.committing(table), warning_of_refusal(step.run, consequence):
+        for name in columns:
+            step.spark.sql(f"ALTER TABLE {table} ALTER COLUMN {sql_name(name)} {verb} NOT NULL")
+        is_done = True
+    return is_done
+
+
+def _require_values(step: Step, entity: StepDefinition) -> None:
+    estate = estate_of(step.run)
+    table, key, fingerprint = _key_state(step, entity)
+    if estate.settled["not_null"].get(table) == fingerprint and not (key and step.run.settings.force):
+        return
+    nullable = _nullability(step, table) if key else {}
+    if not nullable.keys() >= set(key):  # a format that has had no file yet
+        return
+    if loose := [name for name in key if nullable[name]]:
+        estate.note({table: {"not_null": sorted({*own_not_null(step, table), *loose})}})
+        _alter_not_null(step, table, "SET", loose, f"{entity.writes[0]} gets no primary key")
+    if key:
+        estate.settled["keys"][table] = ""
+    settle(estate.settled["not_null"], table, fingerprint)
+
+
+# ===== serve/tags.py =====
+"""Tags the personal columns in Unity Catalog, so that they can be searched for. A refusal is a warning."""
+
+
+def _personal_columns(table: ServedTable) -> list[str]:
+    return table.entity.served.get("personal", {}).get(table.claim, [])
+
+
+def _tags_fingerprint(table: ServedTable) -> str | None:
+    return digest_of(columns) if (columns := _personal_columns(table)) else None
+
+
+def _tag_personal_columns(run: Run, performed: list[StepDefinition]) -> list[StepDefinition]:
+    """Any write may have added a column or made the table anew."""
+    if not (takes_keys_and_tags(run) and serves_readers(run)):
+        return []
+    settled, written = estate_of(run).settled["tags"], written_tables(run)
+    due = {
+        table.address: table
+        for table in served_tables(run, performed)
+        if settled.get(table.address) != _tags_fingerprint(table)
+        or (_personal_columns(table) and (table.address in written or run.settings.force))
+    }
+    if due:
+        settled.update(dict.fromkeys(due, ""))
+        with warning_of_refusal(run, "No personal column was tagged"):
+            tagged = personal_tags(run)
+            estate_of(run).note({address: {} for address, table in due.items() if _personal_columns(table)})
+            THREADS.map(lambda table: _set_tags(run, table, tagged), due.values(), run.settings.parallelism)
+    return []
+
+
+CLOSING_STEPS.append(_tag_personal_columns)
+
+
+def personal_tags(run: Run) -> dict[str, set[str]]:
+    """By table. All is in lower case."""
+    catalog, tagged = run.settings.catalog_name, dict[str, set[str]]()
+    for schema, table, column in run.spark.sql(
+        f"SELECT schema_name, table_name, column_name FROM {sql_name(catalog)}.information_schema.column_tags "
+        f"WHERE tag_name = {sql_literal(PERSONAL_TAG)}"
+    ).collect():
+        tagged.setdefault(sql_name(catalog, schema, table).lower(), set()).add(column.lower())
+    return tagged
+
+
+def _set_tags(run: Run, table: ServedTable, tagged: dict[str, set[str]]) -> None:
+    """The next run tries again after a refusal. ALTER TABLE is also the statement for a view's columns."""
+    personal, has_tag, tag = set(_personal_columns(table)), tagged.get(table.address.lower(), set()), PERSONAL_TAG
+    with warning_of_refusal(run, f"The personal columns of {table.name} are not tagged"):
+        is_there = personal != has_tag and table.describe(run)
+        for name in run.spark.table(table.address).columns if is_there else []:
+            if (name.lower() in personal) != (name.lower() in has_tag):
+                change = f"SET TAGS ('{tag}' = 'true')" if name.lower() in personal else f"UNSET TAGS ('{tag}')"
+                run.lock.check()
+                run.spark.sql(f"ALTER TABLE {table.address} ALTER COLUMN {sql_name(name)} {change}")
+        settle(estate_of(run).settled["tags"], table.address, _tags_fingerprint(table))
 
 # COMMAND ----------
 
@@ -5391,15 +8006,26 @@ class RowProfile:
 
 def profile_rows(rows: DataFrame, keys: list[str], flags: Sequence[str] = ()) -> RowProfile:
     """In one pass: how many rows there are, whether a key repeats, and for how many rows each of `flags` is true."""
-    measures = ["count(*)", *(f"count_if({flag})" for flag in flags)]
-    counted = rows.groupBy(*map(column_of, keys)).agg(
+    groups, keys_in_group = keys_as_bits(rows, keys) or (list(map(sql_name, keys)), "1")
+    measures = [keys_in_group, "count(*)", *(f"count_if({flag})" for flag in flags)]
+    counted = rows.groupBy(*map(F.expr, groups)).agg(
         *(F.expr(measure).alias(f"_count_{position}") for position, measure in enumerate(measures))
     )
-    totals = counted.selectExpr(
-        "count(*)", *(f"coalesce(sum(_count_{position}), 0)" for position in range(len(measures)))
-    )
+    totals = counted.selectExpr(*(f"coalesce(sum(_count_{position}), 0)" for position in range(len(measures))))
     different, total, *flagged = totals.collect()[0]
     return RowProfile(total, bool(keys) and total == different, flagged)
+
+
+@fast_path
+def keys_as_bits(rows: DataFrame, keys: list[str]) -> tuple[list[str], str] | None:
+    """SQL to group by, and for the keys in a group. 64 neighbouring integers share a group, and have a bit each."""
+    types = {name.lower(): kind for name, kind in rows.dtypes} if keys else {}
+    packed = next((key for key in keys if types.get(key.lower()) in ("int", "bigint")), None)
+    if packed is None:
+        return None
+    number, others = sql_name(packed), [sql_name(key) for key in keys if key != packed]
+    bits = f"bit_or(shiftleft(1L, CAST({number} & 63 AS INT)))"
+    return [f"shiftright({number}, 6)", *others], f"coalesce(bit_count({bits}), 1)"
 
 
 def refuse_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None:
@@ -5413,7 +8039,10 @@ def _name_duplicate_keys(rows: DataFrame, keys: list[str], advice: str) -> None:
     found = counted.orderBy(*map(column_of, keys)).select(*shown, "_rows").limit(_KEYS_SHOWN + 1).collect()
     if found:
         samples = [
-            ", ".join(f"{key}={'NULL' if value is None else value[:80]}" for key, value in zip(keys, row, strict=False))
+            ", ".join(
+                f"{key}={'NULL' if value is None else masked_value(key, value[:80])}"
+                for key, value in zip(keys, row, strict=False)
+            )
             + f" ({row[-1]} rows)"
             for row in found[:_KEYS_SHOWN]
         ]
@@ -5474,6 +8103,13 @@ def _joined_on_values(rows: DataFrame, values: DataFrame, how: str) -> DataFrame
     names = [f"_lakewright_{position}" for position in range(len(values.columns))]
     same = [column_of(ours).eqNullSafe(F.col(theirs)) for ours, theirs in zip(values.columns, names, strict=True)]
     return rows.join(values.toDF(*names), same, how)
+
+
+def surplus_rows(rows: DataFrame, others: DataFrame, names: list[str]) -> DataFrame:
+    """Counts equal rows: of three here and two among the others, one is left."""
+    copy = copy_number(rows.select(*map(column_of, names)).schema.fields)
+    ours, theirs = (side.withColumn("_lakewright_copy", copy) for side in (rows, others))
+    return anti_join(ours, theirs.select(*map(column_of, names), "_lakewright_copy")).drop("_lakewright_copy")
 
 
 def copy_number(columns: Sequence[T.StructField]) -> Column:
@@ -5575,6 +8211,7 @@ def create_table(step: Step, rows: DataFrame, target: Target, old: TableInfo | N
         settings += f" COMMENT {sql_literal(description)}"
     if comments := {name.lower(): {"comment": text} for name, text in target.comments.items()}:
         rows = rows.select(*(column_of(n).alias(n, metadata=comments.get(n.lower(), {})) for n in rows.columns))
+    release_keys(step, table)
     with step.committing(table) as commits:
         create = "CREATE OR REPLACE" if old else "CREATE"
         head = f"{create} TABLE {table} USING delta {layout} {settings}"
@@ -5685,6 +8322,30 @@ def rows_beyond(step: Step, rows: DataFrame, target: Target, commits: list[Commi
     if rest is None:
         _refuse_doubt(step, rows, target, commits, compared)
     return rest
+
+
+def rows_not_in_table(step: Step, rows: DataFrame, target: Target) -> DataFrame:
+    """For a stage that reads again what it may have appended. The time of loading is no difference, nor is chance."""
+    table = step.table(target.table)
+    if step.full_refresh or step.run.catalog.describe(table) is None:
+        return rows
+    rows, stored = step.materialize(rows), step.spark.table(table)
+    had, made = {name.lower() for name in stored.columns}, _clock_columns(step, rows) | _chance_columns(step)
+    return surplus_rows(rows, stored, [name for name in rows.columns if name.lower() in had and name not in made])
+
+
+def _chance_columns(step: Step) -> set[str]:
+    """Those that differ between two readings of the stage. Both are in one query, so they see the same tables."""
+    if step.stage_sql is None:
+        return set()
+    readings = [step.spark.sql(step.stage_sql) for _ in range(2)]
+    names = readings[0].columns
+    digests = [f"sum(CAST(xxhash64(to_json(struct({sql_name(name)}))) AS DECIMAL(38)))" for name in names]
+    first, second = (reading.selectExpr(*digests, "count(*)") for reading in readings)
+    one, other = first.union(second).collect()
+    differing = {name for at, name in enumerate(names) if one[at] != other[at]}
+    picks_rows_by_chance = one[-1] != other[-1] or len(differing) == len(names)
+    return set() if picks_rows_by_chance else differing
 
 
 def _beyond_in(
@@ -6284,10 +8945,25 @@ _SAMPLE_CHARACTERS = 200
 _LONGEST_SECRET = 8192
 
 
-def sample_rows(step: Step, rows: DataFrame, columns: list[str]) -> list[dict[str, str | None]]:
-    texts = [f"left(CAST({sql_name(name)} AS STRING), {_SAMPLE_CHARACTERS + _LONGEST_SECRET})" for name in columns]
+def text_for_sample(text: str) -> str:
+    """SQL for as much of a text as `sample_text` needs."""
+    return f"left({text}, {_SAMPLE_CHARACTERS + _LONGEST_SECRET})"
+
+
+def sample_text(step: Step, text: str | None) -> str | None:
+    return text and step.run.redact(text)[:_SAMPLE_CHARACTERS]
+
+
+def sample_rows(
+    step: Step, rows: DataFrame, columns: list[str], *, known_as: list[str] | None = None
+) -> list[dict[str, str | None]]:
+    """Personal values are masked. `known_as` has the columns' own names, where `rows` have them under others."""
+    texts = [text_for_sample(f"CAST({sql_name(name)} AS STRING)") for name in columns]
     return [
-        {name: value and step.run.redact(value)[:_SAMPLE_CHARACTERS] for name, value in zip(columns, row, strict=True)}
+        {
+            name: masked_value(own_name, sample_text(step, value))
+            for name, own_name, value in zip(columns, known_as or columns, row, strict=True)
+        }
         for row in rows.selectExpr(*texts).limit(_SAMPLE_ROWS).collect()
     ]
 
@@ -6370,7 +9046,7 @@ def require_writable(step: Step, name: str, adopt: bool, form: str = "delta") ->
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `table_properties`, `change_columns`, `dropped_or_restored`, `issued_keys`, `merge_fast_paths`
+# MAGIC ### `table_properties`, `change_columns`, `dropped_or_restored`, `erased_rows`, `issued_keys`
 
 # COMMAND ----------
 
@@ -6519,6 +9195,7 @@ def _checked_write(
     refuse_partial_view(target.table, step.run.catalog.extended(table))
     require_masks_to_stay(step, target, info)
     not_null = [column.name for column in stored.schema.fields if not column.nullable]
+    not_null = [name for name in not_null if name.lower() not in own_not_null(step, table)]
     info = replace(info, properties=constraints_after(target.table, change, info.properties, not_null))
     remembered = remember(step, target, change, info)
     shapes = shapes_of(stored)
@@ -6618,6 +9295,68 @@ def warn_if_emptied(step: Step, target: Target, remaining: DataFrame) -> None:
         )
 
 
+# ===== load/erased_rows.py =====
+"""Keeps erased people out of a load."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+
+def erasure_guards(step: Step, target: Target) -> list[ErasureRule]:
+    is_own_table = step.definition.writes[:1] == [target.table]
+    return step.run.erasures.guards_of(target.table, step.name if is_own_table else None)
+
+
+def earlier_column_names(step: Step, target: Target) -> EarlierNames:
+    info = step.run.catalog.describe(step.table(target.table))
+    return {**noted_names(info.properties if info else {}), **target.changes.was}
+
+
+def key_columns_among(present: list[str], wanted: list[str], was: EarlierNames) -> list[str] | None:
+    """The columns may have been renamed since the erasure, or be in files from before a rename. None if one is gone."""
+    spelt = {name.lower(): name for name in present}
+    lines = [[name.lower() for name in [column, *reversed(earlier)]] for column, earlier in was.items()]
+    found = []
+    for name in map(str.lower, wanted):
+        candidates = [name, *(other for line in lines if name in line for other in line)]
+        found += [spelt[each] for each in candidates if each in spelt][:1]
+    return found if len(found) == len(wanted) else None
+
+
+def key_digest_sql(step: Step, rows: DataFrame, columns: list[str], alias: str = "") -> str:
+    salt, types = step.run.erasures.value["salt"], dict(rows.dtypes)
+    digests = [digest_sql(salt, f"{alias}{sql_name(name)}", types[name]) for name in columns]
+    return f"""concat({", '.', ".join(digests)})"""
+
+
+def has_erased_key(step: Step, rows: DataFrame, columns: list[str], rule: ErasureRule) -> Column:
+    listed = ", ".join(f"'{digest}'" for digest in rule["digests"] if digest.replace(".", "").isalnum())
+    return F.expr(f"coalesce({key_digest_sql(step, rows, columns)} IN ({listed}), false)")
+
+
+def is_erased_row(step: Step, rows: DataFrame, target: Target, *, warns: bool = True) -> Column | None:
+    """None where nobody has been erased from the table."""
+    condition = None
+    for rule in erasure_guards(step, target):
+        wanted = rule["place"]["columns"]
+        if columns := key_columns_among(rows.columns, wanted, earlier_column_names(step, target)):
+            holds = has_erased_key(step, rows, columns, rule)
+            condition = holds if condition is None else condition | holds
+        elif warns:
+            warning = (
+                f"People were erased from {target.table} by {', '.join(wanted)}, which its new rows lack, so nothing "
+                "keeps them out. Bring the column back, name it under `was`, or erase them by another key."
+            )
+            if f"Warning: {warning}" not in step.result.notes:
+                step.warn(warning)
+    return condition
+
+
+def without_erased(step: Step, rows: DataFrame, target: Target, *, warns: bool = True) -> DataFrame:
+    is_erased = is_erased_row(step, rows, target, warns=warns)
+    return rows if is_erased is None else rows.where(~is_erased)
+
+
 # ===== load/issued_keys.py =====
 """The surrogate keys that a dimension ever gave out, which facts may hold even after their rows have gone."""
 
@@ -6643,16 +9382,58 @@ def _largest_in_table(step: Step, table: str, info: TableInfo, key: str) -> int:
         largest = stored.selectExpr(f"max({sql_name(key)})").collect()[0][0]
     return max(int(largest or 0), int(info.properties.get(LAST_KEY_PROPERTY, 0)))
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `merge_fast_paths`, `merge_in_one_pass`, `update_events`
+
+# COMMAND ----------
 
 # ===== load/merge_fast_paths.py =====
 """Cheaper ways to the rows that merge.py gives."""
 
+from dataclasses import dataclass
+
 from pyspark.sql import DataFrame
 
 
-_STORED_FLAG = "_lakewright_stored"
+STORED_FLAG = "_lakewright_stored"
 _MAX_FILES_READ_WHOLE = 8
 _MAX_SMALL_BYTES = 2_000_000
+
+
+@dataclass(frozen=True)
+class HeldChanges:
+    rows: DataFrame
+    """The rows to insert, update or delete, each flagged as a delete or not, and as stored or not."""
+    batch: BatchProfile
+    """Its first flag counts the stored ones."""
+    table: TableInfo
+
+
+@fast_path
+def insert_past_watermark(step: Step, rows: DataFrame, target: Target) -> bool:
+    """Where the stage has only rows whose key is above the largest stored one, none needs comparing.
+
+    It is still a MERGE, so that Delta sees a key that another writer adds meanwhile. The bound lets it skip every file.
+    """
+    bounds = bounds_of_new_keys(step, target)
+    if not bounds:
+        return False
+    # The stage may have compared in another way than the table does, as under a collation.
+    worst = rows.alias("stored").selectExpr(f"({' AND '.join(bounds)}) IS TRUE AS is_past").orderBy("is_past").first()
+    if worst and not worst[0]:
+        return False
+    if worst:
+        on = " AND ".join([same_in(target.keys, "stored", "new"), *bounds])
+        run_merge(step, rows, target, on, [f"WHEN NOT MATCHED THEN {insert_clause(rows)}"])
+    return True
+
+
+def bounds_of_new_keys(step: Step, target: Target) -> list[str]:
+    """Conditions on `stored` that each staged key meets, and no stored one did when the watermark was read."""
+    known = step.watermarks if step.definition.past_watermark == ">" else {}
+    return [f"stored.{sql_name(name)} > {largest}" for name, largest in known.items() if target.is_key(name)]
 
 
 @fast_path
@@ -6665,8 +9446,14 @@ def merge_only_changes(step: Step, rows: DataFrame, target: Target) -> bool:
     if info is None or not info.files:
         return False
     changes = step.materialize(_rows_that_differ(step, rows, target, info))
-    batch = profile_batch(changes, target.keys, [_STORED_FLAG])
-    (stored,) = batch.flagged
+    merge_changes(step, HeldChanges(changes, profile_batch(changes, target.keys, [STORED_FLAG]), info), target)
+    return True
+
+
+def merge_changes(step: Step, changes: HeldChanges, target: Target) -> None:
+    batch, stored, rows = changes.batch, changes.batch.flagged[0], changes.rows.drop(DELETE_FLAG, STORED_FLAG)
+    if not batch.count:
+        return
     # Delta has cheaper plans for a MERGE that only updates, and for one that only inserts.
     may_delete, updates = target.delete_when or target.delete_missing, update_clause(rows, target)
     clauses = [
@@ -6674,31 +9461,37 @@ def merge_only_changes(step: Step, rows: DataFrame, target: Target) -> bool:
         f"WHEN MATCHED THEN {updates}" if stored and updates else "",
         f"WHEN NOT MATCHED AND NOT new.{DELETE_FLAG} THEN {insert_clause(rows)}" if stored < batch.count else "",
     ]
-    if batch.count:
-        on = batch.same_key if _is_small(info) else f"{batch.same_key} AND {batch.key_range}"
-        run_merge(step, changes.hint("broadcast") if batch.is_small else changes, target, on, clauses)
-    return True
+    on = batch.same_key if _is_small(changes.table) else f"{batch.same_key} AND {batch.key_range}"
+    run_merge(step, changes.rows.hint("broadcast") if batch.is_small else changes.rows, target, on, clauses)
 
 
 @fast_path
-def stored_key_range(rows: DataFrame, keys: list[str], info: TableInfo | None) -> str | None:
+def stored_key_range(step: Step, rows: DataFrame, keys: list[str], info: TableInfo | None) -> str | None:
     """A condition on `stored` by which Delta skips the files that cannot hold these rows' keys."""
-    if info is None or info.files <= _MAX_FILES_READ_WHOLE:
+    if info is None or is_read_whole(step, info):
         return None
     return profile_batch(rows.selectExpr(*map(sql_name, keys)), keys).key_range
 
 
+def is_read_whole(step: Step, info: TableInfo) -> bool:
+    """Whether a comparison is unlikely to gain by choosing files. An increment may well concern none of them."""
+    is_increment = step.is_increment or step.result.watermark is not None
+    return _is_small(info) if is_increment else info.files <= _MAX_FILES_READ_WHOLE
+
+
+def stored_join_hint(info: TableInfo) -> str:
+    """Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them."""
+    return "" if _is_small(info) else "/*+ MERGE(stored) */"
+
+
 def _rows_that_differ(step: Step, rows: DataFrame, target: Target, info: TableInfo) -> DataFrame:
-    """The rows to insert, update or delete, each flagged as a delete or not, and as stored or not."""
     table, new = step.table(target.table), step.view(rows)
     same_key = same_in(target.keys, "stored", "new")
-    in_range = None if target.delete_missing else stored_key_range(rows, target.keys, info)
-    # Parquet is so compact that Spark would broadcast a million stored rows, which costs more than sorting them.
-    hint = "" if _is_small(info) else "/*+ MERGE(stored) */"
-    changes = f"""SELECT {hint} new.*, stored.{_STORED_FLAG} IS NOT NULL AS {_STORED_FLAG}
+    in_range = None if target.delete_missing else stored_key_range(step, rows, target.keys, info)
+    changes = f"""SELECT {stored_join_hint(info)} new.*, stored.{STORED_FLAG} IS NOT NULL AS {STORED_FLAG}
         FROM (SELECT *, {is_delete(target)} AS {DELETE_FLAG} FROM {new}) new
-        LEFT JOIN (SELECT *, true AS {_STORED_FLAG} FROM {table} stored WHERE {in_range or "true"}) stored ON {same_key}
-        WHERE if(stored.{_STORED_FLAG},
+        LEFT JOIN (SELECT *, true AS {STORED_FLAG} FROM {table} stored WHERE {in_range or "true"}) stored ON {same_key}
+        WHERE if(stored.{STORED_FLAG},
             NOT {is_older(target)} AND ({DELETE_FLAG} OR NOT {is_unchanged_row(rows, target)}), NOT {DELETE_FLAG})"""
     if target.delete_missing:
         only_keys = ", ".join(sql_name(name) if target.is_key(name) else "NULL" for name in rows.columns)
@@ -6712,12 +9505,60 @@ def _is_small(info: TableInfo) -> bool:
     """Then reading all of it costs less than choosing its files."""
     return info.size <= _MAX_SMALL_BYTES and info.files <= _MAX_FILES_READ_WHOLE
 
-# COMMAND ----------
 
-# MAGIC %md
-# MAGIC ### `update_events`, `update_fold`, `on_update`
+# ===== load/merge_in_one_pass.py =====
+"""Checks a stage and compares it with its table in one pass, which holds only the rows that differ.
 
-# COMMAND ----------
+The plain way holds the whole stage, then reads it once for its checks and keys and once more to compare it.
+"""
+
+from collections.abc import Callable
+
+from pyspark.sql import DataFrame
+
+
+_DOUBT_FLAG = "_lakewright_doubt"
+
+FlagFaults = Callable[[], tuple[DataFrame, list[str]]]
+"""Gives the stage with further columns, and the names of those that are true for a row which fails a check."""
+
+
+@fast_path
+def changes_in_one_pass(
+    step: Step, rows: DataFrame, target: Target, flag_faults: FlagFaults | None = None
+) -> HeldChanges | None:
+    """Declines, with nothing written, where a row fails a check or a key is null or repeats: the plain way says why."""
+    table = step.table(target.table)
+    info = None if step.full_refresh else step.run.catalog.describe(table)
+    has_rules = target.order_by or target.on_update or target.delete_when or target.delete_missing
+    if target.load != "merge" or has_rules or info is None or info.format != "delta":
+        return None
+    if OWNER_PROPERTY not in info.properties or MEMBERS_PROPERTY in info.properties or needs_new_layout(target, info):
+        return None
+    if erasure_guards(step, target) or not (info.files and is_read_whole(step, info)):
+        return None
+    if bounds_of_new_keys(step, target):  # then nothing needs comparing
+        return None
+    plan = plan_columns(rows, step.spark.table(table).schema, target.table)
+    if plan.added or plan.widened or plan.rows.dtypes != rows.dtypes:
+        return None
+
+    flagged, faults = flag_faults() if flag_faults else (rows, [])
+    keys = sql_names(target.keys)
+    doubts = [f"row_number() OVER (PARTITION BY {keys} ORDER BY {keys}) > 1", *faults]
+    doubts += [f"{sql_name(key)} IS NULL" for key in target.keys]
+    # With = between the keys, the join needs the rows as the window has already shuffled and sorted them.
+    differing = step.spark.sql(f"""
+        SELECT {stored_join_hint(info)} new.*, false AS {DELETE_FLAG}, stored.{STORED_FLAG} IS NOT NULL AS {STORED_FLAG}
+        FROM (SELECT {sql_names(rows.columns)}, ({" OR ".join(doubts)}) IS TRUE AS {_DOUBT_FLAG}
+            FROM {step.view(flagged)}) new
+        LEFT JOIN (SELECT *, true AS {STORED_FLAG} FROM {table}) stored
+            ON {same_in(target.keys, "stored", "new", target.keys)}
+        WHERE new.{_DOUBT_FLAG} OR stored.{STORED_FLAG} IS NULL OR NOT {is_unchanged_row(rows, target)}""")
+    held = step.materialize(differing)
+    batch = profile_batch(held, target.keys, [STORED_FLAG, _DOUBT_FLAG])
+    return None if batch.flagged[1] else HeldChanges(held.drop(_DOUBT_FLAG), batch, info)
+
 
 # ===== load/update_events.py =====
 """What a batch, the stored rows and the tombstones say of each key, in the one shape that the rules fold.
@@ -6871,6 +9712,12 @@ def entry_sql(shape: EventShape, former: list[T.StructField]) -> str:
     }
     return named_struct(parts | lost)
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `update_fold`, `on_update`, `stored_edits`
+
+# COMMAND ----------
 
 # ===== load/update_fold.py =====
 """What the rules of `on_update` mean: a key's events, in their order, fold into one row.
@@ -7018,7 +9865,7 @@ def stored_for_rules(step: Step, rows: DataFrame, target: Target) -> DataFrame |
         return None
     stored = step.spark.table(table).alias("stored")
     has_keys = set(map(str.lower, target.keys)) <= set(map(str.lower, stored.columns))
-    return stored.where((has_keys and stored_key_range(rows, target.keys, info)) or "true")
+    return stored.where((has_keys and stored_key_range(step, rows, target.keys, info)) or "true")
 
 
 def with_rules_applied(step: Step, rows: DataFrame, target: Target, stored: DataFrame | None) -> DataFrame:
@@ -7085,12 +9932,6 @@ def _entry_fields(stored: DataFrame) -> list[T.StructField]:
             return fields
     return []
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `stored_edits`, `replace_by`, `load`
-
-# COMMAND ----------
 
 # ===== load/stored_edits.py =====
 """Changes to stored rows that go into the same commit as a load: a fact's keys, or a re-sent file's rows."""
@@ -7143,6 +9984,12 @@ def with_edited_rows(step: Step, rows: DataFrame, target: Target, edited: DataFr
         WHERE _place = 1 {"AND _is_staged" if target.delete_missing else ""}"""
     )
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `replace_by`, `load`
+
+# COMMAND ----------
 
 # ===== load/replace_by.py =====
 """New rows take the place of the stored ones that share their values in some columns, in one commit."""
@@ -7213,7 +10060,7 @@ def insert_and_edit(
     stored_key = whole_row_sql(match, "stored")
     on = f"named_struct('k', {stored_key}, 's', 0L) = named_struct('k', new._match, 's', new._salt)"
     if removed and not corrections:
-        on += f" AND {stored_key_range(removed, removed.columns, step.run.catalog.describe(table)) or 'true'}"
+        on += f" AND {stored_key_range(step, removed, removed.columns, step.run.catalog.describe(table)) or 'true'}"
     updates = ", ".join(f"{sql_name(name)} = new.{value}" for name, value in fixed.items())
     clauses = [
         "WHEN MATCHED AND new._is_removed THEN DELETE" if removed else "",
@@ -7272,6 +10119,8 @@ def load_rows(step: Step, rows: DataFrame, target: Target) -> None:
     """The whole load of a stage that has no checks."""
     require_load_columns(rows, target)
     change_columns(step, rows, target)
+    if changes := changes_in_one_pass(step, rows, target):
+        return commit_changes(step, changes, target)
     if target.keys or target.replace_by:  # then they are read more than once
         rows = step.materialize(rows)
     if target.on_update:
@@ -7291,6 +10140,7 @@ def resume_load(step: Step, rows: DataFrame, target: Target) -> tuple[DataFrame,
     if target.load == "append":  # its watermark leaves out the stored rows, but for those of the future
         for name, values in step.future_values.items():
             rows = anti_join(rows, values) if name.lower() in name_map(rows) else rows
+        rows = rows_not_in_table(step, rows, target) if step.reads_behind_watermark else rows
     return rows, target
 
 
@@ -7302,8 +10152,16 @@ def commit_rows(step: Step, rows: DataFrame, target: Target, edits: StoredEdits 
         load_into_table(step, rows, target, edits)
 
 
+def commit_changes(step: Step, changes: HeldChanges, target: Target) -> None:
+    """The rest of a load, for a stage that has been checked and compared in one pass."""
+    resume_load(step, changes.rows, target)
+    with _one_load(step, changes.rows, target):
+        merge_changes(step, changes, target)
+
+
 def rebuild_table(step: Step, rows: DataFrame, target: Target) -> None:
     """Makes the table, or makes it again, as if these were its first rows."""
+    rows = without_erased(step, rows, target)
     with _one_load(step, rows, target) as existing:
         if existing:
             require_masks_to_stay(step, target, existing)
@@ -7320,7 +10178,7 @@ def load_into_table(step: Step, rows: DataFrame, target: Target, edits: StoredEd
         assert existing
         if MEMBERS_PROPERTY in existing.properties:
             raise StepError(plain_load_refusal(target.table))
-        _load_into(step, rows, target, existing, edits or StoredEdits())
+        _load_into(step, without_erased(step, rows, target), target, existing, edits or StoredEdits())
 
 
 @contextlib.contextmanager
@@ -7366,6 +10224,8 @@ def _merge(step: Step, plan: ColumnPlan, target: Target, edits: StoredEdits) -> 
     remember_deletes(step, target, ordered_deletes(plan.rows, target))
     rows = without_deleted(step, plan.rows, target)
     rows = with_corrected_rows(step, rows, target, corrections) if corrections else rows
+    if corrections is None and insert_past_watermark(step, rows, target):
+        return
     if not merge_only_changes(step, rows, target):
         merge_rows(step, rows, target)
 
@@ -7515,6 +10375,7 @@ def point_view(step: Step, view: FileView, old: FileView | None, shape: Any = No
                 f"CREATE VIEW {view.name} TBLPROPERTIES ({sql_properties(properties)}) AS {view.query(files)}"
             )
         record["version_after"] = view.version
+        step.run.table_rows[record["table"]] = view.count
         catalog.remember(view.name, view_info(properties, shape))
     return view
 
@@ -7536,7 +10397,7 @@ def remove_expired_folders(files: Files, view: FileView, before: FileView) -> No
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `stage_secrets`, `child_notebook`, `increment`, `places`, `reads`, `stages`
+# MAGIC ### `stage_secrets`, `child_notebook`, `held_watermarks`, `increment`, `places`, `reads`
 
 # COMMAND ----------
 
@@ -7594,7 +10455,7 @@ def run_own_notebook(step: Step, address: str, arguments: dict[str, str]) -> Non
             "fetch in order to hide it. Look at the notebook's own run."
         )
     if noted:
-        raise StepError(f"The stage notebook failed: {explain_text(*noted)}")
+        raise StepError(f"The stage notebook failed: {explain_text(*noted, is_users=True)}")
     if ending:
         raise StepError(_describe_ending(step, address, ending))
 
@@ -7613,11 +10474,48 @@ def _ending_of(step: Step, address: str, arguments: dict[str, str]) -> Exception
 
 def _describe_ending(step: Step, address: str, ending: Exception | str) -> str:
     if isinstance(ending, str):
+        if personal_at_hand():
+            return "The stage notebook ended with a message, which is withheld, as it may quote a personal value."
         return step.run.redact(ending).strip()
-    failure = f"The stage notebook failed: {explain(ending)}"
+    kind = type(ending)
+    failure = f"The stage notebook failed: {explain_text(str(ending), kind.__module__, kind.__name__, is_users=True)}"
     if error_names(ending) & {"WorkflowException", "NotebookExecutionException"}:
         return f"{failure}\nIts own error is in the run of {address}, to which the output of this job's run links."
     return failure
+
+
+# ===== staging/held_watermarks.py =====
+"""A run with `--var` may load rows beyond a watermark while it leaves out others below them.
+
+So the watermark is held where it stood, in the step's journal, until an ordinary run has read on from there.
+"""
+
+from collections.abc import Callable
+
+
+def held_watermark(step: Step, column: str, largest: Callable[[str | None], str | None]) -> str | None:
+    """`largest` gives the table's largest value up to a ceiling. Both are literals."""
+    if not step.run.has_had_overrides:
+        return largest(None)
+    held, name = step.journal.value.get("held_watermarks", {}), column.lower()
+    is_overridden = is_reached_by_override(step)
+    if name not in held and not is_overridden:
+        return largest(None)
+    ceiling = held.get(name)
+    literal = None if name in held and ceiling is None else largest(ceiling)
+    step.reads_behind_watermark = True
+    if is_overridden:
+        step.journal.value["held_watermarks"] = {**held, name: literal}
+        step.journal.save()
+    else:
+        step.on_success.append(lambda: _release_watermarks(step))
+    return literal
+
+
+def _release_watermarks(step: Step) -> None:
+    if step.journal.value.pop("held_watermarks", None):
+        step.note("Read on from the watermark that the table had before a run with --var.")
+        step.journal.save()
 
 
 # ===== staging/increment.py =====
@@ -7789,6 +10687,12 @@ def _require_order(step: Step, table: str, writer: str | None, *, behind_view: b
 def _never_unchanged(step: Step) -> None:
     step.definition = replace(step.definition, repeatable=False, reads_only_tables=False)
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `stages`, `watermark`
+
+# COMMAND ----------
 
 # ===== staging/stages.py =====
 """The five forms of a stage. Each gives the rows to load."""
@@ -7822,7 +10726,7 @@ def watermark_in_name(literal: str) -> str:
 
 def stage_query(step: Step, sql: str, *, file: str, line: int | str = 1) -> DataFrame:
     """`sql` starts with a line break; what follows is at `line` of the user's file."""
-    step.origin = file
+    step.origin, step.stage_sql = file, sql
     try:
         rows = step.spark.sql(sql)
         _ = rows.schema  # Spark Connect analyses a query only when asked
@@ -7907,48 +10811,94 @@ def _watch_view(run: Run, view: str) -> Callable[[TableInfo], bool]:
     marked_at = altered_at()
     return lambda now: _STALE_PROPERTY in now.properties and (marked_at is None or altered_at() in (marked_at, None))
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `watermark`
-
-# COMMAND ----------
 
 # ===== staging/watermark.py =====
 """{{ watermark(column) }}: the largest value in the target that is not of the future, as a literal."""
 
-from pyspark.sql import Column
+import contextlib
+
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 
+_NUMBER_TYPES = ("tinyint", "smallint", "int", "bigint", "decimal")
+
+
 def watermark(step: Step, target: str, column: str, default: str = "'1900-01-01'") -> str:
-    literal = _largest(step, target, column) or default
-    step.result.watermark = literal_text(literal)
+    def largest(ceiling: str | None) -> str | None:
+        known = None if ceiling else remembered_watermark(step, target, column)
+        return known or _largest(step, target, column, ceiling)
+
+    literal = held_watermark(step, column, largest) or default
+    step.result.watermark = masked_value(column, literal_text(literal))
+
+    def after_load() -> None:
+        with contextlib.suppress(Exception):  # in doubt, the next run reads the stage
+            step.is_caught_up = bool(caught_up_with_watermark(step, target, column, literal))
+
+    if step.definition.past_watermark:
+        step.on_success.append(after_load)
     return literal
 
 
-def _largest(step: Step, target: str, column: str) -> str | None:
+@fast_path
+def caught_up_with_watermark(step: Step, target: str, column: str, used: str) -> bool:
+    """Spares the next run a stage that could only give rows which this load had.
+
+    Each loaded value is at least the watermark that was `used`, so the next is no lower, and lets no other row through.
+    That fails where a value lies in the future, and where text was compared with a number or a time.
+    """
+    result, info = step.result, step.run.catalog.describe(step.table(target))
+    if step.reads_behind_watermark or not (info and result.inserted + result.updated):
+        return False
+    stored = step.spark.table(step.table(target))
+    kind = _watermark_type(stored, column)
+    if kind is None or (kind.startswith("string") and not used.startswith(("'", '"'))):
+        return False
+    if kind.partition("(")[0] in _NUMBER_TYPES:
+        return True
+    largest, is_ahead = _largest_value(stored, column, kind, info)
+    literal = _as_literal(largest, kind)
+    if literal and not is_ahead and not is_masked(column):
+        step.run.remembered.setdefault(step.name, {})["watermark"] = [info.fingerprint, column, literal]
+    return not is_ahead
+
+
+@fast_path
+def remembered_watermark(step: Step, target: str, column: str) -> str | None:
+    """The one that the last load read after its commit, if the table still has the same rows."""
+    known = step.run.remembered.get(step.name, {}).get("watermark")
+    info = step.run.catalog.describe(step.table(target)) if known and not step.full_refresh else None
+    if not (known and info and known[2] and known[:2] == [info.fingerprint, column]):
+        return None
+    step.watermarks[column] = known[2]
+    return known[2]
+
+
+def _largest(step: Step, target: str, column: str, ceiling: str | None) -> str | None:
     """A time that lay in the future when it was loaded does not count, or no row of the present would load again."""
     table = step.table(target)
     info = None if step.full_refresh else step.run.catalog.describe(table)
     if info is None:
         return None
     stored = step.spark.table(table)
-    types = {field.name.lower(): field.dataType.simpleString() for field in stored.schema.fields}
-    kind = types.get(column.lower())
+    kind = _watermark_type(stored, column)
     if kind is None:
         return None
     if UNKNOWN_KEY_PROPERTY in info.properties:
         stored = stored.where(f"NOT coalesce({info.properties[UNKNOWN_KEY_PROPERTY]}, false)")
-        if "is_inferred" in types:
+        if _watermark_type(stored, "is_inferred"):
             stored = stored.where("NOT coalesce(is_inferred, false)")
-    value = column_of(column)
-    is_future = _is_after(value, kind, info.modified_ms + MAX_AHEAD_OF_UTC.seconds * 1000)
-    # Delta answers a bare max from its statistics, so the search among the others is made only when it is needed.
-    largest, is_ahead = stored.select(F.max(value).alias(column)).select(_as_text(value, kind), is_future).collect()[0]
+    if ceiling:
+        stored = stored.where(column_of(column) <= F.expr(ceiling))
+    largest, is_ahead = _largest_value(stored, column, kind, info)
     if not is_ahead:
-        return _as_literal(largest, kind)
-    fault = f"{target} has rows whose {column} lies in the future, up to {largest}"
+        literal = _as_literal(largest, kind)
+        if literal and not ceiling and UNKNOWN_KEY_PROPERTY not in info.properties:
+            step.watermarks[column] = literal
+        return literal
+    value, is_future = column_of(column), _is_future(column, kind, info)
+    fault = f"{target} has rows whose {column} lies in the future, up to {masked_value(column, largest)}"
     groups = [name.lower() for name in step.definition.replace_by]
     if groups and column.lower() not in groups:  # read again, such a row would take the place of its whole group
         step.warn(f"{fault}. So does the watermark, and no earlier row loads until you mend or delete them.")
@@ -7959,9 +10909,21 @@ def _largest(step: Step, target: str, column: str) -> str | None:
     return _as_literal(stored.where(~is_future).select(_as_text(F.max(value), kind)).collect()[0][0], kind)
 
 
-def _is_after(value: Column, kind: str, moment_ms: int) -> Column:
+def _watermark_type(stored: DataFrame, column: str) -> str | None:
+    return next((c.dataType.simpleString() for c in stored.schema.fields if c.name.lower() == column.lower()), None)
+
+
+def _largest_value(stored: DataFrame, column: str, kind: str, info: TableInfo) -> tuple[str | None, bool]:
+    """As text, and whether it lies in the future. Delta answers a bare max from its statistics."""
+    value = column_of(column)
+    largest = stored.select(F.max(value).alias(column))
+    text, is_ahead = largest.select(_as_text(value, kind), _is_future(column, kind, info)).collect()[0]
+    return text, bool(is_ahead)
+
+
+def _is_future(column: str, kind: str, info: TableInfo) -> Column:
     """False for a value that is no time. Text is one if it starts with an ISO 8601 date."""
-    moment = F.timestamp_millis(F.lit(moment_ms))
+    value, moment = column_of(column), F.timestamp_millis(F.lit(info.modified_ms + MAX_AHEAD_OF_UTC.seconds * 1000))
     if kind == "string":
         return value.rlike(r"^\d{4}-\d\d-\d\d") & (F.substring(value, 1, 10) > F.date_format(moment, "yyyy-MM-dd"))
     return value > moment.cast(kind) if kind in ("date", "timestamp", "timestamp_ntz") else F.lit(False)
@@ -7992,7 +10954,7 @@ def _as_literal(text: str | None, kind: str) -> str | None:
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `clean`, `maintain`, `rollback`, `scenario_rows`
+# MAGIC ### `clean`, `diff_columns`, `diff_sides`
 
 # COMMAND ----------
 
@@ -8045,6 +11007,1178 @@ def _clean_sandbox(step: Step) -> None:
     step.result.output = found
 
 
+# ===== actions/diff_columns.py =====
+"""The columns of two tables: how they differ, and each shared one in a form that compares exactly."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+from pyspark.sql import types as T
+
+
+_EXACT_JSON = (
+    "map('ignoreNullFields', 'false', 'timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSSXXX', "
+    "'timestampNTZFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS')"
+)
+
+
+@dataclass(frozen=True)
+class ComparedColumn:
+    """Each pair is for the side after, and the side before."""
+
+    name: str
+    values: tuple[str, str]
+    """SQL of one type, which is equal exactly when the values are."""
+    texts: tuple[str, str]
+    """SQL that shows such a value, which stands at @."""
+
+    def text(self, value: str, side: int) -> str:
+        return self.texts[side].replace("@", value)
+
+
+def exact_json(value: str) -> str:
+    return f"to_json({value}, {_EXACT_JSON})"
+
+
+def own_records(spec: DiffTable) -> list[str]:
+    """The columns in which a table remembers how its rows came."""
+    return [*HIDDEN_COLUMNS, *(["_seen"] if spec["versions"] else [])]
+
+
+def _present_names(rows: DataFrame, was: dict[str, list[str]]) -> list[str]:
+    stored, renamed = set(map(str.lower, rows.columns)), {}
+    for name, earlier in was.items():
+        if name.lower() not in stored and (held := [old for old in earlier if old.lower() in stored]):
+            renamed[held[-1].lower()] = name
+    return [renamed.get(name.lower(), name) for name in rows.columns]
+
+
+def under_present_names(rows: DataFrame, was: dict[str, list[str]]) -> DataFrame:
+    return rows.toDF(*_present_names(rows, was)) if was else rows
+
+
+def changes_of_columns(
+    stored: tuple[DataFrame, DataFrame], was: dict[str, list[str]], left_out: list[str]
+) -> list[DiffOfColumn]:
+    after, before = (
+        dict(zip(map(str.lower, _present_names(rows, was)), rows.schema.fields, strict=True)) for rows in stored
+    )
+    changes: list[DiffOfColumn] = []
+    for name in (name for name in {**after, **before} if name not in left_out):
+        new, old = after.get(name), before.get(name)
+        new_type, old_type = (field.dataType.simpleString() if field else None for field in (new, old))
+        if not new or not old:
+            column = (new or before[name]).name
+            changes.append(
+                {"column": column, "change": "added" if new else "dropped", "before": old_type, "after": new_type}
+            )
+            continue
+        if new.name != old.name:
+            changes.append({"column": new.name, "change": "renamed", "before": old.name, "after": new.name})
+        if new_type != old_type:
+            changes.append({"column": new.name, "change": "retyped", "before": old_type, "after": new_type})
+    return changes
+
+
+def compared_columns(after: DataFrame, before: DataFrame, left_out: Collection[str]) -> list[ComparedColumn]:
+    earlier = {field.name.lower(): field.dataType for field in before.schema.fields}
+    return [
+        _compared_column(field.name, field.dataType, earlier[field.name.lower()])
+        for field in after.schema.fields
+        if field.name.lower() in earlier and field.name.lower() not in left_out
+    ]
+
+
+def _compared_column(name: str, new: T.DataType, old: T.DataType) -> ComparedColumn:
+    column = sql_name(name)
+    after, before = _exact_value(column, new), _exact_value(column, old)
+    if new.simpleString() == old.simpleString():
+        return ComparedColumn(name, (after, before), (_value_text("@", new), _value_text("@", old)))
+    if {family_of(new.jsonValue()), family_of(old.jsonValue())} in ({"number"}, {"time"}):
+        # Each side keeps its own value whole, so no rounding can make two of them equal.
+        both = named_struct(
+            {f"_{side}": f"try_cast({column} AS {kind.simpleString()})" for side, kind in enumerate((new, old))}
+        )
+        return ComparedColumn(name, (both, both), (_value_text("@._0", new), _value_text("@._1", old)))
+    return ComparedColumn(name, (_value_text(after, new), _value_text(before, old)), ("@", "@"))
+
+
+def _exact_value(value: str, kind: T.DataType, depth: int = 0) -> str:
+    """Maps and variants have no equality of their own, at any depth, and a collation's may ignore letter case."""
+    item = f"_item_{depth}"
+    if isinstance(kind, T.MapType):
+        parts = {"key": kind.keyType, "value": kind.valueType}
+        entry = named_struct({name: _exact_value(f"{item}.{name}", of, depth + 1) for name, of in parts.items()})
+        return f"array_sort(transform(map_entries({value}), {item} -> {entry}))"
+    if isinstance(kind, T.ArrayType):
+        inner = _exact_value(item, kind.elementType, depth + 1)
+        return value if inner == item else f"transform({value}, {item} -> {inner})"
+    if isinstance(kind, T.StructType):
+        plain = {field.name: f"{value}.{sql_name(field.name)}" for field in kind.fields}
+        exact = {field.name: _exact_value(plain[field.name], field.dataType, depth) for field in kind.fields}
+        return value if exact == plain else f"if({value} IS NULL, NULL, {named_struct(exact)})"
+    if kind.simpleString() == "variant":
+        return f"to_json({value})"
+    return f"collate({value}, 'UTF8_BINARY')" if kind.simpleString().startswith("string collate") else value
+
+
+def _value_text(value: str, kind: T.DataType) -> str:
+    if isinstance(kind, (T.MapType, T.ArrayType, T.StructType)):
+        return exact_json(value)
+    return f"hex({value})" if isinstance(kind, T.BinaryType) else f"CAST({value} AS STRING)"
+
+
+# ===== actions/diff_sides.py =====
+"""Where `diff` finds a table's rows: on a target as it is now, or as they were before a run."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+from pyspark.sql import DataFrame
+
+
+_LOST_FILE = re.compile(r"FileNotFound|NoSuchFile|FAILED_READ_FILE|DELTA_FILE_NOT_FOUND")
+_KEEP_LONGER = (
+    "Compare with a later run. To keep versions longer, set delta.deletedFileRetentionDuration under properties."
+)
+
+
+class NoEarlierRows(Exception):
+    """It is in the nature of the table, and no fault."""
+
+
+class TargetTables:
+    """Takes names as the project writes them: `schema.table`."""
+
+    def __init__(self, run: Run, catalog: list[str], schema_prefix: str) -> None:
+        self.run, self.catalog, self.schema_prefix = run, catalog, schema_prefix
+
+    def table(self, name: str) -> str:
+        schema, table = name.split(".", 1)
+        return sql_name(*self.catalog, self.schema_prefix + schema, table)
+
+    def named_like(self, pattern: str) -> list[str]:
+        schema, start = pattern.removesuffix("*").split(".", 1)
+        try:
+            listing = self.run.spark.sql(f"SHOW TABLES IN {sql_name(*self.catalog, self.schema_prefix + schema)}")
+            found = [row["tableName"] for row in listing.where("NOT isTemporary").collect()]
+        except Exception as error:
+            if is_missing_table(error):
+                return []
+            raise
+        return [f"{schema}.{name}" for name in found if name.startswith(start)]
+
+    def exists(self, name: str) -> bool:
+        return self.run.catalog.describe(self.table(name)) is not None
+
+    def rows(self, name: str) -> DataFrame | None:
+        return self.run.spark.table(self.table(name)) if self.exists(name) else None
+
+    def is_known_to_be_same(self, _name: str) -> bool:
+        """As the table of that name in this run's target, without a look at its rows."""
+        return False
+
+    @contextlib.contextmanager
+    def explaining_lost_files(self, _name: str) -> Iterator[None]:
+        yield
+
+
+def other_target(run: Run, asked: DiffArguments) -> TargetTables:
+    """Spark calls the tables of a catalog that it cannot see missing, and each would then count as new."""
+    against = asked["against"]
+    assert against
+    there = TargetTables(run, against["catalog"], against["schema_prefix"])
+    names = [*(spec["table"] for spec in asked["tables"]), "lakewright.runs"]
+    try:
+        if any(there.named_like(name) if name.endswith("*") else there.exists(name) for name in names):
+            return there
+        cause = "None of its tables was found."
+    except Exception as error:
+        cause = explain(error)
+    raise StepError(
+        f"{run.settings.target} cannot reach the tables of {against['name']} in {'.'.join(there.catalog)}. {cause}\n"
+        f"Check that {against['name']} has had a run, that its catalog can be seen from this workspace, and that the "
+        f"identity which runs {run.settings.target} may read it."
+    )
+
+
+class EarlierTables(TargetTables):
+    def __init__(self, now: TargetTables, before: DiffRun) -> None:
+        super().__init__(now.run, now.catalog, now.schema_prefix)
+        self._before = before
+        self._writes = {sql_name(*write["table"].split(".")): write for write in before["writes"]}
+        self._versions: dict[str, int | None] = {}
+
+    def rows(self, name: str) -> DataFrame | None:
+        table = self.table(name)
+        info, write = self.run.catalog.describe(table), self._writes.get(table)
+        if view := file_view(table, info):
+            return self._exported_rows(name, view, write)
+        if (info and info.format != "delta") or (write and _was_a_view(write)):
+            raise NoEarlierRows("It is or was a view, which keeps no earlier rows.")
+        if write and write["version_before"] is None:
+            return None
+        if write and (info is None or write["table_id"] not in (None, info.id)):
+            raise StepError(f"{name} was dropped or made again since run {self._before['run']}, with its history.")
+        version = self._version(name) if info else None
+        if version is None:
+            return None
+        try:
+            rows = self.run.spark.sql(f"SELECT * FROM {table} VERSION AS OF {version}")
+            _ = rows.schema  # Spark Connect analyses a query only when asked
+        except Exception as error:
+            raise self._gone(name, explain(error)) from None
+        return rows
+
+    def is_known_to_be_same(self, name: str) -> bool:
+        info: TableInfo | None = self.run.catalog.describe(self.table(name))
+        version = self._version(name) if info and info.head else None
+        return bool(info and info.head and version is not None and info.head().content_version <= version)
+
+    @contextlib.contextmanager
+    def explaining_lost_files(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, StepError) or not any(map(_LOST_FILE.search, error_names(error))):
+                raise
+            raise self._gone(
+                name, f"Its files, or a dimension's, are gone, as after a VACUUM: {explain(error)}"
+            ) from None
+
+    def _gone(self, name: str, cause: str) -> StepError:
+        return StepError(
+            f"{name} can no longer be read as it was before run {self._before['run']}. {cause}\n{_KEEP_LONGER}"
+        )
+
+    def _version(self, name: str) -> int | None:
+        """None where the table was made later. One that the run did not write may have changed since."""
+        if write := self._writes.get(self.table(name)):
+            return write["version_before"]
+        if name not in self._versions:
+            self._versions[name] = self._version_at_start(name)
+        return self._versions[name]
+
+    def _version_at_start(self, name: str) -> int | None:
+        for commit in self.run.catalog.history.commits(self.table(name)):
+            if commit.modified_ms < self._before["started_ms"]:
+                return commit.version
+            if commit.version == 0:
+                return None
+        raise self._gone(name, "Its log does not go back so far.")
+
+    def _exported_rows(self, name: str, view: FileView, write: TableWrite | None) -> DataFrame | None:
+        files = self.run.files
+        folders = view.versions(files)
+        if write and write["version_before"] in (None, EMPTIED):
+            return None if write["version_before"] is None else self.run.spark.table(view.name).limit(0)
+        earlier = (version for version in folders if version < self._before["started_ms"])
+        version = write["version_before"] if write else max(earlier, default=None)
+        if version is None or version not in folders:
+            raise StepError(f"No export of {name} from before run {self._before['run']} is kept.")
+        return self.run.spark.read.parquet(without_globbing(files.url(folders[version])))
+
+
+def _was_a_view(write: TableWrite) -> bool:
+    before, after = write["version_before"], write["version_after"]
+    is_renumbered = before is not None and after is not None and before > after
+    return write["table_id"] in (VIEW_ID, QUERY_VIEW_ID) or is_renumbered
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `diff_members`, `diff_rows`, `diff`, `erase_findings`
+
+# COMMAND ----------
+
+# ===== actions/diff_members.py =====
+"""Takes out of two tables what may differ though they say the same: surrogate keys, and the times of runs."""
+
+from typing import cast
+
+from pyspark.sql import DataFrame
+
+
+def has_columns(frames: list[DataFrame], names: list[str]) -> bool:
+    return all({name.lower() for name in names} <= set(map(str.lower, rows.columns)) for rows in frames)
+
+
+def without_unknown_member(rows: DataFrame, spec: DiffTable) -> DataFrame:
+    key = spec["surrogate_key"]
+    return rows.where(f"NOT {sql_name(key)} <=> {spec['unknown_key']}") if key and has_columns([rows], [key]) else rows
+
+
+def comparable_rows(
+    step: Step, spec: DiffTable, sides: tuple[TargetTables, TargetTables], pair: list[DataFrame], notes: list[str]
+) -> list[DataFrame]:
+    asked = cast(DiffArguments, step.run.settings.arguments)
+    left_out = [*own_records(spec), *filter(None, [spec["surrogate_key"]])]
+    pair = [rows.drop(*left_out) for rows in _members(asked, spec, pair)]
+    if _goes_by_position(asked, spec):
+        notes.append("It has no effective_from, so a key's versions were matched from the latest back, not by time.")
+    dimensions = {dimension["table"]: dimension for dimension in asked["dimensions"]}
+    for column, name in spec["points_at"].items():
+        if not has_columns(pair, [column]) or column.lower() in asked["ignore"]:
+            continue
+        if known := _members_by_key(asked, dimensions[name], sides):
+            unknown = dimensions[name]["unknown_key"]
+            pair = [_pointing(step, rows, column, each, unknown) for rows, each in zip(pair, known, strict=True)]
+        else:
+            notes.append(f"{column} was compared by its number, as the members of {name} are not on both sides.")
+    return pair
+
+
+def _goes_by_position(asked: DiffArguments, spec: DiffTable) -> bool:
+    """Two targets never ran at the same moments."""
+    return bool(asked["against"] and spec["versions"] and not spec["versions"]["is_dated"])
+
+
+def _members(asked: DiffArguments, spec: DiffTable, pair: list[DataFrame]) -> list[DataFrame]:
+    pair, versions = [without_unknown_member(rows, spec) for rows in pair], spec["versions"]
+    if not (versions and _goes_by_position(asked, spec)):
+        return pair
+    if not has_columns(pair, [*spec["keys"], versions["start"], versions["end"]]):
+        return pair
+    start, end = sql_name(versions["start"]), sql_name(versions["end"])
+    back = f"row_number() OVER (PARTITION BY {sql_names(spec['keys'])} ORDER BY {start} DESC) - 1"
+    is_open = f"{end} IS NULL"
+    if open_end := versions["open_end"]:  # which another tool may have written in any zone
+        is_open += f" OR CAST({end} AS DATE) >= date_sub(DATE {sql_literal(open_end[:10])}, 1)"
+    values = {
+        versions["start"]: f"if({back} = 0, 'latest', concat('latest - ', {back}))",
+        versions["end"]: f"if({is_open}, 'open', 'ended')",
+    }
+    return [rows.selectExpr(*_replacing(rows, values)) for rows in pair]
+
+
+def _replacing(rows: DataFrame, values: dict[str, str]) -> list[str]:
+    given = {name.lower(): value for name, value in values.items()}
+    return [f"{given.get(name.lower(), sql_name(name))} AS {sql_name(name)}" for name in rows.columns]
+
+
+def _members_by_key(
+    asked: DiffArguments, spec: DiffTable, sides: tuple[TargetTables, TargetTables]
+) -> list[DataFrame] | None:
+    """For each side, the surrogate keys, each with a text that names its member and version."""
+    try:
+        after, before = (side.rows(spec["table"]) for side in sides)
+    except NoEarlierRows:
+        return None
+    if asked["against"]:  # a sandbox that lacks the dimension took its keys from the other target's, by --defer
+        after, before = before if after is None else after, after if before is None else before
+    if after is None or before is None:
+        return None
+    pair = [under_present_names(rows, spec["was"]) for rows in (after, before)]
+    key, versions = spec["surrogate_key"], spec["versions"]
+    if not (key and has_columns(pair, [key, *spec["keys"]])):
+        return None
+    names = [*spec["keys"], *([versions["start"]] if versions and has_columns(pair, [versions["start"]]) else [])]
+    member = exact_json(named_struct({name: sql_name(name) for name in names}))
+    return [
+        rows.selectExpr(f"{sql_name(key)} AS _lakewright_key", f"{member} AS _lakewright_member")
+        for rows in _members(asked, spec, pair)
+    ]
+
+
+def _pointing(step: Step, rows: DataFrame, column: str, members: DataFrame, unknown_key: int) -> DataFrame:
+    key = sql_name(column)
+    pointed_at = f"""CASE WHEN {key} = {unknown_key} THEN 'the unknown member'
+        ELSE coalesce(_lakewright_member, concat('no member: ', {key})) END"""
+    return step.spark.sql(f"""
+        SELECT {", ".join(_replacing(rows, {column: pointed_at}))} FROM {step.view(rows)}
+        LEFT JOIN (
+            SELECT _lakewright_key, min(_lakewright_member) AS _lakewright_member
+            FROM {step.view(members)} GROUP BY _lakewright_key
+        ) ON {key} = _lakewright_key""")
+
+
+# ===== actions/diff_rows.py =====
+"""Compares two tables' rows by their values, never by a hash.
+
+Equal rows cancel each other, one for one. A key that is then left with one row on each side has changed. Any other row
+that is left was added or removed.
+"""
+
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+
+_AFTER, _BEFORE = 0, 1
+_HAS_CHANGED = "(_added = 1 AND _removed = 1)"
+
+
+def compare_rows(
+    step: Step, pair: tuple[DataFrame, DataFrame], columns: list[ComparedColumn], most_samples: int, found: TableDiff
+) -> None:
+    """Fills in the counts and samples of `found`, by its keys. Without any, the whole row is the key."""
+    wanted = {key.lower() for key in found["keys"]}
+    by_alias = {f"_{position}": column for position, column in enumerate(columns)}
+    keys = [alias for alias, column in by_alias.items() if not wanted or column.name.lower() in wanted]
+    others = [alias for alias in by_alias if alias not in keys]
+    differences = step.materialize(_differences(step, pair, by_alias, keys, others))
+    found["added"], found["removed"], found["changed"], *counts = differences.selectExpr(
+        *(f"coalesce(sum(if({_HAS_CHANGED}, 0, {count})), 0)" for count in ("_added", "_removed")),
+        f"count_if({_HAS_CHANGED})",
+        *(f"count_if({_HAS_CHANGED} AND {_value_differs(alias)})" for alias in others),
+    ).collect()[0]
+    found["columns"] = {by_alias[alias].name: count for alias, count in zip(others, counts, strict=True) if count}
+    if most_samples and found["added"] + found["removed"] + found["changed"]:
+        rows = _sampled_differences(step, differences, by_alias, keys, most_samples)
+        found["samples"] = [_as_sample(step, row, by_alias, keys if wanted else []) for row in rows]
+
+
+def _value_differs(alias: str) -> str:
+    return f"NOT _after.{alias} <=> _before.{alias}"
+
+
+def _differences(
+    step: Step,
+    pair: tuple[DataFrame, DataFrame],
+    columns: dict[str, ComparedColumn],
+    keys: list[str],
+    others: list[str],
+) -> DataFrame:
+    """A row for each key that differs, with how many of its rows are left on each side, and one of each side."""
+    after, before = (
+        rows.selectExpr(*(f"{column.values[side]} AS {alias}" for alias, column in columns.items()), f"{sign} AS _sign")
+        for side, (rows, sign) in enumerate(zip(pair, (1, -1), strict=True))
+    )
+    surplus = after.union(before).groupBy(*columns).sum("_sign").toDF(*columns, "_surplus").where("_surplus <> 0")
+    row = named_struct({alias: alias for alias in others})
+    measures = [
+        "sum(greatest(_surplus, 0)) AS _added",
+        "sum(greatest(-_surplus, 0)) AS _removed",
+        f"first(if(_surplus > 0, {row}, NULL), true) AS _after",
+        f"first(if(_surplus < 0, {row}, NULL), true) AS _before",
+    ]
+    grouping = f"GROUP BY {', '.join(keys)}" if keys else ""
+    return step.spark.sql(f"SELECT {', '.join([*keys, *measures])} FROM {step.view(surplus)} {grouping}")
+
+
+def _sampled_differences(
+    step: Step, differences: DataFrame, columns: dict[str, ComparedColumn], keys: list[str], most: int
+) -> list[Any]:
+    """Those of the lowest keys, so that asking again gives the same."""
+
+    def texts(side: int, row: str) -> str:
+        values = (column.text(alias if alias in keys else f"{row}.{alias}", side) for alias, column in columns.items())
+        return f"array({', '.join(map(text_for_sample, values))})"
+
+    differing = ", ".join("false" if alias in keys else _value_differs(alias) for alias in columns)
+    shown = f"{texts(_AFTER, '_after')} AS after, {texts(_BEFORE, '_before')} AS before, array({differing}) AS differs"
+    kinds = {
+        "changed": (_HAS_CHANGED, "1L"),
+        "added": (f"_added > 0 AND NOT {_HAS_CHANGED}", "_added"),
+        "removed": (f"_removed > 0 AND NOT {_HAS_CHANGED}", "_removed"),
+    }
+    view, order = step.view(differences), f"ORDER BY {', '.join(keys)}" if keys else ""
+    queries = [
+        f"SELECT '{change}' AS change, {count} AS copies, {shown} "
+        f"FROM (SELECT * FROM {view} WHERE {condition} {order} LIMIT {int(most)})"
+        for change, (condition, count) in kinds.items()
+    ]
+    return step.spark.sql(" UNION ALL ".join(queries)).collect()
+
+
+def _as_sample(step: Step, row: Any, columns: dict[str, ComparedColumn], keys: list[str]) -> DiffSample:
+    change = row["change"]
+
+    def values(side: str, aliases: list[str]) -> dict[str, str | None]:
+        texts = dict(zip(columns, row[side], strict=True))
+        return {columns[a].name: masked_value(columns[a].name, sample_text(step, texts[a])) for a in aliases}
+
+    shown = [
+        a
+        for a, differs in zip(columns, row["differs"], strict=True)
+        if (differs if change == "changed" else a not in keys)
+    ]
+    return {
+        "change": change,
+        "key": values("before" if change == "removed" else "after", keys),
+        "before": {} if change == "added" else values("before", shown),
+        "after": {} if change == "removed" else values("after", shown),
+        "rows": row["copies"],
+    }
+
+
+# ===== actions/diff.py =====
+"""`lakewright diff`: compares each table with another target's, or with what it was before a run."""
+
+from functools import partial
+from typing import cast
+
+from pyspark.sql import DataFrame
+
+
+@lakewright_action("diff")
+def plan_diff(run: Run) -> list[StepDefinition]:
+    asked = cast(DiffArguments, run.settings.arguments)
+    here = TargetTables(run, [run.settings.catalog_name], run.settings.schema_prefix)
+    there = EarlierTables(here, asked["before"]) if asked["before"] else other_target(run, asked)
+    specs = {spec["table"]: spec for spec in asked["tables"] if not spec["table"].endswith("*")}
+    for spec in sorted(asked["tables"], key=lambda spec: -len(spec["table"])):
+        if spec["table"].endswith("*"):
+            for name in {*here.named_like(spec["table"]), *there.named_like(spec["table"])} - set(asked["claimed"]):
+                specs.setdefault(name, {**spec, "table": name})
+    return [
+        StepDefinition(
+            f"diff {name}",
+            partial(_diff_table, spec=spec, here=here, there=there),
+            kind="diff",
+            personal=_personal_of(spec),
+        )
+        for name, spec in sorted(specs.items())
+    ]
+
+
+def _personal_of(spec: DiffTable) -> Personal | None:
+    return None if spec["personal"] is None else Personal(spec["personal"], spec["personal_all_but"])
+
+
+def _diff_table(step: Step, spec: DiffTable, here: TargetTables, there: TargetTables) -> None:
+    name = spec["table"]
+    found: TableDiff = {
+        "table": name,
+        "status": "same",
+        "added": 0,
+        "removed": 0,
+        "changed": 0,
+        "columns": {},
+        "samples": [],
+        "keys": spec["keys"],
+        "schema": [],
+        "notes": [],
+    }
+    try:
+        with there.explaining_lost_files(name):
+            after, before = here.rows(name), there.rows(name)
+            if after is not None and before is not None:
+                if not all(map(there.is_known_to_be_same, [name, *spec["points_at"].values()])):
+                    _compare_tables(step, spec, (here, there), (after, before), found)
+            elif after is not None:
+                found.update({"status": "added", "added": without_unknown_member(after, spec).count()})
+            elif before is not None:
+                found.update({"status": "removed", "removed": without_unknown_member(before, spec).count()})
+            else:
+                found.update({"status": "skipped", "notes": ["It is on neither side."]})
+    except NoEarlierRows as reason:
+        found.update({"status": "skipped", "notes": [str(reason)]})
+    step.result.output = found
+
+
+def _compare_tables(
+    step: Step,
+    spec: DiffTable,
+    sides: tuple[TargetTables, TargetTables],
+    stored: tuple[DataFrame, DataFrame],
+    found: TableDiff,
+) -> None:
+    asked = cast(DiffArguments, step.run.settings.arguments)
+    found["schema"] = changes_of_columns(stored, spec["was"], [*asked["ignore"], *own_records(spec)])
+    pair = [under_present_names(rows, spec["was"]) for rows in stored]
+    keys = spec["keys"]
+    if not has_columns(pair, keys):
+        found["notes"].append(f"One side lacks a key of {', '.join(keys)}, so whole rows were compared.")
+        keys = []
+    elif spec["versions"] and has_columns(pair, [spec["versions"]["start"]]):
+        keys = [*keys, spec["versions"]["start"]]
+    after, before = comparable_rows(step, spec, sides, pair, found["notes"])
+    left_out = set(asked["ignore"]) - {key.lower() for key in keys}
+    found["keys"] = keys
+    compare_rows(step, (after, before), compared_columns(after, before, left_out), asked["samples"], found)
+    if found["added"] or found["removed"] or found["changed"] or found["schema"]:
+        found["status"] = "differs"
+
+
+# ===== actions/erase_findings.py =====
+"""What a step of an erasure is asked, and what it has to tell."""
+
+from typing import cast
+
+
+ERASE_ACTION = "erase"
+
+
+def is_erasure_preview(step: Step) -> bool:
+    return bool(step.run.settings.arguments.get("preview"))
+
+
+def erasure_findings(step: Step) -> ErasureFindings:
+    step.result.output = step.result.output or {"removed": [], "remaining": []}
+    return cast(ErasureFindings, step.result.output)
+
+
+def note_removal(step: Step, removal: Removal) -> None:
+    erasure_findings(step)["removed"].append(removal)
+
+
+def note_remainder(step: Step, place: str, what: str) -> None:
+    """Of data that stays until somebody acts."""
+    remainder: Remainder = {"place": place, "kind": "data", "what": what, "until": None}
+    if remainder not in (remaining := erasure_findings(step)["remaining"]):
+        remaining.append(remainder)
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `erase_folders`, `erase_results`, `erase_table`, `erase_history`
+
+# COMMAND ----------
+
+# ===== actions/erase_folders.py =====
+"""Erases from folders of Parquet: a format's bronze, and an export's files."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+
+_PARALLEL_FOLDERS = 4
+
+FolderEdit = Callable[[DataFrame, Column], DataFrame]
+"""From a folder's rows and the condition of the erased ones, the rows that it is to hold."""
+
+
+def dropping_erased(rows: DataFrame, is_erased: Column) -> DataFrame:
+    return rows.where(~is_erased)
+
+
+def erase_in_folders(
+    step: Step, groups: list[list[str]], rules: list[ErasureRule], was: EarlierNames, edit: FolderEdit
+) -> None:
+    """The folders of a group have the same columns, so one job searches them all."""
+
+    def erase_in(folders: list[str]) -> list[tuple[str, int]]:
+        if (rows := _folder_rows(step, folders)) is None:
+            return []
+        is_erased = F.lit(False)
+        for rule in rules:
+            if columns := key_columns_among(rows.columns, rule["place"]["columns"], was):
+                is_erased |= has_erased_key(step, rows, columns, rule)
+            else:
+                for folder in folders:
+                    lacking = ", ".join(rule["place"]["columns"])
+                    note_remainder(step, folder, f"Its rows have no column {lacking}, so they were not searched.")
+        folder_name = F.split("_metadata.file_path", "/")
+        counts: dict[str, int] = dict(rows.where(is_erased).groupBy(F.element_at(folder_name, -2)).count().collect())
+        if len(folders) == 1:  # a path escapes some characters, which only an export's folder may hold
+            counts = {folders[0].rpartition("/")[2]: sum(counts.values())}
+        found = [(folder, count) for folder in folders if (count := counts.get(folder.rpartition("/")[2]))]
+        for folder, _ in [] if is_erasure_preview(step) else found:
+            _rewrite_folder(step, folder, lambda rows: edit(rows, is_erased))
+        return found
+
+    for found in THREADS.map(erase_in, groups, _PARALLEL_FOLDERS):
+        for folder, count in found:
+            note_removal(step, {"place": folder, "action": "rewrite", "rows": count})
+
+
+def _folder_rows(step: Step, folders: list[str]) -> DataFrame | None:
+    """None where a kill has left them without a file."""
+    try:
+        rows = step.spark.read.parquet(*(without_globbing(step.run.files.url(folder)) for folder in folders))
+        _ = rows.schema
+    except Exception as error:
+        if "UNABLE_TO_INFER_SCHEMA" in error_names(error):
+            return None
+        raise
+    return rows
+
+
+def _rewrite_folder(step: Step, folder: str, edit: Callable[[DataFrame], DataFrame]) -> None:
+    files, work = step.run.files, new_work_folder(step.run)
+    edit(step.spark.read.parquet(without_globbing(files.url(folder)))).write.parquet(files.url(work))
+    written = [entry for entry in files.entries(work) if entry.name.endswith(".parquet")]
+    step.check_may_write()
+    swap_files(step.run, {"remove": [folder], "copy": [[entry.path, f"{folder}/{entry.name}"] for entry in written]})
+    files.remove(work)
+
+
+def erase_exported_files(step: Step, export: str, name: str) -> None:
+    """All versions of the table's files, so that a rollback may go back to any."""
+    files, table = step.run.files, step.table(name)
+    view = file_view(table, step.run.catalog.describe_export(table))
+    parents = {*(view.places if view else []), *(e.path for e in files.entries(f"bronze/{export}") if e.is_folder)}
+    folders = []
+    for paths in ([entry.path for entry in files.entries(parent) if entry.is_folder] for parent in sorted(parents)):
+        if own := [path for path in paths if is_folder_of(table, path)]:
+            folders += [*own, *(path for path in paths if not is_version_folder(path))]  # of an earlier release
+    for folder in [] if is_erasure_preview(step) else folders:
+        files.remove(f"{folder}/_temporary")  # what a killed export had written
+    rules = [rule for rule in step.run.erasures.rules_of(name) if rule["place"].get("guards")]
+    erase_in_folders(step, [[folder] for folder in folders], rules, {}, dropping_erased)
+    if view and view.version != EMPTIED and not is_erasure_preview(step) and not is_intact(step, view):
+        rows = _folder_rows(step, [view.folder]) if view.folder in folders else None
+        if rows is not None:  # a new fingerprint, so that what reads the view runs again
+            point_view(step, replace(view, fingerprint=f"{rows.count()} erased {step.run.id} {view.version}"), view)
+
+
+# ===== actions/erase_results.py =====
+"""Takes a person out of the samples and messages of a result."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+
+ERASED_MARK = "[erased]"
+
+_FREE_TEXTS = ("error", "message", "notes", "watermark")
+_ONLY_A_MARK = re.compile(r"\[\w+\]")
+
+
+@dataclass(frozen=True)
+class ResultRedaction:
+    keys: ErasedKeys
+    personal: frozenset[str] = frozenset()
+    """The columns whose values go whoever they belong to, as a problem does not say whose row it is in."""
+
+    def of(self, value: Any, name: str = "") -> Any:
+        """`value` is a result, or the part of one that has this name."""
+        if isinstance(value, str):
+            return ERASED_MARK if name in _FREE_TEXTS and self.keys.is_in(value) else value
+        if isinstance(value, list):
+            kept = [item for item in value if not (name == "samples" and self._is_their_sample(item))]
+            return [self.of(item, name) for item in kept]
+        if not isinstance(value, dict):
+            return value
+        if name == "problems" and self._is_their_problem(value):
+            value = without_value(value)
+        return {key: self.of(inner, key) for key, inner in value.items()}
+
+    def of_json(self, text: str, name: str) -> str | None:
+        """None where nothing changes."""
+        value = json.loads(text)
+        redacted = self.of(value, name)
+        return None if redacted == value else json.dumps(redacted)
+
+    def _is_their_sample(self, sample: dict[str, str | None]) -> bool:
+        return self.keys.is_among(filter(None, sample.values()))
+
+    def _is_their_problem(self, problem: dict[str, Any]) -> bool:
+        if not problem.get("value") or _ONLY_A_MARK.fullmatch(problem["value"]):
+            return False
+        return (problem.get("column") or "").lower() in self.personal or self.keys.is_in(problem["value"])
+
+
+def without_value(problem: Any) -> Any:
+    if not problem["value"]:
+        return problem
+    value = re.compile(rf"(?<!\w){re.escape(problem['value'])}(?!\w)")
+    texts = {key: value.sub(ERASED_MARK, problem[key]) for key in ("message", "advice") if key in problem}
+    return {**problem, "value": ERASED_MARK, **texts}
+
+
+# ===== actions/erase_table.py =====
+"""Deletes or blanks the rows of erased people in a Delta table, in a commit that names no key."""
+
+import re
+from datetime import datetime, timedelta, timezone
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+
+ERASURE_WRITE_ID = f"{WRITE_ID_PREFIX}erasure"
+
+_INTERVAL_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800}
+
+
+def delta_table_of(step: Step, name: str) -> TableInfo | None:
+    info = step.run.catalog.describe(step.table(name))
+    return info if info and info.format == "delta" else None
+
+
+def apply_erasure_rule(step: Step, rule: ErasureRule) -> None:
+    """To its table and that table's tombstones. It can be repeated, and then writes nothing."""
+    place, name = rule["place"], rule["place"]["table"]
+    if not delta_table_of(step, name):
+        return
+    was = earlier_column_names(step, Target(name))
+    stored = step.spark.table(step.table(name))
+    if (columns := key_columns_among(stored.columns, place["columns"], was)) is None:
+        lacking = ", ".join(place["columns"])
+        return note_remainder(step, name, f"It has no column {lacking} yet. Run it, and erase again.")
+    _erase_rows(step, name, stored, columns, rule, _blank_values(step, stored, place, columns))
+    if "through" not in place and delta_table_of(step, deletes := tombstone_table(name)):
+        stored = step.spark.table(step.table(deletes))
+        if columns := key_columns_among(stored.columns, place["columns"], was):
+            _erase_rows(step, deletes, stored, columns, rule, None)
+
+
+def note_similar_keys(step: Step, rule: ErasureRule, similar: list[str]) -> None:
+    """Text is compared exactly, so a key in other capitals may be someone else's. Only whoever asks can tell."""
+    name = rule["place"]["table"]
+    if not step.run.catalog.describe(step.table(name)):
+        return
+    stored, was = step.spark.table(step.table(name)), earlier_column_names(step, Target(name))
+    columns = key_columns_among(stored.columns, rule["place"]["columns"], was) or []
+    if texts := [column for column in columns if dict(stored.dtypes)[column] == "string"]:
+        folded = {column: F.lower(F.regexp_replace(column_of(column), r"(?U)^\s+|\s+$", "")) for column in texts}
+        others = stored.where(~has_erased_key(step, stored, columns, rule)).withColumns(folded)
+        if count := others.where(has_erased_key(step, others, columns, {**rule, "digests": similar})).count():
+            what = f"Rows with the key in other capitals or with spaces around it: {count}. They were not erased."
+            note_remainder(step, name, f"{what} If they are the person's, erase by that spelling too.")
+
+
+def _erase_rows(
+    step: Step, name: str, stored: DataFrame, columns: list[str], rule: ErasureRule, values: dict[str, str] | None
+) -> None:
+    """`values` has SQL for each column to set. Without it, the rows are deleted."""
+    differs = " OR ".join(f"NOT stored.{sql_name(column)} <=> {value}" for column, value in (values or {}).items())
+    is_due = "true" if values is None else differs or "false"
+    identity, theirs = _identity_and_rows(step, stored, columns, rule)
+    found = step.spark.sql(f"SELECT {identity} AS _identity FROM {step.view(theirs)} stored WHERE {is_due}")
+    count = found.count()
+    if count:
+        note_removal(step, {"place": name, "action": "delete" if values is None else "blank", "rows": count})
+        sets = ", ".join(f"{sql_name(column)} = {value}" for column, value in (values or {}).items())
+        change = "DELETE" if values is None else f"UPDATE SET {sets}"
+        merge_erasure(step, name, found, f"{identity} = new._identity", f"WHEN MATCHED AND ({is_due}) THEN {change}")
+    purge_and_note_old_versions(step, name)
+
+
+def _identity_and_rows(step: Step, stored: DataFrame, columns: list[str], rule: ErasureRule) -> tuple[str, DataFrame]:
+    """SQL over `stored` for what tells the people's rows, and those rows."""
+    through = rule["place"].get("through")
+    if through is None:
+        theirs = stored.where(has_erased_key(step, stored, columns, rule))
+        return key_digest_sql(step, stored, columns, "stored."), theirs
+    identity, versions = f"stored.{sql_name(columns[0])}", stored.where("false").selectExpr("0L")
+    if delta_table_of(step, through["table"]):
+        members = step.spark.table(step.table(through["table"]))
+        was = earlier_column_names(step, Target(through["table"]))
+        if keys := key_columns_among(members.columns, [*through["columns"], through["surrogate_key"]], was):
+            versions = members.where(has_erased_key(step, members, keys[:-1], rule)).selectExpr(sql_name(keys[-1]))
+    is_theirs = f"{identity} IN (SELECT * FROM {step.view(versions)})"
+    return identity, step.spark.sql(f"SELECT * FROM {step.view(stored)} stored WHERE {is_theirs}")
+
+
+def _blank_values(step: Step, stored: DataFrame, place: ErasurePlace, keys: list[str]) -> dict[str, str] | None:
+    if place["action"] != "blank":
+        return None
+    personal, was = place["blank"], earlier_column_names(step, Target(place["table"]))
+
+    def present(names: list[str]) -> list[str]:
+        return [found for name in names for found in key_columns_among(stored.columns, [name], was) or []]
+
+    blanked = [*present(personal["columns"]), *present([] if "through" in place else list(HIDDEN_COLUMNS))]
+    if "all_but" in personal:
+        blanked += [name for name in stored.columns if name.lower() not in personal["all_but"]]
+    kept = {*keys, *present(place.get("keep", []))}
+    values = {name: "NULL" for name in blanked if name not in kept}
+    for name in present(place.get("disguise", [])):
+        column = f"stored.{sql_name(name)}"
+        if dict(stored.dtypes)[name] == "string":
+            disguise = f"concat('{DISGUISE_PREFIX}', {digest_sql(step.run.erasures.value['salt'], column, 'string')})"
+            values[name] = f"if({is_disguised_sql(column)}, {column}, {disguise})"
+        else:
+            note_remainder(step, place["table"], f"{name} is personal, but stays: it tells rows apart, and is no text.")
+    return values
+
+
+def merge_erasure(step: Step, name: str, found: DataFrame, on: str, clause: str) -> None:
+    """A DELETE would put its condition in the table's log, and could carry no write id. A preview does nothing."""
+    if not is_erasure_preview(step):
+        run_merge(step, step.materialize(found.distinct()), Target(name, write_id=ERASURE_WRITE_ID), on, [clause])
+
+
+def purge_and_note_old_versions(step: Step, name: str) -> None:
+    """A deletion vector only hides a row, also one that an earlier load deleted, so such files are written anew."""
+    info = delta_table_of(step, name)
+    if info is None:
+        return
+    has_vectors = info.properties.get("delta.enableDeletionVectors", "").lower() == "true"
+    if not is_erasure_preview(step) and (has_vectors or "deletionVectors" in (info.detail("tableFeatures") or [])):
+        with step.committing(step.table(name)):
+            step.spark.sql(f"REORG TABLE {step.table(name)} APPLY (PURGE)").collect()
+    findings = erasure_findings(step)["remaining"]
+    if not any(each["place"] == name and each["kind"] == "old_versions" for each in findings):
+        versions = "Earlier versions may hold the person. `lakewright maintain` removes their files."
+        log = "Its Delta log has each file's least and greatest values. Delta drops old entries when it checkpoints."
+        until = _after_retention(info, "delta.deletedFileRetentionDuration", "7 days")
+        findings.append({"place": name, "kind": "old_versions", "what": versions, "until": until})
+        until = _after_retention(info, "delta.logRetentionDuration", "30 days")
+        findings.append({"place": name, "kind": "table_log", "what": log, "until": until})
+
+
+def _after_retention(info: TableInfo, setting: str, default: str) -> str:
+    units = "|".join(_INTERVAL_SECONDS)
+    spans = re.findall(rf"(\d+)\s*({units})", info.properties.get(setting, default).lower())
+    kept = timedelta(seconds=sum(int(count) * _INTERVAL_SECONDS[unit] for count, unit in spans))
+    return f"{datetime.now(timezone.utc) + kept:%Y-%m-%dT%H:%M:%SZ}"
+
+
+# ===== actions/erase_history.py =====
+"""Redacts what past runs have said of a person: in their result files, and in the state log."""
+
+from pyspark.sql import functions as F
+
+
+_PARALLEL_RESULT_FILES = 8
+
+_LOGGED_TEXTS = {
+    "steps": ("name", ["error", "watermark", "notes", "checks"]),
+    "files": ("step", ["problems", "details"]),
+}
+"""By table of the log: the column that names the step, and those that may quote a row."""
+_HOLD_JSON = ("checks", "problems", "details")
+
+
+def redact_past_results(step: Step, redaction: ResultRedaction, entities: list[str]) -> None:
+    """Only the steps of these entities: in any other, the same value is someone else's."""
+    run, names = step.run, {name.lower() for name in entities}
+
+    def redact_file(path: str) -> bool:
+        result: RunResult | None = run.files.read_json(path)
+        if result is None or result["run"] == run.id:
+            return False
+        steps = [redaction.of(s) if s["name"].split(".")[0].lower() in names else s for s in result["steps"]]
+        if steps != result["steps"] and not is_erasure_preview(step):
+            run.files.write_json(path, {**result, "steps": steps})
+        return steps != result["steps"]
+
+    paths = [entry.path for entry in run.files.entries(run.state_path("runs"))]
+    for path, is_changed in zip(paths, THREADS.map(redact_file, paths, _PARALLEL_RESULT_FILES), strict=True):
+        if is_changed:
+            note_removal(step, {"place": path, "action": "redact", "rows": None})
+    for log, (named_in, columns) in _LOGGED_TEXTS.items():
+        if delta_table_of(step, f"lakewright.{log}"):
+            _redact_log(step, f"lakewright.{log}", redaction, named_in, columns, sorted(names))
+
+
+def _redact_log(
+    step: Step, name: str, redaction: ResultRedaction, named_in: str, columns: list[str], entities: list[str]
+) -> None:
+    """The texts of a row travel as one array of JSON, which also finds the row again."""
+    stored = step.spark.table(step.table(name))
+    types = dict(stored.dtypes)
+
+    def as_json(column: str) -> str:
+        text = f"to_json(array(stored.{column}))"
+        return f"concat('[', coalesce(stored.{column}, 'null'), ']')" if column in _HOLD_JSON else text
+
+    def redacted(texts: list[str]) -> list[str] | None:
+        new = [redaction.of_json(text, column) for text, column in zip(texts, columns, strict=True)]
+        return [after or before for after, before in zip(new, texts, strict=True)] if any(new) else None
+
+    def from_json(at: int, column: str) -> str:
+        text = f"new._after[{at}]"
+        if column in _HOLD_JSON:
+            return f"nullif(substring({text}, 2, length({text}) - 2), 'null')"
+        return f"from_json({text}, 'array<{types[column]}>')[0]"
+
+    texts = f"array({', '.join(map(as_json, columns))})"
+    own = stored.where(F.lower(F.substring_index(named_in, ".", 1)).isin(entities)).alias("stored")
+    before = own.selectExpr("run", f"{named_in} AS _step", f"{texts} AS _before")
+    after = F.udf(redacted, "array<string>", useArrow=False)("_before")
+    found = step.materialize(before.withColumn("_after", after)).where("_after IS NOT NULL")
+    if count := found.count():
+        note_removal(step, {"place": name, "action": "redact", "rows": count})
+        sets = ", ".join(f"{column} = {from_json(at, column)}" for at, column in enumerate(columns))
+        same = f"stored.run = new.run AND stored.{named_in} = new._step AND {texts} = new._before"
+        merge_erasure(step, name, found, same, f"WHEN MATCHED THEN UPDATE SET {sets}")
+    if count or any(commit.operation == "MERGE" for commit in step.run.catalog.history.commits(step.table(name))):
+        purge_and_note_old_versions(step, name)
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `erase`, `erase_again`, `maintain`
+
+# COMMAND ----------
+
+# ===== actions/erase.py =====
+"""`lakewright erase`: notes a key in the register, then takes it out of files, tables and past results, in that order.
+
+From the first step on, no load lets the key in. Each later step can be repeated, and cleans what the ones after it are
+made from, so a run between two tries brings nothing back.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import cast
+
+
+REPUBLISHERS: list[Callable[[Step, PublishedCopy], None]] = []
+"""The runtime that publishes adds its own. Only a project that needs it has it."""
+
+
+@lakewright_action("erase")
+def _erasure_steps(run: Run) -> list[StepDefinition]:
+    asked = cast(EraseArguments, run.settings.arguments)
+    _require_as_asked(run, asked)
+    record: ErasureRecord = {
+        "run": run.id,
+        "at": run.started_at,
+        "by": run.settings.started_by,
+        "entity": asked["entity"],
+        "columns": asked["columns"],
+        "digest": asked["digests"][0],
+        "finished_at": None,
+    }
+    record = run.erasures.add(asked, record)
+    steps = [_erasure_step("note the key", _begin_erasure)]
+    steps += [_erasure_step(f"files of {name}", partial(_erase_files, name=name)) for name in asked["formats"]]
+    for table in dict.fromkeys(place["table"] for place in asked["places"]):
+        rules = [rule for rule in run.erasures.rules_of(table) if rule["place"] in asked["places"]]
+        rebuilt = [name for rule in rules if rule["place"]["action"] == "rebuild" for name in rule["place"]["entities"]]
+        if rebuilt and not asked["preview"] and run.catalog.describe(run.table(table)):
+            steps += [STEPS[name] for name in rebuilt if STEPS[name] not in steps]
+        steps.append(_erasure_step(f"rows of {table}", partial(_erase_table, name=table, rules=rules, asked=asked)))
+    for copy in asked["published"] if run.host.has_warehouses else []:
+        steps.append(_erasure_step(f"copy of {copy['source']}", partial(_publish_again, copy=copy)))
+    steps.append(_erasure_step("past results", partial(_end_erasure, asked=asked, record=record)))
+    return [replace(step, needs=[each.name for each in steps[:at][-1:]]) for at, step in enumerate(steps)]
+
+
+def _erasure_step(name: str, function: Callable[[Step], None]) -> StepDefinition:
+    return StepDefinition(name, function, kind=ERASE_ACTION, personal=Personal([], all_but=[]))
+
+
+def _require_as_asked(run: Run, asked: EraseArguments) -> None:
+    if run.erasures.value.get("salt", asked["salt"]) != asked["salt"]:
+        raise StepError("Another erasure began on this target meanwhile, so nothing was changed. Erase again.")
+    for name in [*asked["formats"], *(name for place in asked["places"] for name in place["entities"])]:
+        if name not in STEPS:
+            raise StepError(f"{name} is not among the deployed entities, so nothing was changed. Deploy first.")
+
+
+def _begin_erasure(step: Step) -> None:
+    if not is_erasure_preview(step):
+        step.run.erasures.save()
+        for folder in ("scratch", "export_keys", "stage_errors"):  # what a killed run may have left
+            step.run.files.remove(step.run.state_path(folder))
+
+
+@contextlib.contextmanager
+def _acting_as(step: Step, name: str) -> Iterator[Step]:
+    """With that entity's journal, and this step's result."""
+    other = Step(step.run, STEPS[name])
+    other.result, other.deadline = step.result, step.deadline
+    try:
+        yield other
+    finally:
+        other.clean_up()
+
+
+def _erase_files(step: Step, name: str) -> None:
+    """Only a format's own function knows how its files are read. Under this action it erases, and loads nothing."""
+    with _acting_as(step, name) as own:
+        own.definition.function(own)
+
+
+def _erase_table(step: Step, name: str, rules: list[ErasureRule], asked: EraseArguments) -> None:
+    if export := asked["exported"].get(name):
+        erase_exported_files(step, export, name)
+    for rule in rules:
+        if rule["place"]["columns"]:
+            apply_erasure_rule(step, rule)
+            if rule["place"]["action"] == "delete" and rule["place"].get("guards"):
+                note_similar_keys(step, rule, asked["similar"])
+        elif info := delta_table_of(step, name):
+            if rule["place"]["action"] == "rebuild":
+                note_removal(step, {"place": name, "action": "rebuild", "rows": None})
+            rule["clean_from"] = [info.id, step.run.catalog.version(step.table(name))]
+            purge_and_note_old_versions(step, name)
+
+
+def _publish_again(step: Step, copy: PublishedCopy) -> None:
+    with _acting_as(step, copy["entity"]) as own:
+        for publish in REPUBLISHERS:
+            publish(own, copy)
+
+
+def _end_erasure(step: Step, asked: EraseArguments, record: ErasureRecord) -> None:
+    keys = ErasedKeys(asked["salt"], frozenset(asked["digests"]))
+    redact_past_results(step, ResultRedaction(keys, frozenset(asked["personal"])), asked["steps"])
+    if not is_erasure_preview(step):
+        record["finished_at"] = utc_now()
+        step.run.lock.check()
+        step.run.erasures.save()
+
+
+# ===== actions/erase_again.py =====
+"""Keeps an erasure in force: after a rollback has restored a table, and after a kill."""
+
+
+def _open_erasures(run: Run) -> None:
+    if not run.erasures.open():
+        return
+    finish_file_swaps(run)
+    step = Step(run, StepDefinition(ERASE_ACTION, erase_from_restored))
+    try:
+        if not is_erasure_preview(step):
+            erase_from_restored(step)
+    finally:
+        step.clean_up()
+    for record in run.erasures.value.get("records", []):
+        if record["finished_at"] is None and run.settings.action != ERASE_ACTION:
+            run.notes.append(
+                f"Warning: the erasure from {record['entity']} that run {record['run']} began is not finished, so the "
+                "person may still be in some tables and files. Give the same `lakewright erase` again."
+            )
+
+
+BEFORE_RUN.append(_open_erasures)
+
+
+def _erased_table(run: Run, table: str) -> str | None:
+    """The one that `table` is, or whose tombstones it has. `table` is qualified and quoted."""
+    names = (rule["place"]["table"] for rule in run.erasures.rules)
+    return next((name for name in names if table in (run.table(name), run.table(tombstone_table(name)))), None)
+
+
+def erasure_against_restore(step: Step, table: str, version: int) -> str | None:
+    """Why that version must not come back: it may hold an erased person, who could not be found in it again."""
+    name = _erased_table(step.run, table)
+    info = delta_table_of(step, name) if name else None
+    if name is None or info is None or table != step.run.table(name):
+        return None
+    columns = step.spark.sql(f"SELECT * FROM {table} VERSION AS OF {version}").columns
+    was = earlier_column_names(step, Target(name))
+    for rule in step.run.erasures.rules_of(name):
+        if not rule["place"]["columns"]:
+            clean = rule.get("clean_from")
+            is_safe = clean is not None and (clean[0] != info.id or version >= int(clean[1]))
+        else:
+            is_safe = key_columns_among(columns, rule["place"]["columns"], was) is not None
+        if not is_safe:
+            return "that version may hold someone who was erased since"
+    return None
+
+
+def intend_erasing_again(run: Run, tables: list[str]) -> None:
+    """Before they are restored. If the rollback is killed, the next run erases from them first."""
+    if names := sorted({name for table in tables if (name := _erased_table(run, table))}):
+        run.erasures.value["restored"] = names
+        run.erasures.save()
+
+
+def erase_from_restored(step: Step) -> None:
+    """The step's own output stays as it is."""
+    erasures, output = step.run.erasures, step.result.output
+    if not (restored := erasures.value.get("restored")):
+        return
+    step.result.output = None
+    try:
+        for rule in erasures.rules:
+            if rule["place"]["table"] in restored and rule["place"]["columns"]:
+                apply_erasure_rule(step, rule)
+    finally:
+        step.result.output = output
+    erasures.value["restored"] = []
+    erasures.save()
+
+
 # ===== actions/maintain.py =====
 """`lakewright maintain`: compacts the project's tables, and removes the files that no kept version needs."""
 
@@ -8093,8 +12227,16 @@ def _maintain_table(step: Step, name: str) -> None:
     days = arguments.get("retain_days")
     with step.committing(table):
         step.spark.sql(f"VACUUM {table} {f'RETAIN {int(days) * 24} HOURS' if days else ''}").collect()
+    if write := step.write_record(table):
+        count_rows_if_unknown(step.run, table, write)
     step.result.output = Compaction(files_compacted=before, files_written=after)
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `rollback`, `scenario_rows`, `scenario`
+
+# COMMAND ----------
 
 # ===== actions/rollback.py =====
 """`lakewright rollback`: restores each table that a run changed to its version before."""
@@ -8138,6 +12280,7 @@ def _roll_back(step: Step) -> None:
     ]
     for name in {*asked["steps"], *sharing}:  # first, so that after a kill the loss is still known to be meant
         _tell_step(step.run, name, restored)
+    intend_erasing_again(step.run, list(restored))
     for plan in plans:
         table = sql_name(*plan["table"].split("."))
         info = step.run.catalog.describe(table)
@@ -8147,11 +12290,13 @@ def _roll_back(step: Step) -> None:
             _restore_view(step, view, plan["to_version"] or EMPTIED)
             continue
         _remember_last_key(step, table, info)
+        release_keys(step, table)
         with step.committing(table):
             if plan["action"] == "restore":
                 step.spark.sql(f"RESTORE TABLE {table} TO VERSION AS OF {plan['to_version']}").collect()
             else:  # not dropped: its history, and with it the way back, stays
                 step.spark.sql(f"DELETE FROM {table}").collect()
+    erase_from_restored(step)
 
 
 def _writes_any(run: Run, definition: StepDefinition, tables: dict[str, int]) -> bool:
@@ -8216,6 +12361,8 @@ def _plan_restore(step: Step, write: TableWrite) -> Restore:
         return {**plan, "reason": _AS_IT_WAS}
     if before is not None:
         _require_readable(step, write["table"], before, history)
+        if reason := erasure_against_restore(step, table, before):
+            return {**plan, "reason": reason}
     return {**plan, "action": "empty" if before is None else "restore", "later": describe_commits(later)}
 
 
@@ -8253,6 +12400,7 @@ def _changes_since(history: list[Commit], version: int | None) -> list[Commit]:
         if commit.version > floor
         and commit.changes_content
         and commit.operation != "CHANGE COLUMN"
+        and not commit.carries(ERASURE_WRITE_ID)  # it is made again after the restore
         and not (commit.operation == "RESTORE" and restored_version(commit, history) >= floor)
     ]
 
@@ -8327,12 +12475,6 @@ def compare_expected_rows(step: Step, sandbox: Run, name: str, names: list[str],
         step.result.output = RowDiff(columns=list(columns), missing=missing, unexpected=unexpected, matching=matching)
         raise StepError(f"{name} differs: {len(missing)} missing, {len(unexpected)} unexpected.")
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `scenario`
-
-# COMMAND ----------
 
 # ===== actions/scenario.py =====
 """`lakewright test`: plays each scenario's batches through the real steps, in schemas and a folder of its own."""

@@ -17,6 +17,7 @@
 # MAGIC   - `number_signs`: Currency and percent signs around a number.
 # MAGIC   - `spelling`: The ways in which a type's values may be written, and the choice of the one that fits a whole column.
 # MAGIC   - `numbers`: Numbers: how they may be spelt, and whether a type holds one exactly.
+# MAGIC   - `text_column`: A block's column as pyarrow holds it, so that it can be checked without a Python object for each value.
 # MAGIC   - `counted_times`: Times that are written as a count: of seconds or milliseconds since 1970, or of a spreadsheet's days.
 # MAGIC   - `timestamps`: Dates and timestamps: how they may be spelt, and whether a type holds one exactly.
 # MAGIC   - `column_check`: Checks one column of one file, a block at a time, and turns its texts into ones that Spark casts exactly.
@@ -28,6 +29,7 @@
 # MAGIC   - `csv/quotes`: What the quotes in the lines of a CSV file may mean.
 # MAGIC   - `header_match`: Matches the cells of a header to a format's columns, in a CSV file or a sheet.
 # MAGIC   - `csv/layout`: Finds a CSV file's separator and header by the names of the format's columns.
+# MAGIC   - `csv/by_column`: Has pyarrow divide a group of lines into columns, where each line is a row and no quote is in any doubt.
 # MAGIC   - `csv/doubts`: Weighs the two readings of a CSV file's lines where quotes are in doubt: one quoted value, or several rows.
 # MAGIC   - `csv/fast_path`: Reads a group of sound lines in one call of the parser, to the same records as CsvRecordFinder finds one by one.
 # MAGIC   - `csv/footer`: The end of a CSV file: a footer that the format declares, or a row of totals that it does not.
@@ -64,11 +66,20 @@
 # MAGIC   - `xml/reader`: The reader of XML files.
 # MAGIC   - `file_types`: The reader of each file type. src/project/formats/file-types/index.ts lists their schemas.
 # MAGIC - **intake/validation**
+# MAGIC   - `work_files`: The files that reading leaves in the work folder, through the mount.
+# MAGIC   - `key_prints`: A key's print is a 64-bit number that equal keys share: a whole number itself, or else a hash.
 # MAGIC   - `distinct_keys`: Spares Spark the search for duplicate keys, where reading a file can show that it has none.
+# MAGIC   - `record_list`: For `run --requeue`: lists every record of a file as text, by which a quarantined one is found again.
 # MAGIC   - `typed_check`: The check of a column that holds more than text: values whose type the file states, or arrays.
+# MAGIC   - `typed_rows`: Blocks that were read by column go to a work file of Parquet, which spares Spark dividing lines and casting texts.
 # MAGIC   - `verdict`: All that comes back from the executor that has read a file.
 # MAGIC   - `file_reading`: Checks the blocks that a reader gives, and writes their rows to work files in a standard form.
 # MAGIC   - `validate_file`: Reads one file on an executor, with all its parts. Only its verdict comes back.
+# MAGIC - **intake/erasure**
+# MAGIC   - `find_records`: Reads a file as its format does, and finds the records that have an erased key.
+# MAGIC   - `loose_search`: The values of a file that its format cannot read, as far as any can be made out.
+# MAGIC   - `reports`: The reports beside a processed file, without the rows on erased people.
+# MAGIC   - `rewrite_file`: Decides what becomes of one file, on an executor. A copy counts only if it reads as all the other records.
 # MAGIC - **intake/delivery**
 # MAGIC   - `landing`: Finds the files that wait for a format.
 # MAGIC   - `loaded_files`: Every file that an append has loaded, by name, in pages. A run reads and writes only those of its own files' names.
@@ -76,25 +87,38 @@
 # MAGIC   - `already_loaded`: Which of the accepted files have been loaded before, and which are sent again with other rows.
 # MAGIC   - `staged_files`: The rows that reading has left in the work folder, as typed DataFrames.
 # MAGIC   - `bronze`: Bronze: the accepted rows of each run as Parquet, from which a table can be built again.
+# MAGIC   - `free_names`: Finds a name under processed/ that replaces nothing. It asks for single names, as the folders grow without end.
 # MAGIC   - `left_in_landing`: Files that have been dealt with but cannot be removed from the landing folder, as behind a read-only shortcut.
 # MAGIC   - `outcomes`: A file's result, its reports, and its move to the folder of its outcome.
 # MAGIC   - `file_order`: Folds several files into the rows of one load, which leaves what loading them one by one would.
 # MAGIC   - `table_writer`: A format, or a part, as one who loads a table.
 # MAGIC   - `mount`: Python reads landed files through a mount, which may serve an earlier file of the same name from its cache.
+# MAGIC   - `count_key_prints`: Clears the large files whose keys are distinct in any order, without a pass over their rows.
+# MAGIC   - `read_batch`: What one task reads: a split of a large file, or some small files.
 # MAGIC   - `read_files`: Reads all of a format's waiting files in one Spark job, which leaves their rows in the work folder.
 # MAGIC   - `duplicate_keys`: Finds the keys that repeat within a file, for all files in one query.
+# MAGIC   - `masked_problems`: Takes personal values out of a file's verdict, before any result, report or journal is made of it.
 # MAGIC   - `verdicts`: Gives files their verdicts. A file with parts gets one, from those of its parts.
 # MAGIC   - `check_command`: `lakewright check`: the verdict that a run would give, for files that stay where they are.
 # MAGIC   - `shared_table`: Rebuilds a table that several formats load, to what their deliveries made of it one after another.
 # MAGIC   - `ruled_delivery`: Files under `on_update`. Each of their rows counts, where otherwise a key's last row would be all that matters.
 # MAGIC   - `commit_delivery`: Turns a delivery's rows into one commit: a load by the table's rule, or its rebuilding from bronze.
+# MAGIC   - `erased_files`: Searches a format's files for erased people in one Spark job, and replaces those that have any.
+# MAGIC   - `erased_in_delivery`: A delivery that has an erased person again: the rows reach neither bronze nor the quarantine, and leave the file.
 # MAGIC   - `plan_delivery`: What some accepted files bring to one table, worked out before anything is written.
 # MAGIC   - `ledger_migration`: Turns a format's journal of format 1 into today's ledger.
 # MAGIC   - `reconcile_ledger`: Before each run of a format: does its table still hold what the ledger says? Other people touch tables.
 # MAGIC   - `table_load`: A table's side of a delivery. Whichever format is at work answers for the records of all that load the table.
 # MAGIC   - `check_delivery`: Makes a format's `checks` before any of its tables is written. If one fails, the delivery never happened.
+# MAGIC   - `erase_format`: A format's share of `lakewright erase`: its bronze, its quarantine, and its files with their reports.
 # MAGIC   - `settle`: `settle`: a file that changed lately may still be being written.
 # MAGIC   - `intake`: The files' side of a delivery: which wait, what is wrong with them, and where they and their bad rows go.
+# MAGIC   - `requeue/origins`: Where each file that has rows in quarantine lies now. Its rows are read from there, with its header and settings.
+# MAGIC   - `requeue/second_reading`: Reads the files again, whole, under today's format, and finds their quarantined records in them.
+# MAGIC   - `requeue/rivals`: What becomes of a row that passes now: it is loaded only if nothing that came after its file has taken its place.
+# MAGIC   - `requeue/places`: A quarantined row keeps its file's place among all that have loaded the table, so a rebuild replays it there.
+# MAGIC   - `requeue/table_requeue`: One table's side of a requeue. Its rows are a delivery in the ledger, so a kill or a rollback finds them there.
+# MAGIC   - `requeue/requeue`: Tries a format's quarantined rows again: first each table takes those that pass, then the quarantine lets them go.
 # MAGIC   - `load_files`: A format's step: check the waiting files, commit the accepted rows, and only then move the files.
 # MAGIC   - `load_parts`: The step of a format with parts: one verdict for each file, a commit for each part, and only then the moves.
 # MAGIC   - `udf_trial`: What a format's step asks of a thread beyond any other step: a Python function on an executor that opens files.
@@ -212,6 +236,8 @@ class FileFormat:
     part: str | None = None
     """Of a part, its name."""
     when: RecordType | None = None
+    lists_records: bool = False
+    """Set for a requeue; see validation/record_list.py."""
 
     @property
     def path_columns(self) -> list[str]:
@@ -286,8 +312,9 @@ _MAX_VALUE_SHOWN = 200
 
 EMPTY_JSON_TEXT = "\0"
 """Stands for "" in a block, where an empty value is null. No file's text holds a NUL."""
+EMPTY_VALUE_MESSAGE = "the value may not be empty; fill it in"
 NOT_STORABLE = re.compile("[\0\ud800-\udfff]")
-NOT_STORABLE_MESSAGE = "this holds a NUL or half of a character, which is not text"
+NOT_STORABLE_MESSAGE = "this holds a NUL or half of a character, which is not text; remove it"
 
 
 class UnreadableFile(Exception):
@@ -299,7 +326,9 @@ class UnreadableFile(Exception):
 
 
 def field_too_long(heading: str, line: int | None) -> UnreadableFile:
-    return UnreadableFile(f"{heading} is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters", line)
+    return UnreadableFile(
+        f"{heading} is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters; shorten it", line
+    )
 
 
 class FoundProblem(TypedDict):
@@ -347,12 +376,17 @@ class Findings:
         for name in missing:
             cutoff = 0 if len(missing) == len(new) == 1 else 0.6
             near = difflib.get_close_matches(heading_key(name), list(unpaired)[:200], 1, cutoff)
-            message = f'the column "{name}" is missing'
+            message = f'the column "{name}" is missing; send the file with it'
             if near:
-                message += f'; was it renamed to "{shortened(unpaired.pop(near[0]))}"? Rename it back, or set header:'
+                renamed = f'was it renamed to "{shortened(unpaired.pop(near[0]))}"? Rename it back'
+                message = advised(
+                    f'the column "{name}" is missing; {renamed}', "to take the new name, set header to it"
+                )
             self.of_file(ERROR_COLUMNS, line, name, None, message)
         for name in [] if ignore_new else map(shortened, new):
-            message = f'the column "{name}" is new; remove it, add it to the format, or set extra_columns: ignore'
+            message = advised(
+                f'the column "{name}" is new; remove it', "add it to the format, or set extra_columns: ignore"
+            )
             self.of_file(ERROR_COLUMNS, line, name, None, message)
 
 
@@ -452,10 +486,14 @@ def hundredth_of(value: str) -> str:
 # ===== intake/values/spelling.py =====
 """The ways in which a type's values may be written, and the choice of the one that fits a whole column."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
+
+
+FullMatch = Callable[[re.Pattern[str], str], object]
 
 
 @dataclass(frozen=True)
@@ -476,13 +514,17 @@ class ValueType:
 
     spellings: list[Spelling]
 
-    def standard_samples(self, joined: str) -> list[str] | None:
+    def standard_samples(self, joined: str, fullmatch: FullMatch = re.fullmatch) -> list[str] | None:
         """If Spark can take every line of `joined` as it is: the values among them that tell spellings apart."""
         return None
 
     def lacking(self, text: str) -> str | None:
         """What a text leaves unsaid, if no spelling can give its value without making up digits."""
         return None
+
+    def wanted(self, spelling: Spelling) -> str:
+        """What to send in place of a text that this spelling does not read, with an example."""
+        return f"one of {spelling.name}"
 
     def advice(self, text: str) -> str | None:
         """The setting under which a text that no spelling reads would be read."""
@@ -696,8 +738,8 @@ class NumberValues(ValueType):
         name = "a decimal point" if mark == "." else "a decimal comma"
         return Spelling(name, f'{section}.decimal: "{mark}"', read_percent if self._is_percent else read)
 
-    def standard_samples(self, joined: str) -> list[str] | None:
-        if self._is_percent or not self._standard.fullmatch(joined):
+    def standard_samples(self, joined: str, fullmatch: FullMatch = re.fullmatch) -> list[str] | None:
+        if self._is_percent or not fullmatch(self._standard, joined):
             return None
         if "." not in joined:
             return []
@@ -708,6 +750,13 @@ class NumberValues(ValueType):
 
     def is_beyond_doubt(self, text: str) -> bool:
         return self._trusts_point and "," not in text and not self._counts_things and not currency_in(text)
+
+    def wanted(self, spelling: Spelling) -> str:
+        if self._is_percent:
+            return "a number with a % sign, such as 25%"
+        if self._bits or self._digits[1:] == [0]:
+            return "a whole number, such as 42"
+        return f"a number with {spelling.name}, such as {'0.5' if spelling.read('0.5') else '0,5'}"
 
     def advice(self, text: str) -> str | None:
         if self._is_percent:
@@ -733,24 +782,29 @@ class NumberValues(ValueType):
     def lacking(self, text: str) -> str | None:
         if not (self._bits or self._digits) or not has_lost_digits(text):
             return None
-        return (
-            "its last digits are gone, as when a spreadsheet shortens a long number; "
-            "export it again with every digit, or make the column a double if it is an estimate"
+        return advised(
+            "its last digits are gone, as when a spreadsheet shortens a long number; export it again with every digit",
+            "make the column a double if it is an estimate",
         )
 
     def stored(self, value: str) -> str:
         whole, _, part = value.lstrip("-").partition(".")
         if self._bits:
             if part:
-                raise BadValue(f"not a whole number, as {self._type} needs")
+                raise BadValue("the value is not a whole number; send one without a fraction, such as 42")
             if not -(2**self._bits) <= int(value) < 2**self._bits:
-                raise BadValue(f"outside the range of {self._type}, {-(2**self._bits)} to {2**self._bits - 1}")
+                raise BadValue(
+                    f"the value is outside the range of {self._type}; "
+                    f"send one from {-(2**self._bits)} to {2**self._bits - 1}"
+                )
         elif self._digits:
             precision, scale = self._digits
             if len(part) > scale:
-                raise BadValue(f"has {len(part)} decimal places and {self._type} keeps {scale}; nothing is rounded")
+                raise BadValue(f"the value has {len(part)} decimal places; send at most {scale}, as nothing is rounded")
             if len(whole.lstrip("0")) > precision - scale:
-                raise BadValue(f"too large for {self._type}, which has {precision - scale} digits before the point")
+                raise BadValue(
+                    f"the value is too large for {self._type}; send at most {precision - scale} digits before the point"
+                )
         else:
             self._check_floating(value, len((whole + part).strip("0")), is_whole=not part)
         return value
@@ -760,16 +814,166 @@ class NumberValues(ValueType):
         if self._type == "float":
             number = struct.unpack("f", struct.pack("f", number))[0] if abs(number) < 3.4028235e38 else math.inf
         if math.isinf(number) or (number == 0 and digits):
-            raise BadValue(f"outside the range of {self._type}")
+            raise BadValue(f"the value is outside the range of {self._type}; check its exponent")
         if digits and (is_whole or self._type == "float") and Decimal(f"{number:.{digits - 1}e}") != Decimal(value):
-            raise BadValue(f"has more digits than a {self._type} keeps; make the column a decimal")
+            raise BadValue(
+                advised(
+                    f"the value has more digits than a {self._type} keeps; send fewer",
+                    "to keep all, make the column a decimal",
+                )
+            )
 
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `counted_times`, `timestamps`
+# MAGIC ### `text_column`, `counted_times`
 
 # COMMAND ----------
+
+# ===== intake/values/text_column.py =====
+"""A block's column as pyarrow holds it, so that it can be checked without a Python object for each value."""
+
+import itertools
+import re
+from array import array
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+PYTHON_SPACES = (
+    "\t\n\v\f\r\x1c\x1d\x1e\x1f \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+    "\u2028\u2029\u202f\u205f\u3000"
+)
+"""Those that str.strip removes."""
+
+
+def has_pyarrow() -> bool:
+    """Both platforms ship it. Without it, all is done row by row."""
+    try:
+        import pyarrow.compute  # noqa: F401
+    except ImportError:
+        return False
+    return True
+
+
+def arrow_numbers(numbers: "bytes | array[int]") -> Any:
+    """Of 64 bits. Given Python's own values, pyarrow would import pandas, or look for it at every call."""
+    import pyarrow as pa
+
+    buffer = pa.py_buffer(numbers)
+    return pa.Array.from_buffers(pa.int64(), buffer.size // 8, [None, buffer])
+
+
+def arrow_number(number: int) -> Any:
+    return arrow_numbers(array("q", [number]))[0]
+
+
+def arrow_texts(texts: Iterable[str]) -> Any:
+    import pyarrow as pa
+
+    encoded = list(map(str.encode, texts))
+    ends = array("i", itertools.accumulate(map(len, encoded), initial=0))
+    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded)))
+
+
+def arrow_text(text: str) -> Any:
+    return arrow_texts([text])[0]
+
+
+def fullmatch_by_arrow(pattern: re.Pattern[str], text: str) -> bool:
+    """In one pass, without backtracking. The pattern must mean the same to RE2."""
+    import pyarrow.compute as pc
+
+    return bool(pc.match_substring_regex(arrow_texts([text]), f"^(?:{pattern.pattern})$")[0].as_py())
+
+
+def joined_by_lines(texts: Any) -> bytes:
+    """A line end follows each."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    as_one = pa.LargeListArray.from_arrays(arrow_numbers(array("q", [0, len(texts)])), texts)
+    return b"".join([pc.binary_join(as_one, arrow_text("\n"))[0].as_buffer(), b"\n"])
+
+
+class TextColumn(Sequence[str]):
+    """None of its texts holds a line break or a NUL. Whatever does not know it takes it as a list."""
+
+    def __init__(self, texts: Any) -> None:
+        self.array = texts
+        self._joined: str | None = None
+        self._texts: list[str] | None = None
+
+    @property
+    def joined(self) -> str:
+        """A line end follows each text."""
+        if self._joined is None:
+            self._joined = joined_by_lines(self.array).decode()
+        return self._joined
+
+    @property
+    def texts(self) -> list[str]:
+        if self._texts is None:
+            self._texts = self.joined.split("\n")[:-1]
+        return self._texts
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self.texts[at]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.texts)
+
+    @property
+    def content(self) -> bytes:
+        """The texts with nothing between them, which pyarrow has at hand."""
+        _, ends, data = self.array.buffers()
+        bounds = memoryview(ends).cast("B")[: 4 * (self.array.offset + len(self) + 1)].cast("i")
+        return bytes(memoryview(data or b"")[bounds[self.array.offset] : bounds[-1]])
+
+    @property
+    def is_all_empty(self) -> bool:
+        return not self.content
+
+    @property
+    def has_blank(self) -> bool:
+        return not (self if self.content.isalnum() else self.stripped()).lengths()[0]
+
+    def lengths(self) -> tuple[int, int]:
+        """The least and the most, in bytes."""
+        import pyarrow.compute as pc
+
+        found = pc.min_max(pc.binary_length(self.array)).as_py()
+        return found["min"], found["max"]
+
+    def stripped(self) -> "TextColumn":
+        import pyarrow.compute as pc
+
+        return TextColumn(pc.utf8_trim(self.array, PYTHON_SPACES))
+
+    def distinct(self) -> list[str]:
+        return TextColumn(self.array.unique()).texts
+
+    def emptied_of(self, nulls: Collection[str]) -> "TextColumn":
+        import pyarrow.compute as pc
+
+        is_null = pc.is_in(self.stripped().array, value_set=arrow_texts(nulls))
+        return TextColumn(pc.if_else(is_null, arrow_text(""), self.array))
+
+    def integers(self) -> "array[int]":
+        """Of whole numbers in their standard spelling. Null is 0."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        numbers = pc.ascii_lpad(self.array, 1, "0").cast(pa.int64())
+        return array("q", bytes_of_numbers(numbers))
+
+
+def bytes_of_numbers(numbers: Any) -> bytes:
+    """Of a pyarrow array of 64-bit numbers without nulls."""
+    return bytes(numbers.buffers()[1].slice(8 * numbers.offset, 8 * len(numbers))) if len(numbers) else b""
+
 
 # ===== intake/values/counted_times.py =====
 """Times that are written as a count: of seconds or milliseconds since 1970, or of a spreadsheet's days."""
@@ -821,12 +1025,23 @@ UNIX_TIMES = {"unix_seconds": _unix_reader(1), "unix_millis": _unix_reader(1000)
 """They are in UTC, whatever the column's zone."""
 COUNTED_TIMES = {**UNIX_TIMES, "excel_serial": _read_excel_serial}
 """By the name in a column's `format`."""
+COUNTS_IN_WORDS = {
+    "unix_seconds": "the seconds since 1970, such as 1774968330",
+    "unix_millis": "the milliseconds since 1970, such as 1774968330000",
+    "excel_serial": "a spreadsheet's number of the day, such as 46112",
+}
 
 
 def likely_count_format(text: str) -> str | None:
     """That under which the text is a time of our age. No count is so under two."""
     return next((name for name, read in COUNTED_TIMES.items() if "1975" < (read(text) or "") < "2100"), None)
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `timestamps`
+
+# COMMAND ----------
 
 # ===== intake/values/timestamps.py =====
 """Dates and timestamps: how they may be spelt, and whether a type holds one exactly."""
@@ -865,6 +1080,11 @@ _DATE_FIELD_SHAPES = {
     "E+": "[a-z]{3,9}",
     "X+|x+|Z": _ZONE_SHAPE,
 }
+_EXAMPLE_FIELDS = {
+    **{"yyyy": "2026", "uuuu": "2026", "yy": "26", "MMMM": "March", "MMM": "Mar", "MM": "03", "M": "3", "d+": "31"},
+    **{"H+": "14", "hh": "02", "h": "2", "m+": "45", "s+": "30", "a": "PM", "E{4,}": "Tuesday", "E+": "Tue"},
+    **{"[Xx]{3,}": "+01:00", "[Xx]{2}|Z": "+0100", "[Xx]": "+01", "S": "0"},
+}
 _USUAL_CENTURY, FIRST_DOUBTFUL_YEAR = 2000, 50
 _MARKER_DAYS = ((1, 1, 1), (9999, 12, 31))
 """They mean "always" and "never", in any zone."""
@@ -887,6 +1107,13 @@ def _date_shape(pattern: str) -> str:
         return re.escape(found[0].strip("'") or "'")
 
     return re.sub("|".join(f"({letters})" for letters in _DATE_FIELD_SHAPES) + "|'[^']*'|.", shape, pattern)
+
+
+def _date_example(pattern: str) -> str:
+    def spelt(found: re.Match[str]) -> str:
+        return list(_EXAMPLE_FIELDS.values())[found.lastindex - 1] if found.lastindex else found[0].strip("'") or "'"
+
+    return re.sub("|".join(f"({letters})" for letters in _EXAMPLE_FIELDS) + "|'[^']*'", spelt, pattern)
 
 
 def _date_spelling(pattern: str, then: str, century_from: int) -> Spelling:
@@ -939,8 +1166,8 @@ class TimestampValues(ValueType):
         standard = re.compile(rf"(?:{_STANDARD_DAY}{time_of_day}\n|\n)*", re.ASCII)
         self._standard = None if column.format or self._zone else standard
 
-    def standard_samples(self, joined: str) -> list[str] | None:
-        if not self._standard or not self._standard.fullmatch(joined):
+    def standard_samples(self, joined: str, fullmatch: FullMatch = re.fullmatch) -> list[str] | None:
+        if not self._standard or not fullmatch(self._standard, joined):
             return None
         if "-02-29" in joined and not all(calendar.isleap(int(year)) for year in re.findall(r"(\d+)-02-29", joined)):
             return None
@@ -950,32 +1177,60 @@ class TimestampValues(ValueType):
         value = self.spellings[0].read(text) if self._assumes_century else None
         if not value or int(value[2:4]) < FIRST_DOUBTFUL_YEAR:
             return None
-        return (
-            f"the year could be 19{value[2:4]} or 20{value[2:4]}; "
-            "set century_from to the earliest year that the column can hold, such as 1930"
+        return advised(
+            f"the year could be 19{value[2:4]} or 20{value[2:4]}; say which is meant",
+            "set century_from to the earliest year that the column can hold, such as 1930",
         )
+
+    def wanted(self, spelling: Spelling) -> str:
+        if spelling.name in COUNTS_IN_WORDS:
+            return COUNTS_IN_WORDS[spelling.name]
+        lacks_time = self._type != "date" and not re.search("[Hh]", spelling.name)
+        pattern = f"{spelling.name} HH:mm:ss" if lacks_time else spelling.name
+        what = "day" if self._type == "date" else "day and time"
+        return f"a real {what} written as {pattern}, such as {_date_example(pattern)}"
 
     def advice(self, text: str) -> str | None:
         if (count := likely_count_format(text)) and count != self._column.format:
             return f"if it is {COUNTED_TIMES[count](text)}, set format: {count}".replace("T00:00:00", "")
-        return None if self._column.format else "for another spelling, set format:"
+        return None if self._column.format else "for another spelling, set format to its pattern"
 
     def stored(self, value: str) -> str:
         """A timestamp is given in UTC."""
         timestamp, is_exact = _split_timestamp(value)
         if self._type == "date":
             if value[10:19] != "T00:00:00" or timestamp.microsecond or not is_exact:
-                raise BadValue("has a time of day, which a date would lose; make the column a timestamp")
+                raise BadValue(
+                    advised(
+                        "the value has a time of day, which a date would lose; send the day alone",
+                        "to keep it, make the column a timestamp",
+                    )
+                )
         elif not is_exact and not self._column.cuts_fraction:
-            raise BadValue("is finer than the microsecond that a timestamp keeps; to drop the rest, set fraction: cut")
+            raise BadValue(
+                advised(
+                    "the value is finer than the microsecond that a timestamp keeps; send at most six decimal places",
+                    "to drop the rest, set fraction: cut",
+                )
+            )
         elif self._type == "timestamp_ntz" and timestamp.tzinfo:
-            raise BadValue("has a time zone, which timestamp_ntz would lose; make the column a timestamp")
+            raise BadValue(
+                advised(
+                    "the value has a time zone, which the column would lose; send the local time without one",
+                    "to keep it, make the column a timestamp",
+                )
+            )
         elif self._zone and not timestamp.tzinfo and self._column.format not in UNIX_TIMES:
             timestamp = self._in_own_zone(timestamp)
         text = value[:10] if self._type == "date" else _in_utc(timestamp).isoformat()
         if text < self._earliest:
             setting = "spark.sql.parquet.datetimeRebaseModeInWrite and int96RebaseModeInWrite"
-            raise BadValue(f"before {self._earliest}, which this Spark stores only with {setting} set to CORRECTED")
+            raise BadValue(
+                advised(
+                    f"the value is before {self._earliest}; send that or a later one",
+                    f"this Spark stores earlier ones only with {setting} set to CORRECTED",
+                )
+            )
         return text
 
     def _in_own_zone(self, timestamp: datetime) -> datetime:
@@ -984,9 +1239,19 @@ class TimestampValues(ValueType):
         if earlier.utcoffset() == later.utcoffset():
             return earlier
         if _in_utc(earlier) > _in_utc(later):
-            raise BadValue(f"clocks in {self._zone} skip this time; set timezone to the zone that it was written in")
+            raise BadValue(
+                advised(
+                    f"clocks in {self._zone} skip this time; send the time that they showed",
+                    "set timezone to the zone that it was written in",
+                )
+            )
         if not self._column.repeated_time:
-            raise BadValue(f"clocks in {self._zone} show this time twice; set repeated_time to earlier or later")
+            raise BadValue(
+                advised(
+                    f"clocks in {self._zone} show this time twice; say which is meant",
+                    "set repeated_time to earlier or later",
+                )
+            )
         return later if self._column.repeated_time == "later" else earlier
 
     def remark(self, chosen: Spelling, texts: list[str]) -> str | None:
@@ -1064,15 +1329,15 @@ class ColumnRules:
         """Every rule that a stored value breaks; empty if none."""
         column, value, broken = self._column, self._kind.comparable(text), []
         if self._accepted and value not in self._accepted:
-            broken.append(f"not one of the accepted values: {shortened(', '.join(column.accepted or []))}")
+            broken.append(f"the value is not one of the accepted values: {shortened(', '.join(column.accepted or []))}")
         if self._min is not None and value < self._min:
-            broken.append(f"below the min of {column.min}")
+            broken.append(f"the value is below the minimum of {column.min}")
         if self._max is not None and value > self._max:
-            broken.append(f"above the max of {column.max}")
+            broken.append(f"the value is above the maximum of {column.max}")
         if self._pattern and not self._pattern.fullmatch(text):
-            broken.append(f"does not match the pattern {column.pattern}")
+            broken.append(f"the value does not match the pattern {column.pattern}")
         if column.max_length and len(text) > column.max_length:
-            broken.append(f"has {len(text)} characters, and max_length is {column.max_length}")
+            broken.append(f"the value has {len(text)} characters; send at most {column.max_length}")
         return "; ".join(broken)
 
 
@@ -1096,6 +1361,10 @@ class ColumnCheck:
 
     def convert(self, texts: Sequence[str], lines: Sequence[int]) -> tuple[Sequence[str], ValueFaults]:
         """Null, and a value that is not of the type, come back empty."""
+        if isinstance(texts, TextColumn):
+            if sound := self._column_as_it_is(texts, lines):
+                return sound, {}
+            texts = texts.texts
         given = texts
         if self._nulls:
             texts = ["" if text.strip() in self._nulls else text for text in texts]
@@ -1114,8 +1383,32 @@ class ColumnCheck:
         if not self.column.nullable and (not all(map(str.strip, texts)) or EMPTY_JSON_TEXT in texts):
             for text, value in zip(given, texts, strict=True):
                 if not value.strip() or value == EMPTY_JSON_TEXT:
-                    faults[text] = (ERROR_RULES, "may not be empty")
+                    faults[text] = (ERROR_RULES, EMPTY_VALUE_MESSAGE)
         return values, faults
+
+    @fast_path
+    def _column_as_it_is(self, given: TextColumn, lines: Sequence[int]) -> TextColumn | None:
+        """Where every text has the standard spelling, and none a fault. It changes nothing before it declines."""
+        texts, is_text = given.emptied_of(self._nulls) if self._nulls else given, self.column.type == "string"
+        if not self.column.nullable and texts.has_blank:
+            return None
+        samples = [] if is_text or texts.is_all_empty else self._standard_samples_of(texts)
+        if samples is None or (samples and self.spelling):
+            return None
+        if self._rules.exist and any(map(self._rules.broken_by, filter(None, texts.distinct()))):
+            return None
+        if samples:
+            self._weigh(dict.fromkeys(samples, texts.joined.count(".") or len(texts)), texts, lines)
+        if is_text and not self._has_shortened_number and b"+" in texts.content:
+            self._has_shortened_number = holds_shortened_number([texts.joined])
+        self._has_converted = self._has_converted or not texts.is_all_empty
+        return texts
+
+    def _standard_samples_of(self, texts: TextColumn) -> list[str] | None:
+        """A type that is sure to hold some nines holds any digits that are no more."""
+        if texts.content.isdigit() and self._kind.standard_samples("9" * texts.lengths()[1] + "\n") == []:
+            return []
+        return self._kind.standard_samples(texts.joined, fullmatch_by_arrow)
 
     def _is_standard(self, texts: Sequence[str], lines: Sequence[int]) -> bool:
         joined = "\n".join(texts) + "\n"
@@ -1159,8 +1452,7 @@ class ColumnCheck:
         readings = self._readings[text][1]
         value = readings[self.spelling]
         if value is None:
-            advice = None if any(readings) else self._kind.advice(text.strip())
-            return "", (ERROR_TYPES, self._misspelt(readings) + (f"; {advice}" if advice else ""))
+            return "", (ERROR_TYPES, self._misspelt(text.strip(), readings))
         try:
             value = self._kind.stored(value)
         except BadValue as fault:
@@ -1168,17 +1460,14 @@ class ColumnCheck:
         broken = self._rules.broken_by(value) if self._rules.exist else ""
         return value, (ERROR_RULES, broken) if broken else None
 
-    def _misspelt(self, readings: list[str | None]) -> str:
+    def _misspelt(self, text: str, readings: list[str | None]) -> str:
         kind, chosen = self._kind, self._kind.spellings[self.spelling]
-        message = f"not {'an' if self.column.type == 'int' else 'a'} {self.column.type}"
+        message = f"the value is not {'an' if self.column.type == 'int' else 'a'} {self.column.type}"
         other = next((spelling for spelling, value in zip(kind.spellings, readings, strict=True) if value), None)
         if other:
-            return (
-                f"{message} as the column has them, with {chosen.name}; if {other.name} is right, set {other.setting}"
-            )
-        if not isinstance(kind, NumberValues):
-            return f"{message} written as {chosen.name}"
-        return message if len(kind.spellings) > 1 else f"{message} written with {chosen.name}, as the format has it"
+            message += f" as the column has them, with {chosen.name}"
+        advice = f"if {other.name} is right, set {other.setting}" if other else kind.advice(text)
+        return advised(f"{message}; send {kind.wanted(chosen)}", advice)
 
     @property
     def has_decimal_comma(self) -> bool:
@@ -1198,7 +1487,15 @@ class ColumnCheck:
         if doubt := self._evidence.doubt(trusts_standard=not file_has_decimal_comma):
             line, text, other = doubt
             one, another = (str(way.read(text.strip())).removesuffix("T00:00:00") for way in (chosen, other))
-            message = f"is ambiguous: it could be {one} or {another}; set {chosen.setting} or {other.setting}"
+            plain = (
+                "numbers without a mark between thousands"
+                if isinstance(self._kind, NumberValues)
+                else "the year first, such as 2026-03-31"
+            )
+            message = advised(
+                f"the value is ambiguous: it could be {one} or {another}; send {plain}, or say which is meant",
+                f"set {chosen.setting} or {other.setting}",
+            )
             findings.of_file(ERROR_TYPES, line, self.column.heading, text, message)
         elif remark := self._kind.remark(chosen, [text.strip() for text in self._readings]):
             findings.notes.append(f"{self.column.heading} was read {remark}.")
@@ -1210,7 +1507,10 @@ class ColumnCheck:
             findings.notes.append(f"{self.column.heading} was read without its currency sign, {signs[0]}.")
         elif signs:
             (first_line, _), (line, text) = self.currencies[signs[0]], self.currencies[signs[1]]
-            message = f"is in {signs[1]}, but line {first_line} is in {signs[0]}; to keep both, set type: string"
+            message = advised(
+                f"the value is in {signs[1]}, but line {first_line} is in {signs[0]}; send one currency",
+                "to keep both, set type: string",
+            )
             findings.of_file(ERROR_TYPES, line, self.column.heading, text, message)
 
 # COMMAND ----------
@@ -1223,7 +1523,7 @@ class ColumnCheck:
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `source_file`, `text_file`, `csv/dialect`, `csv/likeness`
+# MAGIC ### `source_file`, `text_file`, `csv/dialect`
 
 # COMMAND ----------
 
@@ -1233,6 +1533,7 @@ class ColumnCheck:
 import contextlib
 import gzip
 import hashlib
+import io
 import os
 import sys
 import zlib
@@ -1255,7 +1556,9 @@ def refuse_unpacking(unpacked: int, size: int) -> None:
     """For a file type that packs its content. No real table grows by so much, and time and memory would."""
     if unpacked > max(_FREELY_UNPACKED_BYTES, MAX_UNPACKING_FACTOR * size):
         limit = f"the limit of {MAX_UNPACKING_FACTOR} times its size"
-        raise UnreadableFile(f"the file unpacks to {unpacked // 1_000_000:,} MB or more, which is past {limit}")
+        raise UnreadableFile(
+            f"the file unpacks to {unpacked // 1_000_000:,} MB or more, which is past {limit}; send it unpacked"
+        )
 
 
 @dataclass(frozen=True)
@@ -1277,8 +1580,11 @@ class FileSplit:
 
 
 class SourceFile:
-    def __init__(self, path: str, split: FileSplit, chunk_bytes: int = 256 * 1024) -> None:
-        self.path, self.split, self._chunk_bytes = path, split, chunk_bytes
+    def __init__(
+        self, path: str, split: FileSplit, chunk_bytes: int = 256 * 1024, content: bytes | None = None
+    ) -> None:
+        """`content` is that of a small file which has been fetched already."""
+        self.path, self.split, self._chunk_bytes, self._content = path, split, chunk_bytes, content
         self.bytes_read = 0
         self.digest = hashlib.sha256()
         """Of the whole file, once `finish_digest` has been called on its last split."""
@@ -1286,13 +1592,19 @@ class SourceFile:
 
     @property
     def size(self) -> int:
-        return os.path.getsize(self.path)
+        return os.path.getsize(self.path) if self._content is None else len(self._content)
+
+    def whole(self) -> "SourceFile":
+        """The same file, to look into from its start."""
+        return SourceFile(self.path, FileSplit(0), content=self._content)
 
     @contextlib.contextmanager
     def open(self) -> Iterator[BinaryIO]:
         """For a reader that must seek."""
         try:
-            with open(self.path, "rb") as file:
+            with (
+                open(self.path, "rb") if self._content is None else io.BufferedReader(io.BytesIO(self._content)) as file
+            ):
                 is_gzip = file.peek(2)[:2] == b"\x1f\x8b"
                 if is_gzip and self.split.among > 1:
                     raise UnreadableFile("a gzip file cannot be read in parts")
@@ -1300,19 +1612,25 @@ class SourceFile:
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise UnreadableFile(f"the gzip file is damaged or cut short ({error}); send it again") from None
         except PermissionError:
-            raise UnreadableFile("there is no permission to read the file") from None
+            raise UnreadableFile(
+                "there is no permission to read the file; send it again so that others may read it"
+            ) from None
 
     def chunks(self, start: int = 0, end: int = sys.maxsize) -> Iterator[bytes]:
         """A file that is read once through in this way, in one call or several, needs no second pass for its hash."""
         with self.open() as file:
-            file.seek(start)
-            while data := file.read(min(self._chunk_bytes, end - start)):
-                start += len(data)
-                self.bytes_read += len(data)
-                if self.split.is_last:
-                    self.digest.update(data)
-                yield data
-            self._is_hashed = self.bytes_read == start and not file.read(1)
+            yield from self.chunks_in(file, start, end)
+
+    def chunks_in(self, file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
+        """The same, where it is open already."""
+        file.seek(start)
+        while data := file.read(min(self._chunk_bytes, end - start)):
+            start += len(data)
+            self.bytes_read += len(data)
+            if self.split.is_last:
+                self.digest.update(data)
+            yield data
+        self._is_hashed = self.bytes_read == start and not file.read(1)
 
     def finish_digest(self) -> None:
         if self.split.is_last and not self._is_hashed:
@@ -1353,7 +1671,7 @@ def count_line_splits(name: str, size: int, encoding: str) -> int:
 class FileText:
     def __init__(self, source: SourceFile, encoding: str, type_name: str) -> None:
         self._source, self._encoding = source, encoding
-        self._advice = f"save the file as {encoding}, or set {type_name}.encoding to what it is"
+        self._advice = advised(f"save the file as {encoding}", f"set {type_name}.encoding to what it is")
         self.lines_before = 0
         """Those of earlier splits. Known once the first piece has been read."""
 
@@ -1402,13 +1720,13 @@ class FileText:
         source, split = self._source, self._source.split
         with source.open() as file:
             start, end = (_start_of_split(file, index, split.among) for index in (split.index, split.index + 1))
-        self.lines_before = count_lines_before(source, start)
-        yield from source.chunks(start, end)
+            self.lines_before = count_lines_in(source.chunks_in(file, 0, start))
+            yield from source.chunks_in(file, start, end)
 
 
-def count_lines_before(source: SourceFile, position: int) -> int:
+def count_lines_in(chunks: Iterable[bytes]) -> int:
     count, before = 0, b""
-    for data in source.chunks(0, position):
+    for data in chunks:
         count += count_line_ends(data.decode("latin-1")) - (before + data[:1] == b"\r\n")
         before = data[-1:]
     return count
@@ -1438,7 +1756,8 @@ def whole_lines(pieces: Iterable[str]) -> Iterator[list[str]]:
             rest += piece
         if len(rest) > MAX_RECORD_CHARACTERS:
             raise UnreadableFile(
-                f"the line is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters", count + 1
+                f"the line is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters; split it",
+                count + 1,
             )
     if rest:
         yield [rest]
@@ -1580,6 +1899,12 @@ def leading_records(lines: list[str], delimiter: str, dialect: CsvDialect, count
         records.append((cells, read))
     return records
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `csv/likeness`, `csv/quotes`, `header_match`
+
+# COMMAND ----------
 
 # ===== intake/readers/csv/likeness.py =====
 """How much some fields look like a row of a file, where its quotes or its layout leave that open."""
@@ -1610,12 +1935,6 @@ class RowLikeness:
             if position < len(cells) and (text := without_guard(cells[position]).strip()) not in nulls
         ]
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `csv/quotes`, `header_match`, `csv/layout`
-
-# COMMAND ----------
 
 # ===== intake/readers/csv/quotes.py =====
 """What the quotes in the lines of a CSV file may mean."""
@@ -1626,14 +1945,14 @@ from dataclasses import dataclass
 from typing import Any
 
 
-BAD_QUOTING = (
-    "a quote is not closed, or text follows it; write a quote inside a quoted value twice, "
-    "or set csv.quote or csv.escape"
+BAD_QUOTING = advised(
+    "a quote is not closed, or text follows it; write a quote inside a quoted value twice",
+    "for another way of quoting, set csv.quote or csv.escape",
 )
 
 
 def value_too_long(line: int | None) -> UnreadableFile:
-    message = f"a field is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters; is a quote open?"
+    message = f"a field is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters; is a quote open? Close it"
     return UnreadableFile(message, line)
 
 
@@ -1759,7 +2078,7 @@ def header_positions(header: list[str], columns: list[FileColumn]) -> dict[str, 
 def compare_header(header: list[str], line: int, file_format: FileFormat, findings: Findings) -> None:
     """Reports the columns that are missing, new or there twice. A cell without a name is none of these."""
     if len(header) > MAX_FILE_COLUMNS:
-        message = f"the header has {len(header):,} columns, and the limit is {MAX_FILE_COLUMNS:,}"
+        message = f"the header has {len(header):,} columns, and the limit is {MAX_FILE_COLUMNS:,}; send fewer"
         raise UnreadableFile(message, line, ERROR_COLUMNS)
     columns, headings, new = file_format.content_columns, distinct_headings(header), []
     wanted = _columns_by_key(list(map(heading_key, headings)), columns)
@@ -1767,7 +2086,9 @@ def compare_header(header: list[str], line: int, file_format: FileFormat, findin
         if heading_key(heading) in wanted or not heading_key(cell):
             continue
         if first := wanted.get(heading_key(cell)):
-            message = f'the header has this column twice; keep one, or add a column with header: "{heading}"'
+            message = advised(
+                "the header has this column twice; keep one", f'to load both, add a column with header: "{heading}"'
+            )
             findings.of_file(ERROR_COLUMNS, line, first.heading, None, message)
         else:
             new.append(heading)
@@ -1782,6 +2103,12 @@ def _columns_by_key(written: list[str], columns: list[FileColumn]) -> dict[str, 
         wanted.setdefault(key.replace("_", " "), wanted[key])
     return wanted
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `csv/layout`, `csv/by_column`, `csv/doubts`
+
+# COMMAND ----------
 
 # ===== intake/readers/csv/layout.py =====
 """Finds a CSV file's separator and header by the names of the format's columns."""
@@ -1823,6 +2150,14 @@ class CsvLayout:
         if self.trailing:
             return len(cells) == width and bool(cells[-1].strip())
         return self.is_ragged or len(cells) in (width, self.fewest_fields)
+
+    def fields_near(self, cells: list[str], name: str) -> list[str]:
+        """A field too many may have pushed a column's value to the right, and one too few pulled it to the left."""
+        if (position := self.positions.get(name)) is None:
+            return cells
+        surplus = len(cells) - len(self.header)
+        first = min(position, position + surplus - self.trailing)
+        return cells[max(0, first) : max(position, position + len(cells) - self._named_fields) + 1]
 
     def trims(self, dialect: CsvDialect) -> bool:
         return self.is_padded if dialect.trim is None else dialect.trim
@@ -1870,7 +2205,10 @@ def _by_width(head: list[str], file_format: FileFormat, dialect: CsvDialect) -> 
     scores = {mark: (sum(width > 1 for width in found), len(found)) for mark, found in fitting.items()}
     best = [delimiter for delimiter in delimiters if scores[delimiter] == max(scores.values())]
     if len(best) > 1 and scores[best[0]][0]:
-        message = f"both {best[0]!r} and {best[1]!r} divide the rows into the format's columns; set csv.delimiter"
+        message = advised(
+            f"both {best[0]!r} and {best[1]!r} divide the rows into the format's columns; say which is the separator",
+            "set csv.delimiter",
+        )
         raise UnreadableFile(message, dialect.skip_rows + 1, ERROR_COLUMNS)
     delimiter = max(best, key=lambda candidate: sum(widths[candidate]))
     width = max(fitting[delimiter], key=fitting[delimiter].count, default=len(columns))
@@ -1883,7 +2221,9 @@ def _by_header(head: list[str], file_format: FileFormat, dialect: CsvDialect, fi
     start, end, delimiter, header = _likeliest_header(head, file_format, dialect)
     line = dialect.skip_rows + start + 1
     if "\0" in "".join(head[start:end]):
-        raise UnreadableFile("the header has a NUL character; remove it, or set csv.encoding to what the file is", line)
+        raise UnreadableFile(
+            advised("the header has a NUL character; remove it", "set csv.encoding to what the file is"), line
+        )
     is_padded = len(header) > 1 and head[start].count(f"{delimiter} ") >= len(header) - 1
     header = ["", *header] if dialect.row_names else header
     positions = header_positions(header[: MAX_FILE_COLUMNS + 1], columns)
@@ -1892,10 +2232,12 @@ def _by_header(head: list[str], file_format: FileFormat, dialect: CsvDialect, fi
         _refuse_misquoted_header(head, list(keys | {key.replace("_", " ") for key in keys}), dialect)
     compare_header(header, line, file_format, findings)
     if not positions:
-        hint = f"is the separator {dialect.delimiter!r}, as csv.delimiter says" if dialect.delimiter else "is it there"
+        hint = f", separated by {dialect.delimiter!r}" if dialect.delimiter else ""
         raise UnreadableFile(
-            f"no header was found: {hint}? Without one, set csv.header: false; for a separator other than , ; tab "
-            "and |, set csv.delimiter",
+            advised(
+                f"no header was found; start the file with the names of the columns{hint}",
+                "without one, set csv.header: false; for another separator, set csv.delimiter",
+            ),
             line,
             ERROR_COLUMNS,
         )
@@ -1943,7 +2285,10 @@ def _pass_over_titles(
         [(cells, _)] = leading_records([line], layout.delimiter, dialect, 1)
         has_titles = has_titles or bool("".join(cells).strip())
         if len(cells) == len(layout.header) and _could_be_row(cells, layout, likeness):
-            message = "this line is above the header but looks like a row; move it below, or set csv.skip_rows"
+            message = advised(
+                "this line is above the header but looks like a row; move it below",
+                "to pass over it, set csv.skip_rows",
+            )
             findings.of_file(ERROR_COLUMNS, number, None, line.rstrip("\r\n"), message)
     if has_titles:
         line_number = dialect.skip_rows + len(lines) + 1
@@ -1957,12 +2302,83 @@ def _could_be_row(cells: list[str], layout: CsvLayout, likeness: RowLikeness) ->
         return all(fits) and 2 * filled > len(layout.positions)
     return filled > max(2, len(layout.positions) // 2)
 
-# COMMAND ----------
 
-# MAGIC %md
-# MAGIC ### `csv/doubts`, `csv/fast_path`, `csv/footer`, `reader`
+# ===== intake/readers/csv/by_column.py =====
+"""Has pyarrow divide a group of lines into columns, where each line is a row and no quote is in any doubt."""
 
-# COMMAND ----------
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+
+_FIELDS_READ_ROW_BY_ROW = 200_000
+"""A file that has no more would not earn back the time of importing pyarrow."""
+_MIN_LINES_BY_COLUMN = 300
+"""Nor would a group of fewer earn back the calls for each column."""
+
+
+class RowsByColumn(Sequence[list[str]]):
+    """A row that is asked for is parsed in the plain way."""
+
+    def __init__(self, lines: list[str], columns: list[TextColumn], parsing: CsvLines) -> None:
+        self._lines, self.columns, self._parsing = lines, columns, parsing
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __getitem__(self, at: Any) -> Any:
+        return next(self._parsing.parser([self._lines[at]]))
+
+    def __iter__(self) -> Iterator[list[str]]:
+        yield from self._parsing.parser(self._lines)
+
+
+class CsvColumnSplitter:
+    def __init__(self, layout: CsvLayout, dialect: CsvDialect, parsing: CsvLines) -> None:
+        self._layout, self._dialect, self._parsing = layout, dialect, parsing
+        self._width = len(layout.header) + layout.trailing
+        quote, separator = (f"\\x{ord(mark[0]):02x}" for mark in (dialect.quote or '"', layout.delimiter))
+        marks = layout.delimiter + dialect.quote
+        is_plain = len(layout.delimiter) == 1 and marks.isascii() and not (" " in marks and layout.trims(dialect))
+        field = rf"{quote}(?:[^{quote}\r\n]|{quote}{quote})*{quote}|[^{quote}{separator}\r\n]*"
+        self._well_quoted = re.compile(rf"(?:(?:{field})[{separator}\r\n])*(?:{field})") if is_plain else None
+
+    @fast_path
+    def rows_by_column(self, lines: list[str], first: int) -> RowsByColumn | None:
+        is_worth_it = len(lines) >= _MIN_LINES_BY_COLUMN and first * self._width > _FIELDS_READ_ROW_BY_ROW
+        if not (is_worth_it and self._well_quoted and has_pyarrow()):
+            return None
+        text, escape = "".join(lines), self._dialect.own_escape
+        # pyarrow would drop a byte order mark.
+        if len(text) > MAX_FIELD_CHARACTERS or text.startswith("\ufeff") or "\0" in text or (escape and escape in text):
+            return None
+        if '"' in text and '="' in text:  # it may be Excel's guard
+            return None
+        try:
+            if self._parsing.has_quote(text) and not fullmatch_by_arrow(self._well_quoted, text):
+                return None
+            columns = self._columns(text.encode())
+        except ValueError:  # a row of another width, or half of a character
+            return None
+        trailing = columns[len(self._layout.header) :]
+        is_sound = len(columns[0]) == len(lines) and all(column.is_all_empty for column in trailing)
+        return RowsByColumn(lines, columns, self._parsing) if is_sound else None
+
+    def _columns(self, data: bytes) -> list[TextColumn]:
+        import pyarrow as pa
+        import pyarrow.csv as arrow_csv
+
+        names = list(map(str, range(self._width)))
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            arrow_csv.ParseOptions(
+                delimiter=self._layout.delimiter, quote_char=self._dialect.quote or False, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        )
+        return [TextColumn(column.chunk(0)) for column in table.combine_chunks().columns]
+
 
 # ===== intake/readers/csv/doubts.py =====
 """Weighs the two readings of a CSV file's lines where quotes are in doubt: one quoted value, or several rows.
@@ -2075,15 +2491,23 @@ def _share_of_rows(signs: list[int], lines: list[str]) -> float:
 
 def _two_readings(first: int, last: int) -> UnreadableFile:
     message = f"lines {first} to {last} may be one row with line breaks in a quoted value, or rows with a stray quote"
-    return UnreadableFile(f"{message}; mend their quotes, or {_SAY_WHICH}", first)
+    return UnreadableFile(advised(f"{message}; mend their quotes", f"{_SAY_WHICH}"), first)
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `csv/fast_path`, `csv/footer`, `reader`
+
+# COMMAND ----------
 
 # ===== intake/readers/csv/fast_path.py =====
 """Reads a group of sound lines in one call of the parser, to the same records as CsvRecordFinder finds one by one."""
 
 import contextlib
 import csv
+import itertools
 import operator
+from collections.abc import Sequence
 
 
 _RecordsRead = tuple[list[int], list[list[str]], int]
@@ -2094,6 +2518,14 @@ class CsvFastPath:
     def __init__(self, layout: CsvLayout, dialect: CsvDialect, lines: CsvLines, doubts: QuoteDoubts) -> None:
         self._layout, self._multiline, self._lines, self._doubts = layout, dialect.multiline, lines, doubts
         self._had_long_records = False
+        self._splitter = CsvColumnSplitter(layout, dialect, lines)
+
+    def records_by_column(self, lines: list[str], first: int) -> RowsByColumn | None:
+        """All of them, each on a line of its own; or none."""
+        rows = None if self._doubts.follows_single_field else self._splitter.rows_by_column(lines, first)
+        if rows and self._multiline is None:
+            self._tell_last_row(lines, range(first, first + len(lines)), rows, first)
+        return rows
 
     @fast_path
     def records_at_once(self, lines: list[str], first: int) -> _RecordsRead | None:
@@ -2139,9 +2571,12 @@ class CsvFastPath:
         if len(lines) > len(rows):
             long = [at for at, count in enumerate(map(operator.sub, ends, starts)) if count > 1]
             self._doubts.see_long_records([rows[at] for at in long], lambda nth: written(long[nth]))
+        self._tell_last_row(lines, starts, rows, first)
+
+    def _tell_last_row(self, lines: list[str], starts: Sequence[int], rows: Sequence[list[str]], first: int) -> None:
         last = next((at for at in reversed(range(len(rows))) if self._layout.fits(rows[at])), 0)
-        for at in range(last, len(rows)):
-            self._doubts.remember("".join(written(at)[1]), rows[at], starts[at])
+        for at, (start, end) in enumerate(itertools.pairwise([*starts[last:], first + len(lines)]), last):
+            self._doubts.remember("".join(lines[start - first : end - first]), rows[at], start)
 
 
 # ===== intake/readers/csv/footer.py =====
@@ -2149,10 +2584,10 @@ class CsvFastPath:
 
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 
-CsvRecords = tuple[list[int], list[list[str]]]
+CsvRecords = tuple[Sequence[int], Sequence[list[str]]]
 """Some rows, after the line on which each starts."""
 TOTALS_LABEL = re.compile(r"((grand |sub ?)?totals?|sum|summe|gesamt(summe)?|totaal|totale|total général):?", re.I)
 
@@ -2190,7 +2625,10 @@ def refusing_totals(records: Iterator[CsvRecords], findings: Findings) -> Iterat
             line, cells = lines[last], rows[last]
         yield lines, rows
     if count > 1 and (label := totals_label_of(cells)):
-        message = "the last row looks like totals; set csv.skip_footer to 1 to pass over it, or to 0 if it is data"
+        message = advised(
+            "the last row looks like totals; send the file without them",
+            "set csv.skip_footer to 1 to pass over it, or to 0 if it is data",
+        )
         findings.of_file(ERROR_COLUMNS, line, None, label, message)
 
 
@@ -2224,6 +2662,8 @@ class MisshapenRow:
     column: str | None = None
     value: str | None = None
     """That of `column`, where the fault lies in it alone."""
+    fields_near: Callable[[str], Sequence[str]] | None = field(default=None, compare=False, repr=False)
+    """Where the reader can tell: for a column's name, the fields of which one must be that column's."""
 
 
 @dataclass
@@ -2312,9 +2752,11 @@ class Reader(ABC, Generic[DialectOfReader]):
 def not_of_one_part(fitting: Sequence[Reader[Any]]) -> str:
     """What is wrong with a line whose record type is that of these parts."""
     if fitting:
-        return f"the line fits the parts {' and '.join(str(part.format.part) for part in fitting)}; narrow one's `when`"
-    return (
-        "the line fits no part; add one for its record type, or for a title or a trailer set skip_rows or skip_footer"
+        names = " and ".join(str(part.format.part) for part in fitting)
+        return advised(f"the line fits the parts {names}; check its record type", "narrow one's `when`")
+    return advised(
+        "the line fits no part; send only the agreed record types",
+        "add one for its record type, or for a title or a trailer set skip_rows or skip_footer",
     )
 
 # COMMAND ----------
@@ -2521,9 +2963,15 @@ class CsvRecordFinder:
         self.unreadable: dict[int, MisshapenRow] = {}
         """By line, the records that have no fields. Each stands among the others as a single field."""
 
-    def records(self, groups: Iterator[list[str]], first: int, findings: Findings) -> Iterator[CsvRecords]:
+    def records(
+        self, groups: Iterator[list[str]], first: int, findings: Findings, *, by_column: bool = False
+    ) -> Iterator[CsvRecords]:
         ahead = LinesAhead(groups)
         while ahead.advance():
+            if by_column and (columns := self._fast.records_by_column(ahead.present, first)):
+                yield range(first, first + len(columns)), columns
+                first += len(columns)
+                continue
             starts, rows, read = self._fast.records_at_once(ahead.present, first) or ([], [], 0)
             while read < len(ahead.present):
                 cells, count = self._read_record(ahead, read, first + read)
@@ -2609,7 +3057,9 @@ class CsvRecordFinder:
     def _fault_in(self, record: str, cells: list[str] | None) -> tuple[str, str] | None:
         """Its outcome and its message."""
         if "\0" in record:
-            return ERROR_UNREADABLE, "a NUL character is here; remove it, or set csv.encoding to what the file is"
+            return ERROR_UNREADABLE, advised(
+                "a NUL character is here; remove it", "set csv.encoding to what the file is"
+            )
         if cells is None:
             return ERROR_UNREADABLE, BAD_QUOTING
         lines = self._lines
@@ -2648,11 +3098,13 @@ class SecondTableWatch:
         if self._header and len(cells) == len(self._header[1]):
             names = shortened(self._layout.delimiter.join(self._header[1]))
             advice = (
-                "put it in a file of its own, or set csv.skip_footer to its number of lines to pass over it; "
+                "set csv.skip_footer to its number of lines to pass over it; "
                 "if these are more rows, set csv.second_table: rows"
             )
             raise UnreadableFile(
-                f'a second table starts here, under "{names}"; {advice}', self._header[0], ERROR_COLUMNS
+                advised(f'a second table starts here, under "{names}"; put it in a file of its own', advice),
+                self._header[0],
+                ERROR_COLUMNS,
             )
         self._lines_since_gap += 1
         is_title = len(self._names) > 1 and not "".join(cells[1:]).strip()
@@ -2673,7 +3125,7 @@ class SecondTableWatch:
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `csv/rows`, `csv/parts`, `csv/reader`
+# MAGIC ### `csv/rows`, `csv/parts`
 
 # COMMAND ----------
 
@@ -2681,6 +3133,7 @@ class SecondTableWatch:
 """Turns the rows of a CSV file into blocks of columns."""
 
 import csv
+import functools
 import io
 import itertools
 from collections.abc import Sequence
@@ -2711,19 +3164,25 @@ class CsvRowShaper:
         self._guarded: set[str] = set()
         """The columns in which a value had Excel's guard."""
 
-    def block(self, lines: list[int], rows: list[list[str]]) -> RowBlock:
+    def block(self, lines: Sequence[int], rows: Sequence[list[str]]) -> RowBlock:
         misshapen: list[MisshapenRow] = []
-        columns, guarded = self._columns(rows)
-        if set(map(len, rows)) == {self._width + self._layout.trailing} and self._is_ordinary(columns):
+        columns: Sequence[Sequence[str]]
+        if isinstance(rows, RowsByColumn):
+            columns, guarded, is_even = rows.columns, set[int](), True
+        else:
+            columns, guarded = self._columns(rows)
+            is_even = set(map(len, rows)) == {self._width + self._layout.trailing}
+        if is_even and self._is_ordinary(columns):
             self.second_table.see_ordinary_rows(len(rows))
         else:
+            rows = list(rows)
             kept = [self._is_row(line, row, misshapen) for line, row in zip(lines, rows, strict=True)]
             lines, rows = list(itertools.compress(lines, kept)), list(itertools.compress(rows, kept))
             columns, guarded = self._columns(list(map(self._filled_up, rows)) if self._layout.is_ragged else rows)
         self._guarded.update(name for name, position in self._layout.positions.items() if position in guarded)
         values = {name: columns[position] if rows else () for name, position in self._layout.positions.items()}
         if self._trims:
-            values = {name: list(map(str.strip, texts)) for name, texts in values.items()}
+            values = {name: _stripped_texts(texts) for name, texts in values.items()}
         for column in self._format.content_columns if self._dialect.keep_empty else ():
             if column.type == "string" and column.name in values:
                 values[column.name] = [text or EMPTY_JSON_TEXT for text in values[column.name]]
@@ -2746,7 +3205,7 @@ class CsvRowShaper:
     def _filled_up(self, row: list[str]) -> list[str]:
         return row[: self._width] + [""] * (self._width - len(row))
 
-    def _columns(self, rows: list[list[str]]) -> tuple[list[Sequence[str]], set[int]]:
+    def _columns(self, rows: Sequence[list[str]]) -> tuple[list[Sequence[str]], set[int]]:
         """Without Excel's guard, and the positions of those that had it."""
         columns: list[Sequence[str]] = list(zip(*rows, strict=False))
         guarded = set()
@@ -2756,18 +3215,20 @@ class CsvRowShaper:
                 guarded.add(position)
         return columns, guarded
 
-    def _is_ordinary(self, columns: list[Sequence[str]]) -> bool:
+    def _is_ordinary(self, columns: Sequence[Sequence[str]]) -> bool:
         """Whether one column shows that no row is empty or a header."""
         if self._quotes.split_records or self._unreadable or self.second_table.is_alert:
             return False
         telling = columns[self._layout.positions[next(iter(self._layout.positions))]]
-        words = heading_key(" ".join(telling)).split()
         empty = [*self._unnamed, *range(self._width, len(columns))]
-        return (
-            all(map(str.strip, telling))
-            and self._first_words.isdisjoint(words)
-            and not any("".join(columns[position]).strip() for position in empty)
-        )
+        return self._tells_of_rows(telling) and not any("".join(columns[position]).strip() for position in empty)
+
+    def _tells_of_rows(self, texts: Sequence[str]) -> bool:
+        if isinstance(texts, TextColumn) and (folded := texts.content.lower()).isascii():
+            words = filter(str.isdigit, self._first_words) if folded.isdigit() else self._first_words
+            if not any(word.encode() in folded for word in words):
+                return not texts.has_blank
+        return all(map(str.strip, texts)) and self._first_words.isdisjoint(heading_key(" ".join(texts)).split())
 
     def _is_row(self, line: int, written: list[str], misshapen: list[MisshapenRow]) -> bool:
         row = list(map(without_guard, written)) if self._quotes.may_have_guards else written
@@ -2779,7 +3240,7 @@ class CsvRowShaper:
             self.second_table.see_gap()
             return False
         if len(row) > MAX_FILE_COLUMNS:
-            message = f"the row has {len(row):,} fields, and the limit is {MAX_FILE_COLUMNS:,} columns"
+            message = f"the row has {len(row):,} fields, and the limit is {MAX_FILE_COLUMNS:,} columns; send fewer"
             raise UnreadableFile(message, line, ERROR_COLUMNS)
         if self._width > 1 and heading_key(row[0]) in self._names and self._is_header(line, row):
             self._repeats.append(line)
@@ -2793,21 +3254,23 @@ class CsvRowShaper:
                 "or quote each of those fields and write its own quotes twice"
             )
         elif stray := [position for position in self._unnamed if position < len(row) and row[position].strip()]:
-            message = (
-                f"field {stray[0] + 1} has a value but no name in the header; add a column with header: "
-                f'"{self._headings[stray[0]]}", or set extra_columns: ignore'
+            message = advised(
+                f"field {stray[0] + 1} has a value but no name in the header; remove it",
+                f'add a column with header: "{self._headings[stray[0]]}", or set extra_columns: ignore',
             )
         else:
             return True
-        misshapen.append(
-            MisshapenRow(line, split_record or csv_text(written, self._layout.delimiter), ERROR_COLUMNS, message)
-        )
+        record = split_record or csv_text(written, self._layout.delimiter)
+        near = None if split_record else functools.partial(self._layout.fields_near, row)
+        misshapen.append(MisshapenRow(line, record, ERROR_COLUMNS, message, fields_near=near))
         return False
 
     def _unread(self, line: int) -> MisshapenRow:
         row = self._unreadable.pop(line)
         if not self._format.quarantine_table:
-            row.message += "; with bad_rows: { quarantine: 1% } the other rows would load"
+            fault, advice = fault_and_advice(row.message)
+            others = "with bad_rows: { quarantine: 1% } the other rows would load"
+            row.message = advised(fault, f"{advice}; {others}" if advice else others)
         elif row.outcome == ERROR_UNREADABLE and len(self._set_aside_unread) < _LINES_NOTED:
             self._set_aside_unread.append(line)
         return row
@@ -2815,15 +3278,21 @@ class CsvRowShaper:
     def _wrong_count(self, line: int, row: list[str]) -> str:
         found = "1 field" if len(row) == 1 else f"{len(row)} fields"
         if "".join(row[self._width :]).strip():
-            advice = "quote a value that holds the separator"
+            advice = None
             is_first = line == self._dialect.skip_rows + self._layout.lines_before_rows + 1
             if is_first and self._dialect.header and len(row) == self._width + 1 and not self._dialect.row_names:
-                advice += ", or set csv.row_names: true if each row starts with a name that has no heading"
-            return f"the row has {found} and {self._expecting} has {self._width}; {advice}"
+                advice = "set csv.row_names: true if each row starts with a name that has no heading"
+            return advised(
+                f"the row has {found} and {self._expecting} has {self._width}; quote a value that holds the separator",
+                advice,
+            )
         expected = f"{self._expecting} has {self._width}"
         if self._layout.trailing:
             expected = f"the other rows have {self._width + self._layout.trailing}"
-        return f"the row has {found} and {expected}; if only empty fields at the end differ, set csv.ragged: true"
+        return advised(
+            f"the row has {found} and {expected}; send as many, even if empty",
+            "if only empty fields at the end differ, set csv.ragged: true",
+        )
 
     def _is_header(self, line: int, row: list[str]) -> bool:
         row = ["", *row] if self._dialect.row_names else row
@@ -2831,8 +3300,14 @@ class CsvRowShaper:
         if sorted(names) != self._sorted_names or "".join(row[self._width :]).strip():
             return False
         if names != self._names:
-            raise UnreadableFile("a second header puts the columns in another order", line, ERROR_COLUMNS)
+            raise UnreadableFile(
+                "a second header puts the columns in another order; send one table in a file", line, ERROR_COLUMNS
+            )
         return True
+
+
+def _stripped_texts(texts: Sequence[str]) -> Sequence[str]:
+    return texts.stripped() if isinstance(texts, TextColumn) else list(map(str.strip, texts))
 
 
 def csv_text(row: list[str], delimiter: str) -> str:
@@ -2941,6 +3416,12 @@ class CsvParts:
                 strays.append(MisshapenRow(line, record, ERROR_COLUMNS, message))
         return {part: part.block(*own, self.finder) for part, own in dealt.items() if own[0]}, strays
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `csv/reader`, `excel/cells`, `xml/parser`
+
+# COMMAND ----------
 
 # ===== intake/readers/csv/reader.py =====
 """The reader of CSV files."""
@@ -2966,7 +3447,8 @@ class CsvReader(Reader[CsvDialect]):
 
     def blocks(self) -> Iterator[RowBlock]:
         dialect, findings = self.dialect, self.findings
-        layout, finder, records = self.records()
+        has_footer = bool(dialect.skip_footer) and self.source.split.is_last
+        layout, finder, records = self.records(by_column=not has_footer)
         self.number_style = _numbers_in(layout)
         if dialect.skip_footer and self.source.split.is_last:
             records = without_footer(records, dialect.skip_footer, layout.fits, findings)
@@ -2997,11 +3479,11 @@ class CsvReader(Reader[CsvDialect]):
         for part in dealer.parts:
             part.reader.findings.notes += part.shaper.notes() if part.shaper else []
 
-    def records(self) -> tuple[CsvLayout, CsvRecordFinder, Iterator[CsvRecords]]:
+    def records(self, *, by_column: bool = False) -> tuple[CsvLayout, CsvRecordFinder, Iterator[CsvRecords]]:
         """All of this split's that are below the header, whatever their shape."""
         source, dialect = self.source, self.dialect
         is_first = source.split.index == 0
-        head, groups = self._head(self._text(source if is_first else SourceFile(source.path, FileSplit(0))))
+        head, groups = self._head(self._text(source if is_first else source.whole()))
         layout = find_csv_layout(head, self.format, dialect, self.findings)
         if is_first:
             first, skipped = head[layout.lines_before_rows :], dialect.skip_rows + layout.lines_before_rows
@@ -3010,7 +3492,8 @@ class CsvReader(Reader[CsvDialect]):
             groups = whole_lines(text.pieces_with_nuls())
             first, skipped = next(groups, []), text.lines_before
         finder = CsvRecordFinder(layout, dialect, RowLikeness(self.format, layout.positions))
-        return layout, finder, finder.records(itertools.chain([first], groups), skipped + 1, self.findings)
+        groups = itertools.chain([first], groups)
+        return layout, finder, finder.records(groups, skipped + 1, self.findings, by_column=by_column)
 
     def _head(self, text: FileText) -> tuple[list[str], Iterator[list[str]]]:
         """Enough lines to find the layout in, after those that skip_rows passes over; and the groups that follow."""
@@ -3035,12 +3518,6 @@ def _numbers_in(layout: CsvLayout) -> NumberStyle:
     """Semicolons separate fields where the comma is the decimal mark."""
     return replace(CSV_NUMBERS, suggests_decimal_comma=layout.delimiter == ";")
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `excel/cells`, `xml/parser`, `excel/package`
-
-# COMMAND ----------
 
 # ===== intake/readers/excel/cells.py =====
 """A cell's stored value, and the text that it is for a column of each type."""
@@ -3083,7 +3560,9 @@ NO_SAVED_RESULT = CellFault("", "the formula has no saved result; open the workb
 
 
 def error_cell(text: str) -> CellFault:
-    return CellFault(text, "the cell holds an error; mend it, or list it under null_values if it means no value")
+    return CellFault(
+        text, advised("the cell holds an error; mend it", "list it under null_values if it means no value")
+    )
 
 
 def unescaped_cell(text: str) -> str | CellFault:
@@ -3103,7 +3582,9 @@ def cell_time(days: float, *, from_1904: bool, is_length: bool = False) -> CellT
             raise ValueError
         value = from_excel(days, MAC_EPOCH if from_1904 else WINDOWS_EPOCH, is_length)
     except (OverflowError, ValueError):
-        return CellFault(repr(days), "the cell is shown as a date, but there is no day of this number")
+        return CellFault(
+            repr(days), "the cell is shown as a date, but there is no day of this number; enter the date again"
+        )
     if isinstance(value, timedelta):
         hours, rest = divmod(abs(value), timedelta(hours=1))
         text = f"{'-' * (days < 0)}{hours:02}{(datetime.min + rest).time().isoformat()[2:]}"
@@ -3118,7 +3599,7 @@ def iso_cell_time(text: str, *, from_1904: bool, is_length: bool) -> CellTime | 
 
     # openpyxl passes over whatever follows the start that it understands.
     if not (found := _ISO_CELL.fullmatch(text.strip().replace(" ", "T"))):
-        return CellFault(text, "the cell is marked as a date, but is not written in ISO 8601")
+        return CellFault(text, "the cell is marked as a date, but is not written in ISO 8601; enter the date again")
     whole = from_ISO8601(found["whole"] + "S" * text.endswith("S"))
     days = to_excel(whole, MAC_EPOCH if from_1904 else WINDOWS_EPOCH)
     time = cell_time(days + float(found["fraction"] or 0) / 86_400, from_1904=from_1904, is_length=is_length)
@@ -3179,7 +3660,7 @@ from xml.parsers import expat
 
 
 MAX_XML_DEPTH = 64
-XML_TOO_DEEP = f"elements are nested deeper than the limit of {MAX_XML_DEPTH} levels"
+XML_TOO_DEEP = f"elements are nested deeper than the limit of {MAX_XML_DEPTH} levels; flatten them"
 _STANDALONE = '<?xml version="1.0" standalone="yes"?>'
 """Unless a file stands alone, the parser drops an unknown &name; in silence, as a DTD might have declared it."""
 _XML_DECLARATION = re.compile(r"\s*<\?xml\s[^>]*\?>")
@@ -3217,7 +3698,7 @@ def feed_xml(parser: "expat.XMLParserType", data: bytes) -> None:
     except expat.ExpatError as error:
         fault = expat.ErrorString(error.code) if data else "the file is empty or cut short"
         character = error.offset + 1 - len(_STANDALONE) * (error.lineno == 1)
-        raise UnreadableFile(f"not valid XML at character {character}: {fault}", error.lineno) from None
+        raise UnreadableFile(f"this is not valid XML at character {character}: {fault}", error.lineno) from None
 
 
 def xml_encoding(source: SourceFile) -> str:
@@ -3232,7 +3713,13 @@ def xml_encoding(source: SourceFile) -> str:
     with contextlib.suppress(LookupError, UnicodeError):
         # Text that .NET has held in memory says utf-16 however it is saved.
         return name if "<".encode(name) == b"<" else "utf-8"
-    raise UnreadableFile(f"the file declares the encoding {name}, which is not known; set xml.encoding", 1)
+    raise UnreadableFile(
+        advised(
+            f"the file declares the encoding {name}, which is not known; send it as utf-8",
+            "set xml.encoding to what it is",
+        ),
+        1,
+    )
 
 
 def xml_pieces(source: SourceFile, encoding: str) -> Iterator[bytes]:
@@ -3245,6 +3732,12 @@ def xml_pieces(source: SourceFile, encoding: str) -> Iterator[bytes]:
     yield from map(str.encode, pieces)
     yield b""
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `excel/package`, `excel/workbook`
+
+# COMMAND ----------
 
 # ===== intake/readers/excel/package.py =====
 """A workbook as a zip file of XML parts, each of which is read a piece at a time."""
@@ -3293,7 +3786,10 @@ def _what_it_is(file: BinaryIO) -> str:
     if not data.startswith(_OLD_OFFICE_MARK):
         is_markup = data.lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith((b"<", b"MIME-Version"))
         kind = "a web page or XML" if is_markup else "something else, such as CSV"
-        return f"the file is no workbook but {kind}, whatever its name; {SAVE_AS_WORKBOOK}, or change type:"
+        return advised(
+            f"the file is no workbook but {kind}, whatever its name; {SAVE_AS_WORKBOOK}",
+            "to take such files, change the format's type",
+        )
     while data and _LOCKED_MARK not in data:  # the names of streams do not cross the ends of sectors
         data = file.read(_PART_PIECE_BYTES)
     if data:
@@ -3347,7 +3843,9 @@ class WorkbookPackage:
             finished = _cut_finished(top, names)
             held = 0 if finished else held + len(data)
             if held > MAX_RECORD_CHARACTERS:
-                raise UnreadableFile(f"a row or a text is longer than the limit of {MAX_RECORD_CHARACTERS:,} bytes")
+                raise UnreadableFile(
+                    f"a row or a text is longer than the limit of {MAX_RECORD_CHARACTERS:,} bytes; shorten it"
+                )
             yield from _named(finished, names)
         _feed_part(parser, b"")
         yield from _named(list(top), names)
@@ -3384,12 +3882,6 @@ def _named(trees: list[ElementTree.Element], names: tuple[str, ...]) -> list[Ele
         return trees
     return [element for tree in trees for element in tree.iter() if local_name(element.tag) in names]
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `excel/workbook`, `excel/sheet`
-
-# COMMAND ----------
 
 # ===== intake/readers/excel/workbook.py =====
 """What the sheets of a workbook share: their list, the date system, the texts, and which styles show a date.
@@ -3397,8 +3889,8 @@ def _named(trees: list[ElementTree.Element], names: tuple[str, ...]) -> list[Ele
 openpyxl's own loader keeps all of it as objects, stops at styles that Excel takes, and reads no strict Open XML.
 """
 
-import array
 import re
+from array import array
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
@@ -3429,7 +3921,7 @@ class SharedTexts:
     """In one buffer, as a million Python strings would take several times the room."""
 
     def __init__(self) -> None:
-        self._buffer, self._ends = bytearray(), array.array("I", [0])
+        self._buffer, self._ends = bytearray(), array("I", [0])
 
     def add(self, text: str) -> None:
         self._buffer += text.encode()
@@ -3491,6 +3983,12 @@ class Workbook:
         }
         return {style: dates[number] for style, number in enumerate(styles) if number in dates}
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `excel/sheet`, `excel/layout`
+
+# COMMAND ----------
 
 # ===== intake/readers/excel/sheet.py =====
 """The rows of one sheet, with the stored value of each cell."""
@@ -3506,7 +4004,7 @@ from xml.etree import ElementTree
 MAX_MERGED_RANGES = 500_000
 _MERGED_RANGE = re.compile(rb"""<(?:\w+:)?mergeCell\s[^<>]*?ref=["']([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})["']""")
 _FORMULA_TAG, _VALUE_TAG, _CELL_TAG = (f"{{{SHEET_NAMESPACE}}}{name}" for name in "fvc")
-_SHEET_ROW_TOO_LONG = f"the row is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters"
+_SHEET_ROW_TOO_LONG = f"the row is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters; shorten it"
 _SUM_OF_COLUMN = re.compile(r"SUBTOTAL\(|SUM\(\$?([A-Z]+)\$?\d+:\$?\1\$?\d+\)")
 _ONLY_SUM_OF_COLUMN = re.compile(r"\+?(?:SUBTOTAL\(\d+, ?|SUM\()([A-Z]+)\d+:\1(\d+)\)")
 _CELL_BOOLEANS = {"1": True, "true": True, "0": False, "false": False}
@@ -3601,7 +4099,9 @@ class SheetRows:
                 left, top, right, bottom = range_boundaries(name.decode())
                 found.add(MergedRange(top, bottom, left, right))
             if len(found) > MAX_MERGED_RANGES:
-                raise UnreadableFile(f"the sheet has more merged ranges than the limit of {MAX_MERGED_RANGES:,}")
+                raise UnreadableFile(
+                    f"the sheet has more merged ranges than the limit of {MAX_MERGED_RANGES:,}; unmerge them"
+                )
         return sorted(found, reverse=True)
 
     def _row(self, number: int, element: ElementTree.Element) -> SheetRow:
@@ -3660,7 +4160,9 @@ def _mark_sum(row: SheetRow, column: int, formula: str) -> None:
 def _fill_merged(row: SheetRow, values: dict[MergedRange, CellValue | None]) -> None:
     """A covered cell may still hold what it had before the merge. A row that has nothing else stays empty."""
     if len(values) > MAX_FILE_COLUMNS:
-        raise UnreadableFile(f"the row has more merged ranges than the limit of {MAX_FILE_COLUMNS:,}", row.number)
+        raise UnreadableFile(
+            f"the row has more merged ranges than the limit of {MAX_FILE_COLUMNS:,}; unmerge them", row.number
+        )
     last = max(row.cells, default=0)
     for merged in values:
         for column in range(merged.left + (merged.top == row.number), min(merged.right, last) + 1):
@@ -3671,12 +4173,6 @@ def _fill_merged(row: SheetRow, values: dict[MergedRange, CellValue | None]) -> 
                 row.cells[merged.left] = value
                 row.merged.append(merged)
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `excel/layout`, `excel/footer`, `excel/outline`
-
-# COMMAND ----------
 
 # ===== intake/readers/excel/layout.py =====
 """Finds a workbook's sheet and its header by the names of the format's columns."""
@@ -3728,14 +4224,20 @@ def find_sheet_layout(workbook: Workbook, file_format: FileFormat, dialect: Exce
     fitting = [layout for layout in layouts if layout.positions and needed <= layout.positions.keys()]
     if len(fitting) > 1:
         names = sheet_names([layout.sheet for layout in fitting])
-        message = f"the sheets {names} all fit the format; name one with excel.sheet, or read each as one of parts:"
+        message = advised(
+            f"the sheets {names} all fit the format; send only one of them",
+            "name one with excel.sheet, or list each under parts",
+        )
         raise UnreadableFile(message, None, ERROR_COLUMNS)
     best = max(fitting or layouts, key=lambda layout: len(layout.positions), default=None)
     if best and (best.positions or not dialect.header):
         return best
+    searched = sheet_names(sheets if dialect.sheet else workbook.sheets)
     raise UnreadableFile(
-        f"no header with the format's columns was found in {sheet_names(sheets if dialect.sheet else workbook.sheets)}"
-        "; without one, set excel.header: false; for a hidden sheet, set excel.sheet",
+        advised(
+            f"no header with the format's columns was found in {searched}; put their names above the rows",
+            "without one, set excel.header: false; for a hidden sheet, set excel.sheet",
+        ),
         None,
         ERROR_COLUMNS,
     )
@@ -3746,7 +4248,10 @@ def _candidates(workbook: Workbook, name: str | None) -> list[Sheet]:
         return [sheet for sheet in workbook.sheets if not sheet.is_hidden]
     named = [sheet for sheet in workbook.sheets if heading_key(sheet.name) == heading_key(name)]
     if not named:
-        message = f'there is no sheet "{name}", only {sheet_names(workbook.sheets)}; rename it, or change excel.sheet'
+        message = advised(
+            f'there is no sheet "{name}", only {sheet_names(workbook.sheets)}; rename it',
+            "to read another, change excel.sheet",
+        )
         raise UnreadableFile(message, None, ERROR_COLUMNS)
     return named
 
@@ -3771,7 +4276,10 @@ def check_sheet_header(layout: SheetLayout, file_format: FileFormat, findings: F
     compare_header(header.texts(), header.number, file_format, findings)
     for row in layout.titles:
         if _could_be_sheet_row(row, layout, columns):
-            message = "this row is above the header but looks like data; move it below, or set excel.skip_rows"
+            message = advised(
+                "this row is above the header but looks like data; move it below",
+                "to pass over it, set excel.skip_rows",
+            )
             findings.of_file(ERROR_COLUMNS, row.number, None, None, message)
     if layout.titles:
         findings.notes.append(f"The header is in row {header.number}; what is above it was not read.")
@@ -3789,6 +4297,12 @@ def _could_be_sheet_row(row: SheetRow, layout: SheetLayout, columns: list[FileCo
 def is_word(cell: object) -> bool:
     return isinstance(cell, str) and not any(map(str.isdigit, cell))
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `excel/footer`, `excel/outline`, `excel/reader`
+
+# COMMAND ----------
 
 # ===== intake/readers/excel/footer.py =====
 """What follows the table in a sheet: a footer that the format declares, or totals and notes that it does not."""
@@ -3816,7 +4330,7 @@ def refusing_sheet_footer(rows: Iterator[SheetRow], width: int, findings: Findin
     if footer := end.footer():
         row, count = footer
         advice = f"set excel.skip_footer to {count} to pass over it, or to 0 if it is data"
-        message = f"this looks like totals or a note below the table; {advice}"
+        message = advised("this looks like totals or a note below the table; remove it", f"{advice}")
         findings.of_file(ERROR_COLUMNS, row.number, None, _words_of(row), message)
 
 
@@ -3826,7 +4340,10 @@ def refusing_subtotals(rows: Iterator[SheetRow], findings: Findings) -> Iterator
     def refuse(row: SheetRow) -> None:
         if row.subtotal:
             advice = "set excel.subtotals: skip to pass over such rows, or keep if they are data"
-            message = f"{cell_name(row.subtotal, row.number)} adds up the cells above it, as a subtotal does; {advice}"
+            message = advised(
+                f"{cell_name(row.subtotal, row.number)} adds up the cells above it, as a subtotal does; remove its row",
+                f"{advice}",
+            )
             findings.of_file(ERROR_COLUMNS, row.number, None, _words_of(row), message)
 
     last = SheetRow(0)
@@ -3861,7 +4378,9 @@ class SheetEnd:
         if is_apart and self._width > 1 and [type(cell) for cell in row.cells.values()] == [str]:
             self._first_note, self._notes = self._first_note or row, self._notes + 1
         elif is_apart and _starts_table(row, self._last[-1]):
-            message = "a second table starts here; move it to a sheet of its own, or set excel.skip_footer"
+            message = advised(
+                "a second table starts here; move it to a sheet of its own", "to pass over it, set excel.skip_footer"
+            )
             raise UnreadableFile(message, row.number, ERROR_COLUMNS)
         else:
             self._last.append(row)
@@ -3977,12 +4496,6 @@ def _type_of_cells(cells: Iterable[CellValue]) -> str | None:
     # A cell does not keep the last zero of 12.50.
     return f"decimal(18,{max(scale, 2)})" if scale else "bigint"
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `excel/reader`, `fixed/outline`
-
-# COMMAND ----------
 
 # ===== intake/readers/excel/reader.py =====
 """The reader of Excel workbooks."""
@@ -4080,8 +4593,11 @@ class ExcelReader(Reader[ExcelDialect]):
         if not self.format.ignore_extra_columns:
             for position, cell in row.cells.items():
                 if position not in named and shown_text(cell).strip():
-                    advice = "remove it, or set extra_columns: ignore"
-                    return f"{cell_name(position, row.number)} has a value, but its column has no name; {advice}"
+                    advice = "to pass over it, set extra_columns: ignore"
+                    return advised(
+                        f"{cell_name(position, row.number)} has a value, but its column has no name; remove it",
+                        f"{advice}",
+                    )
         return None
 
     def _texts(
@@ -4130,6 +4646,12 @@ def _row_text(row: SheetRow) -> str:
     csv.writer(text).writerow(SheetRow(row.number, dict(cells)).texts())
     return text.getvalue().removesuffix("\r\n")
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `fixed/outline`, `fixed/reader`
+
+# COMMAND ----------
 
 # ===== intake/readers/fixed/outline.py =====
 """Finds the columns of a fixed-width file that has no format yet, where its lines show them beyond doubt."""
@@ -4182,12 +4704,6 @@ def _column_starts(lines: list[str]) -> list[int]:
 def _has_only_numbers(cells: list[str]) -> bool:
     return not re.search(r"[^\W\d]", "".join(cells))
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `fixed/reader`, `json/records`
-
-# COMMAND ----------
 
 # ===== intake/readers/fixed/reader.py =====
 """The reader of fixed-width files."""
@@ -4362,23 +4878,37 @@ class FixedReader(Reader[FixedDialect]):
     def _fault_of(self, line: str, usual_lengths: set[int]) -> tuple[str, str] | None:
         """`usual_lengths` tell a line that was padded in the other unit."""
         if "\0" in line:
-            return ERROR_UNREADABLE, "the line has a NUL character, which is not text; remove it, or set fixed.encoding"
+            return ERROR_UNREADABLE, advised(
+                "the line has a NUL character, which is not text; remove it",
+                "if the file has another encoding, set fixed.encoding",
+            )
         unit, other = self._unit, "bytes" if self._unit == "characters" else "characters"
         lengths = {"characters": len(line), "bytes": len(line if line.isascii() else line.encode(self._codec))}
         found = f"the line has {lengths[unit]} {unit}"
         if lengths[unit] not in usual_lengths and lengths[other] in usual_lengths:
-            return ERROR_COLUMNS, f"{found} but {lengths[other]} {other}; if that is its width, set fixed.unit: {other}"
+            return ERROR_COLUMNS, advised(
+                f"{found} but {lengths[other]} {other}; send {self._width} {unit}",
+                f"if that is its width, set fixed.unit: {other}",
+            )
         if lengths[unit] < self._width and self.dialect.short_lines != "pad" and not self._may_end_at(lengths[unit]):
             advice = "if its last spaces were dropped, set fixed.short_lines: pad; for a title or a trailer, skip_rows"
-            return ERROR_COLUMNS, f"{found} and the format has {self._width}; {advice} or skip_footer"
+            return ERROR_COLUMNS, advised(
+                f"{found} and the format has {self._width}; fill it up with spaces", f"{advice} or skip_footer"
+            )
         if not self.format.ignore_extra_columns and self._cut([line], slice(self._width, None))[0].strip():
             return (
                 ERROR_COLUMNS,
-                f"{found} and the format has {self._width}; add a column, or set extra_columns: ignore",
+                advised(
+                    f"{found} and the format has {self._width}; remove the rest",
+                    "add a column, or set extra_columns: ignore",
+                ),
             )
         splits = unit == "bytes" and "\ufffd" not in line and not line.isascii()
         if splits and any("\ufffd" in self._cut([line], span)[0] for _, span in self._spans):
-            return ERROR_COLUMNS, "a column ends in the middle of a character; check fixed.unit and the positions"
+            return ERROR_COLUMNS, advised(
+                "a column ends in the middle of a character; keep each value within its bytes",
+                "check fixed.unit and the positions",
+            )
         return None
 
     def _may_end_at(self, length: int) -> bool:
@@ -4390,6 +4920,12 @@ class FixedReader(Reader[FixedDialect]):
             for column, span in self._spans
         )
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `json/records`, `json/envelope`, `json/outline`
+
+# COMMAND ----------
 
 # ===== intake/readers/json/records.py =====
 """Parses a JSON array, JSON Lines or objects one after another, a record at a time."""
@@ -4404,7 +4940,7 @@ from typing import Any
 MAX_JSON_DEPTH = 64
 _JSON_BLOCK_CHARACTERS = 500_000
 _JSON_TOKEN = re.compile(r"[^ \t\r\n]")
-JSON_TOO_DEEP = f"the record is nested deeper than the limit of {MAX_JSON_DEPTH} levels"
+JSON_TOO_DEEP = f"the record is nested deeper than the limit of {MAX_JSON_DEPTH} levels; flatten it"
 
 JsonRecord = tuple[int, str, Any]
 """Its line, its text and its value, or the error in place of the value."""
@@ -4489,7 +5025,7 @@ class JsonStream:
             return
         yield from (self.value() for _ in self.items())
         if self.peek():
-            raise UnreadableFile("not valid JSON: something follows the closing ]", self.line)
+            raise UnreadableFile("this is not valid JSON: something follows the closing ]", self.line)
 
     def items(self) -> Iterator[None]:
         """Of the array that comes next. The caller reads each."""
@@ -4500,7 +5036,7 @@ class JsonStream:
         for _ in self._between("}"):
             key = self.value()[2] if self.peek() == '"' else None
             if key is None or self.peek() != ":":
-                raise UnreadableFile("not valid JSON: a name in quotes and a colon are expected", self.line)
+                raise UnreadableFile("this is not valid JSON: a name in quotes and a colon are expected", self.line)
             self._at += 1
             yield key
 
@@ -4512,7 +5048,7 @@ class JsonStream:
             if more := self.peek() == ",":
                 self._at += 1
         if self.peek() != closing:
-            raise UnreadableFile(f"not valid JSON: a comma or the closing {closing} is missing", self.line)
+            raise UnreadableFile(f"this is not valid JSON: a comma or the closing {closing} is missing", self.line)
         self._at += 1
 
     def peek(self) -> str:
@@ -4554,17 +5090,11 @@ class JsonStream:
                 where = line + count_line_ends(self._text[self._at : error.pos])
                 is_cut = error.msg.startswith("Unterminated") or error.pos > len(self._text) - 16
                 if is_cut and len(self._text) - self._at > MAX_RECORD_CHARACTERS:
-                    message = f"the record is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters"
+                    message = f"the record is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters; shorten it"
                     raise UnreadableFile(message, line) from None
                 if not (is_cut and self._read_on()):
-                    raise UnreadableFile(f"not valid JSON: {error.msg.removesuffix(' at')}", where) from None
+                    raise UnreadableFile(f"this is not valid JSON: {error.msg.removesuffix(' at')}", where) from None
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `json/envelope`, `json/outline`, `json/reader`
-
-# COMMAND ----------
 
 # ===== intake/readers/json/envelope.py =====
 """JSON whose records lie under a key, as an API returns them. It is walked without holding more than a record."""
@@ -4616,7 +5146,11 @@ def records_under(pieces: Iterator[str], path: str, notes: list[str]) -> Iterato
                 raise UnreadableFile(f'this has an error in place of "{path}"; send the data', line, ERROR_COLUMNS)
             lacking, first_lacking = lacking + 1, first_lacking or line
     if lacking == pages:
-        raise UnreadableFile(f'the file has no "{path}"; rename it back, or change json.records', None, ERROR_COLUMNS)
+        raise UnreadableFile(
+            advised(f'the file has no "{path}"; rename it back', "to read from elsewhere, change json.records"),
+            None,
+            ERROR_COLUMNS,
+        )
     if lacking:
         notes.append(f'{lacking} of the {pages} objects have no "{path}", the first on line {first_lacking}.')
 
@@ -4680,7 +5214,10 @@ class JsonEnvelope:
         fitting = [path for path, found in matches.items() if needed <= found]
         if len(fitting) > 1:
             names = shortened(" and ".join(f'"{path}"' for path in fitting))
-            message = f"{names} each hold records with the format's fields; name one with json.records"
+            message = advised(
+                f"{names} each hold records with the format's fields; send only one of them",
+                "name one with json.records",
+            )
             raise UnreadableFile(message, None, ERROR_COLUMNS)
         # Where none fits, the nearest, so that what it lacks can be named.
         nearest = max(fitting or matches, key=lambda path: len(matches[path]), default=None)
@@ -4726,6 +5263,12 @@ def outline_json(records: list[JsonObject]) -> FileOutline:
             outline.marked_as_text.add(name)
     return outline
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `json/reader`, `parquet/values`
+
+# COMMAND ----------
 
 # ===== intake/readers/json/reader.py =====
 """The reader of JSON files."""
@@ -4789,7 +5332,7 @@ class JsonReader(Reader[JsonDialect]):
         return path
 
     def _envelope(self) -> JsonEnvelope:
-        return json_envelope(self._pieces(SourceFile(self.source.path, FileSplit(0))))
+        return json_envelope(self._pieces(self.source.whole()))
 
     def _batches(self, path: str) -> Iterator[list[JsonRecord]]:
         pieces = self._pieces(self.source)
@@ -4827,7 +5370,9 @@ class _JsonFields:
             row: dict[str, str] = {}
             try:
                 if isinstance(value, json.JSONDecodeError):
-                    raise _BadJsonRecord(ERROR_UNREADABLE, f"not valid JSON at character {value.colno}: {value.msg}")
+                    raise _BadJsonRecord(
+                        ERROR_UNREADABLE, f"this is not valid JSON at character {value.colno}: {value.msg}"
+                    )
                 if not isinstance(value, JsonObject):
                     raise _BadJsonRecord(ERROR_COLUMNS, "a record must be an object, in braces")
                 self._take(value, "", row, line)
@@ -4845,7 +5390,9 @@ class _JsonFields:
 
     def _take(self, pairs: JsonObject, parent: str, row: dict[str, str], line: int) -> None:
         if len(pairs) > MAX_FILE_COLUMNS or len(self.new) > MAX_FILE_COLUMNS:
-            raise UnreadableFile(f"there are more fields than the limit of {MAX_FILE_COLUMNS:,}", line, ERROR_COLUMNS)
+            raise UnreadableFile(
+                f"there are more fields than the limit of {MAX_FILE_COLUMNS:,}; send fewer", line, ERROR_COLUMNS
+            )
         if len(self._keys) > 10 * MAX_FILE_COLUMNS:
             self._keys.clear()
         for key, value in pairs:
@@ -4878,7 +5425,10 @@ class _JsonFields:
         if form == "json" or isinstance(value, bool):
             text = _json_text(value)
         elif isinstance(value, list):
-            message = "this holds a list or an object; read it with path: or as an array, or keep it with format: json"
+            message = advised(
+                "this holds a list or an object; send a single value",
+                "read it with path: or as an array, or keep it with format: json",
+            )
             raise _BadJsonRecord(ERROR_TYPES, message, heading)
         elif isinstance(value, JsonNumber) and kind != "string":
             return value.replace(".", self._decimal)
@@ -4906,12 +5456,6 @@ def _json_text(value: Any) -> str:
         return "[" + ",".join(map(_json_text, value)) + "]"
     return str(value) if isinstance(value, JsonNumber) else json.dumps(value, ensure_ascii=False)
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `parquet/values`, `parquet/fields`
-
-# COMMAND ----------
 
 # ===== intake/readers/parquet/values.py =====
 """The values of an Arrow array as texts that lose nothing."""
@@ -5101,6 +5645,12 @@ def in_lists(lists: ArrowArray, items: list[Any]) -> list[list[Any] | None]:
     rest = iter(items)
     return [None if n is None else list(itertools.islice(rest, n)) for n in pc.list_value_length(lists).to_pylist()]
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `parquet/fields`, `parquet/reader`, `xml/paths`
+
+# COMMAND ----------
 
 # ===== intake/readers/parquet/fields.py =====
 """The fields of a Parquet file by their paths, and their values in a batch of rows."""
@@ -5146,11 +5696,14 @@ class ParquetField:
         """Why the column cannot hold it."""
         is_json, is_array = column.format == "json", bool(item_type(column.type))
         if self.lists_above > 1 or (self.is_nested and not is_json):
-            return "this is nested; read a field of it with path:, or keep all of it with format: json"
+            return advised(
+                "this is nested; send single values",
+                "read a field of it with path:, or keep all of it with format: json",
+            )
         if is_array and not self.lists and not self.is_null:
-            return "this holds no lists, as an array needs"
+            return "this holds no lists, as an array needs; send lists"
         if not is_array and (self.lists_above if is_json else self.lists):
-            return f"this holds lists; make the column array<{column.type}>"
+            return advised("this holds lists; send single values", f"make the column array<{column.type}>")
         return None
 
     def texts(self, batch: Any, in_nanos: Any, column: FileColumn) -> list[str]:
@@ -5181,7 +5734,7 @@ def parquet_fields(
         while is_arrow_list(kind) and not hasattr(kind, "key_field"):
             kind, lists = plain_type(kind.value_type), lists + 1
         if len(steps) + lists > MAX_PARQUET_DEPTH:
-            raise UnreadableFile(f"fields are nested deeper than the limit of {MAX_PARQUET_DEPTH} levels")
+            raise UnreadableFile(f"fields are nested deeper than the limit of {MAX_PARQUET_DEPTH} levels; flatten them")
         found = ParquetField(steps, kind, lists, above, steps[0] in with_uuids and str(kind) == "fixed_size_binary[16]")
         yield found
         if found.is_struct:
@@ -5200,12 +5753,6 @@ def outline_parquet(fields: list[ParquetField]) -> FileOutline:
             outline.columns.append(replace(column, type=f"array<{read_as}>") if is_array else column)
     return outline
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `parquet/reader`, `xml/paths`, `xml/records`
-
-# COMMAND ----------
 
 # ===== intake/readers/parquet/reader.py =====
 """The reader of Parquet files."""
@@ -5268,7 +5815,9 @@ class ParquetReader(Reader[FileDialect]):
 
     def _fields(self, file: ParquetFile) -> list[ParquetField]:
         if file.metadata.num_columns > MAX_FILE_COLUMNS:
-            message = f"the file has {file.metadata.num_columns:,} columns, and the limit is {MAX_FILE_COLUMNS:,}"
+            message = (
+                f"the file has {file.metadata.num_columns:,} columns, and the limit is {MAX_FILE_COLUMNS:,}; send fewer"
+            )
             raise UnreadableFile(message, None, ERROR_COLUMNS)
         with_uuids = {leaf.path.partition(".")[0] for leaf in _leaves(file) if leaf.logical_type.type == "UUID"}
         return list(parquet_fields(file.schema_arrow, with_uuids))
@@ -5341,7 +5890,7 @@ class ParquetReader(Reader[FileDialect]):
                     if len(text) > MAX_FIELD_CHARACTERS:
                         raise field_too_long(column.heading, rows[at])
                     if UNSTORABLE_TEXT in text:
-                        message = f"{NOT_STORABLE_MESSAGE}; if it is bytes, make the column binary"
+                        message = advised(f"{NOT_STORABLE_MESSAGE}", "if it is bytes, make the column binary")
                         faults[at] = MisshapenRow(rows[at], record(at), ERROR_TYPES, message, column.heading)
         if not faults:
             return RowBlock(rows, dict(values), record)
@@ -5435,7 +5984,9 @@ class XmlPaths:
 
     def _add(self, parent: XmlNode, step: str, line: int) -> XmlNode:
         if len(self.nodes) == _MAX_XML_PATHS:
-            message = f"the file has more different paths than the limit of {_MAX_XML_PATHS:,}"
+            message = (
+                f"the file has more different paths than the limit of {_MAX_XML_PATHS:,}; send fewer kinds of element"
+            )
             raise UnreadableFile(message, line, ERROR_COLUMNS)
         path = step if parent.is_record or parent is self.root else f"{parent.path}/{step}"
         column = self._columns.get(xml_path_key(path)) if parent.is_inside else None
@@ -5458,6 +6009,12 @@ class XmlPaths:
                 found.setdefault(node.path, node.line)
         return found
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `xml/records`, `xml/outline`, `xml/parts`, `xml/splits`
+
+# COMMAND ----------
 
 # ===== intake/readers/xml/records.py =====
 """Parses an XML file into records, a piece at a time."""
@@ -5524,7 +6081,8 @@ class XmlRecords:
             needed = self._row[-2] if self._row else max(offset, self._parser.CurrentByteIndex)
             held, offset = held[needed - offset :], needed
             if len(held) > MAX_RECORD_CHARACTERS:
-                message = f"a record, a tag or a comment is longer than the limit of {MAX_RECORD_CHARACTERS:,} bytes"
+                limit = f"the limit of {MAX_RECORD_CHARACTERS:,} bytes"
+                message = f"a record, a tag or a comment is longer than {limit}; shorten it"
                 raise UnreadableFile(message, self._row[-3] if self._row else self._parser.CurrentLineNumber)
 
     def _set_handlers(self) -> None:
@@ -5585,12 +6143,6 @@ class XmlRecords:
         if node.is_inside and node.column is None:
             self.unread_text.setdefault(node.path, self._parser.CurrentLineNumber)
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `xml/outline`, `xml/parts`, `xml/splits`, `xml/reader`, `file_types`
-
-# COMMAND ----------
 
 # ===== intake/readers/xml/outline.py =====
 """Guesses which element of an XML file that has no format yet is a row, and finds its fields."""
@@ -5680,7 +6232,9 @@ class XmlParts:
             for path, node in _elements_down_to_records(root, ""):
                 self._elements[path] = node
                 if node.is_record and (other := self.records.setdefault(path, part)) != part:
-                    message = f"{path} fits both {other} and {part}; name its parent in one xml.record"
+                    message = advised(
+                        f"{path} fits both {other} and {part}; say which is meant", "name its parent in one xml.record"
+                    )
                     raise UnreadableFile(message, node.line, ERROR_COLUMNS)
 
     def untaken(self) -> dict[str, XmlNode]:
@@ -5697,8 +6251,12 @@ class XmlParts:
         beside = {path: node for path, node in self.untaken().items() if path.rpartition("/")[0] in parents}
         found = [path for path, node in beside.items() if node.children or node.attributes]
         if len(found) > _MAX_STRAY_NAMES:
-            message = f"{len(found)} kinds of element fit no part, such as {found[0]}; add parts for them"
-            raise UnreadableFile(f"{message}, or set extra_columns: ignore", beside[found[0]].line, ERROR_COLUMNS)
+            message = f"{len(found)} kinds of element fit no part, such as {found[0]}; remove them"
+            raise UnreadableFile(
+                advised(f"{message}", "add parts for them, or set extra_columns: ignore"),
+                beside[found[0]].line,
+                ERROR_COLUMNS,
+            )
         return found
 
 
@@ -5738,7 +6296,7 @@ def xml_split_pieces(source: SourceFile, encoding: str, record: str) -> Iterator
         end = size if split.is_last else _next_tag(file, size * (split.index + 1) // split.among, tag)
     if start:
         yield "".join(f"<{each}>" for each in ancestors).encode()
-        lines = count_lines_before(source, start)
+        lines = count_lines_in(source.chunks(0, start))
         yield from (b"\n" * min(_TAG_SEARCH_BYTES, lines - at) for at in range(0, lines, _TAG_SEARCH_BYTES))
     yield from source.chunks(start, end)
     if not split.is_last:
@@ -5772,6 +6330,12 @@ def _next_tag(file: BinaryIO, position: int, tag: re.Pattern[bytes]) -> int:
         raise UnreadableFile(_NOT_IN_SPLITS)
     return position + found.start()
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `xml/reader`, `file_types`
+
+# COMMAND ----------
 
 # ===== intake/readers/xml/reader.py =====
 """The reader of XML files."""
@@ -5838,7 +6402,9 @@ class XmlReader(Reader[XmlDialect]):
             if part.format.part not in elements.records.values():
                 part._without_records(elements.untaken().values())
         for path in [] if self.format.ignore_extra_columns else elements.strays():
-            message = f"the element {path} fits no part; add one for it, or set extra_columns: ignore"
+            message = advised(
+                f"the element {path} fits no part; remove it", "add one for it, or set extra_columns: ignore"
+            )
             for batch in XmlRecords(XmlPaths(path, []), 0).batches(self._pieces()):
                 strays = [MisshapenRow(row[-3], batch.text_of(row), ERROR_COLUMNS, message) for row in batch.rows]
                 yield self, RowBlock([], {}, str, strays)
@@ -5861,7 +6427,10 @@ class XmlReader(Reader[XmlDialect]):
                 raise UnreadableFile(message, node.line, ERROR_COLUMNS)
             inner = [*node.children.values(), *node.attributes.values()]
             if needed and needed <= {xml_path_key(each.path).rpartition("/")[2] for each in inner}:
-                message = f"{absent}, but {node.path} has the format's fields; rename it, or set xml.record"
+                message = advised(
+                    f"{absent}, but {node.path} has the format's fields; rename it",
+                    "to read it as it is, set xml.record",
+                )
                 raise UnreadableFile(message, node.line, ERROR_COLUMNS)
         self.findings.notes.append(f"There are no rows, as {absent}.")
 
@@ -5905,10 +6474,16 @@ class XmlReader(Reader[XmlDialect]):
         columns, faults = self.format.content_columns, {}
         for (start, at), more in batch.repeats.items():
             if not item_type(kind := columns[at].type):
-                message = f"the record has this {len(more) + 1} times; keep one, or make the column array<{kind}>"
+                message = advised(
+                    f"the record has this {len(more) + 1} times; keep one",
+                    f"to keep all, make the column array<{kind}>",
+                )
                 faults[start] = (message, columns[at].heading)
         for start, at in batch.mixed.items():
-            faults[start] = ("this holds other elements; read one with path:, or send it as CDATA", columns[at].heading)
+            faults[start] = (
+                advised("this holds other elements; send it as text or CDATA", "to read one of them, set path to it"),
+                columns[at].heading,
+            )
         return faults
 
 
@@ -5938,54 +6513,244 @@ READERS = {reader.type_name: reader for reader in _READER_LIST}
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `distinct_keys`, `typed_check`, `verdict`
+# MAGIC ### `work_files`, `key_prints`, `distinct_keys`, `record_list`, `typed_check`
 
 # COMMAND ----------
+
+# ===== intake/validation/work_files.py =====
+"""The files that reading leaves in the work folder, through the mount."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from typing import IO
+
+_MAX_HELD_BYTES = 16_000_000
+
+
+class WorkFiles(contextlib.ExitStack):
+    """Leaving it closes them."""
+
+    def __init__(self, work_folder: str) -> None:
+        super().__init__()
+        self._work_folder = work_folder
+
+    def create(self, folder: str, name: str) -> IO[bytes]:
+        path = f"{self._work_folder}/{folder}/{name}"
+        with contextlib.suppress(FileNotFoundError):  # an earlier task has mostly made the folder
+            return self.enter_context(open(path, "wb"))
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return self.enter_context(open(path, "wb"))
+
+
+class HeldWorkFiles(WorkFiles):
+    """Those of a small file. They stay on this node until its verdict stands, and then join those of its batch."""
+
+    def __init__(self) -> None:
+        super().__init__("")
+        self._held: dict[tuple[str, str], IO[bytes]] = {}
+
+    def create(self, folder: str, name: str) -> IO[bytes]:
+        self._held[folder, name] = tempfile.SpooledTemporaryFile(_MAX_HELD_BYTES)  # noqa: SIM115
+        return self._held[folder, name]
+
+    def add_to(self, shared: "SharedWorkFiles") -> None:
+        for (folder, _), file in self._held.items():
+            with file:
+                file.seek(0)
+                shutil.copyfileobj(file, shared.in_folder(folder))
+
+
+class SharedWorkFiles(WorkFiles):
+    """One in each folder, for a batch of small files. Each line names its file by number."""
+
+    def __init__(self, work_folder: str, name: str) -> None:
+        super().__init__(work_folder)
+        self._name, self._files = name, dict[str, IO[bytes]]()
+
+    def in_folder(self, folder: str) -> IO[bytes]:
+        if folder not in self._files:
+            self._files[folder] = self.create(folder, self._name)
+        return self._files[folder]
+
+
+# ===== intake/validation/key_prints.py =====
+"""A key's print is a 64-bit number that equal keys share: a whole number itself, or else a hash.
+
+So a file with as many distinct prints as rows has no duplicate key. Any other count proves nothing, and Spark looks.
+"""
+
+import functools
+import itertools
+from array import array
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+
+KEY_PRINTS_FOLDER = "keys"
+_MAX_PRINTS_IN_SET = 500_000
+_MAX_HELD_PRINTS = 1_000_000
+_PRINTS_PER_READ, _MAX_READS_OF_PRINTS = 250_000, 40
+_FILE_BYTES_PER_SHARE = 150_000_000
+_MAX_PRINT_SHARES = 256
+_SHARES_IN_COUNTING = 32
+_ODD_SCATTERER = -0x61C8864680B583EB
+"""Multiplying by it keeps distinct numbers distinct, and spreads them evenly over the high bits."""
+
+
+def key_hashing() -> int:
+    """Two processes' prints can be compared only if they agree on this."""
+    return hash(("lakewright", 1))
+
+
+class KeyPrints:
+    """Those of a small file are counted here. Others go to work files, in shares that a task can count on its own."""
+
+    def __init__(self, work: WorkFiles, name: str, split: FileSplit, size: int) -> None:
+        self._work, self._name, self.is_whole = work, name, split.among == 1
+        self._shares = min(_MAX_PRINT_SHARES, 1 << (size // _FILE_BYTES_PER_SHARE).bit_length())
+        self._held, self._open_files = array("q"), list[IO[bytes]]()
+        self.are_kept = self.is_whole or has_pyarrow()
+        self.files: list[list[str]] = []
+        """For each share, the names of its work files."""
+
+    def add(self, prints: "array[int]") -> None:
+        self._held += prints
+        if len(self._held) > _MAX_PRINTS_IN_SET and not has_pyarrow():
+            self.are_kept = False
+        elif len(self._held) > _MAX_HELD_PRINTS:
+            self._write()
+
+    def conclude(self) -> bool:
+        """Whether they are known to be distinct already."""
+        if not self.are_kept:
+            return False
+        if self.files or not self.is_whole:
+            self._write()
+            return False
+        count = len(set(self._held)) if len(self._held) <= _MAX_PRINTS_IN_SET else _count_distinct([self._held])
+        return count == len(self._held)
+
+    def _write(self) -> None:
+        if isinstance(self._work, HeldWorkFiles):
+            self.are_kept = False
+            return
+        if not self.files:
+            self.files = [[f"{self._name}.{share}"] for share in range(self._shares)]
+            self._open_files = [self._work.create(KEY_PRINTS_FOLDER, name) for [name] in self.files]
+        for file, share in zip(self._open_files, _in_shares(self._held, self._shares, 56), strict=True):
+            file.write(bytes_of_numbers(share))
+        self._held = array("q")
+
+
+def count_distinct_prints(paths: list[str]) -> int:
+    """Of one share's work files. Past a limit of memory, the rest is not counted."""
+
+    def pieces() -> Iterator[bytes]:
+        for path in paths:
+            with open(path, "rb") as file:
+                yield from iter(functools.partial(file.read, 8 * _PRINTS_PER_READ), b"")
+
+    return _count_distinct(itertools.islice(pieces(), _MAX_READS_OF_PRINTS))
+
+
+def _count_distinct(contents: "Iterable[bytes | array[int]]") -> int:
+    """Share by share, as a small hash table is quicker and takes less memory."""
+    import pyarrow as pa
+
+    divided = [_in_shares(content, _SHARES_IN_COUNTING, 48) for content in contents]
+    return sum(len(pa.chunked_array(share).unique()) for share in zip(*divided, strict=True))
+
+
+def _in_shares(content: "bytes | array[int]", count: int, lowest_bit: int) -> list[Any]:
+    import pyarrow.compute as pc
+
+    prints = arrow_numbers(content)
+    scattered = pc.multiply(prints, arrow_number(_ODD_SCATTERER))
+    shares = pc.bit_wise_and(pc.shift_right(scattered, arrow_number(lowest_bit)), arrow_number(count - 1))
+    in_order, sizes = prints.take(pc.sort_indices(shares)), pc.value_counts(shares).to_pylist()
+    divided, start = [in_order[:0]] * count, 0
+    for share, size in sorted((each["values"], each["counts"]) for each in sizes):
+        divided[share], start = in_order[start : start + size], start + size
+    return divided
+
 
 # ===== intake/validation/distinct_keys.py =====
 """Spares Spark the search for duplicate keys, where reading a file can show that it has none."""
 
 import operator
+from array import array
 from collections.abc import Sequence
 from typing import Any
 
 
-_MAX_REMEMBERED_KEYS = 500_000
-
-
 class DistinctKeys:
-    """Keys that ascend are distinct however many they are. Others are remembered, up to a limit, in a whole file."""
+    """Keys that ascend are distinct however many they are. So are others, if their prints are."""
 
-    def __init__(self, file_format: FileFormat, keys: list[str], *, is_whole: bool) -> None:
+    def __init__(self, file_format: FileFormat, keys: list[str], prints: KeyPrints) -> None:
         self._types = {
             position: column.type for position, column in enumerate(file_format.columns) if column.name in keys
         }
         # Equal values of the other types, such as 1.5 and 1.50, may differ as text.
-        self._ascend = bool(keys) and all(kind.endswith(("string", "date", "int")) for kind in self._types.values())
-        self._hashes: set[int] | None = set() if self._ascend and is_whole else None
-        self.ends: list[tuple[Any, ...]] = []
+        self._can_tell = bool(keys) and all(kind.endswith(("string", "date", "int")) for kind in self._types.values())
+        self._ascend, self.prints = self._can_tell, prints
+        self.ends: list[Any] = []
         """The first key and the last."""
 
-    @property
-    def are_distinct(self) -> bool:
-        return self._ascend or self._hashes is not None
-
     def see(self, columns: list[Sequence[str]]) -> None:
-        if not self.are_distinct:
+        if not self._can_tell or not (self._ascend or self.prints.are_kept):
             return
-        parts = [
-            [int(text or 0) for text in columns[position]] if kind.endswith("int") else columns[position]
-            for position, kind in self._types.items()
-        ]
-        keys = list(zip(*parts, strict=True))
-        in_turn = self.ends[-1:] + keys
-        self._ascend = self._ascend and all(map(operator.lt, in_turn, in_turn[1:]))
+        parts = [_integers_in(columns[at]) if kind.endswith("int") else columns[at] for at, kind in self._types.items()]
+        keys: Sequence[Any] = parts[0] if len(parts) == 1 else list(zip(*parts, strict=True))
+        if self._ascend:
+            self._ascend = (not self.ends or self.ends[-1] < keys[0]) and all(map(operator.lt, keys, keys[1:]))
         self.ends = [(self.ends or keys)[0], keys[-1]]
-        if self._hashes is not None:
-            expected = len(self._hashes) + len(keys)
-            self._hashes.update(map(hash, keys))
-            if not len(self._hashes) == expected <= _MAX_REMEMBERED_KEYS:
-                self._hashes = None
+        if self.prints.are_kept:
+            self.prints.add(keys if isinstance(keys, array) else array("q", map(hash, keys)))
+
+    def conclude(self) -> bool:
+        """After the last block: whether they are known to be distinct."""
+        if not self._can_tell:
+            return False
+        return (self._ascend and self.prints.is_whole) or self.prints.conclude() or self._ascend
+
+
+def _integers_in(texts: Sequence[str]) -> "array[int]":
+    return texts.integers() if isinstance(texts, TextColumn) else array("q", [int(text or 0) for text in texts])
+
+
+# ===== intake/validation/record_list.py =====
+"""For `run --requeue`: lists every record of a file as text, by which a quarantined one is found again."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+from typing import IO
+
+
+RECORDS_PER_LINE_STEP = 2**32
+"""A line of JSON or XML may hold many records. Each one after the first has this added once more to its line."""
+
+
+class RecordList:
+    def __init__(self, work_file: IO[bytes], file_number: int, part: str | None) -> None:
+        self._work_file, self._where = work_file, {"file": file_number, "part": part}
+        self._on_line = Counter[int]()
+
+    def listed(self, block: RowBlock) -> RowBlock:
+        """The block, with a line of its own for each record."""
+        lines = [self._add(line, block.record(at)) for at, line in enumerate(block.lines)]
+        misshapen = [replace(row, line=self._add(row.line, row.record)) for row in block.misshapen]
+        last = max(self._on_line, default=0)
+        self._on_line = Counter({last: self._on_line[last]})  # only that line can go on in the next block
+        return replace(block, lines=lines, misshapen=misshapen)
+
+    def _add(self, line: int, record: str) -> int:
+        own_line = line + self._on_line[line] * RECORDS_PER_LINE_STEP
+        self._on_line[line] += 1
+        self._work_file.write(json.dumps({**self._where, "line": own_line, "record": record}).encode() + b"\n")
+        return own_line
 
 
 # ===== intake/validation/typed_check.py =====
@@ -6070,12 +6835,104 @@ class ArrayCheck(TypedCheck):
             text and encode(list(itertools.islice(stored, len(items))))
             for text, items in zip(texts, arrays, strict=True)
         ]
-        faults: ValueFaults = {} if self._may_be_null or all(texts) else {"": (ERROR_RULES, "may not be empty")}
+        faults: ValueFaults = {} if self._may_be_null or all(texts) else {"": (ERROR_RULES, EMPTY_VALUE_MESSAGE)}
         for text, items in zip(texts, arrays, strict=True) if bad else ():
             for number, item in enumerate(items, 1):
                 if item in bad:
                     faults.setdefault(text, (bad[item][0], f"item {number}: {bad[item][1]}"))
         return values, faults
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `typed_rows`, `verdict`, `file_reading`
+
+# COMMAND ----------
+
+# ===== intake/validation/typed_rows.py =====
+"""Blocks that were read by column go to a work file of Parquet, which spares Spark dividing lines and casting texts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+
+TYPED_ROWS_FOLDER = "typed"
+TYPED_BY_ARROW = {
+    **{"tinyint": "int8", "smallint": "int16", "int": "int32", "bigint": "int64"},
+    **{"float": "float32", "double": "float64", "date": "date32"},
+}
+"""Any other type stays the text that a line would hold, for Spark to cast."""
+_FIRST_UNDISPUTED_DAY = "1900"
+"""Spark may refuse earlier days in a file of another's writing, as calendars differ on them."""
+_ROW_GROUP_BYTES = 8_000_000
+
+
+class TypedRows:
+    """A row has the fields of a line, named _0 and so on: file number, line, 1 if it is bad, then values."""
+
+    def __init__(self, work: WorkFiles, name: str, file_number: int, file_format: FileFormat) -> None:
+        self._work, self._name, self._number = work, f"{name}.parquet", file_number
+        self._types = [column.type for column in file_format.columns]
+        self._writer: Any = None
+        self._waiting, self._waiting_bytes = list[Any](), 0
+
+    @fast_path
+    def take_typed(self, lines: Sequence[int], flags: list[str], columns: list[Sequence[str]]) -> bool:
+        if not isinstance(lines, range) or not any(isinstance(column, TextColumn) for column in columns):
+            return False
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        texts = [column.array if isinstance(column, TextColumn) else arrow_texts(column) for column in columns]
+        values = [_typed_by_arrow(column, kind) for column, kind in zip(texts, self._types, strict=True)]
+        if any(column is None for column in values):
+            return False
+        count = len(lines)
+        fields = [
+            pa.repeat(arrow_number(self._number), count),
+            pc.add(pc.cumulative_sum(pa.repeat(arrow_number(1), count)), arrow_number(lines[0] - 1)),
+            arrow_texts(flags) if any(flags) else pa.repeat(arrow_text(""), count),
+            *values,
+        ]
+        self._waiting.append(pa.RecordBatch.from_arrays(fields, [f"_{at}" for at in range(len(fields))]))
+        self._waiting_bytes += self._waiting[-1].get_total_buffer_size()
+        if self._waiting_bytes > _ROW_GROUP_BYTES:
+            self._write_waiting()
+        return True
+
+    def conclude(self) -> list[str]:
+        """After the last block: the name of its work file, if it has made one."""
+        self._write_waiting()
+        return [self._name] if self._writer else []
+
+    def _write_waiting(self) -> None:
+        if not self._waiting:
+            return
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        table, self._waiting, self._waiting_bytes = pa.Table.from_batches(self._waiting), [], 0
+        if not self._writer:
+            file = self._work.create(TYPED_ROWS_FOLDER, self._name)
+            how = {"compression": "none", "use_dictionary": ["_0", "_2"], "write_statistics": False}
+            self._writer = self._work.enter_context(pq.ParquetWriter(file, table.schema, **how))
+        self._writer.write_table(table)
+
+
+def _typed_by_arrow(texts: Any, kind: str) -> Any:
+    """Of texts in the standard form. None leaves them to Spark."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if kind not in TYPED_BY_ARROW:
+        return texts
+    if not TextColumn(texts).lengths()[0]:
+        texts = pc.if_else(pc.equal(texts, arrow_text("")), pa.nulls(len(texts), pa.string()), texts)
+    if kind == "date" and (pc.min(texts).as_py() or _FIRST_UNDISPUTED_DAY) < _FIRST_UNDISPUTED_DAY:
+        return None
+    if kind == "date":  # pyarrow 14 casts no text to a date
+        texts = texts.cast(pa.timestamp("s"))
+    return texts.cast(getattr(pa, TYPED_BY_ARROW[kind])())
 
 
 # ===== intake/validation/verdict.py =====
@@ -6102,11 +6959,16 @@ class Verdict(TypedDict):
     from_path: dict[str, str]
     has_escapes: bool
     """Whether its work file has any."""
+    typed_files: list[str]
+    """The work files that hold more of its rows. See typed_rows.py."""
     has_distinct_keys: bool
     """False leaves it to Spark to find out."""
+    key_files: list[list[str]]
+    """The work files that hold the prints of its keys, for each share of them. See key_prints.py."""
+    key_hashing: int
     key_place: str | None
     """In a file that has no lines, what stands before a row's number in the place of its key."""
-    key_ends: list[tuple[Any, ...]]
+    key_ends: list[Any]
     """The first key of a split, and its last."""
     spellings: dict[str, int]
     """By column, which of its type's spellings was taken."""
@@ -6139,10 +7001,14 @@ def joined_verdict(of_splits: list[Verdict | None]) -> Verdict | None:
     if len(dict(currencies)) < len(currencies):
         return None
     spans = [each["key_ends"] for each in verdicts if each["key_ends"]]
+    are_comparable = len({(each["key_hashing"], len(each["key_files"])) for each in verdicts}) == 1
+    shares = zip(*(each["key_files"] for each in verdicts), strict=True) if are_comparable else ()
     return {
         **verdicts[-1],
+        "key_files": [list(itertools.chain.from_iterable(share)) for share in shares],
         "rows": sum(each["rows"] for each in verdicts),
         "notes": list(dict.fromkeys(note for each in verdicts for note in each["notes"])),
+        "typed_files": [name for each in verdicts for name in each["typed_files"]],
         "has_escapes": any(each["has_escapes"] for each in verdicts),
         "has_distinct_keys": all(each["has_distinct_keys"] for each in verdicts)
         and all(one[-1] < other[0] for one, other in itertools.pairwise(spans)),
@@ -6175,26 +7041,28 @@ def verdict_over_parts(own: Verdict, names: list[str], file_format: FileFormat) 
         "notes": notes,
     }
 
-# COMMAND ----------
 
-# MAGIC %md
-# MAGIC ### `file_reading`, `validate_file`
+def cause_of_rejection(verdict: Verdict, outcome: str) -> tuple[str, str | None]:
+    """One fault, in words for a supplier, and apart from it what the engineer can set."""
+    last = next((found for found in reversed(verdict["problems"]) if found["kind"] == outcome), None)
+    if last is None:
+        return outcome, None
+    fault, advice = fault_and_advice(last["message"])
+    return ": ".join(filter(None, [last["column"], fault])), advice
 
-# COMMAND ----------
 
 # ===== intake/validation/file_reading.py =====
 """Checks the blocks that a reader gives, and writes their rows to work files in a standard form."""
 
-import contextlib
 import itertools
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TextIO
+from typing import Any
 
 
-STAGED_ESCAPES = [("\x01", "\x01e"), ("\n", "\x01n"), (EMPTY_JSON_TEXT, "\x01z")]
+_STAGED_ESCAPE = "\x01"
+STAGED_ESCAPES = [(_STAGED_ESCAPE, "\x01e"), ("\n", "\x01n"), (EMPTY_JSON_TEXT, "\x01z")]
 """A work file has a line per row, with NUL between its fields: file number, line, 1 if the row is bad, then values."""
 
 PartsWithKeys = list[tuple[FileFormat, list[str]]]
@@ -6214,6 +7082,10 @@ class ReadRequest:
     max_samples: int
     takes_old_dates: bool
     parts: PartsWithKeys = field(default_factory=list)
+    record_mask: str | None = None
+    """What a problem shows in place of a whole record, where that may hold a personal value."""
+    takes_typed_rows: bool = False
+    """Whether rows may be left as Parquet too, and not only as lines."""
 
 
 def rows_folder(file_format: FileFormat) -> str:
@@ -6222,21 +7094,28 @@ def rows_folder(file_format: FileFormat) -> str:
 
 class FileReading:
     def __init__(
-        self, request: ReadRequest, split: FileSplit, spellings: dict[str, int], work_files: contextlib.ExitStack
+        self, request: ReadRequest, source: SourceFile, size: int, spellings: dict[str, int], work: WorkFiles
     ) -> None:
+        split = source.split
         self._request, self._split, self._number, self._spellings = request, split, split.number, spellings
         self._format = request.format
         self._findings = Findings(request.max_samples)
-        self.reader = request.reader(SourceFile(request.paths[split.number], split), request.format, self._findings)
+        self.reader = request.reader(source, request.format, self._findings)
         self._rows = self._bad_rows = 0
         self._from_path: dict[str, str] = {}
         self._has_escapes = False
         self._read_columns: set[str] = set()
-        self._keys = DistinctKeys(request.format, request.keys, is_whole=split.among == 1)
+        name = "-".join(filter(None, [self._format.part, split.work_name]))
+        self._keys = DistinctKeys(request.format, request.keys, KeyPrints(work, name, split, size))
         self.checks: dict[str, ColumnCheck] = {}
         self._read_path()
-        self._rows_file = work_files.enter_context(self._work_file(rows_folder(self._format)))
-        self._set_aside = self._format.quarantine_table and work_files.enter_context(self._work_file("set_aside"))
+        self._rows_file = work.create(rows_folder(self._format), name)
+        self._set_aside = self._format.quarantine_table and work.create("set_aside", name)
+        is_typed = request.takes_typed_rows and not isinstance(work, HeldWorkFiles)
+        self._typed = TypedRows(work, name, self._number, self._format) if is_typed else None
+        self._records: RecordList | None = None
+        if self._format.lists_records:
+            self._records = RecordList(work.create("records", name), self._number, self._format.part)
 
     @property
     def spellings(self) -> dict[str, int]:
@@ -6263,7 +7142,10 @@ class FileReading:
             "identity": digest.hexdigest()[:32],
             "from_path": self._from_path,
             "has_escapes": self._has_escapes,
-            "has_distinct_keys": self._keys.are_distinct,
+            "typed_files": self._typed.conclude() if self._typed else [],
+            "has_distinct_keys": self._keys.conclude(),
+            "key_files": self._keys.prints.files,
+            "key_hashing": key_hashing(),
             "key_place": self._key_place(),
             "key_ends": self._keys.ends if self._split.among > 1 else [],
             "currencies": [(name, sign) for name, check in self.checks.items() for sign in check.currencies],
@@ -6285,11 +7167,6 @@ class FileReading:
         place = self._findings.place_before_line
         return place(headings[0] if len(headings) == 1 else None) if place else None
 
-    def _work_file(self, folder: str) -> TextIO:
-        os.makedirs(f"{self._request.work_folder}/{folder}", exist_ok=True)
-        name = "-".join(filter(None, [self._format.part, self._split.work_name]))
-        return open(f"{self._request.work_folder}/{folder}/{name}", "w", encoding="utf-8", newline="")
-
     def _check_of(self, column: FileColumn) -> ColumnCheck:
         if column.name not in self.checks:
             settled = self._spellings.get(column.name)
@@ -6305,6 +7182,7 @@ class FileReading:
                 self._findings.of_file(outcome, None, column.name, text, f"in the file's path: {message}")
 
     def take(self, block: RowBlock) -> None:
+        block = self._records.listed(block) if self._records else block
         count, columns = len(block.lines), list[Sequence[str]]()
         self._read_columns.update(block.values)
         faults: list[tuple[int, str, str, str, str]] = []
@@ -6321,27 +7199,32 @@ class FileReading:
         flags, reasons = [""] * count, dict[int, list[str]]()
         for at, heading, text, outcome, message in sorted(faults, key=lambda fault: fault[0]):
             self._findings.of_row(outcome, block.lines[at], heading, text or None, message)
-            reasons.setdefault(at, []).append(f"{heading}: {message}")
+            reasons.setdefault(at, []).append(f"{heading}: {fault_and_advice(message)[0]}")
             flags[at] = "1"
         for row in block.misshapen:
-            self._findings.of_row(
-                row.outcome, row.line, row.column, row.record if row.value is None else row.value, row.message
-            )
+            shown = (self._request.record_mask or row.record) if row.value is None else row.value
+            self._findings.of_row(row.outcome, row.line, row.column, shown, row.message)
         self._rows += count + len(block.misshapen)
         self._bad_rows += len(reasons) + len(block.misshapen)
 
         if count:
             self._keys.see(columns)
-            fields = zip(itertools.repeat(str(self._number)), map(str, block.lines), flags, *columns)
-            self._rows_file.write("\n".join(map("\0".join, fields)) + "\n")
+            if not (self._typed and self._typed.take_typed(block.lines, flags, columns)):
+                fields = zip(itertools.repeat(str(self._number)), map(str, block.lines), flags, *columns)
+                self._rows_file.write(("\n".join(map("\0".join, fields)) + "\n").encode())
         if self._set_aside:
             aside = [(block.lines[at], "; ".join(found), block.record(at)) for at, found in reasons.items()]
-            aside += [(r.line, ": ".join(filter(None, [r.column, r.message])), r.record) for r in block.misshapen]
+            aside += [
+                (r.line, ": ".join(filter(None, [r.column, fault_and_advice(r.message)[0]])), r.record)
+                for r in block.misshapen
+            ]
             for line, reason, record in aside:
                 where = {"file": self._number, "part": self._format.part, "line": line}
-                self._set_aside.write(json.dumps({**where, "reason": reason, "record": record}) + "\n")
+                self._set_aside.write(json.dumps({**where, "reason": reason, "record": record}).encode() + b"\n")
 
     def _escaped(self, values: Sequence[str]) -> Sequence[str]:
+        if isinstance(values, TextColumn) and _STAGED_ESCAPE.encode() not in values.content:
+            return values
         joined = "".join(values)
         for special, escape in STAGED_ESCAPES:
             if special in joined:
@@ -6349,42 +7232,71 @@ class FileReading:
                 self._has_escapes = True
         return values
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `validate_file`
+
+# COMMAND ----------
 
 # ===== intake/validation/validate_file.py =====
 """Reads one file on an executor, with all its parts. Only its verdict comes back."""
 
-import contextlib
 import gc
 import itertools
 import os
 from dataclasses import replace
 
 
-def validate_file(request: ReadRequest, split: FileSplit) -> Verdict | None:
-    """None for a file that changed or went while it was read."""
-    path = request.paths[split.number]
-    gc.disable()  # millions of short-lived rows, and no cycles among them
+def validate_file(
+    request: ReadRequest, split: FileSplit, work: WorkFiles | None = None, content: bytes | None = None
+) -> Verdict | None:
+    """None for a file that changed or went while it was read. With its `content`, the file itself is not touched."""
+    path, work = request.paths[split.number], work or WorkFiles(request.work_folder)
+    if content is not None:
+        return _settled_verdict(request, split, len(content), work, content)
     try:
         before = os.stat(path)
-        verdict, readings = _read_file(request, split, before.st_size, {})
-        if any(check.was_overturned for reading in readings for check in reading.checks.values()):
-            spellings = {reading.reader.format.part: reading.spellings for reading in readings}
-            verdict, _ = _read_file(request, split, before.st_size, spellings)
-        after = os.stat(path)
-        return verdict if (before.st_size, before.st_mtime_ns) == (after.st_size, after.st_mtime_ns) else None
+        verdict = _settled_verdict(request, split, before.st_size, work, None)
+        return verdict if is_same_state(before, os.stat(path)) else None
     except FileNotFoundError:
         return None
+
+
+def is_same_state(before: os.stat_result, after: os.stat_result) -> bool:
+    return (before.st_size, before.st_mtime_ns) == (after.st_size, after.st_mtime_ns)
+
+
+def _settled_verdict(
+    request: ReadRequest, split: FileSplit, size: int, work: WorkFiles, content: bytes | None
+) -> Verdict:
+    gc.disable()  # millions of short-lived rows, and no cycles among them
+    try:
+        verdict, readings = _read_file(request, split, size, {}, work, content)
+        if any(check.was_overturned for reading in readings for check in reading.checks.values()):
+            spellings = {reading.reader.format.part: reading.spellings for reading in readings}
+            verdict, _ = _read_file(request, split, size, spellings, work, content)
+        return verdict
     finally:
         gc.enable()
 
 
 def _read_file(
-    request: ReadRequest, split: FileSplit, size: int, spellings: dict[str | None, dict[str, int]]
+    request: ReadRequest,
+    split: FileSplit,
+    size: int,
+    spellings: dict[str | None, dict[str, int]],
+    work: WorkFiles,
+    content: bytes | None,
 ) -> tuple[Verdict, list[FileReading]]:
     """With parts, the file's own verdict is so far only on the records that fit none."""
     requests = [request, *(replace(request, format=part, keys=keys) for part, keys in request.parts)]
-    with contextlib.ExitStack() as work_files:
-        readings = [FileReading(each, split, spellings.get(each.format.part, {}), work_files) for each in requests]
+    sources = [SourceFile(request.paths[split.number], split, content=content) for _ in requests]
+    with work:
+        readings = [
+            FileReading(each, source, size, spellings.get(each.format.part, {}), work)
+            for each, source in zip(requests, sources, strict=True)
+        ]
         whole, *parts = readings
         of_reader, reader = {reading.reader: reading for reading in readings}, whole.reader
         try:
@@ -6398,9 +7310,353 @@ def _read_file(
                 reading.require_columns()
         except UnreadableFile as fault:
             reader.findings.of_unreadable(fault)
-    verdict = whole.verdict(size, reader.source)
-    verdict["parts"] = [part.verdict(size, reader.source) for part in parts]
+        verdict = whole.verdict(size, reader.source)
+        verdict["parts"] = [part.verdict(size, reader.source) for part in parts]
     return verdict, readings
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## intake/erasure
+# MAGIC
+# MAGIC Finds erased people in landed files, and takes them out of those, their reports and the quarantine.
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `find_records`, `loose_search`, `reports`, `rewrite_file`
+
+# COMMAND ----------
+
+# ===== intake/erasure/find_records.py =====
+"""Reads a file as its format does, and finds the records that have an erased key."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class SoughtKey:
+    part: str | None
+    columns: list[FileColumn]
+    keys: ErasedKeys
+
+    def is_in_record(self, record: str) -> bool:
+        """For one that is not divided into columns."""
+        cut = [record[fixed_span(column.options["at"])].strip() for column in self.columns if "at" in column.options]
+        return self.keys.is_among(cut if cut else possible_values(record))
+
+    def may_be_in(self, row: MisshapenRow, from_path: dict[str, str]) -> bool:
+        """Only where the key can stand: elsewhere the same value is a quantity, or the key of someone else."""
+        if row.fields_near is None:
+            return self.is_in_record(row.record)
+        names = [column.name for column in self.columns]
+        cells = [cell for name in names for cell in ([from_path[name]] if name in from_path else row.fields_near(name))]
+        return self.keys.is_among(value for cell in cells for value in (cell, *possible_values(cell)))
+
+
+@dataclass(frozen=True)
+class PersonSearch:
+    """All that an executor needs to search any file of a format."""
+
+    reader: type[Reader[Any]]
+    format: FileFormat
+    parts: list[FileFormat]
+    sought: list[SoughtKey]
+    doubted: frozenset[str] = frozenset()
+    """The hashes of quarantined records in which some field has an erased key's value."""
+
+
+@dataclass
+class FoundRecords:
+    spans: dict[int, int] = field(default_factory=dict)
+    """By its first line, how many lines each of the erased people's records has."""
+    hashes: set[str] = field(default_factory=set)
+    cleared: set[str] = field(default_factory=set)
+    """The doubted records that turn out to have another key."""
+    others: int = 0
+    """A hash of all other records, where that was asked for."""
+    is_sure: bool = True
+    """False where the format could not read all of the file's keys."""
+    is_in_path: bool = False
+
+
+def record_hash(record: str) -> str:
+    return hashlib.sha256(record.encode(errors="replace")).hexdigest()
+
+
+def find_records(search: PersonSearch, path: str, from_path: dict[str, str], *, hashes_others: bool) -> FoundRecords:
+    def reader_of(file_format: FileFormat) -> Reader[Any]:
+        return search.reader(SourceFile(path, FileSplit(0)), file_format, Findings(0))
+
+    whole, parts = reader_of(search.format), list(map(reader_of, search.parts))
+    finder, has_rows = _RecordFinder(search, from_path, hashes_others), False
+    try:
+        for reader, block in whole.blocks_of_parts(parts) if parts else ((whole, each) for each in whole.blocks()):
+            finder.take(reader, block)
+            has_rows |= bool(block.lines)
+    except UnreadableFile:
+        finder.found.is_sure = False
+    if any(part.findings.is_fatal for part in parts) or (whole.findings.is_fatal and not has_rows):
+        finder.found.is_sure = False
+    return finder.found
+
+
+class _RecordFinder:
+    def __init__(self, search: PersonSearch, from_path: dict[str, str], hashes_others: bool) -> None:
+        self._search, self._from_path, self._hashes_others = search, from_path, hashes_others
+        self._checks: dict[tuple[str | None, str], Any] = {}
+        self.found = FoundRecords()
+
+    def take(self, reader: Reader[Any], block: RowBlock) -> None:
+        part, count = reader.format.part, len(block.lines)
+        sought = [each for each in self._search.sought if part in (each.part, None)]
+        theirs, unread = set[int](), set[int]()
+        for each in sought if count else []:
+            values = [self._values(reader, block, column) for column in each.columns]
+            are_numbers = [is_number_type(column.type) for column in each.columns]
+            keys = list(zip(*values, strict=True))
+            erased = {key for key in set(keys) if each.keys.has(key, are_numbers)}
+            theirs.update(at for at, key in enumerate(keys) if key in erased)
+            unread.update(at for at, key in enumerate(keys) if not all(key))
+            self.found.is_in_path |= bool(erased) and any(column.name in self._from_path for column in each.columns)
+        for at in range(count) if self._hashes_others or self._search.doubted else sorted(theirs):
+            self._note(block.lines[at], block.record(at), at in theirs, is_proven=at not in unread)
+        for row in block.misshapen:
+            is_theirs = any(each.may_be_in(row, self._from_path) for each in sought)
+            self._note(row.line, row.record, is_theirs, is_proven=row.fields_near is not None)
+
+    def _values(self, reader: Reader[Any], block: RowBlock, column: FileColumn) -> Sequence[str]:
+        """As the table would hold them. One that is not of the column's type is empty."""
+        texts = block.values.get(column.name)
+        if texts is None:
+            self.found.is_sure &= column.name in self._from_path or column.optional
+            texts = [self._from_path.get(column.name, "")] * len(block.lines)
+        name = reader.format.part, column.name
+        if name not in self._checks:
+            self._checks[name] = column_check_for(column, reader, True, None)
+        values: Sequence[str] = self._checks[name].convert(texts, block.lines)[0]
+        return values
+
+    def _note(self, line: int, record: str, is_theirs: bool, *, is_proven: bool) -> None:
+        found, hashed = self.found, record_hash(record)
+        if is_theirs:
+            found.spans[line] = 1 + count_line_ends(record.rstrip("\r\n"))
+            found.hashes.add(hashed)
+            return
+        found.others += int(hashed, 16)
+        if is_proven and hashed in self._search.doubted:
+            found.cleared.add(hashed)
+
+
+# ===== intake/erasure/loose_search.py =====
+"""The values of a file that its format cannot read, as far as any can be made out."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from typing import BinaryIO
+
+
+_SHARED_TEXT_NUMBER = re.compile(r'(t="s"[^>]*>)\s*<v>\d+</v>')
+_BETWEEN_TAGS = re.compile(r">([^<]+)<")
+
+
+def loose_values(path: str, encoding: str) -> Iterator[str]:
+    """It goes by the file's first bytes, as the file may not be of its format's type."""
+    source = SourceFile(path, FileSplit(0))
+    with source.open() as file:
+        start = file.read(4)
+        file.seek(0)
+        if start == b"PAR1":
+            yield from _parquet_values(file)
+        elif start.startswith(b"PK\x03"):
+            yield from _zipped_values(file, source.size, encoding)
+        else:
+            yield from _line_values(file, encoding)
+
+
+def _line_values(file: BinaryIO, encoding: str) -> Iterator[str]:
+    while line := file.readline(MAX_RECORD_CHARACTERS):
+        narrow = line.replace(b"\0", b"")  # as in UTF-16
+        for text in {narrow.decode(each, "replace") for each in (encoding, "utf-8", "cp1252")}:
+            yield from possible_values(text.lstrip("\ufffdÿþ"))
+
+
+def _parquet_values(file: BinaryIO) -> Iterator[str]:
+    from pyarrow import parquet
+
+    for batch in parquet.ParquetFile(file).iter_batches(4096):
+        for column in batch.columns:
+            for value in column.to_pylist():
+                yield from possible_values(str(value))
+
+
+def _zipped_values(file: BinaryIO, size: int, encoding: str) -> Iterator[str]:
+    with zipfile.ZipFile(file) as archive:
+        refuse_unpacking(sum(member.file_size for member in archive.infolist()), size)
+        is_workbook = any(name.startswith("xl/") for name in archive.namelist())
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                if not is_workbook:
+                    yield from _line_values(member, encoding)  # type: ignore[arg-type]
+                elif name.startswith(("xl/worksheets/", "xl/sharedStrings")):
+                    cells = _SHARED_TEXT_NUMBER.sub(r"\1", member.read().decode(errors="replace"))
+                    for text in _BETWEEN_TAGS.findall(cells):
+                        yield from possible_values(text)
+
+
+# ===== intake/erasure/reports.py =====
+"""The reports beside a processed file, without the rows on erased people."""
+
+import csv
+import io
+import re
+
+
+def reports_beside(path: str) -> list[str]:
+    """Where its problems and its repeated keys are listed, if it has any."""
+    folder, _, name = path.rpartition("/")
+    return [f"{path}.problems.csv", f"{folder}/duplicaterecords_{name.removesuffix('.gz')}"]
+
+
+def reported_file(path: str) -> str | None:
+    """None for a file that is no report."""
+    found = re.fullmatch(r"(.*)\.problems\.csv|(.*/)duplicaterecords_([^/]*)", path, re.DOTALL)
+    return found and (found[1] or found[2] + found[3])
+
+
+def report_without(text: str, path: str, lines: list[int], sought: list[SoughtKey]) -> tuple[str, int]:
+    """Its new text, and how many rows it loses. `lines` are those of the people's records."""
+    mark, starts = "\ufeff" if text.startswith("\ufeff") else "", set(map(str, lines))
+    rows = list(csv.reader(io.StringIO(text.removeprefix(mark), newline="")))
+
+    def is_theirs(row: list[str]) -> bool:
+        if not path.endswith(".problems.csv"):
+            return any(each.keys.is_among(cell.removeprefix("'") for cell in row[:-1]) for each in sought)
+        where, column, value, *_ = [*row, "", "", ""]
+        if re.sub(r".*\D", "", where) in starts:
+            return True
+        # A value of another column may equal the key by chance.
+        return any(
+            each.is_in_record(value) if not column else each.keys.is_in(value)
+            for each in sought
+            if not column or any(name.heading.lower() in column.lower() for name in each.columns)
+        )
+
+    kept = [*rows[:1], *(row for row in rows[1:] if not is_theirs(row))]
+    out = io.StringIO()
+    csv.writer(out).writerows(kept)
+    return mark + out.getvalue(), len(rows) - len(kept)
+
+
+# ===== intake/erasure/rewrite_file.py =====
+"""Decides what becomes of one file, on an executor. A copy counts only if it reads as all the other records."""
+
+import gzip
+import io
+import os
+from collections.abc import Iterator
+from typing import Literal, TypedDict
+
+
+_TYPES_WITH_LINES = ("csv", "fixed", "json")
+
+
+class FileFate(TypedDict):
+    action: Literal["keep", "rewrite", "remove", "doubt", "unread"]
+    """doubt: the format cannot read it, and only a number in it fits a key. unread: nothing can be made out."""
+    reason: str
+    lines: list[int]
+    """Where the erased people's records start."""
+    hashes: list[str]
+    cleared: list[str]
+    is_in_path: bool
+    size: int
+    """Of the copy, in a rewrite."""
+
+
+def decide_fate(search: PersonSearch, path: str, from_path: dict[str, str], copy: str | None) -> FileFate:
+    """For a rewrite, the new file is left at `copy`. Without `copy` none is tried, and the file counts as removed."""
+    found = find_records(search, path, from_path, hashes_others=False)
+    fate: FileFate = {
+        "action": "remove",
+        "reason": "",
+        "lines": sorted(found.spans),
+        "hashes": sorted(found.hashes),
+        "cleared": sorted(found.cleared),
+        "is_in_path": found.is_in_path,
+        "size": 0,
+    }
+    if found.is_in_path:
+        return {**fate, "reason": "its path holds the key"}
+    if not found.is_sure:
+        fate["reason"] = "its format cannot read all of it"
+        return fate if found.spans else {**fate, "action": _loose_verdict(search, path)}
+    if not found.spans:
+        return {**fate, "action": "keep"}
+    if search.format.type not in (*_TYPES_WITH_LINES, "parquet"):
+        return {**fate, "reason": "a file of this type is not rewritten"}
+    if copy and _is_rewritten(search, path, from_path, copy, found):
+        return {**fate, "action": "rewrite", "size": os.path.getsize(copy)}
+    return {**fate, "reason": "the records cannot be cut out of it"}
+
+
+def _loose_verdict(search: PersonSearch, path: str) -> Literal["keep", "remove", "doubt", "unread"]:
+    encoding = getattr(search.format.dialect, "encoding", "utf-8")
+
+    def texts() -> Iterator[str]:
+        return (value for value in loose_values(path, encoding) if not plain_number(value))
+
+    try:
+        if not any(each.keys.is_among(loose_values(path, encoding)) for each in search.sought):
+            return "keep"
+        return "remove" if any(each.keys.is_among(texts()) for each in search.sought) else "doubt"
+    except FileNotFoundError:
+        raise
+    except Exception:
+        return "unread"
+
+
+def _is_rewritten(search: PersonSearch, path: str, from_path: dict[str, str], copy: str, found: FoundRecords) -> bool:
+    os.makedirs(os.path.dirname(copy), exist_ok=True)
+    gone = {line for first, count in found.spans.items() for line in range(first, first + count)}
+    try:
+        if search.format.type == "parquet":
+            _copy_without_rows(path, copy, gone)
+        else:
+            _copy_with_empty_lines(path, copy, gone, getattr(search.format.dialect, "encoding", "utf-8"))
+    except (UnreadableFile, ValueError, NotImplementedError):  # pyarrow's errors are of these kinds too
+        return False
+    before, after = (find_records(search, each, from_path, hashes_others=True) for each in (path, copy))
+    return after.is_sure and not after.spans and after.others == before.others
+
+
+def _copy_with_empty_lines(path: str, copy: str, gone: set[int], encoding: str) -> None:
+    """The other records keep their line numbers, by which reports and the quarantine know them."""
+    with SourceFile(path, FileSplit(0)).open() as file:
+        create = gzip.open if isinstance(file, gzip.GzipFile) else open
+        with (
+            create(copy, "wt", encoding=encoding, newline="") as out,
+            io.TextIOWrapper(file, encoding, newline="") as text,
+        ):
+            for number, line in enumerate(text, 1):
+                out.write(line[len(line.rstrip("\r\n")) :] if number in gone else line)
+
+
+def _copy_without_rows(path: str, copy: str, gone: set[int]) -> None:
+    import pyarrow
+    from pyarrow import parquet
+
+    with SourceFile(path, FileSplit(0)).open() as file:
+        source, first = parquet.ParquetFile(file), 1
+        with parquet.ParquetWriter(copy, source.schema_arrow) as out:
+            for batch in source.iter_batches():
+                rows = range(first, first + batch.num_rows)
+                out.write_batch(batch.filter(pyarrow.array([row not in gone for row in rows], pyarrow.bool_())))
+                first += batch.num_rows
 
 # COMMAND ----------
 
@@ -6425,7 +7681,7 @@ from typing import Any
 
 
 MAX_FILES_PER_RUN = 5000
-PARALLEL_FILE_CALLS = 8
+PARALLEL_FILE_CALLS = 32
 
 _STILL_ARRIVING = re.compile(UNFINISHED_FILE, re.IGNORECASE)
 
@@ -6475,8 +7731,9 @@ def waiting_files(files: Files, file_format: FileFormat) -> list[LandedFile]:
     """Oldest first."""
     pattern = file_format.pattern
     folders, found = [pattern.folder], []
-    for folder in folders:
-        for entry in files.entries(folder):
+    while folders:
+        entries, folders = _entries_of(files, folders), []
+        for entry in entries:
             if entry.is_folder:
                 folders += [entry.path] if entry.path.count("/") < pattern.depth else []
             elif (from_path := pattern.match(entry.path)) is not None and not (
@@ -6489,8 +7746,13 @@ def waiting_files(files: Files, file_format: FileFormat) -> list[LandedFile]:
 
 def listed_now(files: Files, paths: list[str]) -> dict[str, FileEntry]:
     """Everything in the folders that hold `paths`."""
-    folders = {path.rpartition("/")[0] for path in paths}
-    return {entry.path: entry for folder in folders for entry in files.entries(folder)}
+    return {entry.path: entry for entry in _entries_of(files, list({path.rpartition("/")[0] for path in paths}))}
+
+
+def _entries_of(files: Files, folders: list[str]) -> list[FileEntry]:
+    if len(folders) == 1:
+        return files.entries(folders[0])
+    return [entry for entries in THREADS.map(files.entries, folders, PARALLEL_FILE_CALLS) for entry in entries]
 
 
 # ===== intake/delivery/loaded_files.py =====
@@ -6754,7 +8016,7 @@ def resent_loads(
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `staged_files`, `bronze`, `left_in_landing`
+# MAGIC ### `staged_files`, `bronze`
 
 # COMMAND ----------
 
@@ -6786,19 +8048,38 @@ class StagedFiles:
 
     def rows(self, files: list[LandedFile]) -> DataFrame:
         """The format's columns, with each row's file number, its line, and whether it is bad."""
+        has_escapes = any(file.verdict["has_escapes"] for file in files)
+        rows, typed = self._rows_in_lines(has_escapes), [name for file in files for name in file.verdict["typed_files"]]
+        return rows.union(self._typed_rows(typed, has_escapes)) if typed else rows
+
+    def _rows_in_lines(self, has_escapes: bool) -> DataFrame:
         # A filter on a part of `fields` would be pushed down, and split each line once more.
         split = self.work_lines().select(
             F.split("value", "\0").alias("fields"),
             F.substring_index("value", "\0", 1).cast("int").alias(FILE_NUMBER),
             F.substring_index("value", "\0", 3).endswith("\x001").alias(IS_BAD_ROW),
         )
-        fields, has_escapes = F.col("fields"), any(file.verdict["has_escapes"] for file in files)
+        fields = F.col("fields")
         return split.select(
             *(_staged_value(fields[at], column, has_escapes) for at, column in enumerate(self._format.columns, 3)),
             fields[1].cast("bigint").alias(SOURCE_LINE),
             FILE_NUMBER,
             IS_BAD_ROW,
         )
+
+    def _typed_rows(self, names: list[str], has_escapes: bool) -> DataFrame:
+        columns = {f"_{at}": column for at, column in enumerate(self._format.columns, 3)}
+        typed = {name: column.type for name, column in columns.items() if column.type in TYPED_BY_ARROW}
+        schema = ", ".join(
+            ["_0 bigint, _1 bigint, _2 string", *(f"{name} {typed.get(name, 'string')}" for name in columns)]
+        )
+        urls = [without_globbing(f"{self._work}/{TYPED_ROWS_FOLDER}/{name}") for name in names]
+        values = [
+            F.col(name) if name in typed else _staged_value(F.col(name), column, has_escapes)
+            for name, column in columns.items()
+        ]
+        rows = self._step.spark.read.schema(schema).parquet(*urls)
+        return rows.select(*values, "_1", F.col("_0").cast("int"), F.col("_2") == "1")
 
     def good_rows(self, files: list[LandedFile]) -> DataFrame:
         """As bronze keeps them."""
@@ -6876,13 +8157,21 @@ from pyspark.sql import functions as F
 
 
 SOURCE_DELIVERY = "_lakewright_delivery"
+SOURCE_RUN, SOURCE_RECORD = "_source_run", "_source_record"
+"""Only requeued rows have these: the run that set them aside, and a hash of their text in quarantine."""
+REQUEUED_SEQUENCE_TYPE = "decimal(34,14)"
 
+_REQUEUED = "_requeued"
+_REQUEUED_FOLDER = re.compile(rf"{_REQUEUED}/(?P<shape>[0-9a-f]+)_(?P<run>.*)")
 _BRONZE_FOLDER = re.compile(r"delivery=(?P<last>\d+)_(?P<shape>[0-9a-f]+)_(?P<run>.*)")
 BRONZE_SOURCES = {SOURCE_LINE: "bigint", SOURCE_FILE: "string", SOURCE_SEQUENCE: "bigint", SOURCE_IDENTITY: "string"}
 
 
 class Bronze:
-    """A folder's name holds the sequence number of its last file, a hash of its columns, and its run."""
+    """A folder's name holds the sequence number of its last file, a hash of its columns, and its run.
+
+    The rows that a run took out of quarantine lie apart, under the sequence numbers of the files that they came in.
+    """
 
     def __init__(self, step: Step, name: str, file_format: FileFormat, changes: ColumnChanges) -> None:
         self._step, self._columns, self._changes = step, file_format.columns, changes
@@ -6892,9 +8181,14 @@ class Bronze:
         self._scanned: dict[tuple[str, ...], dict[int, FileLoad]] = {}
 
     @functools.cached_property
+    def _names(self) -> list[str]:
+        """The folder is listed only when that is needed, as it grows with each delivery."""
+        return [entry.name for entry in self._step.run.files.entries(self._root)]
+
+    @functools.cached_property
     def _listed(self) -> list[re.Match[str]]:
-        """Oldest first. The folder is listed only when that is needed, as it grows with each delivery."""
-        names = (_BRONZE_FOLDER.fullmatch(entry.name) for entry in self._step.run.files.entries(self._root))
+        """Oldest first."""
+        names = map(_BRONZE_FOLDER.fullmatch, self._names)
         return sorted(filter(None, names), key=lambda name: int(name["last"]))
 
     @property
@@ -6917,8 +8211,14 @@ class Bronze:
         self._step.run.files.remove(folder)
 
     def folder_for(self, last_sequence: int) -> str:
+        return f"{self._root}/delivery={last_sequence:08}_{self._shape_and_run()}"
+
+    def folder_for_requeued(self) -> str:
+        return f"{self._root}/{_REQUEUED}/{self._shape_and_run()}"
+
+    def _shape_and_run(self) -> str:
         shape = hashlib.sha256(repr([(column.name, column.type) for column in self._columns]).encode()).hexdigest()[:6]
-        return f"{self._root}/delivery={last_sequence:08}_{shape}_{_as_folder_name(self._step.run.id)}"
+        return f"{shape}_{run_in_folder_name(self._step.run.id)}"
 
     def write(self, folder: str, rows: DataFrame) -> DataFrame:
         """Gives the rows as they are read back."""
@@ -6954,15 +8254,25 @@ class Bronze:
 
     def earlier_rows(self, rolled_back: set[str]) -> DataFrame | None:
         """Those of all earlier runs but these, in the format's present columns."""
-        undone = set(map(_as_folder_name, rolled_back))
-        return self._rows_in([name for name in self._earlier if name["run"] not in undone], self._columns)
+        undone = set(map(run_in_folder_name, rolled_back))
+        rows = self._rows_in([name for name in self._earlier if name["run"] not in undone], self._columns)
+        return _with_requeued(rows, self.requeued_rows(rolled_back))
 
-    def rows_of(self, loads: list[FileLoad], columns: list[FileColumn]) -> DataFrame:
-        runs = {_as_folder_name(load.run) for load in loads}
+    def requeued_rows(self, rolled_back: set[str], columns: list[FileColumn] | None = None) -> DataFrame | None:
+        """Without those that one of these runs requeued, or whose file it loaded."""
+        entries = self._step.run.files.entries(f"{self._root}/{_REQUEUED}") if _REQUEUED in self._names else []
+        names = (_REQUEUED_FOLDER.fullmatch(f"{_REQUEUED}/{e.name}") for e in entries if e.path not in self._left_out)
+        undone = sorted(map(run_in_folder_name, rolled_back))
+        folders = [name for name in names if name and name["run"] not in undone]
+        rows = self._rows_in(folders, columns or self._columns, SOURCE_RUN, SOURCE_RECORD)
+        return None if rows is None else rows.where(~F.col(SOURCE_RUN).isin(undone))
+
+    def rows_of(self, loads: list[FileLoad], columns: list[FileColumn], rolled_back: set[str]) -> DataFrame:
+        runs = {run_in_folder_name(load.run) for load in loads}
         folders = [name for name in self._earlier if name["run"] in runs]
         kept = {(load.name, load.run): sequence for sequence, load in self._loads_in(folders).items()}
-        sequences = [kept.get((load.name, _as_folder_name(load.run))) for load in loads]
-        rows = self._rows_in(folders, columns)
+        sequences = [kept.get((load.name, run_in_folder_name(load.run))) for load in loads]
+        rows = _with_requeued(self._rows_in(folders, columns), self.requeued_rows(rolled_back, columns))
         if rows is None or None in sequences:
             raise StepError(
                 f"{loads[sequences.index(None)].name} was sent again, but {self._root} no longer has its earlier rows, "
@@ -6972,8 +8282,12 @@ class Bronze:
 
     def loads(self, known_runs: Iterable[str] = ()) -> list[FileLoad]:
         """Each file of the earlier runs, in the order of loading. A folder's name may spell a run's id another way."""
-        spelled = {_as_folder_name(run): run for run in known_runs}
+        spelled = {run_in_folder_name(run): run for run in known_runs}
         return [load._replace(run=spelled.get(load.run, load.run)) for load in self._loads_in(self._earlier).values()]
+
+    def numbered_loads(self) -> dict[int, FileLoad]:
+        """Each file of the earlier runs, by its sequence number. Its run is spelled as in a folder's name."""
+        return self._loads_in(self._earlier)
 
     def count_missing_files(self, file_count: int) -> int:
         return max(0, file_count - len(self._loads_in(self._earlier)))
@@ -6997,19 +8311,19 @@ class Bronze:
     def _url(self, folder: re.Match[str]) -> str:
         return without_globbing(self._step.run.files.url(f"{self._root}/{folder[0]}"))
 
-    def _rows_in(self, folders: list[re.Match[str]], columns: list[FileColumn]) -> DataFrame | None:
+    def _rows_in(self, folders: list[re.Match[str]], columns: list[FileColumn], *more: str) -> DataFrame | None:
         by_shape: dict[str, list[str]] = {}
         for name in folders:
             by_shape.setdefault(name["shape"], []).append(self._url(name))
-        parts = [self._in_columns(self._step.spark.read.parquet(*urls), columns) for urls in by_shape.values()]
+        parts = [self._in_columns(self._step.spark.read.parquet(*urls), columns, *more) for urls in by_shape.values()]
         return functools.reduce(lambda some, more: some.unionByName(more), parts) if parts else None
 
-    def _in_columns(self, rows: DataFrame, columns: list[FileColumn]) -> DataFrame:
+    def _in_columns(self, rows: DataFrame, columns: list[FileColumn], *more: str) -> DataFrame:
         new_names = find_renames(rows.columns, {}, self._changes.was).new_names
         rows = rows.toDF(*(new_names.get(name, name) for name in rows.columns))
         kept = {name.lower(): kind for name, kind in rows.dtypes}
         values = [self._converted(rows, column, kept.get(column.name.lower())) for column in columns]
-        return rows.select(*values, *BRONZE_SOURCES)
+        return rows.select(*values, *BRONZE_SOURCES, *more)
 
     def _converted(self, rows: DataFrame, column: FileColumn, was: str | None) -> Column:
         if was is None or was == column.type:
@@ -7021,19 +8335,125 @@ class Bronze:
             of, to = shapes_of(rows.selectExpr(f"{name} AS _of", f"CAST(NULL AS {column.type}) AS _to")).values()
             converted, fits = conversion_of(name, of, to) or (converted, fits)
         for (value,) in rows.where(f"NOT {fits}").selectExpr(name).take(1):
+            shown = masked_value(column.name, repr(str(value)[:80]))
             raise StepError(
-                f"{self._root} holds {column.name} as {was}, and its value {str(value)[:80]!r} would not be the same "
+                f"{self._root} holds {column.name} as {was}, and its value {shown} would not be the same "
                 f"as {column.type}. Change the type back, or remove that folder and land the files again."
             )
         return F.expr(converted).alias(column.name)
+
+
+def _with_requeued(rows: DataFrame | None, requeued: DataFrame | None) -> DataFrame | None:
+    if requeued is None:
+        return rows
+    requeued = requeued.drop(SOURCE_RUN, SOURCE_RECORD)
+    return requeued if rows is None else rows.unionByName(requeued)
 
 
 def without_markers(rows: DataFrame) -> DataFrame:
     return rows.where(F.col(SOURCE_LINE).isNotNull())
 
 
-def _as_folder_name(run_id: str) -> str:
+def run_in_folder_name(run_id: str) -> str:
     return re.sub(r"[^\w.-]", "-", run_id)
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `free_names`, `left_in_landing`, `outcomes`
+
+# COMMAND ----------
+
+# ===== intake/delivery/free_names.py =====
+"""Finds a name under processed/ that replaces nothing. It asks for single names, as the folders grow without end."""
+
+import re
+import threading
+from dataclasses import dataclass, replace
+
+
+_MAX_STEM_BYTES = 200
+_MAX_NAMES_TRIED_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class ProcessedName:
+    """Where a file goes, with the reports beside it."""
+
+    wanted: str
+    has_problems: bool = False
+    has_duplicates: bool = False
+    copy: int = 1
+
+    @property
+    def paths(self) -> list[str]:
+        """Of the file, of its report on problems, and of that on duplicate keys."""
+        folder, _, name = self.wanted.rpartition("/")
+        ending = re.search(r"(\.\w{1,8})?(\.gz)?\Z", name)
+        suffix = ending[0] if ending else ""
+        stem = name.removesuffix(suffix).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
+        name = stem + (f"~{self.copy}" if self.copy > 1 else "") + suffix
+        beside = [name, f"{name}.problems.csv", f"duplicaterecords_{name.removesuffix('.gz')}"]
+        return [f"{folder}/{each}" for each in beside]
+
+    @property
+    def written(self) -> list[str]:
+        file, problems, duplicates = self.paths
+        return [file, *[problems] * self.has_problems, *[duplicates] * self.has_duplicates]
+
+
+class PathLookup:
+    """Where the platform's "not found" is not understood, it lists the folder, once."""
+
+    def __init__(self, files: Files) -> None:
+        self._files, self._listing = files, threading.Lock()
+        self._names: dict[str, set[str]] = {}
+
+    def exists(self, path: str) -> bool:
+        folder, _, name = path.rpartition("/")
+        if folder not in self._names and (answer := self._files.surely_exists(path)) is not None:
+            return answer
+        with self._listing:
+            if folder not in self._names:
+                self._names[folder] = {entry.name.lower() for entry in self._files.entries(folder)}
+        return name.lower() in self._names[folder]
+
+
+def free_names(files: Files, wanted: list[ProcessedName]) -> list[ProcessedName]:
+    """No two of them differ only in case, which a store may not tell apart."""
+    lookup = PathLookup(files)
+    at_once = max(1, min(_MAX_NAMES_TRIED_AT_ONCE, PARALLEL_FILE_CALLS // max(1, len(wanted))))
+    given: set[str] = set()
+    names = []
+    for name in THREADS.map(lambda name: _free_from(name, lookup, at_once), wanted, PARALLEL_FILE_CALLS):
+        while not given.isdisjoint(map(str.lower, name.paths)):
+            name = replace(name, copy=name.copy + 1)
+            if given.isdisjoint(map(str.lower, name.paths)):
+                name = _free_from(name, lookup, _MAX_NAMES_TRIED_AT_ONCE)
+        given.update(map(str.lower, name.paths))
+        names.append(name)
+    return names
+
+
+def _free_from(name: ProcessedName, lookup: PathLookup, at_once: int) -> ProcessedName:
+    """The copy after the last that is taken. A name may come daily for years, so it doubles and then narrows down."""
+
+    def is_taken(copy: int) -> bool:
+        return any(map(lookup.exists, replace(name, copy=copy).written))
+
+    if not is_taken(name.copy):
+        return name
+    taken, free = name.copy, 0
+    while free != taken + 1:
+        if free:
+            step = -(-(free - taken) // (at_once + 1))
+            tried = list(range(taken + step, free, step))
+        else:
+            tried = [taken * 2**power for power in range(1, at_once + 1)]
+        answers = THREADS.map(is_taken, tried, at_once)
+        free = next((copy for copy, answer in zip(tried, answers, strict=True) if not answer), free)
+        taken = max([taken, *(copy for copy in tried if not free or copy < free)])
+    return replace(name, copy=free)
 
 
 # ===== intake/delivery/left_in_landing.py =====
@@ -7089,12 +8509,6 @@ def without_left_files(step: Step, ledger: DeliveryJournal, waiting: list[Landed
 def _as_left(entry: FileEntry) -> LeftFile:
     return [entry.path, entry.size, entry.modified_ms]
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `outcomes`, `file_order`, `table_writer`
-
-# COMMAND ----------
 
 # ===== intake/delivery/outcomes.py =====
 """A file's result, its reports, and its move to the folder of its outcome."""
@@ -7108,7 +8522,6 @@ from typing import Any, cast
 
 
 _PROBLEMS_IN_RESULT = 100
-_MAX_STEM_BYTES = 200
 
 
 def file_result(file: LandedFile, max_problems: int | None = _PROBLEMS_IN_RESULT) -> FileResult:
@@ -7128,6 +8541,8 @@ def file_result(file: LandedFile, max_problems: int | None = _PROBLEMS_IN_RESULT
                     "message": problem["message"],
                 }
             )
+            if advice := fault_and_advice(problem["message"])[1]:
+                shown[-1]["advice"] = advice
             if problem["place"]:
                 shown[-1]["place"] = problem["place"]
     return {
@@ -7146,13 +8561,24 @@ def _problems_by_line(file: LandedFile) -> list[FoundProblem]:
     return sorted(file.verdict["problems"], key=lambda problem: problem["line"] or 0)
 
 
+def processed_path(outcome: str, landed_at: str) -> str:
+    """Where a file goes unless a namesake lies there."""
+    return f"processed/{outcome}/{landed_at.removeprefix('landing/')}"
+
+
 def plan_moves(files: Files, landed: list[LandedFile], keys: list[str]) -> list[FileMove]:
     """For each file: where it goes without replacing another, the reports to put beside it, and its result."""
-    wanted = [f"processed/{file.outcome}/{file.entry.path.removeprefix('landing/')}" for file in landed]
-    taken = {path.lower() for path in listed_now(files, wanted)}
+    wanted = [
+        ProcessedName(
+            processed_path(file.outcome, file.entry.path),
+            has_problems=bool(file.verdict["problems"]),
+            has_duplicates=bool(file.duplicates),
+        )
+        for file in landed
+    ]
     moves: list[FileMove] = []
-    for file, path in zip(landed, wanted, strict=True):
-        destination, report, duplicates = _free_paths(path, taken)
+    for file, name in zip(landed, free_names(files, wanted), strict=True):
+        destination, report, duplicates = name.paths
         reports = {}
         result: FileResult = {**file_result(file), "moved_to": destination}
         if result["problems"]:
@@ -7172,43 +8598,29 @@ def plan_moves(files: Files, landed: list[LandedFile], keys: list[str]) -> list[
     return moves
 
 
-def _free_paths(path: str, taken: set[str]) -> list[str]:
-    folder, _, name = path.rpartition("/")
-    ending = re.search(r"(\.\w{1,8})?(\.gz)?\Z", name)
-    suffix = ending[0] if ending else ""
-    stem = name.removesuffix(suffix).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
-    copy = 1
-    while True:
-        name = stem + (f"~{copy}" if copy > 1 else "") + suffix
-        beside = [name, f"{name}.problems.csv", f"duplicaterecords_{name.removesuffix('.gz')}"]
-        paths = [f"{folder}/{each}" for each in beside]
-        if taken.isdisjoint(map(str.lower, paths)):
-            taken.update(map(str.lower, paths))
-            return paths
-        copy += 1
-
-
-def carry_out_moves(files: Files, moves: list[FileMove]) -> dict[FileEntry, str]:
+def carry_out_moves(files: Files, moves: list[FileMove], *, is_first_try: bool = False) -> dict[FileEntry, str]:
     """It can be repeated. A file that has been replaced since it was read is a new delivery, and stays.
 
     Gives the files that could be copied but not removed, each with the reason.
     """
     refusals: dict[FileEntry, str] = {}
     destinations = [cast(str, move["result"]["moved_to"]) for move in moves]
-    there = listed_now(files, [*destinations, *(move["path"] for move in moves)])
-    for folder in {destination.rpartition("/")[0] for destination in destinations}:
-        files.make_folder(folder)
+    THREADS.map(
+        files.make_folder, {destination.rpartition("/")[0] for destination in destinations}, PARALLEL_FILE_CALLS
+    )
+    there, processed = listed_now(files, [move["path"] for move in moves]), PathLookup(files)
 
     def carry_out(move: FileMove, destination: str) -> None:
         entry = there.get(move["path"])
         if entry and (entry.size, entry.modified_ms) == (move["size"], move["modified_ms"]):
             for path, text in move["reports"].items():
                 files.write_text(path, text)
-            if destination in there:  # a move is a copy and a removal on some stores, and this one was cut short
+            # A move is a copy and a removal on some stores, so one that was cut short leaves a part.
+            if not is_first_try and processed.exists(destination):
                 files.remove(destination)
             if refusal := move_or_copy(files, entry, destination):
                 refusals[entry] = refusal
-        elif destination not in there:
+        elif not processed.exists(destination):
             move["result"].update({"moved_to": None, "report": None})
 
     THREADS.map(lambda pair: carry_out(*pair), zip(moves, destinations, strict=True), PARALLEL_FILE_CALLS)
@@ -7232,12 +8644,22 @@ def move_or_copy(files: Files, entry: FileEntry, destination: str) -> str | None
 def _problem_report(file: LandedFile) -> str:
     problems = _problems_by_line(file)
     where = "place" if any(problem["place"] for problem in problems) else "line"
-    rows: list[list[Any]] = [[p["place"] or p["line"], p["column"], p["value"], p["message"]] for p in problems]
+    rows: list[list[Any]] = [
+        [p["place"] or p["line"], p["column"], p["value"], *fault_and_advice(p["message"])] for p in problems
+    ]
     listed = Counter((problem["kind"], problem["column"]) for problem in problems)
     for kind, column, count in file.verdict["counts"]:
         if count > listed[kind, column]:
-            rows.append([None, column, None, f"and {count - listed[kind, column]} more of {kind}, {count} in all"])
-    return _spreadsheet_text([[where, "column", "value", "message"], *rows])
+            rows.append(
+                [
+                    None,
+                    column,
+                    None,
+                    f"and {count - listed[kind, column]} more of this sort, {count} in all",
+                    f"they count as {kind}",
+                ]
+            )
+    return _spreadsheet_text([[where, "column", "value", "message", "advice"], *rows])
 
 
 def _spreadsheet_text(rows: Iterable[list[Any]]) -> str:
@@ -7252,6 +8674,12 @@ def _spreadsheet_text(rows: Iterable[list[Any]]) -> str:
     # Excel needs the mark to read anything but ASCII.
     return ("" if text.getvalue().isascii() else "\ufeff") + text.getvalue()
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `file_order`, `table_writer`, `mount`, `count_key_prints`
+
+# COMMAND ----------
 
 # ===== intake/delivery/file_order.py =====
 """Folds several files into the rows of one load, which leaves what loading them one by one would."""
@@ -7426,12 +8854,6 @@ class WriterRecords:
     def _appends(self) -> bool:
         return self.target.load == "append"
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `mount`, `read_files`, `duplicate_keys`, `verdicts`, `check_command`
-
-# COMMAND ----------
 
 # ===== intake/delivery/mount.py =====
 """Python reads landed files through a mount, which may serve an earlier file of the same name from its cache."""
@@ -7464,6 +8886,10 @@ def if_within_reach(path: str, work: Callable[[], _Reached]) -> _Reached | None:
         open(path, "rb").close()  # a reader would lay a refusal to the file, and reject it
     except OSError:
         return None
+    return unless_writes_refused(work)
+
+
+def unless_writes_refused(work: Callable[[], _Reached]) -> _Reached | None:
     try:
         return work()
     except OSError as error:
@@ -7477,12 +8903,8 @@ def may_be_cached(entry: FileEntry, cache_seconds: float) -> bool:
     return cache_seconds > 0 and time.time() - entry.modified_ms / 1000 < cache_seconds
 
 
-def is_mounted_as_listed(path: str, entry: FileEntry) -> bool:
+def is_mounted_as_listed(seen: os.stat_result, entry: FileEntry) -> bool:
     """A file that was renamed into place is older than its name, so only this tells it from a cached one."""
-    try:
-        seen = os.stat(path)
-    except FileNotFoundError:
-        return False
     return seen.st_size == entry.size and abs(seen.st_mtime * 1000 - entry.modified_ms) < _MOUNT_TIME_PRECISION_MS
 
 
@@ -7503,10 +8925,165 @@ def copies_past_cache(files: Files, landed: list[LandedFile], folder: str) -> di
     return {file.number: url for file, url in zip(landed, urls, strict=True) if url}
 
 
+# ===== intake/delivery/count_key_prints.py =====
+"""Clears the large files whose keys are distinct in any order, without a pass over their rows."""
+
+import contextlib
+from collections import Counter
+
+from pyspark.sql import functions as F
+
+
+class KeyPrintCount:
+    def __init__(self, step: Step, work_folder: str) -> None:
+        self._step, self._work = step, step.run.files.url(work_folder)
+
+    @fast_path
+    def clear_distinct(self, files: list[LandedFile]) -> bool:
+        """A print that is lost or out of reach only lowers the count, and then `find_duplicate_keys` looks."""
+        suspects = [file for file in files if file.verdict["key_files"] and not file.verdict["has_distinct_keys"]]
+        if not suspects:
+            return False
+        folder = f"{mounted_path(self._work)}/{KEY_PRINTS_FOLDER}"
+        shares = [(file.number, names) for file in suspects for names in file.verdict["key_files"]]
+
+        def count_share(position: int) -> int:
+            with contextlib.suppress(OSError, ImportError):
+                return count_distinct_prints([f"{folder}/{name}" for name in shares[position][1]])
+            return 0
+
+        positions = self._step.spark.range(len(shares), numPartitions=min(len(shares), 256))
+        distinct = Counter[int]()
+        for position, count in positions.select("id", F.udf(count_share, "bigint", useArrow=False)("id")).collect():
+            distinct[shares[position][0]] += count
+        for file in suspects:
+            file.verdict["has_distinct_keys"] = distinct[file.number] == file.verdict["rows"]
+        return True
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `read_batch`, `read_files`, `duplicate_keys`
+
+# COMMAND ----------
+
+# ===== intake/delivery/read_batch.py =====
+"""What one task reads: a split of a large file, or some small files.
+
+On object storage a file call takes longer than checking a small file. So those are fetched side by side, with one call
+each, and share their work files.
+"""
+
+import contextlib
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+
+_MAX_SMALL_FILE_BYTES = 2_000_000
+_BYTES_PER_READ_TASK = 4_000_000
+_FILES_PER_READ_TASK = 50
+
+
+@dataclass
+class ReadBatch:
+    splits: list[FileSplit] = field(default_factory=list)
+    are_small: bool = True
+
+
+@dataclass(frozen=True)
+class _FetchedFile:
+    state: os.stat_result
+    content: bytes | None
+    """None for one that has grown large, or that changed meanwhile."""
+
+
+def read_batches(splits: list[FileSplit], sizes: dict[int, int]) -> list[ReadBatch]:
+    """`sizes` are by file number."""
+    large, small, room = [], list[ReadBatch](), 0
+    for split in splits:
+        size = sizes[split.number]
+        if size > _MAX_SMALL_FILE_BYTES:
+            large.append(ReadBatch([split], are_small=False))
+            continue
+        if not small or size > room or len(small[-1].splits) == _FILES_PER_READ_TASK:
+            small.append(ReadBatch())
+            room = _BYTES_PER_READ_TASK
+        small[-1].splits.append(split)
+        room -= size
+    return [*large, *small]
+
+
+@dataclass(frozen=True)
+class BatchReading:
+    request: ReadRequest
+    listed: dict[int, FileEntry]
+    """A file in it is read only where the mount shows it that way."""
+
+    def on_executor(self, batch: ReadBatch, name: str) -> list[Verdict | None] | None:
+        """None leaves the whole batch to the driver. `name` is that of its work files."""
+        if not batch.are_small:
+            return if_within_reach(self.paths(batch)[0], lambda: self.on_driver(batch, name))
+        fetched = _fetch_files(self.paths(batch))
+        return unless_writes_refused(lambda: self._read_small(batch, name, fetched)) if all(fetched) else None
+
+    def on_driver(self, batch: ReadBatch, name: str) -> list[Verdict | None]:
+        if batch.are_small:
+            return self._read_small(batch, name, _fetch_files(self.paths(batch)))
+        return [None if self._is_stale(split, None) else validate_file(self.request, split) for split in batch.splits]
+
+    def paths(self, batch: ReadBatch) -> list[str]:
+        return [self.request.paths[split.number] for split in batch.splits]
+
+    def _read_small(self, batch: ReadBatch, name: str, fetched: list[_FetchedFile | None]) -> list[Verdict | None]:
+        verdicts = []
+        with SharedWorkFiles(self.request.work_folder, name) as shared:
+            for split, file in zip(batch.splits, fetched, strict=True):
+                held, content = HeldWorkFiles(), file.content if file else None
+                verdict = None if self._is_stale(split, file) else validate_file(self.request, split, held, content)
+                if verdict:
+                    held.add_to(shared)
+                verdicts.append(verdict)
+        return verdicts
+
+    def _is_stale(self, split: FileSplit, file: _FetchedFile | None) -> bool:
+        if split.number not in self.listed:
+            return False
+        try:
+            state = file.state if file else os.stat(self.request.paths[split.number])
+        except FileNotFoundError:
+            return True
+        return not is_mounted_as_listed(state, self.listed[split.number])
+
+
+def _fetch_files(paths: list[str]) -> list[_FetchedFile | None]:
+    """None for a file that cannot be opened. A node may refuse threads, or keep its mount from them."""
+    fetched: list[_FetchedFile | None] = [None] * len(paths)
+    with contextlib.suppress(Exception), ThreadPoolExecutor(len(paths)) as pool:  # THREADS is the driver's
+        fetched = list(pool.map(_fetch_file, paths))
+    for at, path in enumerate(paths):
+        fetched[at] = fetched[at] or _fetch_file(path)
+        if not fetched[at]:
+            break
+    return fetched
+
+
+def _fetch_file(path: str) -> _FetchedFile | None:
+    try:
+        with open(path, "rb") as file:
+            before = os.fstat(file.fileno())
+            content = file.read(before.st_size + 1) if before.st_size <= _MAX_SMALL_FILE_BYTES else b""
+            is_whole = len(content) == before.st_size and is_same_state(before, os.fstat(file.fileno()))
+    except OSError:
+        return None
+    return _FetchedFile(before, content if is_whole else None)
+
+
 # ===== intake/delivery/read_files.py =====
 """Reads all of a format's waiting files in one Spark job, which leaves their rows in the work folder."""
 
 import contextlib
+import itertools
 import json
 import re
 import zoneinfo
@@ -7515,8 +9092,7 @@ from dataclasses import replace
 from pyspark.sql import functions as F
 
 
-_BYTES_PER_READ_TASK = 4_000_000
-_FILES_PER_READ_TASK = 50
+_MAX_READ_TASKS = 256
 _NO_MOUNT_ON_EXECUTORS = "The executors have no mount that they may use, so the driver read the files, one by one."
 
 
@@ -7528,6 +9104,7 @@ class ReadingJob:
     def __init__(self, step: Step, file_format: FileFormat, work_folder: str) -> None:
         self._step, self._format, self._work_folder = step, file_format, work_folder
         self._work = step.run.files.url(work_folder)
+        self._batch_numbers = itertools.count()
 
     def read(self, files: list[LandedFile], urls: list[str], keys: list[str], parts: PartsWithKeys) -> None:
         """Gives each file its number and verdict. One that changed meanwhile gets no verdict."""
@@ -7546,6 +9123,8 @@ class ReadingJob:
             samples_per_file(files),
             engine_takes_old_dates(self._step),
             parts,
+            record_mask=PERSONAL_MASK if self._step.definition.personal else None,
+            takes_typed_rows=True,
         )
         if cache_seconds := self._step.run.host.mount_cache_seconds:
             older = [file for file in files if not may_be_cached(file.entry, cache_seconds)]
@@ -7571,14 +9150,15 @@ class ReadingJob:
             file.verdict_if_read = joined_verdict([verdicts[split] for split in splits])
             if not file.was_read and len(splits) > 1:
                 again[FileSplit(file.number)] = file
-                for split in splits[1:]:  # the first one's work files are written anew
-                    for folder in ["rows", "set_aside"] if self._format.quarantine_table else ["rows"]:
-                        self._step.run.files.remove(f"{self._work_folder}/{folder}/{split.work_name}")
+                folders = ["rows", "set_aside"] if self._format.quarantine_table else ["rows"]
+                # The first split's work files are written anew.
+                void = [f"{self._work_folder}/{folder}/{split.work_name}" for split in splits[1:] for folder in folders]
+                THREADS.map(self._step.run.files.remove, void, PARALLEL_FILE_CALLS)
         for split, verdict in self._read_splits(request, list(again), sizes, listed).items():
             again[split].verdict_if_read = verdict
 
     def _splits_of(self, file: LandedFile, request: ReadRequest) -> list[FileSplit]:
-        if request.parts:
+        if request.parts or self._format.lists_records:
             return [FileSplit(file.number)]
         count = request.reader.split_count(file.name, file.entry.size, self._format.dialect)
         return [FileSplit(file.number, index, count) for index in range(count)]
@@ -7586,30 +9166,28 @@ class ReadingJob:
     def _read_splits(
         self, request: ReadRequest, splits: list[FileSplit], sizes: dict[int, int], listed: dict[int, FileEntry]
     ) -> dict[FileSplit, Verdict | None]:
-        paths = [request.paths[split.number] for split in splits]
+        reading, batches = BatchReading(request, listed), read_batches(splits, sizes)
+        names = [f"batch_{next(self._batch_numbers)}.txt" for _ in batches]
 
-        def verdict_text(position: int) -> str:
-            split = splits[position]
-            is_stale = split.number in listed and not is_mounted_as_listed(paths[position], listed[split.number])
-            return json.dumps(None if is_stale else validate_file(request, split))
-
-        def on_executor(position: int) -> str | None:
-            return if_within_reach(paths[position], lambda: verdict_text(position))
+        def on_executor(position: int) -> str:
+            return json.dumps(reading.on_executor(batches[position], names[position]))
 
         if not splits:
             return {}
-        size = sum(sizes[split.number] // split.among for split in splits)
-        tasks = 1 + max(size // _BYTES_PER_READ_TASK, len(splits) // _FILES_PER_READ_TASK)
-        positions = self._step.spark.range(len(splits), numPartitions=min(tasks, len(splits), 256))
-        read = F.udf(on_executor, "string", useArrow=False)
-        texts: dict[int, str | None] = dict(positions.select("id", read("id")).collect())
-        for position in [position for position, text in texts.items() if text is None]:
-            self._step.check_may_write()
-            texts[position] = verdict_text(position)
-            is_told = f"Warning: {_NO_MOUNT_ON_EXECUTORS}" in self._step.result.notes
-            if not is_told and if_within_reach(paths[position], lambda: True):
-                self._step.warn(_NO_MOUNT_ON_EXECUTORS)
-        return {splits[position]: json.loads(text or "null") for position, text in texts.items()}
+        positions = self._step.spark.range(len(batches), numPartitions=min(len(batches), _MAX_READ_TASKS))
+        read, verdicts = F.udf(on_executor, "string", useArrow=False), dict[FileSplit, Verdict | None]()
+        for position, text in positions.select("id", read("id")).collect():
+            found = json.loads(text) or self._read_on_driver(reading, batches[position], names[position])
+            verdicts.update(zip(batches[position].splits, found, strict=True))
+        return verdicts
+
+    def _read_on_driver(self, reading: BatchReading, batch: ReadBatch, name: str) -> list[Verdict | None]:
+        self._step.check_may_write()
+        verdicts: list[Verdict | None] = json.loads(json.dumps(reading.on_driver(batch, name)))
+        is_told = f"Warning: {_NO_MOUNT_ON_EXECUTORS}" in self._step.result.notes
+        if not is_told and all(if_within_reach(path, lambda: True) for path in reading.paths(batch)):
+            self._step.warn(_NO_MOUNT_ON_EXECUTORS)
+        return verdicts
 
     def _refuse_unusable_settings(self, columns: list[FileColumn]) -> None:
         _require_package_of(self._format.type)
@@ -7692,12 +9270,14 @@ def find_duplicate_keys(staged: StagedFiles, files: list[LandedFile], file_forma
     samples = found.where(F.col("_lakewright_position") <= samples_per_file(files)).collect()
 
     heading = ", ".join(target.keys)
-    advice = "they differ but tie on order_by" if target.order_by else "a key may occur once in a file"
+    remedy = "a key may occur once in a file, so send one row for it"
+    if target.order_by:
+        remedy = f"they differ but tie on {', '.join(target.order_by)}, so send only the one that holds"
     for number, key, count, first, last, total, position in sorted(samples, key=lambda sample: sample[-1]):
         if file := suspects.get(number):
             place = file.verdict["key_place"]
             message = (
-                f"duplicate key: {count} rows have it, the first {'in row' if place else 'on line'} {first}; {advice}"
+                f"duplicate key: {count} rows have it, the first {'in row' if place else 'on line'} {first}; {remedy}"
             )
             value = ", ".join(part or "" for part in key)
             problem = file_problem(ERROR_DUPLICATES, last, heading, value, message)
@@ -7706,6 +9286,68 @@ def find_duplicate_keys(staged: StagedFiles, files: list[LandedFile], file_forma
             if position == 1:
                 file.verdict["counts"].append((ERROR_DUPLICATES, heading, total))
                 file.verdict["is_refused"] = True
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `masked_problems`, `verdicts`, `check_command`, `shared_table`, `ruled_delivery`
+
+# COMMAND ----------
+
+# ===== intake/delivery/masked_problems.py =====
+"""Takes personal values out of a file's verdict, before any result, report or journal is made of it."""
+
+import re
+
+
+_READINGS_OF_A_VALUE = re.compile(r"(?<=could be )[^;]+(?=; (?:send|say) )|(?<=if it is )[^,]+(?=, set format: )")
+_TEXT_OF_THE_FILE = re.compile(r'(?<=^The footer starts ).*?(: ".*")|damaged.*?( \(.*\))', re.DOTALL)
+_NEW_COLUMN = re.compile(r'the column ".*" is new;', re.DOTALL)
+_GUESSED_RENAME = re.compile(r"; was it renamed to .*", re.DOTALL)
+
+
+def mask_file(file: LandedFile, file_format: FileFormat, keys: list[str]) -> None:
+    if personal_at_hand():
+        mask_verdict(file.verdict, file_format, keys)
+        for row in file.duplicates:
+            row[: len(keys)] = [masked_value(key, value) for key, value in zip(keys, row, strict=False)]
+
+
+def mask_verdict(verdict: Verdict, file_format: FileFormat, keys: list[str]) -> None:
+    """A value stays only where it is known to be that of a column which is not personal."""
+    personal = {text for c in file_format.columns if is_masked(c.name) for text in (c.name, c.heading)}
+    plain = {text for column in file_format.columns for text in (column.name, column.heading)} - personal
+    for problem in verdict["problems"]:
+        is_of_keys = problem["kind"] == ERROR_DUPLICATES
+        if any(map(is_masked, keys)) if is_of_keys else problem["column"] not in plain:
+            problem["value"] = problem["value"] and PERSONAL_MASK
+            problem["message"] = _without_file_text(_READINGS_OF_A_VALUE.sub(PERSONAL_MASK, problem["message"]))
+    verdict["notes"] = list(map(_without_file_text, verdict["notes"]))
+    if _lacks_every_column(verdict, file_format):
+        _mask_new_columns(verdict, personal | plain)
+
+
+def _without_file_text(text: str) -> str:
+    return _TEXT_OF_THE_FILE.sub(lambda found: found[0].removesuffix(found[1] or found[2]), text)
+
+
+def _lacks_every_column(verdict: Verdict, file_format: FileFormat) -> bool:
+    """Then what was taken for the names of columns is likely a row."""
+    faulty = {column for kind, column, _ in verdict["counts"] if kind == ERROR_COLUMNS}
+    return all(column.heading in faulty for column in file_format.content_columns if not column.optional)
+
+
+def _mask_new_columns(verdict: Verdict, known: set[str]) -> None:
+    def masked(problem: FoundProblem) -> FoundProblem:
+        if _NEW_COLUMN.match(problem["message"]):
+            message = _NEW_COLUMN.sub(f"the column {PERSONAL_MASK} is new;", problem["message"])
+            return {**problem, "column": PERSONAL_MASK, "message": message}
+        return {**problem, "message": _GUESSED_RENAME.sub("; send the file with it", problem["message"])}
+
+    verdict["problems"] = list(map(masked, verdict["problems"]))
+    new = [sort for sort in verdict["counts"] if sort[0] == ERROR_COLUMNS and sort[1] and sort[1] not in known]
+    others = [sort for sort in verdict["counts"] if sort not in new]
+    verdict["counts"] = [*others, (ERROR_COLUMNS, PERSONAL_MASK, sum(count for *_, count in new))] if new else others
 
 
 # ===== intake/delivery/verdicts.py =====
@@ -7736,8 +9378,12 @@ def give_verdicts(
         file.parts = {name: replace(file, verdict_if_read=verdict, duplicates=[]) for name, verdict in verdicts}
     for writer in writers:
         as_read = [file.as_read_by(writer.format) for file in read]
+        KeyPrintCount(step, work_folder).clear_distinct(as_read)
         find_duplicate_keys(StagedFiles(step, writer.format, work_folder), as_read, writer.format, writer.target)
+        for file in as_read:
+            mask_file(file, writer.format, writer.target.keys)
     for file in read if parts else []:
+        mask_file(file, file_format, [])
         file.verdict_if_read = verdict_over_parts(file.verdict, names, file_format)
         for name, part in file.parts.items():
             file.duplicates += [[name, ", ".join(text or "" for text in key), count] for *key, count in part.duplicates]
@@ -7758,10 +9404,11 @@ CHECK_ACTION: ActionName = "check"
 def check_alone(name: str) -> str:
     """The files' results as JSON. It is no run: it takes no lock and logs nothing."""
     step = Step(Run(*host_and_settings(globals())), STEPS[name])
-    try:
-        step.definition.function(step)
-    except Exception as error:
-        raise RunFailed(explain(error)) from None
+    with masking(step.definition.personal):
+        try:
+            step.definition.function(step)
+        except Exception as error:
+            raise RunFailed(explain(error)) from None
     return json.dumps(step.result.files)
 
 
@@ -7784,12 +9431,6 @@ def _given_file(path: str, file_format: FileFormat) -> LandedFile:
     from_path = next(filter(None, map(file_format.pattern.match, tails)), {})
     return LandedFile(FileEntry(path, parts[-1], False, os.path.getsize(path), 0), parts[-1], from_path)
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `shared_table`, `ruled_delivery`, `commit_delivery`
-
-# COMMAND ----------
 
 # ===== intake/delivery/shared_table.py =====
 """Rebuilds a table that several formats load, to what their deliveries made of it one after another.
@@ -7845,7 +9486,8 @@ def _offered_rows(writer: WriterRecords, rows: DataFrame) -> DataFrame:
     if target.load != "merge":
         return fold_files(rows, writer.format, target)
     under_way = pending["bronze"] if pending and not pending.get("is_committed") else None
-    rows = rows.join(F.broadcast(writer.bronze.deliveries(*filter(None, [under_way]))), SOURCE_SEQUENCE)
+    rows = rows.join(F.broadcast(writer.bronze.deliveries(*filter(None, [under_way]))), SOURCE_SEQUENCE, "left")
+    rows = rows.withColumn(SOURCE_DELIVERY, F.coalesce(SOURCE_DELIVERY, SOURCE_SEQUENCE))  # of a requeued file
     order = [column_of(name).alias(f"_{position}") for position, name in enumerate(target.order_by)]
     rank = F.struct(*order, file_rank(writer.format))
     rows = _kept_if(
@@ -7958,6 +9600,12 @@ def _since_last_absence(rows: DataFrame, keys: list[str]) -> tuple[DataFrame, Da
     broken = streaks.join(F.broadcast(files), F.col(_STREAK) < F.col(_FROM_END), "left_semi")
     return ranked.where(f"{_STREAK} = {_FROM_END}").select(*map(column_of, rows.columns)), broken.drop(_STREAK)
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `commit_delivery`, `erased_files`, `erased_in_delivery`
+
+# COMMAND ----------
 
 # ===== intake/delivery/commit_delivery.py =====
 """Turns a delivery's rows into one commit: a load by the table's rule, or its rebuilding from bronze."""
@@ -7985,7 +9633,7 @@ def delivered_rows(
     # The table has them also in the columns that the format has lost since.
     names, stored = {c.name.lower() for c in own.format.columns}, step.spark.table(step.table(own.target.table)).dtypes
     columns = [*own.format.columns, *(FileColumn(name, kind) for name, kind in stored if name.lower() not in names)]
-    earlier = fold_each_file(own.bronze.rows_of(resent, columns), own.target)
+    earlier = fold_each_file(own.bronze.rows_of(resent, columns, own.ledger.rolled_back), own.target)
     return DeliveredRows(new, count, earlier.select(*(column_of(column.name) for column in columns)))
 
 
@@ -8078,6 +9726,197 @@ def _folded_new_rows(step: Step, writers: list[WriterRecords], new: DataFrame, c
         return fold_each_file(new.where(F.col(SOURCE_SEQUENCE) == last), own.target)
     return fold_files(new, own.format, own.target)
 
+
+# ===== intake/delivery/erased_files.py =====
+"""Searches a format's files for erased people in one Spark job, and replaces those that have any."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+
+from pyspark.sql import functions as F
+
+
+_FILES_PER_SEARCH_TASK = 8
+_COPY_NUMBER = re.compile(r"~\d+(?=(\.\w{1,8})?(\.gz)?\Z)")
+
+
+@dataclass
+class SearchedFile:
+    path: str
+    copy: str
+    fate: FileFate
+
+
+def person_search(step: Step, file_format: FileFormat, writers: list[TableWriter]) -> PersonSearch | None:
+    """None where nobody has been erased from the format's tables."""
+    sought = []
+    for writer in writers:
+        by_name = {column.name: column for column in writer.format.columns}
+        for rule in step.run.erasures.guards_of(writer.target.table, writer.name):
+            was = earlier_column_names(step, writer.target)
+            if names := key_columns_among(list(by_name), rule["place"]["columns"], was):
+                columns = [by_name[name] for name in names]
+                sought.append(SoughtKey(writer.format.part, columns, step.run.erasures.keys_of(rule)))
+    parts = [writer.format for writer in writers if writer.format.part]
+    return PersonSearch(READERS[file_format.type], file_format, parts, sought) if sought else None
+
+
+def landed_paths(path: str) -> list[str]:
+    """Where a landed or a processed file may have come in."""
+    if not path.startswith("processed/"):
+        return [path]
+    rest = path.split("/", 2)[2]
+    return [start + name for name in (_COPY_NUMBER.sub("", rest), rest) for start in ("landing/", "")]
+
+
+def columns_from_path(file_format: FileFormat, path: str) -> dict[str, str] | None:
+    """None where the file is not this format's."""
+    for each in landed_paths(path):
+        is_others = any(other.match(each) is not None for other in file_format.leave_to_others)
+        if (found := file_format.pattern.match(each)) is not None and not is_others:
+            return found
+    return None
+
+
+def search_files(step: Step, search: PersonSearch, paths: list[str], work: str | None) -> list[SearchedFile]:
+    """With `work`, each file that can be rewritten gets its copy there."""
+    if not paths:
+        return []
+    files, copies = step.run.files, [f"{work}/{at}/{path.rpartition('/')[2]}" for at, path in enumerate(paths)]
+    listed = listed_now(files, paths) if step.run.host.mount_cache_seconds else {}
+    mounted = [mounted_path(files.url(path)) for path in paths]
+    from_paths = [columns_from_path(search.format, path) or {} for path in paths]
+    outputs = [mounted_path(files.url(copy)) if work else None for copy in copies]
+
+    def fate_text(at: int, source: str) -> str | None:
+        return if_within_reach(source, lambda: json.dumps(decide_fate(search, source, from_paths[at], outputs[at])))
+
+    def on_executor(at: int) -> str | None:
+        entry, path = listed.get(paths[at]), mounted[at]
+        is_current = entry is None or if_within_reach(path, lambda: is_mounted_as_listed(os.stat(path), entry))
+        return fate_text(at, path) if is_current else None
+
+    def on_driver(at: int) -> str:
+        """Executors may have no mount, and a mount may serve an earlier file. It has never seen a new copy's name."""
+        step.check_may_write()
+        fresh = new_work_folder(step.run)
+        try:
+            files.copy(paths[at], f"{fresh}/file")
+            text = fate_text(at, mounted_path(files.url(f"{fresh}/file")))
+        finally:
+            files.remove(fresh)
+        if text is None:
+            raise StepError(f"{paths[at]} cannot be read through the mount, so it was not searched for erased people.")
+        return text
+
+    positions = step.spark.range(len(paths), numPartitions=min(1 + len(paths) // _FILES_PER_SEARCH_TASK, 256))
+    fates = positions.select("id", F.udf(on_executor, "string", useArrow=False)("id"))
+    texts: dict[int, str | None] = dict(fates.collect())
+    return [SearchedFile(path, copies[at], json.loads(texts[at] or on_driver(at))) for at, path in enumerate(paths)]
+
+
+def _require_whole_copy(step: Step, file: SearchedFile) -> None:
+    """It was written through a mount and is copied past it, and a mount may lag."""
+    if [entry.size for entry in step.run.files.entries(file.copy)] != [file.fate["size"]]:
+        raise StepError(f"The new copy of {file.path} did not arrive whole, so the file was left as it is. Try again.")
+
+
+def erase_in_files(step: Step, search: PersonSearch, found: list[SearchedFile], reports: list[str]) -> list[Removal]:
+    """A file and its reports change in one swap: afterwards nothing could tell which rows of a report were meant."""
+    run, work = step.run, new_work_folder(step.run)
+    swap: FileSwap = {"remove": [], "copy": []}
+    removals: list[Removal] = []
+    lines = {report: file.fate["lines"] for file in found for report in reports_beside(file.path)}
+    named = {report for file in found if file.fate["is_in_path"] for report in reports_beside(file.path)}
+    for file in found:
+        action, rows = file.fate["action"], len(file.fate["lines"]) or None
+        place = f"{file.path.split('/')[0]}/…/{search.format.pattern.glob}" if file.fate["is_in_path"] else file.path
+        if action == "rewrite":
+            _require_whole_copy(step, file)
+            swap["copy"].append([file.copy, file.path])
+            removals.append({"place": place, "action": action, "rows": rows})
+        elif action == "remove":
+            removals.append({"place": place, "action": action, "rows": rows, "reason": file.fate["reason"]})
+        swap["remove"] += [file.path] if action in ("rewrite", "remove") else []
+    swap["remove"] += sorted(named)
+
+    reports = [path for path in reports if path not in named]
+    texts = THREADS.map(run.files.read_text, reports, PARALLEL_FILE_CALLS)
+    for at, (path, text) in enumerate(zip(reports, texts, strict=True)):
+        kept, count = report_without(text or "", path, lines.get(path, []), search.sought)
+        if count:
+            removals.append({"place": path, "action": "rewrite", "rows": count})
+            swap["remove"].append(path)
+            swap["copy"].append([f"{work}/{at}.csv", path])
+            if not is_erasure_preview(step):
+                run.files.write_text(f"{work}/{at}.csv", kept)
+    if swap["remove"] and not is_erasure_preview(step):
+        swap_files(run, swap)
+        run.files.remove(work)
+    return removals
+
+
+# ===== intake/delivery/erased_in_delivery.py =====
+"""A delivery that has an erased person again: the rows reach neither bronze nor the quarantine, and leave the file."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+
+def erased_as_markers(rows: DataFrame, is_erased: Column | None) -> DataFrame:
+    """For bronze. A marker tells only of its file, which so still counts as loaded if it has no other row."""
+    if is_erased is None:
+        return rows
+    kept = (SOURCE_FILE, SOURCE_SEQUENCE, SOURCE_IDENTITY)
+    return rows.select(*(n if n in kept else F.when(~is_erased, column_of(n)).alias(n) for n in rows.columns))
+
+
+def is_among_records(hashes: set[str]) -> Column:
+    return F.sha2("record", 256).isin(sorted(hashes))
+
+
+def without_erased_records(step: Step, search: PersonSearch, delivery: PendingDelivery, bad: DataFrame) -> DataFrame:
+    """`bad` are the rows for the quarantine. Their files have not been moved yet."""
+    paths = [move["path"] for move in delivery["moves"] if move["result"].get("quarantined")]
+    there = listed_now(step.run.files, paths)
+    found = search_files(step, search, [path for path in paths if path in there], None)
+    hashes = {hashed for file in found for hashed in file.fate["hashes"]}
+    return bad.where(~is_among_records(hashes)) if hashes else bad
+
+
+def erase_from_delivered(step: Step, search: PersonSearch, journal: DeliveryJournal, moves: list[FileMove]) -> None:
+    """Once the files are in processed/. It can be repeated."""
+    by_path = {path: move for move in moves if (path := move["result"].get("moved_to"))}
+    there, work = listed_now(step.run.files, list(by_path)), new_work_folder(step.run)
+    found = search_files(step, search, [path for path in by_path if path in there], work)
+    for file in found:
+        _tell_in_result(by_path[file.path], file, search)
+    reports = [path for move in moves for path in move["reports"] if path in there]
+    if reports or any(file.fate["action"] != "keep" for file in found):
+        journal.save()
+        erase_in_files(step, search, found, reports)
+        step.run.files.remove(work)
+    for file in found:
+        if file.fate["action"] == "remove":
+            by_path[file.path]["result"]["moved_to"] = None
+
+
+def _tell_in_result(move: FileMove, file: SearchedFile, search: PersonSearch) -> None:
+    result, fate = move["result"], file.fate
+    result["problems"] = [without_value(p) if p["line"] in fate["lines"] else p for p in result["problems"]]
+    for each in search.sought:
+        result["problems"] = ResultRedaction(each.keys).of(result["problems"], "problems")
+    note = {
+        "rewrite": f"Records of erased people: {len(fate['lines'])}. They were not loaded, and were cut from the file.",
+        "remove": f"It has an erased person, who was not loaded. The file was not kept, as {fate['reason']}.",
+        "doubt": "A number in it is the key of an erased person. If it is theirs, remove the file.",
+        "unread": "It could not be searched for erased people.",
+    }.get(fate["action"])
+    if note and note not in result.setdefault("notes", []):
+        result["notes"].append(note)
+
 # COMMAND ----------
 
 # MAGIC %md
@@ -8140,11 +9979,12 @@ def plan_delivery(
     return DeliveryPlan(delivery, kept, resent)
 
 
-def keep_in_bronze(own: WriterRecords, plan: DeliveryPlan, staged: StagedFiles) -> DataFrame | None:
+def keep_in_bronze(step: Step, own: WriterRecords, plan: DeliveryPlan, staged: StagedFiles) -> DataFrame | None:
     """Gives the rows as they are read back."""
     if plan.delivery["bronze"] is None:
         return None
     rows = staged.good_rows(plan.files)
+    rows = erased_as_markers(rows, is_erased_row(step, rows, own.target))
     if empty := [file for file in plan.files if not file.good_rows]:
         rows = rows.unionByName(own.bronze.markers(empty))
     rows = own.bronze.write(plan.delivery["bronze"], rows)
@@ -8415,7 +10255,7 @@ def _is_by_others(commit: Commit, ids_from: int) -> bool:
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `table_load`, `check_delivery`, `settle`, `intake`
+# MAGIC ### `table_load`, `check_delivery`, `erase_format`, `settle`
 
 # COMMAND ----------
 
@@ -8480,11 +10320,15 @@ class TableLoad:
 
     def keep(self, plan: DeliveryPlan, staged: StagedFiles) -> DeliveredRows:
         """Puts the rows in bronze, once the ledger has begun the delivery."""
-        new = keep_in_bronze(self.own, plan, staged.of_part(self.own.format))
+        new = keep_in_bronze(self.step, self.own, plan, staged.of_part(self.own.format))
         return delivered_rows(self.step, self.own, plan.delivery, new, len(plan.files), plan.resent)
 
     def commit(self, delivery: PendingDelivery, rows: DeliveredRows) -> None:
         self._record(self.own, delivery, commit_delivery(self.step, self.writers, delivery, rows))
+
+    def record_commit(self, delivery: PendingDelivery, version: int | None) -> None:
+        """For a delivery whose rows were loaded in another way than by `commit`."""
+        self._record(self.own, delivery, version)
 
     def _uncommitted(self) -> list[tuple[WriterRecords, PendingDelivery]]:
         under_way = [(writer, writer.ledger.pending) for writer in self.writers]
@@ -8535,6 +10379,7 @@ from pyspark.sql import DataFrame
 
 
 Delivered = tuple[TableLoad, DeliveryPlan, DeliveredRows]
+Prospects = Mapping[str, Callable[[], list[DataFrame]]]
 
 
 def check_delivery(delivered: list[Delivered], files: list[LandedFile]) -> None:
@@ -8556,7 +10401,7 @@ def _check_table(
     plan: DeliveryPlan,
     rows: DeliveredRows,
     files: list[LandedFile],
-    prospects: Mapping[str, Callable[[], list[DataFrame]]],
+    prospects: Prospects,
 ) -> None:
     step, own = table.step, table.own
     accepted = (file.as_read_by(own.format) for file in files if file.outcome == "loaded")
@@ -8583,6 +10428,149 @@ def _rows_in_prospect(table: TableLoad, plan: DeliveryPlan, rows: DeliveredRows)
     if plan.delivery["rebuilds"]:
         return [*found, *(kept for writer in table.writers if (kept := writer.standing_rows()) is not None)]
     return [*found, step.spark.table(step.table(own.target.table))] if table.exists else found
+
+
+# ===== intake/delivery/erase_format.py =====
+"""A format's share of `lakewright erase`: its bronze, its quarantine, and its files with their reports."""
+
+import re
+from dataclasses import replace
+from typing import cast
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+
+def erase_from_format(step: Step, file_format: FileFormat, writers: list[TableWriter]) -> None:
+    for writer in writers:
+        _erase_from_bronze(step, writer)
+    if search := person_search(step, file_format, writers):
+        _erase_from_processed(step, search)
+        _note_waiting_files(step, search)
+    _clear_last_delivery(step)
+
+
+def _erase_from_bronze(step: Step, writer: TableWriter) -> None:
+    if not (rules := step.run.erasures.guards_of(writer.target.table, writer.name)):
+        return
+    was, root = earlier_column_names(step, writer.target), f"bronze/{writer.name}"
+    by_shape: dict[str, list[str]] = {}
+    for entry in step.run.files.entries(root):
+        if entry.name.startswith("delivery="):
+            by_shape.setdefault(entry.name.split("_")[1], []).append(entry.path)
+    erase_in_folders(step, list(by_shape.values()), rules, was, erased_as_markers)
+    requeued = [[entry.path] for entry in step.run.files.entries(f"{root}/_requeued")]
+    erase_in_folders(step, requeued, rules, was, dropping_erased)
+    current = [writer.name, *(other.name for other in writer.others)]
+    for name in DeliveryJournal(step, writer.name).value.get("other_formats", []):
+        if name not in current and step.run.files.entries(f"bronze/{name}"):
+            what = f"{name} no longer loads {writer.target.table}, so neither this nor its files were searched."
+            note_remainder(step, f"bronze/{name}", what)
+
+
+def _erase_from_processed(step: Step, search: PersonSearch) -> None:
+    """The quarantine goes first, as only the files can tell which column of a record holds the key."""
+    paths, reports = _processed_files(step, search.format)
+    quarantine, work = _quarantined_rows(step, search.format), new_work_folder(step.run)
+    if quarantine is not None:
+        search = replace(search, doubted=_doubted_records(quarantine, search.sought))
+    found = search_files(step, search, paths, work)
+    if quarantine is not None:
+        _erase_from_quarantine(step, search, quarantine, found)
+    for file in found:
+        if file.fate["action"] == "doubt":
+            what = "Its format cannot read it, and a number in it fits the key. If that is the person, remove it."
+            note_remainder(step, file.path, what)
+        elif file.fate["action"] == "unread":
+            note_remainder(step, file.path, "It cannot be read, so it was not searched. Remove it to be sure.")
+    if any(file.fate["is_in_path"] for file in found):
+        what = "The names of the person's files hold the key. They stay in bronze, journals and the state log."
+        note_remainder(step, search.format.pattern.glob, what)
+    for removal in erase_in_files(step, search, found, reports):
+        note_removal(step, removal)
+    step.run.files.remove(work)
+
+
+def _processed_files(step: Step, file_format: FileFormat) -> tuple[list[str], list[str]]:
+    """The format's files under each outcome, and their reports."""
+    files, patterns = step.run.files, cast(EraseArguments, step.run.settings.arguments)["patterns"]
+    inner = f"{file_format.pattern.folder}/".removeprefix("landing/")
+    folders = [f"{entry.path}/{inner}".rstrip("/") for entry in files.entries("processed") if entry.is_folder]
+    paths, reports = [], []
+    for folder in folders:
+        for entry in files.entries(folder):
+            reported = reported_file(entry.path)
+            if entry.is_folder:
+                folders += [entry.path] if entry.path.count("/") <= file_format.pattern.depth + 1 else []
+            elif reported is None and columns_from_path(file_format, entry.path) is not None:
+                paths.append(entry.path)
+            elif reported is None:
+                landed = landed_paths(entry.path)
+                if not any(re.fullmatch(each, path, re.IGNORECASE | re.DOTALL) for each in patterns for path in landed):
+                    note_remainder(
+                        step, folder, "It has files that fit no format's `files` now. They were not searched."
+                    )
+            elif any(columns_from_path(file_format, reported + ending) is not None for ending in ("", ".gz")):
+                reports.append(entry.path)
+    return sorted(paths), sorted(reports)
+
+
+def _quarantined_rows(step: Step, file_format: FileFormat) -> DataFrame | None:
+    """The table may be shared with other formats, whose keys are other people's."""
+    name, pattern = file_format.quarantine_table, file_format.pattern
+    if name is None or not delta_table_of(step, name):
+        return None
+
+    def is_own(file: str) -> bool:
+        return columns_from_path(file_format, f"{pattern.folder}/{file}") is not None
+
+    rows = step.spark.table(step.table(name))
+    if sum(name in other.writes for other in STEPS.values()) == 1:
+        return rows
+    names = [file for (file,) in rows.select("file").distinct().collect() if is_own(file)]
+    return rows.where(F.col("file").isin(names))
+
+
+def _doubted_records(rows: DataFrame, sought: list[SoughtKey]) -> frozenset[str]:
+    def may_be_theirs(record: str | None, part: str | None) -> bool:
+        return any(each.is_in_record(record or "") for each in sought if part in (each.part, None))
+
+    part = F.col("part") if "part" in rows.columns else F.lit(None).cast("string")
+    doubted = rows.where(F.udf(may_be_theirs, "boolean", useArrow=False)("record", part))
+    return frozenset(hashed for (hashed,) in doubted.select(F.sha2("record", 256)).distinct().collect())
+
+
+def _erase_from_quarantine(step: Step, search: PersonSearch, rows: DataFrame, found: list[SearchedFile]) -> None:
+    """A record in which some field fits goes too, unless its file shows that it has another key."""
+    name = str(search.format.quarantine_table)
+    cleared = {hashed for file in found for hashed in file.fate["cleared"]}
+    hashes = {hashed for file in found for hashed in file.fate["hashes"]} | (search.doubted - cleared)
+    theirs = rows.where(is_among_records(hashes)).select("file", F.sha2("record", 256).alias("_hash"))
+    if hashes and (count := theirs.count()):
+        note_removal(step, {"place": name, "action": "delete", "rows": count})
+        same = "stored.file = new.file AND sha2(stored.record, 256) = new._hash"
+        merge_erasure(step, name, theirs, same, "WHEN MATCHED THEN DELETE")
+
+
+def _note_waiting_files(step: Step, search: PersonSearch) -> None:
+    """They are the sender's until a run takes them."""
+    paths = [file.entry.path for file in waiting_files(step.run.files, search.format)]
+    for file in search_files(step, search, paths, None):
+        if file.fate["action"] != "keep":
+            place = search.format.pattern.glob if file.fate["is_in_path"] else file.path
+            what = "It has not been taken yet. The run that takes it leaves the person out, and erases them from it."
+            note_remainder(step, place, what)
+
+
+def _clear_last_delivery(step: Step) -> None:
+    """The older of a journal's two files still has the last delivery, with its problems."""
+    journal, work = DeliveryJournal(step), step.run.state_path(f"intake/{step.name.lower()}")
+    if journal.pending:
+        what = f"A delivery was cut short, and its work files may hold the person. `run -s {step.name}` clears them."
+        note_remainder(step, work, what)
+    elif not is_erasure_preview(step):
+        step.run.files.remove(work)
+        journal.save()
 
 
 # ===== intake/delivery/settle.py =====
@@ -8615,6 +10603,12 @@ def settled_files(step: Step, file_format: FileFormat, waiting: list[LandedFile]
     names = {file.name for file in young}
     return [file for file in waiting if file.name not in names]
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `intake`, `requeue/origins`, `requeue/second_reading`, `requeue/rivals`
+
+# COMMAND ----------
 
 # ===== intake/delivery/intake.py =====
 """The files' side of a delivery: which wait, what is wrong with them, and where they and their bad rows go."""
@@ -8624,6 +10618,11 @@ from decimal import Decimal
 from typing import Any
 
 from pyspark.sql import functions as F
+
+
+def resumed_delivery_note(run: str) -> str:
+    """A requeue finds by it which result lists that run's files."""
+    return f"Finished the delivery that run {run} had committed before it stopped."
 
 
 class Intake:
@@ -8684,17 +10683,22 @@ class Intake:
             self.staged.require_count(self.staged.set_aside(names), checked)
 
     def resume(self, delivery: PendingDelivery) -> None:
-        self._step.note(f"Finished the delivery that run {delivery['run']} had committed before it stopped.")
-        self.see_through(delivery)
+        self._step.note(resumed_delivery_note(delivery["run"]))
+        self.see_through(delivery, is_first_try=False)
 
-    def see_through(self, delivery: PendingDelivery) -> None:
+    def see_through(self, delivery: PendingDelivery, *, is_first_try: bool = True) -> None:
         """All that follows the commit. It can be repeated."""
         self._set_rows_aside(delivery)
         self._step.run.lock.check()
-        refusals = carry_out_moves(self._files, delivery["moves"])
+        refusals = carry_out_moves(self._files, delivery["moves"], is_first_try=is_first_try)
         self._files.remove(self._work_folder)
         remember_left_files(self._step, self._journal, refusals)
+        search = person_search(self._step, self._format, self._writers)
+        if search:
+            erase_from_delivered(self._step, search, self._journal, delivery["moves"])
         self._journal.end()
+        if search:  # the journal's older file has the delivery's reports
+            self._journal.save()
         self._step.result.files += [move["result"] for move in delivery["moves"]]
 
     def _staged_by(self, attempt: str | None) -> StagedFiles:
@@ -8715,6 +10719,8 @@ class Intake:
         write = delivery["set_aside_write"] = intend_write(step, step.table(table))
         self._journal.save()
         rows = self._staged_by(delivery.get("attempt")).set_aside(delivery["set_aside"])
+        if search := person_search(step, self._format, self._writers):
+            rows = without_erased_records(step, search, delivery, rows)
         adopt = any(writer.target.adopt for writer in self._writers)
         inserted = step.result.inserted
         try:
@@ -8722,6 +10728,564 @@ class Intake:
             load_into_table(step, rows.withColumn("run", F.lit(delivery["run"])), target)
         finally:
             step.result.inserted = inserted  # these rows are no part of the step's counts
+
+
+# ===== intake/delivery/requeue/origins.py =====
+"""Where each file that has rows in quarantine lies now. Its rows are read from there, with its header and settings."""
+
+import functools
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+
+
+@dataclass
+class QuarantinedFile:
+    run: str
+    name: str
+    is_surely_own: bool
+    """False where rows under this run and name may be those of another format, which shares the quarantine."""
+    file: LandedFile | None = None
+    obstacle: str | None = None
+    """Why none of its rows can be tried."""
+
+
+class QuarantineOrigins:
+    def __init__(self, step: Step, file_format: FileFormat) -> None:
+        self._step, self._format = step, file_format
+        table = file_format.quarantine_table
+        self._sharing = [name for name, other in STEPS.items() if table in other.writes and name != step.name]
+        self.result_of = functools.cache(functools.partial(past_result, step.run))
+
+    def files_of(self, quarantine: DataFrame) -> list[QuarantinedFile]:
+        """Without those of other formats."""
+        found, paths = [], []
+        for run, name in sorted(quarantine.select("run", "file").dropna().distinct().collect()):
+            is_theirs = any(_set_aside_from(name, self._taken_by(other, run)) for other in self._sharing)
+            own = _set_aside_from(name, self._taken_by(self._step.name, run))
+            if own or not is_theirs:
+                own = own or _set_aside_from(name, self._seen_through_later(run))
+                found.append(QuarantinedFile(run, name, not is_theirs and bool(own or not self._sharing)))
+                paths.append((own and own.get("moved_to")) or processed_path("loaded", self._landed_at(name)))
+        there = listed_now(self._step.run.files, paths)
+        for origin, path in zip(found, paths, strict=True):
+            from_path = self._format.pattern.match(self._landed_at(origin.name))
+            if path not in there:
+                origin.obstacle = f"{path} is gone, so the row cannot be read again"
+            elif from_path is None and self._format.path_columns:
+                origin.obstacle = f"the file's name no longer fits {self._format.pattern.glob}"
+            else:
+                origin.file = LandedFile(there[path], origin.name, from_path or {})
+        return found
+
+    def _taken_by(self, step_name: str, run: str) -> list[FileResult]:
+        if run == (now := self._step.run).id:
+            return now.results[step_name].files if step_name in now.results else []
+        steps = result["steps"] if (result := self.result_of(run)) else []
+        return [file for step in steps if step["name"] == step_name for file in step["files"]]
+
+    def _landed_at(self, name: str) -> str:
+        return f"{self._format.pattern.folder}/{name}"
+
+    def _seen_through_later(self, run: str) -> list[FileResult]:
+        """The files of a run that was killed are in the result of the one that finished its delivery."""
+        step, note = self._step, resumed_delivery_note(run)
+        if note in step.result.notes:
+            return step.result.files
+        for result in past_results(step.run) if self.result_of(run) else ():
+            if result["run"] == run:
+                break
+            for later in result["steps"]:
+                if later["name"] == step.name and note in later["notes"]:
+                    return later["files"]
+        return []
+
+
+def _set_aside_from(name: str, files: list[FileResult]) -> FileResult | None:
+    return next((file for file in files if file["name"] == name and file.get("quarantined")), None)
+
+
+# ===== intake/delivery/requeue/second_reading.py =====
+"""Reads the files again, whole, under today's format, and finds their quarantined records in them."""
+
+from dataclasses import replace
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+
+QUARANTINED = "_lakewright_quarantined"
+"""A struct that names a row of the quarantine table by all its columns but the reason."""
+TODAYS_REASON = "_lakewright_reason"
+
+
+class SecondReading:
+    def __init__(self, step: Step, file_format: FileFormat, work_folder: str) -> None:
+        self._step, self._format = step, _listing_records(file_format)
+        self._staged = StagedFiles(step, self._format, work_folder)
+
+    def read(self, origins: list[QuarantinedFile], tables: list[TableLoad]) -> None:
+        """A file that today's format refuses as a whole gets an obstacle. Keys are compared later, with bronze."""
+        files = [origin.file for origin in origins if origin.file]
+        if not files:
+            return
+        owns = [table.own for table in tables]
+        writers = [TableWriter(own.name, _listing_records(own.format), replace(own.target, keys=[])) for own in owns]
+        urls = [self._step.run.files.url(file.entry.path) for file in files]
+        give_verdicts(self._step, self._staged.work_folder, files, urls, self._format, writers)
+        for origin in origins:
+            if origin.file and not origin.file.was_read:
+                origin.obstacle = f"{origin.file.entry.path} changed while it was read"
+            elif origin.file and (outcome := rejection_of(origin.file.verdict)):
+                fault, advice = cause_of_rejection(origin.file.verdict, outcome)
+                origin.obstacle = f"today's format rejects the whole file: {fault}"
+                if advice:
+                    self._step.note(f"Today's format rejects {origin.name}, whose rows stay in quarantine; {advice}.")
+
+    def find(self, quarantined: DataFrame, readable: list[QuarantinedFile], verified: list[int]) -> DataFrame:
+        """Each of `quarantined`, which has QUARANTINED and FILE_NUMBER, with the `part` and `line` that it has today.
+
+        TODAYS_REASON is null where it passes. A record is known by its line and text. Other settings may spell its
+        text otherwise, so in a file that is `verified` to be the same, a line with one record is enough.
+        """
+        files = [origin.file for origin in readable if origin.file]
+        records = self._work_rows("records", "record").where(F.col("file").isin([file.number for file in files]))
+        self._staged.require_count(records, sum(file.verdict["rows"] for file in files))
+        line, was = F.col("line") % RECORDS_PER_LINE_STEP, F.col(QUARANTINED)
+        records = records.withColumn("is_alone", F.count("*").over(Window.partitionBy("file", line)) == 1)
+        is_same = (F.col("record") == was["record"]) | (F.col("is_alone") & F.col("file").isin(verified))
+        in_same_part = F.coalesce(F.col("part") == was["part"], F.lit(True))
+        at_same_line = (F.col("file") == F.col(FILE_NUMBER)) & (line == was["line"])
+        found = records.join(quarantined, at_same_line & in_same_part & is_same)
+        faults = self._work_rows("set_aside", "reason").toDF("_file", "_part", "_line", TODAYS_REASON)
+        judged = found.join(faults, F.expr("file = _file AND part <=> _part AND line = _line"), "left")
+        return judged.select(QUARANTINED, FILE_NUMBER, "part", "line", TODAYS_REASON)
+
+    def rows_of(self, found: DataFrame, part: FileFormat, readable: list[QuarantinedFile]) -> DataFrame:
+        """Those of `found` that are the part's. One that passes has values in the part's columns."""
+        files = [origin.file.as_read_by(part) for origin in readable if origin.file]
+        values = self._staged.of_part(part).rows(files).where(~F.col(IS_BAD_ROW)).withColumn(IS_BAD_ROW, F.lit(False))
+        own = found.where(F.col("part").eqNullSafe(F.lit(part.part))).drop("part")
+        rows = own.withColumnRenamed("line", SOURCE_LINE).join(values, [FILE_NUMBER, SOURCE_LINE], "left")
+        is_judged = F.col(TODAYS_REASON).isNotNull() | F.col(IS_BAD_ROW).isNotNull()
+        return rows.where(is_judged).drop(IS_BAD_ROW).withColumn(SOURCE_LINE, F.col(QUARANTINED)["line"])
+
+    def _work_rows(self, folder: str, text: str) -> DataFrame:
+        url = without_globbing(self._step.run.files.url(f"{self._staged.work_folder}/{folder}"))
+        return self._step.spark.read.schema(f"file int, part string, line bigint, {text} string").json(
+            url, mode="FAILFAST"
+        )
+
+
+def _listing_records(file_format: FileFormat) -> FileFormat:
+    return replace(file_format, lists_records=True, quarantine_percent=100)
+
+
+# ===== intake/delivery/requeue/rivals.py =====
+"""What becomes of a row that passes now: it is loaded only if nothing that came after its file has taken its place."""
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+
+IS_SUPERSEDED = "_lakewright_superseded"
+_HIGHEST, _PARTLY = "_lakewright_highest", "_lakewright_partly"
+
+
+def judged_against_bronze(table: TableLoad, rows: DataFrame) -> DataFrame:
+    """`rows` are as bronze keeps them. Each gets IS_SUPERSEDED, and TODAYS_REASON if it has to stay after all."""
+    own, *others = table.writers
+    standing = _standing_rows_of(own)
+    rows = _with_duplicate_keys(rows, standing, own).withColumn(IS_SUPERSEDED, F.lit(False))
+    passing = rows.where(F.col(TODAYS_REASON).isNull()).select(*map(column_of, standing.columns))
+    if own.target.load == "append":
+        counting = own.standing_rows(passing)
+        assert counting is not None
+        files = counting.select(SOURCE_SEQUENCE).distinct().withColumn(_HIGHEST, F.lit(True))
+        joined = rows.join(F.broadcast(files), SOURCE_SEQUENCE, "left")
+        return joined.withColumn(IS_SUPERSEDED, F.col(_HIGHEST).isNull()).drop(_HIGHEST)
+    is_merge = own.target.load == "merge"
+    order = own.target.order_by if is_merge else []
+    contests = [(standing.unionByName(passing), [*order, *own.format.file_order], True)]
+    for other in others:
+        theirs = {column.name.lower() for column in other.format.columns}
+        has_all = all(column.name.lower() in theirs for column in own.format.columns)
+        contests.append((_standing_rows_of(other), order if other.target.order_by else [], has_all))
+    rows = rows.withColumn(_PARTLY, F.lit(False))
+    for rivals, ranked_by, has_all in contests:
+        verdict = _PARTLY if is_merge and (has_rules(table.writers) or not has_all) else IS_SUPERSEDED
+        rows = _flag_outranked(rows, rivals, replaced_group(own), ranked_by, verdict)
+    advice = "it passes, but a newer row of its key was loaded and may lack some of its values; send both again"
+    stays = F.when(F.col(_PARTLY) & ~F.col(IS_SUPERSEDED), advice)
+    return rows.withColumn(TODAYS_REASON, F.coalesce(TODAYS_REASON, stays)).drop(_PARTLY)
+
+
+def replaced_group(own: WriterRecords) -> list[str]:
+    """The columns in which a later row equals those whose place it takes. None, where it takes that of all."""
+    return [] if own.target.is_snapshot else own.target.replace_by or own.target.keys
+
+
+def rows_of_same_files(own: WriterRecords, rows: DataFrame, *same: str) -> DataFrame:
+    """The loaded rows of the files that `rows` are from, if they equal one of these in the columns `same`."""
+    return semi_join(_standing_rows_of(own), rows.select(SOURCE_SEQUENCE, *map(column_of, same)))
+
+
+def _standing_rows_of(writer: WriterRecords) -> DataFrame:
+    rows = writer.standing_rows()
+    return writer.bronze.no_rows() if rows is None else rows
+
+
+def _with_duplicate_keys(rows: DataFrame, standing: DataFrame, own: WriterRecords) -> DataFrame:
+    """Its file would have been rejected, had the row passed at first."""
+    if not own.target.keys:
+        return rows.withColumn(TODAYS_REASON, F.lit(None).cast("string"))
+    names = dict.fromkeys([SOURCE_SEQUENCE, *own.target.keys, *own.target.order_by])
+    key = list(map(column_of, names))
+    loaded = semi_join(standing.select(*key), rows.select(*key)).withColumn(_HIGHEST, F.lit(True))
+    advice = "ties with it on order_by" if own.target.order_by else "has it too"
+    is_repeated = F.count("*").over(Window.partitionBy(*key)) > 1
+    both = rows.unionByName(loaded, allowMissingColumns=True)
+    reason = F.when(is_repeated, f"duplicate key: another row of the file {advice}")
+    return both.withColumn(TODAYS_REASON, reason).where(F.col(_HIGHEST).isNull()).drop(_HIGHEST)
+
+
+def _flag_outranked(rows: DataFrame, rivals: DataFrame, group: list[str], ranked_by: list[str], flag: str) -> DataFrame:
+    def rank() -> Column:
+        values = [*map(column_of, ranked_by), F.col(SOURCE_SEQUENCE).cast(REQUEUED_SEQUENCE_TYPE)]
+        return F.struct(*(value.alias(f"_{position}") for position, value in enumerate(values)))
+
+    names = [f"_lakewright_group_{position}" for position in range(len(group))]
+    highest = rivals.groupBy(*map(column_of, group)).agg(F.max(rank())).toDF(*names, _HIGHEST)
+    same = [column_of(ours).eqNullSafe(F.col(theirs)) for ours, theirs in zip(group, names, strict=True)]
+    is_outranked = F.coalesce(F.col(_HIGHEST) > rank(), F.lit(False))
+    joined = rows.join(highest, same or F.lit(True), "left")
+    return joined.withColumn(flag, F.col(flag) | is_outranked).drop(*names, _HIGHEST)
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `requeue/places`, `requeue/table_requeue`, `requeue/requeue`
+
+# COMMAND ----------
+
+# ===== intake/delivery/requeue/places.py =====
+"""A quarantined row keeps its file's place among all that have loaded the table, so a rebuild replays it there."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from decimal import Decimal
+
+
+@dataclass(frozen=True)
+class FilePlace:
+    sequence: Decimal
+    """A file that brought the table no row has no number. It gets a fraction above that of the file before it."""
+    identity: str
+    is_verified: bool
+    """Bronze shows that the file is as it was when it was loaded."""
+
+
+class _UnknownOrder(Exception):
+    pass
+
+
+class FilePlaces:
+    def __init__(self, table: TableLoad, origins: QuarantineOrigins) -> None:
+        self._table, self._origins = table, origins
+        self._loads = {writer: writer.bronze.numbered_loads() for writer in table.writers}
+        self._own = {(load.name, load.run): number for number, load in self._loads[table.own].items()}
+
+    def place_of(self, origin: QuarantinedFile) -> FilePlace | str:
+        """Or why its rows cannot be given one."""
+        own, loads = self._table.own, self._loads[self._table.own]
+        assert origin.file
+        identity = origin.file.as_read_by(own.format).verdict["identity"]
+        if origin.run in own.ledger.rolled_back:
+            return f"its file is no longer in {own.target.table}, as run {origin.run} was taken back"
+        if number := self._own.get((origin.name, run_in_folder_name(origin.run))):
+            return FilePlace(Decimal(number), loads[number].identity, loads[number].identity == identity)
+        try:
+            moment = self._moment_of(own, origin.run, origin.name)
+            before = max(self._last_before(writer, moment) for writer in self._table.writers)
+        except _UnknownOrder as run:
+            return f"the result of run {run} is gone, so it is not known which files came after this one"
+        earlier = [number for number in loads if number <= before]
+        namesakes = [number for number in earlier if loads[number].name == origin.name and own.target.load == "append"]
+        for number in [*namesakes[-1:], *earlier[-1:]]:  # for this part it was a repeat of one of these
+            if loads[number].identity == identity:
+                return FilePlace(Decimal(number), identity, True)
+        if own.format.replaces_resent:
+            return "no row of its file was loaded, and `resend: replace` could not take this one out again"
+        return FilePlace(before + moment, identity, False)
+
+    def _last_before(self, writer: WriterRecords, moment: Decimal) -> int:
+        loads = self._loads[writer]
+        numbers = sorted(loads)
+        count = bisect_left(numbers, moment, key=lambda n: self._moment_of(writer, loads[n].run, loads[n].name))
+        return numbers[count - 1] if count else 0
+
+    def _moment_of(self, writer: WriterRecords, run: str, name: str) -> Decimal:
+        """Below 1: the second at which the step took the file, and then its turn among that step's files."""
+        taker, now = STEPS[writer.name].part_of or writer.name, self._table.step.run
+        if run == now.id:
+            started, files = now.results[taker].started_at or now.started_at, now.results[taker].files
+        elif result := self._origins.result_of(run):
+            step = next((step for step in result["steps"] if step["name"] == taker), None)
+            started, files = (step and step["started_at"]) or result["started_at"], step["files"] if step else []
+        else:
+            raise _UnknownOrder(run)
+        turn = next((turn for turn, file in enumerate(files) if file["name"] == name), 0)
+        return Decimal(int(parse_time(started).timestamp()) * 10_000 + turn).scaleb(-14)
+
+
+# ===== intake/delivery/requeue/table_requeue.py =====
+"""One table's side of a requeue. Its rows are a delivery in the ledger, so a kill or a rollback finds them there."""
+
+from dataclasses import replace
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+
+_NO_PLACE, _WAS_REQUEUED = "_lakewright_no_place", "_lakewright_was_requeued"
+
+
+class TableRequeue:
+    def __init__(self, table: TableLoad, origins: QuarantineOrigins, readable: list[QuarantinedFile]) -> None:
+        self._table, self._step, self.own = table, table.step, table.own
+        for writer in table.writers:
+            writer.list_bronze_again()  # with what this run has delivered
+        self._require_whole_bronze()
+        places = FilePlaces(table, origins)
+        self._places = [(origin, origin.file.number, places.place_of(origin)) for origin in readable if origin.file]
+        self._new: DataFrame | None = None
+
+    @property
+    def verified_files(self) -> list[int]:
+        return [
+            number
+            for origin, number, place in self._places
+            if origin.is_surely_own and isinstance(place, FilePlace) and place.is_verified
+        ]
+
+    def judge(self, rows: DataFrame) -> DataFrame:
+        """Gives each row's fate as QUARANTINED, TODAYS_REASON and IS_SUPERSEDED, and keeps those to be loaded."""
+        rows = self._step.materialize(self._marked_if_requeued(self._placed(rows)))
+        reason = F.when(F.col(_WAS_REQUEUED).isNull(), F.coalesce(TODAYS_REASON, _NO_PLACE))
+        is_open = F.col(_WAS_REQUEUED).isNull() & reason.isNull()
+        fates = rows.where(~is_open).select(QUARANTINED, reason.alias(TODAYS_REASON), F.lit(False).alias(IS_SUPERSEDED))
+        passing = rows.where(is_open).drop(TODAYS_REASON, _NO_PLACE, _WAS_REQUEUED)
+        if passing.isEmpty():
+            return fates
+        judged = self._step.materialize(judged_against_bronze(self._table, passing))
+        new = judged.where(F.col(TODAYS_REASON).isNull() & ~F.col(IS_SUPERSEDED))
+        new = without_erased(self._step, new, self.own.target)
+        kept = [*self.own.bronze.no_rows().columns, SOURCE_RUN, SOURCE_RECORD]
+        self._new = None if new.isEmpty() else new.select(*map(column_of, kept))
+        return fates.unionByName(judged.select(*fates.columns))
+
+    def rows_in_prospect(self) -> list[DataFrame]:
+        stored = self._step.spark.table(self._step.table(self.own.target.table))
+        return [stored] if self._new is None else [self._new, stored]
+
+    def check(self, prospects: Prospects) -> None:
+        """A file's rows are judged together, so those that it loaded before take part."""
+        own, step, new = self.own, self._step, self._new
+        if own.checks is None or new is None:
+            return
+        labels = new.select(SOURCE_SEQUENCE, F.concat_ws(" of run ", SOURCE_FILE, SOURCE_RUN).alias(SOURCE_FILE))
+        rows = rows_of_same_files(own, new).unionByName(new.drop(SOURCE_RUN, SOURCE_RECORD)).drop(SOURCE_FILE)
+        named = rows.join(labels.dropDuplicates([SOURCE_SEQUENCE]), SOURCE_SEQUENCE)
+        located = named.select(SOURCE_FILE, SOURCE_LINE, *(column_of(column.name) for column in own.format.columns))
+        try:
+            own.checks.check_rows(step, located, own.target, SOURCE_FILE, prospects)
+            if own.checks.caps_deletes:
+                own.checks.check_deletes(step, *self._rows_of_load(new), None)
+        except StepError as error:
+            raise StepError(f"{error} No row of {own.name} left quarantine.") from None
+
+    def commit(self) -> None:
+        own, step, table = self.own, self._step, self._step.table(self.own.target.table)
+        if self._new is None:
+            return
+        own.change_stored_columns()
+        folder, write = own.bronze.folder_for_requeued(), intend_write(step, table)
+        delivery: PendingDelivery = {
+            "run": step.run.id,
+            "write": write,
+            "rebuilds": False,
+            "bronze": folder,
+            "last": own.ledger.last_identity or "requeued",
+            "last_sequence": own.last_sequence,
+            "loaded_files": own.ledger.value.get("loaded_files"),
+            "moves": [],
+            "set_aside": {},
+        }
+        own.ledger.begin(delivery)
+        rows, target = self._rows_of_load(own.bronze.write(folder, self._new))
+        load_into_table(step, rows, replace(target, write_id=write["id"]))
+        landed = (commit.version for commit in step.commits.get(table, []) if commit.carries(write["id"]))
+        self._table.record_commit(delivery, next(landed, None))
+        own.ledger.end()
+
+    def _rows_of_load(self, new: DataFrame) -> tuple[DataFrame, Target]:
+        """Where a file replaces rows, it does so again, with those that it loaded before."""
+        own, new = self.own, new.drop(SOURCE_RUN, SOURCE_RECORD)
+        if has_rules(self._table.writers):
+            return ruled_new_rows(self._step, self._table.writers, new)
+        if own.target.load in ("replace", "replace_by"):
+            new = new.unionByName(rows_of_same_files(own, new, *replaced_group(own)))
+        return own.in_own_columns(fold_each_file(new, own.target)), own.target
+
+    def _require_whole_bronze(self) -> None:
+        for writer in self._table.writers:
+            if lacking := writer.bronze.count_missing_files(writer.ledger.file_count):
+                raise StepError(
+                    f"bronze/{writer.name} lacks {lacking} of the files that were loaded, so it is not known which "
+                    "quarantined rows are still the newest. Bring them back, or mend the rows in a new file."
+                )
+
+    def _placed(self, rows: DataFrame) -> DataFrame:
+        listed = [
+            {FILE_NUMBER: number, SOURCE_FILE: origin.name, SOURCE_RUN: run_in_folder_name(origin.run)}
+            | (
+                {SOURCE_SEQUENCE: f"{place.sequence:f}", SOURCE_IDENTITY: place.identity}
+                if isinstance(place, FilePlace)
+                else {_NO_PLACE: place}
+            )
+            for origin, number, place in self._places
+        ]
+        texts = (f"{name} string" for name in (SOURCE_FILE, SOURCE_RUN, SOURCE_SEQUENCE, SOURCE_IDENTITY, _NO_PLACE))
+        places = small_frame(self._step.spark, listed, ", ".join([f"{FILE_NUMBER} int", *texts]))
+        sequence = F.col(SOURCE_SEQUENCE).cast(REQUEUED_SEQUENCE_TYPE)
+        record = F.sha2(F.col(QUARANTINED)["record"], 256)
+        placed = rows.join(F.broadcast(places), FILE_NUMBER)
+        return placed.withColumns({SOURCE_SEQUENCE: sequence, SOURCE_RECORD: record})
+
+    def _marked_if_requeued(self, rows: DataFrame) -> DataFrame:
+        """A killed run may have loaded a row and left it in quarantine. A repeated file may have put it there twice."""
+        same = [SOURCE_SEQUENCE, SOURCE_LINE, SOURCE_RECORD]
+        first = F.min(FILE_NUMBER).over(Window.partitionBy(*same))
+        is_repeat = (F.col(FILE_NUMBER) > first) & F.coalesce(TODAYS_REASON, _NO_PLACE).isNull()
+        loaded = self.own.bronze.requeued_rows(self.own.ledger.rolled_back)
+        if loaded is None:
+            rows = rows.withColumn(_WAS_REQUEUED, F.lit(None).cast("boolean"))
+        else:
+            rows = rows.join(loaded.select(*same).distinct().withColumn(_WAS_REQUEUED, F.lit(True)), same, "left")
+        return rows.withColumn(_WAS_REQUEUED, F.coalesce(_WAS_REQUEUED, F.when(is_repeat, True))).drop(FILE_NUMBER)
+
+
+# ===== intake/delivery/requeue/requeue.py =====
+"""Tries a format's quarantined rows again: first each table takes those that pass, then the quarantine lets them go.
+
+Bronze names each record that was requeued, so one that a kill has left in both places is not loaded twice.
+"""
+
+import functools
+import uuid
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+
+_NOT_FOUND_AGAIN = "today's format finds no such record on this line of the file, which may have been changed"
+
+
+def requeue_rows(step: Step, file_format: FileFormat, tables: list[TableLoad]) -> None:
+    """`tables` are the format's own, or those of its parts. No delivery is under way."""
+    name = file_format.quarantine_table
+    if not step.run.settings.requeue or name is None or step.run.catalog.describe(step.table(name)) is None:
+        return
+    require_writable(step, name, any(table.own.target.adopt for table in tables))
+    quarantine, origins = step.spark.table(step.table(name)), QuarantineOrigins(step, file_format)
+    files = origins.files_of(quarantine)
+    if not files:
+        step.result.requeued = {"loaded": 0, "superseded": 0, "remaining": 0}
+        return
+    work_folder = step.run.state_path(f"intake/{step.name.lower()}")
+    try:
+        reading = SecondReading(step, file_format, f"{work_folder}/{uuid.uuid4().hex[:12]}")
+        reading.read(files, tables)
+        stored = _quarantined_from(step, quarantine, files)
+        readable = [origin for origin in files if not origin.obstacle]
+        requeues = [TableRequeue(table, origins, readable) for table in tables] if readable else []
+        fates = step.materialize(_fates_of(stored, _judge_rows(step, stored, reading, requeues, readable)))
+        prospects = {each.own.target.table: each.rows_in_prospect for each in requeues}
+        for each in requeues:
+            each.check(prospects)
+        for each in requeues:
+            each.commit()
+        _update_quarantine(step, name, fates, has_parts="part" in quarantine.columns)
+    finally:
+        step.run.files.remove(work_folder)
+
+
+def _quarantined_from(step: Step, quarantine: DataFrame, files: list[QuarantinedFile]) -> DataFrame:
+    """Each distinct row, with its `copies`, and the reason that it gets if it is not found in its file."""
+    listed = [
+        {
+            "run": origin.run,
+            "file": origin.name,
+            "number": origin.file.number if origin.file and not origin.obstacle else None,
+            "unless_found": (origin.obstacle or _NOT_FOUND_AGAIN) if origin.is_surely_own else None,
+        }
+        for origin in files
+    ]
+    own = small_frame(step.spark, listed, "run string, file string, number int, unless_found string")
+    part = F.col("part") if "part" in quarantine.columns else F.lit(None).cast("string")
+    row = F.struct("run", "file", part.alias("part"), "line", "record").alias(QUARANTINED)
+    rows = quarantine.join(F.broadcast(own), ["run", "file"])
+    grouped = rows.groupBy(row, F.col("number").alias(FILE_NUMBER), "unless_found")
+    return step.materialize(grouped.agg(F.count("*").alias("copies"), F.min("reason").alias("reason")))
+
+
+def _judge_rows(
+    step: Step, stored: DataFrame, reading: SecondReading, requeues: list[TableRequeue], readable: list[QuarantinedFile]
+) -> DataFrame:
+    """The fate of each row that is found, in each table whose record it is."""
+    nothing = F.lit(None).cast("string").alias(TODAYS_REASON), F.lit(False).alias(IS_SUPERSEDED)
+    if not requeues:
+        return stored.select(QUARANTINED, *nothing).limit(0)
+    verified = sorted({number for each in requeues for number in each.verified_files})
+    found = step.materialize(reading.find(stored.select(QUARANTINED, FILE_NUMBER), readable, verified))
+    fates = [each.judge(reading.rows_of(found, each.own.format, readable)) for each in requeues]
+    if requeues[0].own.format.part:
+        of_no_part = found.where(F.col("part").isNull() & F.col(TODAYS_REASON).isNotNull())
+        fates.append(of_no_part.select(QUARANTINED, TODAYS_REASON, nothing[1]))
+    return functools.reduce(lambda some, more: some.unionByName(more), fates)
+
+
+def _fates_of(stored: DataFrame, judged: DataFrame) -> DataFrame:
+    """One for each row. It leaves where TODAYS_REASON is null. A row that may be another format's has none."""
+    each = judged.groupBy(QUARANTINED).agg(
+        F.min(TODAYS_REASON).alias(TODAYS_REASON), F.min(IS_SUPERSEDED).alias(IS_SUPERSEDED)
+    )
+    is_found = F.col(IS_SUPERSEDED).isNotNull()
+    rows = stored.join(each, QUARANTINED, "left").where(is_found | F.col("unless_found").isNotNull())
+    return rows.withColumn(TODAYS_REASON, F.when(is_found, F.col(TODAYS_REASON)).otherwise(F.col("unless_found")))
+
+
+def _update_quarantine(step: Step, name: str, fates: DataFrame, *, has_parts: bool) -> None:
+    leaves, result = f"{TODAYS_REASON} IS NULL", step.result
+    changes = f"NOT reason <=> {TODAYS_REASON}"
+    sorts = [f"{leaves} AND NOT {IS_SUPERSEDED}", f"{leaves} AND {IS_SUPERSEDED}", f"NOT {leaves}", changes]
+    sums = (f"coalesce(sum(IF({sort}, copies, 0)), 0)" for sort in sorts)
+    loaded, superseded, remaining, changed = fates.selectExpr(*sums).collect()[0]
+    if loaded or superseded or changed:
+        names = ["run", "file", "line", "record", *(["part"] if has_parts else [])]
+        same = " AND ".join(f"stored.{column} <=> new.{column}" for column in names)
+        clauses = [
+            f"WHEN MATCHED AND new.{leaves} THEN DELETE",
+            f"WHEN MATCHED THEN UPDATE SET reason = new.{TODAYS_REASON}",
+        ]
+        counts = result.updated, result.deleted
+        try:
+            source = fates.where(f"{leaves} OR {changes}").select(f"{QUARANTINED}.*", TODAYS_REASON)
+            run_merge(step, source, Target(name), same, clauses)
+        finally:
+            result.updated, result.deleted = counts  # these rows are no part of the step's counts
+    result.requeued = {"loaded": loaded, "superseded": superseded, "remaining": remaining}
+    step.note(f"Requeued from {name}: {loaded} loaded, {superseded} superseded by later files, {remaining} remaining.")
 
 # COMMAND ----------
 
@@ -8749,6 +11313,8 @@ def load_files(
     writer = TableWriter(step.name, file_format, target, others or [], checks)
     if step.run.settings.action == CHECK_ACTION:
         return check_given_files(step, file_format, [writer])
+    if step.run.settings.action == ERASE_ACTION:
+        return erase_from_format(step, file_format, [writer])
     table = TableLoad(step, writer)
     intake = Intake(step, file_format, [writer], table.own.ledger)
     table.record_landed_commits()
@@ -8760,6 +11326,7 @@ def load_files(
     if waiting or table.is_due:
         table.require_writable()
         _deliver_files(step, intake, table, intake.inspect(waiting))
+    requeue_rows(step, file_format, [table])
     if not step.result.files and not step.result.writes:
         step.result.status = "unchanged"
 
@@ -8794,6 +11361,8 @@ from collections.abc import Iterator
 def load_parts(step: Step, file_format: FileFormat, parts: list[TableWriter]) -> None:
     if step.run.settings.action == CHECK_ACTION:
         check_given_files(step, file_format, parts)
+    elif step.run.settings.action == ERASE_ACTION:
+        erase_from_format(step, file_format, parts)
     else:
         _PartsDelivery(step, file_format, parts).run()
 
@@ -8806,7 +11375,7 @@ def report_part(step: Step) -> None:
 
 class _PartsDelivery:
     def __init__(self, step: Step, file_format: FileFormat, parts: list[TableWriter]) -> None:
-        self._step, self._journal = step, DeliveryJournal(step)
+        self._step, self._format, self._journal = step, file_format, DeliveryJournal(step)
         self._intake = Intake(step, file_format, parts, self._journal)
         self._tables = [TableLoad(step.for_part(part.name), part) for part in parts]
 
@@ -8817,6 +11386,7 @@ class _PartsDelivery:
             for table in due:
                 table.require_writable()
             self._deliver(due, self._intake.inspect(waiting))
+        requeue_rows(self._step, self._format, self._tables)
         results = [self._step.result, *(table.step.result for table in self._tables)]
         if not any(result.files or result.writes for result in results):
             self._step.result.status = "unchanged"

@@ -50,6 +50,7 @@ def build__account_totals(step: Step) -> None:
     file="models/formats/customer.yml",
     kind="format",
     writes=["silver.customer"],
+    served={"primary_key": ["number"]},
     version="8706e22f0052",
 )
 def build__customer(step: Step) -> None:
@@ -114,6 +115,7 @@ def build__dim_account(step: Step) -> None:
     repeatable=True,
     full_refresh=False,
     history_version="c70f82679d72",
+    served={"primary_key": ["customer_key"]},
     version="d8645ac06e13",
 )
 def build__dim_customer(step: Step) -> None:
@@ -139,6 +141,7 @@ def build__dim_customer(step: Step) -> None:
     file="models/formats/dimaccount.yml",
     kind="format",
     writes=["db_silver.dimaccount"],
+    served={"primary_key": ["account_key"]},
     version="2554f3c7b4bd",
 )
 def build__dimaccount(step: Step) -> None:
@@ -168,6 +171,10 @@ def build__dimaccount(step: Step) -> None:
     needs=["dim_account", "dim_customer", "orders"],
     repeatable=True,
     limits={"table gold.dim_customer": [1, 1]},
+    served={
+        "primary_key": ["order_id"],
+        "foreign_keys": {"customer_key": ["gold.dim_customer", "customer_key"]},
+    },
     version="a8366cb8a853",
 )
 def build__fact_order(step: Step) -> None:
@@ -220,6 +227,7 @@ def build__fact_order(step: Step) -> None:
     file="models/formats/sales_meta.csv",
     kind="format",
     writes=["silver.orders"],
+    served={"primary_key": ["order_id"]},
     version="bd9c2f028c51",
 )
 def build__orders(step: Step) -> None:
@@ -319,6 +327,7 @@ def build__product_purchase_consolidate(step: Step) -> None:
     file="models/formats/purchase.yml",
     kind="format",
     writes=["silver.purchase"],
+    served={"primary_key": ["PurchaseOrderDetailID"]},
     version="3667eef29726",
 )
 def build__purchase(step: Step) -> None:

@@ -82,6 +82,7 @@ overrides = ""
     repeatable=True,
     full_refresh=False,
     history_version="c70f82679d72",
+    served={"primary_key": ["customer_key"]},
     version="d8645ac06e13",
 )
 def build__dim_customer(step: Step) -> None:

@@ -81,6 +81,10 @@ overrides = ""
     needs=["dim_account", "dim_customer", "orders"],
     repeatable=True,
     limits={"table gold.dim_customer": [1, 1]},
+    served={
+        "primary_key": ["order_id"],
+        "foreign_keys": {"customer_key": ["gold.dim_customer", "customer_key"]},
+    },
     version="a8366cb8a853",
 )
 def build__fact_order(step: Step) -> None:

@@ -75,6 +75,7 @@ overrides = ""
     file="models/formats/customer.yml",
     kind="format",
     writes=["silver.customer"],
+    served={"primary_key": ["number"]},
     version="8706e22f0052",
 )
 def build__customer(step: Step) -> None:

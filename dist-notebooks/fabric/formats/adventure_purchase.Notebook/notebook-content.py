@@ -75,6 +75,7 @@ overrides = ""
     file="models/formats/purchase.yml",
     kind="format",
     writes=["silver.purchase"],
+    served={"primary_key": ["PurchaseOrderDetailID"]},
     version="3667eef29726",
 )
 def build__purchase(step: Step) -> None:

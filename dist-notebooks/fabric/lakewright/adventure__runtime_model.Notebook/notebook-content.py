@@ -44,13 +44,16 @@
 #   - `history_rules`: `on_update` in a history with `effective_from`: each row is completed from those before it, stored or staged.
 #   - `history`: Type 2 history. Each member's versions are worked out anew from its events, in whatever order they came.
 #   - `history_fast_paths`: Cheaper ways to the changes that history.py gives.
+#   - `history_next_versions`: The commonest changes to a history, from one join: a member is new, is as it was, or moves on to its next version.
 #   - `type_1`: A dimension without history: a member's row is overwritten, and keeps its surrogate key.
 #   - `dimension_changes`: Works out what a stage changes in a dimension, and refuses rows that contradict each other.
 #   - `dimension_renames`: A dimension remembers its columns in its properties and in hidden columns. They follow a rename or a conversion.
+#   - `erased_members`: An erased member of a dimension stays as the erasure left it: loads pass over it, and a rebuild carries it along.
 #   - `history_format`: Brings a dimension that an earlier release stored up to today's layout.
 #   - `history_restate`: `restate`: the stage holds the whole history of its keys, and what earlier loads said of them is forgotten.
 #   - `type_1_lookups`: Lookups on a dimension that has a surrogate key and no history. Its rows are re-pointed as a fact's are.
 #   - `dimension`: Loads a dimension that has history, a surrogate key or both: check the stage, work out the changes, write them.
+#   - `repointing_fast_paths`: Which of a fact's stored rows a change in its dimensions can concern, told from the dimensions alone.
 #   - `fact`: Loads a fact: checks, placeholders for missing members, lookups, and new keys for stored rows that need them.
 #   - `file_checks`: A format's checks. Each file is judged on its own, so the verdict does not depend on which came with it.
 #   - `views`: `load: view`: the stage's query becomes a view, once its rows have passed their checks.
@@ -232,6 +235,9 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 
+_RULES_FOR_EACH_ROW = ("not_null", "unique", "accepted", "references", "expect")
+
+
 @dataclass(frozen=True)
 class Check:
     rule: str
@@ -294,13 +300,29 @@ def check_rows(
     return profile
 
 
+def checked_changes(step: Step, rows: DataFrame, target: Target, checks: list[Check]) -> HeldChanges | None:
+    """What a merge will change, if one pass shows that and that no row fails. Else no check is made yet."""
+    checks = checks if step.run.makes_checks else []
+    if any(c.rule not in _RULES_FOR_EACH_ROW or c.severity == "warn" or c.table == target.table for c in checks):
+        return None
+
+    def flag_faults() -> tuple[DataFrame, list[str]]:
+        flagged = _flagged(step, rows, target, checks, False, CheckScope([], {}))
+        return flagged, [f"_fails_{position}" for position in range(len(checks))]
+
+    if changes := changes_in_one_pass(step, rows, target, flag_faults if checks else None):
+        for check in checks:
+            record_check(step, check, 0, None)
+    return changes
+
+
 def _check_query(step: Step, rows: DataFrame, target: Target, check: Check) -> str | None:
     to_load = step.view(rows.where(f"NOT {is_delete(target)}"))
     query = (check.sql or check.condition).replace(step.table(target.table), to_load)
     found = _analysed(check, lambda: step.spark.sql(f"SELECT * FROM ({query}\n)"))
     names = [name if found.columns.count(name) == 1 else f"{name}_{n}" for n, name in enumerate(found.columns, 1)]
     count = found.count()
-    samples = sample_rows(step, found.toDF(*names), names) if count else []
+    samples = sample_rows(step, found.toDF(*names), names, known_as=found.columns) if count else []
     fault = f"it finds {count} row{'s' * (count > 1)}, such as {describe_samples(samples[:1], [])}" if count else None
     return record_check(step, check, count, fault, samples)
 
@@ -427,7 +449,7 @@ def check_deletes(step: Step, checks: list[Check], deleted: int, held: int) -> N
 
 # MARKDOWN ********************
 
-# ### `comparison`, `lookup_definition`, `dimension_definition`, `surrogates`, `tables`
+# ### `comparison`, `lookup_definition`, `dimension_definition`, `surrogates`
 
 # CELL ********************
 
@@ -712,6 +734,18 @@ def numbered(known: str, identity: str, last: int, expected: int) -> str:
     turn = f"row_number() OVER (PARTITION BY {group} ORDER BY {identity})"
     return f"coalesce({known}, {last + 1}L + {lane} + {lanes}L * ({turn} - 1))"
 
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### `tables`, `adoption`, `date_dimension`, `history_roles`
+
+# CELL ********************
 
 # ===== model/tables.py =====
 """A plain load, with its checks before it."""
@@ -728,6 +762,8 @@ ADOPTED_PROPERTY = "lakewright.adopted"
 def load_table(step: Step, rows: DataFrame, target: Target, checks: list[Check]) -> None:
     require_load_columns(rows, target)
     change_columns(step, rows, target)
+    if changes := checked_changes(step, rows, target, checks):
+        return commit_changes(step, changes, target)
     rows, target = checked_load(step, rows, target, checks)
     rows, target = resume_load(step, rows, target)
     commit_rows(step, rows, target)
@@ -793,18 +829,6 @@ def rows_lost(step: Step, rows: DataFrame, stored: DataFrame, target: Target) ->
     deletes = step.view(rows.where(is_delete(target)))
     return step.spark.sql(f"SELECT 1 FROM {step.view(stored)} stored SEMI JOIN {deletes} new ON {same}").count()
 
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# MARKDOWN ********************
-
-# ### `adoption`, `date_dimension`, `history_roles`, `history_timeline`
-
-# CELL ********************
 
 # ===== model/adoption.py =====
 """Taking over a stored dimension: one that another tool made, or one of ours whose definition has changed."""
@@ -1003,6 +1027,18 @@ def column_roles(dimension: Dimension, comparison: Comparison, old: TableInfo | 
 def _lowered(names: list[str]) -> set[str]:
     return {name.lower() for name in names}
 
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### `history_timeline`, `history_stated`
+
+# CELL ********************
 
 # ===== model/history_timeline.py =====
 """A stage and its table in the terms of events: all that is known of a member, stored or new, on one line of time.
@@ -1165,18 +1201,6 @@ class Timeline:
         at = self.whole_ticks(exact) if self.effective_from else "0L"
         return f"named_struct('at', {at}, 'order_value', {self._order_value(exact)})"
 
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# MARKDOWN ********************
-
-# ### `history_stated`, `history_events`, `dimension_rows`
-
-# CELL ********************
 
 # ===== model/history_stated.py =====
 """The stated column: a version's rows as the stage gave them, so that a late row can be put between them.
@@ -1289,6 +1313,18 @@ def _refitted_entry(entry: Column, was: dict[str, T.StructField], wanted: dict[s
 def _fields(kind: T.DataType) -> dict[str, T.StructField]:
     return {field.name.lower(): field for field in kind.fields} if isinstance(kind, T.StructType) else {}
 
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### `history_events`, `dimension_rows`, `lookup_spans`
+
+# CELL ********************
 
 # ===== model/history_events.py =====
 """The events of each member that a load concerns: the stage's rows, and those that the table remembers."""
@@ -1505,18 +1541,6 @@ def with_former_keys(
         ANTI JOIN {fresh} USING (member) WHERE is_placeholder"""
     return keyed, step.spark.sql(unfilled)
 
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# MARKDOWN ********************
-
-# ### `lookup_spans`, `lookups`, `lookup_members`, `repointing`
-
-# CELL ********************
 
 # ===== model/lookup_spans.py =====
 """A dimension as spans of time, of which exactly one holds each moment, so that a join finds at most one row.
@@ -1524,14 +1548,20 @@ def with_former_keys(
 A span reaches from _since to before _until, in microseconds. The first has no _since, and the last no _until.
 """
 
+from collections.abc import Sequence
 
-def version_spans(step: Step, lookup: Lookup, keys: list[str]) -> str:
-    """SQL for each member's versions: its `keys` as _value_0 and so on, a number for the _member, and the _key."""
+
+def version_spans(step: Step, lookup: Lookup, keys: list[str], source: str = "", more: Sequence[str] = ()) -> str:
+    """SQL for each member's versions: its `keys` as _value_0 and so on, a number for the _member, and the _key.
+
+    `source` is read in the dimension's place, and `more` is selected too.
+    """
     key, start = sql_name(str(lookup.members.surrogate_key)), _version_start(step, lookup)
     in_turn = f"OVER (PARTITION BY {sql_names(keys)} ORDER BY {start}, {key})"
     return f"""SELECT {_as_values(keys)}, CAST(first({key}) {in_turn} AS BIGINT) AS _member, {key} AS _key,
             if(row_number() {in_turn} = 1, NULL, {start}) AS _since, lead({start}) {in_turn} AS _until
-        FROM {step.table(lookup.table)} WHERE NOT ({lookup.members.is_unknown()})"""
+            {"".join(f", {column}" for column in more)}
+        FROM {source or step.table(lookup.table)} WHERE NOT ({lookup.members.is_unknown()})"""
 
 
 def holdings(step: Step, lookup: Lookup, match: ColumnPairs) -> str:
@@ -1576,6 +1606,18 @@ def _version_start(step: Step, lookup: Lookup) -> str:
 def _as_values(names: list[str]) -> str:
     return ", ".join(f"{sql_name(name)} AS _value_{position}" for position, name in enumerate(names))
 
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### `lookups`, `lookup_members`, `repointing`
+
+# CELL ********************
 
 # ===== model/lookups.py =====
 """Natural keys become surrogate keys. Each row finds at most one version, so no row is added or dropped."""
@@ -1714,7 +1756,8 @@ def _refuse_shared_values(step: Step, rows: DataFrame, lookup: Lookup, match: Co
         JOIN ({holdings(step, lookup, match)}) held ON {" AND ".join(f"held.{v} <=> shared.{v}" for v in values)}
             AND _starts <= _held_at AND (_ends IS NULL OR _held_at < _ends)
         ORDER BY held._keys""")
-    samples = sample_rows(step, rivals, [*values, *keys, "_held_at"])
+    known_as = [*match.values(), *keys, lookup.members.versions.start if lookup.members.versions else ""]
+    samples = sample_rows(step, rivals, [*values, *keys, "_held_at"], known_as=known_as)
     shared = describe_samples([{name: samples[0][value] for name, value in zip(match, values, strict=True)}], [*match])
     members = describe_samples([{key: sample[key] for key in keys} for sample in samples], keys)
     since = f" at {samples[0]['_held_at']}" if lookup.members.versions else ""
@@ -1752,7 +1795,7 @@ def _missing_keys(step: Step, rows: DataFrame, lookup: Lookup) -> DataFrame:
 def _infer_members(step: Step, missing: DataFrame, lookup: Lookup) -> None:
     """One commit for all the roles of a dimension. The scheduler lets one step at a time write to it."""
     name, members, keys = lookup.table, lookup.members, missing.columns
-    table = step.table(name)
+    table, missing = step.table(name), without_erased(step, missing, Target(name), warns=False)
     stored = step.spark.table(table)
     exact = " AND ".join(f"try_cast({sql_name(k)} AS {column_type(stored, k)}) <=> {sql_name(k)}" for k in keys)
     count, fitting = missing.selectExpr("count(*)", f"count_if({exact})").collect()[0]
@@ -1787,10 +1830,10 @@ def repointing(step: Step, target: Target, lookups: list[Lookup]) -> Iterator[bo
     if not lookups:
         yield False
         return
-    dimensions = _fingerprints_of(step, [lookup.table for lookup in lookups])
+    dimensions = fingerprints_of(step, [lookup.table for lookup in lookups])
 
     def state() -> list[str | list[str | None]]:
-        return [step.definition.version, dimensions, _fingerprints_of(step, [target.table])]
+        return [step.definition.version, dimensions, fingerprints_of(step, [target.table])]
 
     memory = step.run.remembered.setdefault(step.name, {})
     yield memory.pop("pointed", None) != state()
@@ -1798,13 +1841,15 @@ def repointing(step: Step, target: Target, lookups: list[Lookup]) -> Iterator[bo
         memory["pointed"] = state()
 
 
-def _fingerprints_of(step: Step, tables: list[str]) -> list[str | None]:
+def fingerprints_of(step: Step, tables: list[str]) -> list[str | None]:
     return [info.fingerprint if (info := step.run.catalog.describe(step.table(name))) else None for name in tables]
 
 
-def lookup_corrections(step: Step, rows: DataFrame, target: Target, lookups: list[Lookup]) -> Corrections | None:
-    """For the load of `rows` into a table that has its final columns."""
-    stale = rows_to_repoint(step, step.spark.table(step.table(target.table)), rows, target, lookups)
+def lookup_corrections(
+    step: Step, rows: DataFrame, target: Target, lookups: list[Lookup], among: str
+) -> Corrections | None:
+    """For the load of `rows` into a table that has its final columns. All its stale rows meet the condition `among`."""
+    stale = rows_to_repoint(step, step.spark.table(step.table(target.table)).where(among), rows, target, lookups)
     if stale is None:
         return None
     inputs, keys = staged_inputs(lookups), [lookup.column for lookup in lookups]
@@ -2162,7 +2207,7 @@ def _with_on_change_values(timeline: Timeline, events: str) -> str:
 
 # MARKDOWN ********************
 
-# ### `history`, `history_fast_paths`, `type_1`
+# ### `history`, `history_fast_paths`, `history_next_versions`
 
 # CELL ********************
 
@@ -2342,8 +2387,8 @@ from pyspark.sql import DataFrame
 
 def in_key_range(comparison: Comparison, existing: TableInfo) -> Comparison:
     """Without the stored rows in files that cannot hold the stage's keys, where that is worth finding out."""
-    target = comparison.target
-    key_range = None if target.delete_missing else stored_key_range(comparison.new, target.keys, existing)
+    step, target = comparison.step, comparison.target
+    key_range = None if target.delete_missing else stored_key_range(step, comparison.new, target.keys, existing)
     if key_range is None:
         return comparison
     return replace(comparison, stored=comparison.stored.alias("stored").where(key_range), key_range=key_range)
@@ -2370,22 +2415,9 @@ def without_settled_members(timeline: Timeline) -> Timeline | None:
         return None
     if timeline.has_moments or timeline.lookups:
         return None
-    is_known = "true"
-    if timeline.effective_from:
-        is_start = "false" if timeline.has_order else "new.at = old.starts"
-        is_known = f"({is_start} OR contains(old.seen, to_json({timeline.seen_entry('new.')}, {SEEN_FORMAT})))"
-    values = [c.name for c in comparison.attributes() if c.name.lower() != (timeline.effective_from or "").lower()]
-
-    def alike(names: list[str]) -> str:
-        return (
-            " AND ".join(f"new.all_values.{name} <=> old.all_values.{name}" for name in map(sql_name, names)) or "true"
-        )
-
-    own = timeline.roles.tracked | timeline.roles.as_last_written()
-    overwritten = [name for name in values if name.lower() not in own]
     # The open version is the row itself, and the closed ones already have its type 1 values.
     settles = f"""NOT new.is_deletion AND NOT old.is_placeholder AND new.at >= old.starts
-        AND if(old.ends IS NULL, {alike(values)} AND {is_known}, {alike(overwritten)})"""
+        AND if(old.ends IS NULL, {is_settled_open_version(timeline)}, {alike_in(overwritten_columns(timeline))})"""
     versions = f"SELECT *, max(ends IS NULL) OVER (PARTITION BY member) AS is_open FROM ({timeline.stored()})"
     unsettled = step.spark.sql(f"""
         SELECT DISTINCT coalesce(new.member, old.member) AS _lakewright_member FROM ({timeline.staged()}) new
@@ -2393,6 +2425,30 @@ def without_settled_members(timeline: Timeline) -> Timeline | None:
         WHERE (old.is_open AND {settles}) IS NOT TRUE""")
     unsettled = step.materialize(unsettled)
     return timeline.narrowed_to(unsettled, comparison.of_members(comparison.new, unsettled))
+
+
+def is_settled_open_version(timeline: Timeline) -> str:
+    """SQL: the open version `old` has the values of the staged row `new`, and knows of its time."""
+    is_known = "true"
+    if timeline.effective_from:
+        is_start = "false" if timeline.has_order else "new.at = old.starts"
+        is_known = f"({is_start} OR contains(old.seen, to_json({timeline.seen_entry('new.')}, {SEEN_FORMAT})))"
+    return f"{alike_in(_undated_columns(timeline))} AND {is_known}"
+
+
+def overwritten_columns(timeline: Timeline) -> list[str]:
+    """Those in which all of a member's versions hold its latest values."""
+    own = timeline.roles.tracked | timeline.roles.as_last_written()
+    return [name for name in _undated_columns(timeline) if name.lower() not in own]
+
+
+def alike_in(names: list[str]) -> str:
+    return " AND ".join(f"new.all_values.{name} <=> old.all_values.{name}" for name in map(sql_name, names)) or "true"
+
+
+def _undated_columns(timeline: Timeline) -> list[str]:
+    dating = (timeline.effective_from or "").lower()
+    return [column.name for column in timeline.comparison.attributes() if column.name.lower() != dating]
 
 
 @fast_path
@@ -2427,6 +2483,89 @@ def _stale_members(timeline: Timeline, lookups: list[Lookup], at: str) -> DataFr
     versions = f"SELECT member AS _lakewright_member, {columns} FROM ({timeline.stored()}) WHERE NOT is_placeholder"
     return repointed_rows(step, step.spark.sql(versions), target, at_own_time(lookups)).select("_lakewright_member")
 
+
+# ===== model/history_next_versions.py =====
+"""The commonest changes to a history, from one join: a member is new, is as it was, or moves on to its next version.
+
+The plan of history.py costs Spark seconds to prepare, whatever the rows. It is made only for the other members.
+"""
+
+from pyspark.sql import DataFrame
+
+
+@fast_path
+def next_versions(timeline: Timeline) -> DataFrame | None:
+    """A frame of changes. It declines where rows have an order beside their time, or a version depends on more."""
+    comparison = timeline.comparison
+    step, target = comparison.step, comparison.target
+    if not comparison.is_one_per_key or timeline.deletes is not None or timeline.has_moments or timeline.lookups:
+        return None
+    if timeline.has_order or target.order_by or target.on_update:
+        return None
+    unsettled = step.materialize(
+        step.spark.sql(f"""
+            SELECT * FROM (
+                SELECT coalesce(new.member, old.member) AS member, new.attributes, new.at, old.was_key, old.seen,
+                    old.attributes AS was_attributes, old.starts AS was_start, {_what_happens(timeline)} AS happens
+                FROM ({timeline.staged()}) new {"FULL" if target.delete_missing else "LEFT"} JOIN
+                    ({_last_versions(timeline)}) old ON new.member = old.member)
+            WHERE happens <> 'nothing'""")
+    )
+    changes = step.spark.sql(f"""
+        SELECT member, if(is_ended, was_attributes, attributes) AS attributes, if(is_ended, was_key, NULL) AS was_key,
+            if(is_ended, was_start, NULL) AS was_start, if(is_ended, at, NULL) AS ends,
+            if(is_ended, seen, NULL) AS seen, if(is_ended, was_start, at) AS starts,
+            if(is_ended, 'update', 'insert') AS action
+        FROM {step.view(unsettled)} LATERAL VIEW explode(array(false, true)) e AS is_ended
+        WHERE happens = 'next' OR happens = 'first' AND NOT is_ended""")
+    others = unsettled.where("happens = 'other'").selectExpr("member AS _lakewright_member")
+    if others.isEmpty():
+        return changes
+    return changes.unionByName(
+        history_changes(timeline.narrowed_to(others, comparison.of_members(comparison.new, others)))
+    )
+
+
+def _last_versions(timeline: Timeline) -> str:
+    """SQL for each member's last version. It `is_regular` if no other is open, newer, or differs in a type 1 column."""
+    type_1 = named_struct({name: f"all_values.{sql_name(name)}" for name in overwritten_columns(timeline)})
+    return f"""
+        SELECT * FROM (
+            SELECT *, row_number() OVER by_time AS place,
+                ends IS NULL AND count_if(ends IS NULL OR is_placeholder) OVER whole = 1 AND NOT is_placeholder
+                    AND max(recency) OVER whole = recency AND min(type_1) OVER whole <=> max(type_1) OVER whole
+                    AS is_regular
+            FROM (SELECT *, {type_1} AS type_1 FROM ({timeline.stored()}))
+            WINDOW by_time AS (PARTITION BY member ORDER BY starts DESC), whole AS (
+                PARTITION BY member ORDER BY starts DESC ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING))
+        WHERE place = 1"""
+
+
+def _what_happens(timeline: Timeline) -> str:
+    """SQL over a staged row, `new`, and its member's last version, `old`."""
+    is_after_all = "new.at > old.starts"
+    if timeline.effective_from:
+        seen = f"from_json(coalesce(old.seen, '[]'), 'array<struct<at: bigint>>', {SEEN_FORMAT})"
+        is_after_all += f" AND new.at > old.recency.at AND new.at > coalesce(array_max({seen}.at), old.starts)"
+    return f"""CASE WHEN new.member IS NULL OR new.at IS NULL OR new.is_deletion THEN 'other'
+        WHEN old.member IS NULL THEN 'first'
+        WHEN old.is_regular AND new.at >= old.starts AND {is_settled_open_version(timeline)} THEN 'nothing'
+        WHEN old.is_regular AND {is_after_all} AND NOT new.tracked <=> old.tracked
+            AND {alike_in(overwritten_columns(timeline))} THEN 'next'
+        ELSE 'other' END"""
+
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### `type_1`, `dimension_changes`, `dimension_renames`, `erased_members`, `history_format`, `history_restate`, `type_1_lookups`
+
+# CELL ********************
 
 # ===== model/type_1.py =====
 """A dimension without history: a member's row is overwritten, and keeps its surrogate key."""
@@ -2466,18 +2605,6 @@ def type_1_changes(comparison: Comparison) -> DataFrame:
                 FROM {comparison.stored_members()}) stored ON new.member = stored.member)
         WHERE action IS NOT NULL""")
 
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# MARKDOWN ********************
-
-# ### `dimension_changes`, `dimension_renames`, `history_format`, `history_restate`, `type_1_lookups`
-
-# CELL ********************
 
 # ===== model/dimension_changes.py =====
 """Works out what a stage changes in a dimension, and refuses rows that contradict each other."""
@@ -2515,7 +2642,7 @@ def incremental_changes(
         settle_parents(timeline, complete_events(timeline.narrowed_to(comparison.staged_members())))
         may_be_stale = may_be_stale or any(lookup.missing == "infer" for lookup in timeline.lookups)
         return history_changes(without_unaffected_members(timeline, may_be_stale) or timeline)
-    return history_changes(without_settled_members(timeline) or timeline)
+    return next_versions(timeline) or history_changes(without_settled_members(timeline) or timeline)
 
 
 def count_or_refuse_changes(dimension: Dimension, comparison: Comparison, changes: DataFrame) -> Counter[str]:
@@ -2529,9 +2656,8 @@ def count_or_refuse_changes(dimension: Dimension, comparison: Comparison, change
 
 def _describe_conflicts(effective_from: str | None, comparison: Comparison, conflicts: DataFrame) -> str:
     keys = [column.name for column in comparison.columns(comparison.target.keys)]
-    samples = sample_rows(
-        comparison.step, conflicts.selectExpr("member.*", "timestamp_micros(starts) AS _time"), [*keys, "_time"]
-    )
+    dated = conflicts.selectExpr("member.*", "timestamp_micros(starts) AS _time")
+    samples = sample_rows(comparison.step, dated, [*keys, "_time"], known_as=[*keys, effective_from or ""])
     if not effective_from:
         fault = f"Some versions start after the time of this run, {comparison.step.run.clock}"
         advice = "Add `effective_from`, or mend those versions."
@@ -2620,6 +2746,28 @@ def _properties_after(change: TableChange, properties: dict[str, str]) -> dict[s
         tracked = change.names_of(json.loads(properties[FIRST_TRACKED_PROPERTY]))
         after[FIRST_TRACKED_PROPERTY] = json.dumps([name.lower() for name in tracked])
     return after
+
+
+# ===== model/erased_members.py =====
+"""An erased member of a dimension stays as the erasure left it: loads pass over it, and a rebuild carries it along."""
+
+from pyspark.sql import DataFrame
+
+
+def erased_versions(comparison: Comparison, former: DataFrame) -> list[DataFrame]:
+    """Those of the table that is being rebuilt, in its new columns. Empty where nobody was erased from it."""
+    is_erased = is_erased_row(comparison.step, former, comparison.target, warns=False)
+    if is_erased is None:
+        return []
+    values = {
+        column.name: f"try_cast({sql_name(column.name)} AS {type_sql(column.dataType.jsonValue())})"
+        if kind != column.dataType.simpleString()
+        else sql_name(column.name)
+        for column in comparison.stored.schema.fields
+        if (kind := column_type(former, column.name))
+    }
+    kept = comparison.step.view(former.where(is_erased))
+    return [comparison.step.spark.sql(f"SELECT {select_as(comparison.stored, values)} FROM {kept}")]
 
 
 # ===== model/history_format.py =====
@@ -2720,7 +2868,7 @@ def with_repointed_members(dimension: Dimension, comparison: Comparison) -> Comp
 
 # MARKDOWN ********************
 
-# ### `dimension`, `fact`, `file_checks`, `views`
+# ### `dimension`, `repointing_fast_paths`, `fact`, `file_checks`
 
 # CELL ********************
 
@@ -2749,7 +2897,7 @@ def load_dimension(
     change_dimension_columns(step, rows, dimension)
     existing = require_writable(step, target.table, target.adopt)
     notice_lost_rows(step, target, cannot_be_rebuilt=members.versions is not None)
-    comparison = _checked_stage(step, dimension, rows)
+    comparison = _checked_stage(step, dimension, without_erased(step, rows, target))
     if unfiltered is not None and existing and not step.full_refresh:
         require_whole_histories(dimension, comparison, unfiltered)
     if lookups:
@@ -2787,8 +2935,10 @@ def _build_dimension(dimension: Dimension, comparison: Comparison, existing: Tab
     unknown_rows = [unknown_member_row(comparison)] if members.surrogate_key else []
     inferred_rows = []
     if existing and _has_keys_to_keep(dimension, step.spark.table(table)):
-        changes, inferred = with_former_keys(step, comparison, changes, step.spark.table(table))
-        inferred_rows.append(inferred)
+        former = step.spark.table(table)
+        others = without_erased(step, former, dimension.target, warns=False)
+        changes, inferred = with_former_keys(step, comparison, changes, others)
+        inferred_rows += [inferred, *erased_versions(comparison, former)]
         properties[LAST_KEY_PROPERTY] = str(last)
     parts = [changed_rows(comparison, changes, last, inserts), *unknown_rows, *inferred_rows]
     built = reduce(lambda some, more: some.union(more), (rows.drop("_action", "_was_start") for rows in parts))
@@ -2809,7 +2959,7 @@ def _update_dimension(dimension: Dimension, comparison: Comparison, existing: Ta
         lacks_unknown = bool(members.surrogate_key and step.spark.table(table).where(members.is_unknown()).isEmpty())
     migrate_history(step, dimension, existing)
 
-    stored = step.spark.table(table)
+    stored = without_erased(step, step.spark.table(table), target, warns=False)
     plan = _plan_dimension_columns(dimension, comparison.new, stored)
     comparison = with_stated_column(dimension, replace(comparison, new=plan.rows, stored=plan.reshaped(stored)))
     if may_be_stale and members.versions is None:
@@ -2872,6 +3022,98 @@ def _plan_dimension_columns(dimension: Dimension, rows: DataFrame, stored: DataF
     return plan
 
 
+# ===== model/repointing_fast_paths.py =====
+"""Which of a fact's stored rows a change in its dimensions can concern, told from the dimensions alone.
+
+Each stored row was right for the span of lookup_spans.py that it found. If that span is still there, it still is.
+"""
+
+from typing import cast
+
+
+_MAX_FILES_LOOKED_UP_WHOLE = 8
+_MAX_BYTES_LOOKED_UP_WHOLE = 8_000_000
+_DAWN_OF_TIME = -(2**63) + 1
+
+
+@fast_path
+def rows_near_changes(step: Step, target: Target, lookups: list[Lookup], pointed: object) -> str | None:
+    """A condition that every stale row meets, and by which Delta can skip files. It is "false" if none can be stale.
+
+    `pointed` is what `repointing` remembered after the last load.
+    """
+    if not pointed or target.adopt or step.full_refresh or not _is_worth_narrowing(step, target):
+        return None
+    definition, dimensions, own = cast(tuple[str, list[str], list[str]], pointed)
+    if definition != step.definition.version or own != fingerprints_of(step, [target.table]):
+        return None
+    conditions = []
+    for lookup, was, now in zip(lookups, dimensions, fingerprints_of(step, [x.table for x in lookups]), strict=True):
+        if was == now:
+            continue
+        table_id, _, version = was.rpartition("@")
+        if not (now or "").startswith(f"{table_id}@") or lookup.otherwise or not lookup.is_by_key(lookup.match):
+            return None
+        try:
+            conditions += _near_changes_since(step, target, lookup, int(version))
+        except Exception:  # that version has been vacuumed, or had other columns
+            return None
+    return " OR ".join(conditions) or "false"
+
+
+def forget_if_dimensions_moved(step: Step, target: Target, lookups: list[Lookup]) -> None:
+    """After a load. If a dimension was written meanwhile, it is unknown which of its versions the rows have found."""
+    memory, tables = step.run.remembered.get(step.name, {}), [lookup.table for lookup in lookups]
+    if "pointed" in memory and _is_worth_narrowing(step, target):
+        pointed = memory.pop("pointed")
+        for name in tables:
+            step.run.catalog.forget(step.table(name))
+        if pointed[1] == fingerprints_of(step, tables):
+            memory["pointed"] = pointed
+
+
+def _is_worth_narrowing(step: Step, target: Target) -> bool:
+    info = step.run.catalog.describe(step.table(target.table))
+    return bool(info and (info.files > _MAX_FILES_LOOKED_UP_WHOLE or info.size > _MAX_BYTES_LOOKED_UP_WHOLE))
+
+
+def _near_changes_since(step: Step, target: Target, lookup: Lookup, version: int) -> list[str]:
+    table = step.table(lookup.table)
+    former, columns = f"{table} VERSION AS OF {version}", step.spark.table(table).schema.fields
+    if step.spark.sql(f"SELECT * FROM {former}").dtypes != step.spark.table(table).dtypes:
+        raise TypeError("Its spans cannot be compared with those of now.")
+    compared = {name.lower() for name in [*lookup.match, *lookup.carry]}
+    held = f"{whole_row_sql([column for column in columns if column.name.lower() in compared])} AS _held"
+    old, new = (version_spans(step, lookup, list(lookup.match), source, [held]) for source in (former, table))
+    gained, least, most, earliest = step.spark.sql(f"""
+        SELECT count_if(_is_there AND NOT _starts_alike), min(_key), max(_key),
+            min(if(_key IS NULL, NULL, coalesce(if(_starts_alike, _first_end, _since), {_DAWN_OF_TIME}L)))
+        FROM (
+            SELECT old._key, old._since, new._key IS NOT NULL AS _is_there, least(old._until, new._until) AS _first_end,
+                old._held <=> new._held AND old._since <=> new._since AS _starts_alike,
+                old._until <=> new._until AS _ends_alike
+            FROM ({old}) old FULL JOIN ({new}) new ON old._key = new._key)
+        WHERE NOT (_starts_alike AND _ends_alike)""").collect()[0]
+
+    key = sql_name(lookup.column)
+    without_member = [f"{key} = {lookup.members.unknown_key}"] if gained or lookup.carry else []
+    if least is None:
+        return without_member
+    return [
+        *without_member,
+        f"({key} >= {least} AND {key} <= {most} AND {_not_before(step, target, lookup, earliest)})",
+    ]
+
+
+def _not_before(step: Step, target: Target, lookup: Lookup, micros: int) -> str:
+    """With two days to spare, which covers any zone. A row without a time takes the newest version."""
+    kind = column_type(step.spark.table(step.table(target.table)), lookup.as_of or "")
+    if not lookup.members.versions or micros == _DAWN_OF_TIME or kind not in TIME_TYPES:
+        return "true"
+    time = sql_name(str(lookup.as_of))
+    return f"({time} IS NULL OR {time} >= CAST(timestamp_micros({micros - 2 * DAY_MICROS}L) AS {kind}))"
+
+
 # ===== model/fact.py =====
 """Loads a fact: checks, placeholders for missing members, lookups, and new keys for stored rows that need them."""
 
@@ -2887,9 +3129,13 @@ def load_fact(
     rows, target = checked_load(step, rows, target, checks or [])
     rows, target = resume_load(step, rows, target)
     settle_members(step, rows, target, lookups)
+    pointed = step.run.remembered.get(step.name, {}).get("pointed")
     with repointing(step, target, lookups) as may_be_stale:
-        edits = StoredEdits(lambda: lookup_corrections(step, rows, target, lookups)) if may_be_stale else None
-        commit_rows(step, with_lookups(step, rows, lookups), target, edits)
+        # Only now, or a member that another fact infers meanwhile would count as looked at.
+        among = (rows_near_changes(step, target, lookups, pointed) or "true") if may_be_stale else "false"
+        edits = StoredEdits(lambda: lookup_corrections(step, rows, target, lookups, among))
+        commit_rows(step, with_lookups(step, rows, lookups), target, None if among == "false" else edits)
+    forget_if_dimensions_moved(step, target, lookups)
 
 
 # ===== model/file_checks.py =====
@@ -2935,6 +3181,18 @@ class FileChecks:
         lost = rows_lost(step, rows, stored, target) if instead_of is None else instead_of.count() - rows.count()
         check_deletes(step, self.checks, max(0, lost), stored.count())
 
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### `views`
+
+# CELL ********************
 
 # ===== model/views.py =====
 """`load: view`: the stage's query becomes a view, once its rows have passed their checks."""

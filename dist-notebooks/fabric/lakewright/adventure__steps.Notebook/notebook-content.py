@@ -68,6 +68,7 @@ def build__account_totals(step: Step) -> None:
     file="models/formats/customer.yml",
     kind="format",
     writes=["silver.customer"],
+    served={"primary_key": ["number"]},
     version="8706e22f0052",
 )
 def build__customer(step: Step) -> None:
@@ -146,6 +147,7 @@ def build__dim_account(step: Step) -> None:
     repeatable=True,
     full_refresh=False,
     history_version="c70f82679d72",
+    served={"primary_key": ["customer_key"]},
     version="d8645ac06e13",
 )
 def build__dim_customer(step: Step) -> None:
@@ -178,6 +180,7 @@ def build__dim_customer(step: Step) -> None:
     file="models/formats/dimaccount.yml",
     kind="format",
     writes=["db_silver.dimaccount"],
+    served={"primary_key": ["account_key"]},
     version="2554f3c7b4bd",
 )
 def build__dimaccount(step: Step) -> None:
@@ -214,6 +217,10 @@ def build__dimaccount(step: Step) -> None:
     needs=["dim_account", "dim_customer", "orders"],
     repeatable=True,
     limits={"table gold.dim_customer": [1, 1]},
+    served={
+        "primary_key": ["order_id"],
+        "foreign_keys": {"customer_key": ["gold.dim_customer", "customer_key"]},
+    },
     version="a8366cb8a853",
 )
 def build__fact_order(step: Step) -> None:
@@ -273,6 +280,7 @@ def build__fact_order(step: Step) -> None:
     file="models/formats/sales_meta.csv",
     kind="format",
     writes=["silver.orders"],
+    served={"primary_key": ["order_id"]},
     version="bd9c2f028c51",
 )
 def build__orders(step: Step) -> None:
@@ -393,6 +401,7 @@ def build__product_purchase_consolidate(step: Step) -> None:
     file="models/formats/purchase.yml",
     kind="format",
     writes=["silver.purchase"],
+    served={"primary_key": ["PurchaseOrderDetailID"]},
     version="3667eef29726",
 )
 def build__purchase(step: Step) -> None:
