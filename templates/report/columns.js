@@ -42,7 +42,7 @@ export function columnsCard({ tables }) {
     );
   };
   const note = data.columns
-    ? "Choose one to see its lineage."
+    ? tables.some(({ columns }) => columns) && "Choose one to see its lineage."
     : ["For their lineage, run ", el("code", {}, "lakewright lineage"), " before the report."];
   return tables.length > 0 && card("Columns", note, someOf("div", tables, one, 10));
 }

@@ -80,5 +80,5 @@ export function runList() {
     stepTally(run),
     duration(run.seconds),
   ];
-  return runs.length > 0 && card("Runs", null, table(["Started", "Outcome", "Steps", "#Duration"], runs, cells, 10));
+  return runs.length > 0 && card("Runs", null, table(["Started", "Outcome", "Steps:", "#Duration"], runs, cells, 10));
 }
