@@ -1,5 +1,6 @@
 /** The columns that new definitions remove, rename or give another type. */
 import type { SparkType } from "../../contract/state.ts";
+import { writerOf } from "../../generator/stage-sql.ts";
 import type { Project } from "../../project/load-project.ts";
 import { hasName } from "../../project/models/names.ts";
 import { sqlType } from "../../project/spark-types.ts";
@@ -14,7 +15,7 @@ import type { StoredTables } from "./stored-tables.ts";
 export interface ColumnChange extends TableColumn {
   /** `removed` also where the table keeps the column and no longer fills it. */
   change: "removed" | "renamed" | "retyped";
-  /** Its type until now. */
+  /** Its type until now. Empty for an export's column whose type is not known. */
   was: string;
   /** Its new type or its new name. */
   becomes: string | null;
@@ -51,12 +52,15 @@ function changeOf({ load }: Loader, column: string, shape: SparkType, now: Colum
 }
 
 /** The other entities that read a table, or copy it out. */
-export function readersOf({ entities }: Project, table: string): Loader[] {
+export function readersOf(project: Project, table: string): Loader[] {
+  const { entities } = project;
+  const written = entities.flatMap((other) => ("load" in other && other.load.table === table ? other.name : []));
+  const writer = writerOf(project, table);
+  if (writer?.kind === "export") written.push(writer.name);
   return entities
     .filter((entity) => "load" in entity)
     .filter((entity) => {
       if (entity.load.table === table) return "publish" in entity && entity.publish !== undefined;
-      const written = entities.flatMap((other) => ("load" in other && other.load.table === table ? other.name : []));
       const isNotebook = "stage" in entity && entity.stage.form === "notebook";
       const names = [...entity.reads, ...(isNotebook ? entity.dependsOn : [])].map(({ name }) => name);
       return (

@@ -41,7 +41,7 @@ export async function tracedImpact(
       const read = asRead(project, table, derived, stored);
       const names = read?.map(({ name }) => name) ?? [];
       const back = lost.filter((change) => change.table === table && !hasName(names, change.column));
-      return read && [...read, ...back.map(({ column, was }) => ({ name: column, type: was }))];
+      return read && [...read, ...back.map(({ column, was }) => ({ name: column, type: was || "string" }))];
     });
     columns = { ...earlier, of: (entity) => earlier.of(entity) ?? analyser.columnsOf(entity.load.table) };
     changes = changesIn(columns);

@@ -5,12 +5,15 @@ import { messageOf } from "../../errors.ts";
 import { compileProject } from "../../generator/compile.ts";
 import { NoProjectAtRef, projectAtRef } from "../../git/project-at-ref.ts";
 import { withWorkspace } from "../../platforms/open-workspace.ts";
+import { DEFAULT_TARGET } from "../../project/default-target.ts";
 import type { Project } from "../../project/load-project.ts";
 import { findingsOf } from "../ask-runtime.ts";
+import { localTables } from "../deep/local-tables.ts";
 import { withAnalysis } from "../deep/validate-deep.ts";
 import type { Loader } from "../lineage/defined-edges.ts";
 import { type ColumnChange, changedColumns, readersOf } from "./changed-columns.ts";
 import { type ColumnImpact, tracedImpact, untracedImpact } from "./column-impact.ts";
+import { exportChanges, withExportedColumns } from "./export-changes.ts";
 import { historyFindings } from "./history-findings.ts";
 import { analysedColumns, declaredOnly, type NewColumns } from "./new-columns.ts";
 import { isLoading, type Loading, questionOf } from "./questions.ts";
@@ -66,11 +69,15 @@ async function planOn(
   const affected = changedEntities(project, withoutViews(known)).filter(isLoading);
   // A view or a seed is made anew, so its change matters only to those that read it.
   const remade = changed.filter((entity) => !isLoading(entity) && readersOf(project, entity.load.table).length > 0);
+  const exported = exportChanges(project, base, known);
   const planFrom = (sides: Sides): [TablePlan, ColumnChange[]] => {
     const { tables, unchecked } = compare(affected, sides);
     return [
-      { tables: [...tables, ...tablesToDrop(project, withoutViews(known))], unchecked },
-      changedColumns([...affected, ...remade], sides.stored, sides.columns.of, tables),
+      {
+        tables: [...tables, ...tablesToDrop(project, withoutViews(known))],
+        unchecked: [...unchecked, ...exported.unchecked],
+      },
+      [...exported.changes, ...changedColumns([...affected, ...remade], sides.stored, sides.columns.of, tables)],
     ];
   };
   const shallow = (reason: string): TablePlan => {
@@ -88,7 +95,13 @@ async function planOn(
     const columns = await analysedColumns(project, analyse, tables);
     const [plan, changes] = planFrom({ stored, columns });
     const changesIn = (later: NewColumns) => (later === columns ? changes : planFrom({ stored, columns: later })[1]);
-    return withImpact(plan, await tracedImpact(project, analyse, { stored: tables, columns }, changesIn));
+    const lent = withExportedColumns(
+      project,
+      tables,
+      exported,
+      localTables(here, options.target ?? DEFAULT_TARGET).names,
+    );
+    return withImpact(plan, await tracedImpact(project, analyse, { stored: lent, columns }, changesIn));
   });
   // A plan does without what this machine lacks, such as Java.
   return deep.catch((error) => shallow(messageOf(error)));

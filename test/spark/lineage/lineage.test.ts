@@ -12,6 +12,7 @@ import { traceColumn } from "../../../src/verify/lineage/trace.ts";
 import { planTables } from "../../../src/verify/table-plan/plan-tables.ts";
 import { TestProject } from "../../support/project.ts";
 import { commit } from "../../unit/release/repository.ts";
+import { STATE, struct } from "../../unit/report/fixtures.ts";
 import { edgesOf, QUERIES, STAGES } from "./queries.ts";
 
 const project = new TestProject({
@@ -170,4 +171,26 @@ test("a plan names what lies below a removed, renamed or retyped column", async 
   });
   expect(planText(plan)).toContain("silver.stock.n goes from int to bigint\n    gold.all_n.n (copy; becomes bigint)");
   expect(planMarkdown(plan)).toContain("| silver.stock.note is removed | gold.total.remark (copy) |");
+});
+
+test("a plan names what lies below a column that an export loses", async () => {
+  const erp = (staff) => ({
+    "models/exports/erp.yml": `url: jdbc:postgresql://127.0.0.1/erp\ntables: [{ name: hr.staff, ${staff} }]`,
+  });
+  const changing = new TestProject({
+    ...erp("columns: [id, a, pay, idle], rename: { a: town }"),
+    "models/tables/staff.sql": "SELECT id, town AS place, pay FROM bronze.hr_staff",
+    "models/tables/places.sql": "SELECT upper(place) AS label FROM gold.staff",
+  });
+  const against = commit(changing.root);
+  changing.write(erp("columns: [id, a], rename: { a: city }"));
+  const outline = async (options) =>
+    (await planTables(changing.load(), options)).columns.map(({ column, change, downstream }) =>
+      [column, change, ...downstream.map(({ name }) => name)].join(" "),
+    );
+  const below = ["gold.staff.place gold.places.label", "pay removed gold.staff.pay"];
+  expect(await outline({ against })).toEqual([`town renamed ${below[0]}`, below[1]]);
+  const stored = struct({ id: "integer", town: "string", pay: "long", idle: "date" });
+  changing.write({ [`${STATE}/columns.json`]: JSON.stringify({ "bronze.hr_staff": stored }) });
+  expect(await outline({})).toEqual([`town removed ${below[0]}`, below[1]]);
 });

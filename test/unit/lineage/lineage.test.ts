@@ -5,6 +5,7 @@ import { lineageText } from "../../../src/cli/show-lineage.ts";
 import { localTables } from "../../../src/verify/deep/local-tables.ts";
 import { cacheColumnGraph, cachedColumnGraph } from "../../../src/verify/lineage/cache.ts";
 import { lineage } from "../../../src/verify/lineage/lineage.ts";
+import { exportChanges } from "../../../src/verify/table-plan/export-changes.ts";
 import { planTables } from "../../../src/verify/table-plan/plan-tables.ts";
 import { TestProject } from "../../support/project.ts";
 import { STATE, struct } from "../report/fixtures.ts";
@@ -88,4 +89,41 @@ test("without Spark, a plan names the readers of a changed table as unknown", as
       unknown: [{ table: "gold.kept", reason: "its stage was not analysed" }],
     },
   ]);
+});
+
+const erp = (staff) => ({
+  "models/exports/erp.yml": JSON.stringify({
+    url: "jdbc:postgresql://127.0.0.1/erp",
+    tables: [{ name: "hr.staff", ...staff }],
+  }),
+  "models/tables/kept.sql": "SELECT id, town AS place FROM bronze.hr_staff",
+});
+const lostIn = ({ changes }) => changes.map(({ column, becomes }) => `${column} ${becomes ?? "gone"}`);
+
+test.for([
+  [{}, []],
+  [{ columns: ["ID", "Town", "new"] }, []],
+  [{ columns: ["id", "City"], rename: { city: "town" } }, []],
+  [{ rename: { id: "town", town: "id" } }, []],
+  [{ columns: ["id"] }, ["town gone"]],
+  [{ rename: { Town: "city" } }, ["town city"]],
+  [{ rename: { village: "city" } }, [], ["bronze.hr_staff"]],
+])("a plan compares an export with %j to its stored columns", async ([staff, lost, unchecked = []]) => {
+  const shapes = { "bronze.hr_staff": struct({ id: "integer", town: "string" }) };
+  const project = new TestProject({ ...erp(staff), [`${STATE}/columns.json`]: JSON.stringify(shapes) });
+  const plan = await planTables(project.load(), { deep: false });
+  expect(lostIn({ changes: plan.columns ?? [] })).toEqual(lost);
+  expect(plan.unchecked.map(({ name }) => name)).toEqual(unchecked);
+  for (const { unknown } of plan.columns ?? []) expect(unknown).toMatchObject([{ table: "gold.kept" }]);
+});
+
+test.for([
+  [{ rename: { a: "town" } }, { rename: { a: "town" } }, []],
+  [{ rename: { a: "town" } }, { rename: { A: "city" } }, ["town city"]],
+  [{ rename: { a: "town" } }, {}, ["town a"]],
+  [{ columns: ["id", "a"], rename: { a: "town" } }, { columns: ["id"] }, ["town gone"]],
+  [{ columns: ["id", "town"] }, {}, []],
+])("against a commit, an export goes from %j to %j", ([before, now, lost]) => {
+  const [base, project] = [before, now].map((staff) => new TestProject(erp(staff)).load());
+  expect(lostIn(exportChanges(project, base, new Map()))).toEqual(lost);
 });
