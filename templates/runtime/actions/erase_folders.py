@@ -33,7 +33,7 @@ def erase_in_folders(
     """The folders of a group have the same columns, so one job searches them all."""
 
     def erase_in(folders: list[str]) -> list[tuple[str, int]]:
-        if (rows := _folder_rows(step, folders)) is None:
+        if (rows := folder_rows(step, folders)) is None:
             return []
         is_erased = F.lit(False)
         for rule in rules:
@@ -57,7 +57,7 @@ def erase_in_folders(
             note_removal(step, {"place": folder, "action": "rewrite", "rows": count})
 
 
-def _folder_rows(step: Step, folders: list[str]) -> DataFrame | None:
+def folder_rows(step: Step, folders: list[str]) -> DataFrame | None:
     """None where a kill has left them without a file."""
     try:
         rows = step.spark.read.parquet(*(without_globbing(step.run.files.url(folder)) for folder in folders))
@@ -92,6 +92,6 @@ def erase_exported_files(step: Step, export: str, name: str) -> None:
     rules = [rule for rule in step.run.erasures.rules_of(name) if rule["place"].get("guards")]
     erase_in_folders(step, [[folder] for folder in folders], rules, {}, dropping_erased)
     if view and view.version != EMPTIED and not is_erasure_preview(step) and not is_intact(step, view):
-        rows = _folder_rows(step, [view.folder]) if view.folder in folders else None
+        rows = folder_rows(step, [view.folder]) if view.folder in folders else None
         if rows is not None:  # a new fingerprint, so that what reads the view runs again
             point_view(step, replace(view, fingerprint=f"{rows.count()} erased {step.run.id} {view.version}"), view)

@@ -28,6 +28,35 @@ describe.skipIf(!RUNS_LONG_TESTS)("erase", { timeout: 900_000 }, () => {
     python = await pythonWithReaders();
   }, 600_000);
 
+  test("what the person's row had replaced does not come back with a full refresh", async () => {
+    const columns = { id: "int", shop: "string", day: "int" };
+    const parts = { whole: { load: "replace", columns }, grouped: { load: { replace_by: ["shop"] }, columns } };
+    const project = projectOf(
+      Object.fromEntries(
+        Object.entries(parts).map(([name, part]) => [
+          name,
+          { ...part, files: `landing/${name}_{day}.csv`, file_order: ["day"] },
+        ]),
+      ),
+    );
+    const head = "id,shop\n";
+    land(project, {
+      "whole_1.csv": `${head}1,a\n`,
+      "whole_2.csv": `${head}7,a\n`,
+      "grouped_1.csv": `${head}1,a\n2,b\n3,\n`,
+      "grouped_2.csv": `${head}7,a\n7,Zelda\n`,
+    });
+    await project.runOk();
+    for (const name of Object.keys(parts)) await erase(project.load(), { entity: name, key: { id: 7 } });
+    await project.runOk({ fullRefresh: true });
+    const ids = "SELECT id FROM silver.whole UNION ALL SELECT id FROM silver.grouped ORDER BY 1";
+    expect(await project.rows(ids)).toEqual([[2], [3]]);
+    expect(traces(project).filter((path) => path.includes("bronze"))).toEqual([]);
+    land(project, { "whole_0.csv": `${head}4,a\n`, "grouped_0.csv": `${head}4,a\n5,c\n` });
+    await project.runOk();
+    expect(await project.rows(ids)).toEqual([[2], [3], [5]]);
+  });
+
   test("a warehouse: facts add up, and no refresh, requeue or rollback brings the person back", async () => {
     const customer = {
       keys: ["id"],

@@ -85,9 +85,9 @@ def rows_of_load(
     step: Step, writers: list[WriterRecords], delivery: PendingDelivery, new: DataFrame, count: int
 ) -> tuple[DataFrame, Target]:
     """The rows of `count` new files as one batch in the table's columns, and the target to load it by."""
-    own, new = writers[0], without_markers(new)
+    own = writers[0]
     if has_rules(writers):
-        return ruled_new_rows(step, writers, new)
+        return ruled_new_rows(step, writers, without_markers(new))
     return own.in_own_columns(_folded_new_rows(step, writers, new, count, delivery["last_sequence"])), own.target
 
 
@@ -125,10 +125,13 @@ def _folded_new_rows(step: Step, writers: list[WriterRecords], new: DataFrame, c
     needs_rivals = exists and needs_earlier_rows(own.format, own.target)
     earlier = own.bronze.earlier_rows(own.ledger.rolled_back) if needs_rivals else None
     if earlier is not None:
-        rivals = with_earlier_rivals(new, without_markers(earlier), own.format, own.target)
-        rows = fold_files(rivals, own.format, own.target)
+        if not own.heeds_markers:
+            new, earlier = without_markers(new), without_markers(earlier)
+        rivals = with_earlier_rivals(new, earlier, own.format, own.target)
+        rows = fold_files(own.counting_rows(rivals), own.format, own.target)
         # An earlier row that wins is not loaded again over what another format has written since.
         return rows.where(F.col(SOURCE_SEQUENCE) > last - count) if others else rows
+    new = own.counting_rows(new)
     if count == 1 or own.target.is_snapshot:
         return fold_each_file(new.where(F.col(SOURCE_SEQUENCE) == last), own.target)
     return fold_files(new, own.format, own.target)

@@ -19,7 +19,8 @@ from ..definition import FileFormat
 from ..erasure.find_records import PersonSearch, SoughtKey
 from ..erasure.reports import reported_file
 from .erased_files import SearchedFile, columns_from_path, erase_in_files, landed_paths, person_search, search_files
-from .erased_in_delivery import erased_as_markers, is_among_records
+from .erased_in_delivery import is_among_records
+from .erased_markers import marking_erased
 from .landing import waiting_files
 from .ledger import DeliveryJournal
 from .table_writer import TableWriter
@@ -42,7 +43,8 @@ def _erase_from_bronze(step: Step, writer: TableWriter) -> None:
     for entry in step.run.files.entries(root):
         if entry.name.startswith("delivery="):
             by_shape.setdefault(entry.name.split("_")[1], []).append(entry.path)
-    erase_in_folders(step, list(by_shape.values()), rules, was, erased_as_markers)
+    shapes = list(by_shape.values())
+    erase_in_folders(step, shapes, rules, was, marking_erased(step, writer.format, writer.target, shapes, rules))
     requeued = [[entry.path] for entry in step.run.files.entries(f"{root}/_requeued")]
     erase_in_folders(step, requeued, rules, was, dropping_erased)
     current = [writer.name, *(other.name for other in writer.others)]

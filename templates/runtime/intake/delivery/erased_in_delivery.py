@@ -4,7 +4,6 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ...actions.erase_results import ResultRedaction, without_value
-from ...base.frames import column_of
 from ...contract.ledger import FileMove, PendingDelivery
 from ...run.file_swaps import new_work_folder
 from ...run.step import Step
@@ -12,15 +11,6 @@ from ..erasure.find_records import PersonSearch
 from .erased_files import SearchedFile, erase_in_files, search_files
 from .landing import listed_now
 from .ledger import DeliveryJournal
-from .staged_files import SOURCE_FILE, SOURCE_IDENTITY, SOURCE_SEQUENCE
-
-
-def erased_as_markers(rows: DataFrame, is_erased: Column | None) -> DataFrame:
-    """For bronze. A marker tells only of its file, which so still counts as loaded if it has no other row."""
-    if is_erased is None:
-        return rows
-    kept = (SOURCE_FILE, SOURCE_SEQUENCE, SOURCE_IDENTITY)
-    return rows.select(*(n if n in kept else F.when(~is_erased, column_of(n)).alias(n) for n in rows.columns))
 
 
 def is_among_records(hashes: set[str]) -> Column:

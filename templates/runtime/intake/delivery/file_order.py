@@ -7,7 +7,7 @@ from ...base.frames import column_of
 from ...load.equal_rows import semi_join
 from ...load.target import Target
 from ..definition import FileFormat
-from .staged_files import SOURCE_FILE, SOURCE_IDENTITY, SOURCE_SEQUENCE
+from .staged_files import SOURCE_FILE, SOURCE_IDENTITY, SOURCE_LINE, SOURCE_SEQUENCE
 
 _FILE_RANK, _ROW_NUMBER = "_lakewright_rank", "_lakewright_position"
 
@@ -37,6 +37,25 @@ def rows_of_last_file(rows: DataFrame, group: list[str], rank: Column) -> DataFr
     rows = rows.withColumn(_FILE_RANK, rank)
     latest = rows.groupBy(*map(column_of, group)).agg(F.max(_FILE_RANK).alias(_FILE_RANK))
     return _rows_like(rows, latest, [*group, _FILE_RANK]).drop(_FILE_RANK)
+
+
+def replacing_markers(rows: DataFrame, target: Target) -> DataFrame:
+    """A marker with a null in its group may have had the value taken out, so it replaces nothing."""
+    markers = rows.where(F.col(SOURCE_LINE).isNull())
+    for name in target.replace_by:
+        markers = markers.where(column_of(name).isNotNull())
+    return markers
+
+
+def without_outranked_by_markers(rows: DataFrame, file_format: FileFormat, target: Target) -> DataFrame:
+    """For a snapshot or `replace_by`: an erased row still takes the place of earlier files' rows."""
+    group, markers, rank = target.replace_by, replacing_markers(rows, target), file_rank(file_format)
+    aliases = {f"{_FILE_RANK}_{at}": column_of(name) for at, name in enumerate(group)}
+    latest = markers.groupBy(*(value.alias(alias) for alias, value in aliases.items()))
+    is_outranked = rank < F.col(_FILE_RANK)
+    for alias, value in aliases.items():
+        is_outranked &= value == F.col(alias)
+    return rows.join(latest.agg(F.max(rank).alias(_FILE_RANK)), is_outranked, "left_anti")
 
 
 def _newest_rows(rows: DataFrame, scope: list[str], order: list[Column]) -> DataFrame:

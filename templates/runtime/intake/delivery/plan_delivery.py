@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 
 from ...contract.ledger import PendingDelivery
-from ...load.erased_rows import is_erased_row
+from ...load.erased_rows import erasure_guards, is_erased_row
 from ...load.write_ids import intend_write
 from ...run.step import Step
 from .already_loaded import mark_repeats, resent_loads
-from .erased_in_delivery import erased_as_markers
+from .erased_markers import erased_as_markers, snapshot_rank
 from .landing import LandedFile
 from .loaded_files import FileLoad
 from .staged_files import StagedFiles
@@ -68,7 +68,8 @@ def keep_in_bronze(step: Step, own: WriterRecords, plan: DeliveryPlan, staged: S
     if plan.delivery["bronze"] is None:
         return None
     rows = staged.good_rows(plan.files)
-    rows = erased_as_markers(rows, is_erased_row(step, rows, own.target))
+    rank = snapshot_rank(step, rows, own.format, own.target, erasure_guards(step, own.target))
+    rows = erased_as_markers(rows, is_erased_row(step, rows, own.target), rank)
     if empty := [file for file in plan.files if not file.good_rows]:
         rows = rows.unionByName(own.bronze.markers(empty))
     rows = own.bronze.write(plan.delivery["bronze"], rows)

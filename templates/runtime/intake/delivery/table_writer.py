@@ -11,7 +11,7 @@ from ...load.target import Target
 from ...run.step import Step
 from ..definition import FileFormat
 from .bronze import Bronze, without_markers
-from .file_order import without_reloaded_files, without_replaced_files
+from .file_order import without_outranked_by_markers, without_reloaded_files, without_replaced_files
 from .ledger import DeliveryJournal, IntakeLedger
 from .loaded_files import LoadedFiles
 
@@ -90,10 +90,22 @@ class WriterRecords:
         """All that a rebuild loads, as bronze keeps them. None where bronze holds nothing."""
         rows = self.bronze.earlier_rows(self.ledger.rolled_back)
         if rows is None:
-            return None if new is None else without_markers(new)
+            return None if new is None else self.counting_rows(new)
         rows = rows if new is None else rows.unionByName(new)
         if self._appends:
             rows = without_replaced_files(rows) if self.format.replaces_resent else without_reloaded_files(rows)
+        return self.counting_rows(rows)
+
+    @property
+    def heeds_markers(self) -> bool:
+        """Whether an erased row may have taken the place of other people's."""
+        replaces = self.target.is_snapshot or self.target.load == "replace_by"
+        return replaces and bool(self._step.run.erasures.guards_of(self.target.table, self.name))
+
+    def counting_rows(self, rows: DataFrame) -> DataFrame:
+        """Of some rows of bronze, without the markers and what they have replaced."""
+        if self.heeds_markers:
+            rows = without_outranked_by_markers(rows, self.format, self.target)
         return without_markers(rows)
 
     def in_own_columns(self, rows: DataFrame) -> DataFrame:

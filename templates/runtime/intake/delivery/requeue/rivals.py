@@ -6,6 +6,7 @@ from pyspark.sql import functions as F
 from ....base.frames import column_of
 from ....load.equal_rows import semi_join
 from ..bronze import REQUEUED_SEQUENCE_TYPE
+from ..file_order import replacing_markers
 from ..ruled_delivery import has_rules
 from ..staged_files import SOURCE_SEQUENCE
 from ..table_load import TableLoad
@@ -31,6 +32,8 @@ def judged_against_bronze(table: TableLoad, rows: DataFrame) -> DataFrame:
     is_merge = own.target.load == "merge"
     order = own.target.order_by if is_merge else []
     contests = [(standing.unionByName(passing), [*order, *own.format.file_order], True)]
+    if own.heeds_markers and (earlier := own.bronze.earlier_rows(own.ledger.rolled_back)) is not None:
+        contests.append((replacing_markers(earlier, own.target), own.format.file_order, True))
     for other in others:
         theirs = {column.name.lower() for column in other.format.columns}
         has_all = all(column.name.lower() in theirs for column in own.format.columns)
