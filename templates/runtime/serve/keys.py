@@ -13,10 +13,12 @@ from ..run.skip_unchanged import digest_of
 from ..run.step import Step
 from ..run.step_definition import CLOSING_STEPS, StepDefinition
 from .estate import estate_of, settle
-from .tables import ServedTable, served_tables, serves_readers
+from .tables import ServedTable, served_tables, serves_readers, written_tables
 
 _PRIMARY_PREFIX = "lakewright_pk_"
 _FOREIGN_PREFIX = "lakewright_fk_"
+_WAITING = " waiting"
+"""Ends the fingerprint of a table with a key that cannot be declared until its step has run."""
 
 Constraints = dict[str, dict[str, str]]
 """By table in lower case and by name, the type of each."""
@@ -102,11 +104,20 @@ def _declare_keys(run: Run, performed: list[StepDefinition]) -> list[StepDefinit
     prints = {address: _keys_fingerprint(run, table) for address, table in served.items()}
     tables = [table for address, table in served.items() if prints[address] or address in settled]
     is_forced = run.settings.force and not run.settings.action
-    if any(is_forced or settled.get(table.address) != prints[table.address] for table in tables):
+    written = written_tables(run)
+
+    def is_in_doubt(table: ServedTable) -> bool:
+        if settled.get(table.address) != f"{prints[table.address]}{_WAITING}":
+            return settled.get(table.address) != prints[table.address]
+        result = run.results.get(table.entity.name)
+        return table.address in written or (result is not None and result.status == "succeeded")
+
+    if any(is_forced or is_in_doubt(table) for table in tables):
         with warning_of_refusal(run, "No keys were declared"):
-            _reconcile_keys(run, tables)
+            waiting = _reconcile_keys(run, tables)
             for table in tables:
-                settle(settled, table.address, prints[table.address])
+                known = prints[table.address]
+                settle(settled, table.address, f"{known}{_WAITING}" if table.address in waiting else known)
     return []
 
 
@@ -118,7 +129,9 @@ def _keys_fingerprint(run: Run, table: ServedTable) -> str | None:
     return digest_of(names) if names else None
 
 
-def _reconcile_keys(run: Run, tables: list[ServedTable]) -> None:
+def _reconcile_keys(run: Run, tables: list[ServedTable]) -> set[str]:
+    """Gives the tables whose columns do not yet fit one of their keys."""
+    waiting: set[str] = set()
     wanted = {table.address: _wanted_constraints(run, table) for table in tables}
     parents = {parent[0] for keys in wanted.values() for _, parent in keys.values() if parent}
     stored = stored_constraints(run, {*wanted, *parents})
@@ -134,18 +147,20 @@ def _reconcile_keys(run: Run, tables: list[ServedTable]) -> None:
             if bool(parent) != is_foreign or name in stored.get(table.address.lower(), {}):
                 continue
             with warning_of_refusal(run, f"{', '.join(columns)} is not declared as a key of {table.name}"):
-                if parent and has_primary_key(parent[0]) and _has_columns(run, table, columns, or_nullable=True):
-                    kind, rest = "FOREIGN KEY", f" REFERENCES {parent[0]} ({sql_name(parent[1])})"
-                elif not parent and not has_primary_key(table.address) and _has_columns(run, table, columns):
-                    kind, rest = "PRIMARY KEY", ""
-                else:
+                if not has_primary_key(parent[0]) if parent else has_primary_key(table.address):
                     continue
+                if not _has_columns(run, table, columns, or_nullable=is_foreign):
+                    waiting.add(table.address)
+                    continue
+                kind = "FOREIGN KEY" if parent else "PRIMARY KEY"
+                rest = f" REFERENCES {parent[0]} ({sql_name(parent[1])})" if parent else ""
                 run.lock.check()
                 run.spark.sql(f"ALTER TABLE {table.address} ADD CONSTRAINT {name} {kind} ({sql_names(columns)}){rest}")
                 stored.setdefault(table.address.lower(), {})[name] = kind
 
     THREADS.map(lambda table: add(table, is_foreign=False), tables, run.settings.parallelism)
     THREADS.map(lambda table: add(table, is_foreign=True), tables, run.settings.parallelism)
+    return waiting
 
 
 def _has_columns(run: Run, table: ServedTable, columns: list[str], *, or_nullable: bool = False) -> bool:

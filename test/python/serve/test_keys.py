@@ -45,11 +45,12 @@ class Lake:
         is_there = name.replace("`", "").removeprefix("lake.") in self.columns
         return TableInfo("delta", properties={"lakewright.entity": ""}) if is_there else None
 
-    def play(self, *rebuilt, is_killed=False, **settings):
+    def play(self, *rebuilt, loaded=(), is_killed=False, **settings):
         """Gives the run's notes."""
         self.workspace.spark, self.estate["governed"] = self, []
         run = self.workspace.run(platform="databricks", parallelism=1, **settings)
         run.catalog, run.lock, run.remembered = self, SimpleNamespace(check=lambda: None), self.remembered
+        run.results.update({name: SimpleNamespace(status="succeeded", writes=[]) for name in loaded})
         for name in STEPS:
             step = Step(run, STEPS[name])
             step.committing = lambda _: contextlib.nullcontext()
@@ -99,6 +100,16 @@ def test_a_column_that_left_the_key_may_be_null_again(lake):
     STEPS["dim"].served = {}
     assert (lake.play(), lake.keys, lake.columns["gold.dim"]["k"]) == ([], {}, True)
     assert lake.estate["tags"] == {"gold.dim": {}}
+
+
+def test_a_new_lookup_gets_its_foreign_key_though_a_run_without_the_fact_came_first(lake):
+    STEPS["fact"].served["foreign_keys"]["second"] = ["gold.dim", "k"]
+    assert (lake.play(loaded=["dim"]), lake.keys) == ([], STAR)
+    assert (lake.play(loaded=["dim"]), lake.estate["governed"]) == ([], [])
+    lake.columns["gold.fact"]["second"] = True
+    assert lake.play(loaded=["fact"]) == []
+    assert [key["columns"] for key in lake.keys["gold.fact"]] == [["k"], ["second"]]
+    assert (lake.play(loaded=["fact"]), lake.estate["governed"]) == ([], [])
 
 
 def test_a_refusal_is_a_warning_that_is_not_repeated(lake):
