@@ -5,6 +5,7 @@ from typing import cast
 
 from pyspark.sql import DataFrame
 
+from ..base.errors import StepError
 from ..base.masking import Personal
 from ..contract.diff import DiffArguments, DiffTable, TableDiff
 from ..run.context import Run
@@ -88,9 +89,15 @@ def _compare_tables(
         keys = []
     elif spec["versions"] and has_columns(pair, [spec["versions"]["start"]]):
         keys = [*keys, spec["versions"]["start"]]
-    after, before = comparable_rows(step, spec, sides, pair, found["notes"])
+    (after, before), unseen = comparable_rows(step, spec, sides, pair, found["notes"])
     left_out = set(asked["ignore"]) - {key.lower() for key in keys}
     found["keys"] = keys
     compare_rows(step, (after, before), compared_columns(after, before, left_out), asked["samples"], found)
     if found["added"] or found["removed"] or found["changed"] or found["schema"]:
         found["status"] = "differs"
+    elif unseen and asked["before"]:
+        raise StepError(
+            f"{spec['table']} has the same values, but its keys may stand for other members: {unseen[0]} was dropped, "
+            f"made or given other keys since run {asked['before']['run']} began.\n"
+            "Compare with a later run, or leave the key's column out with --ignore."
+        )

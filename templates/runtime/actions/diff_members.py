@@ -22,8 +22,9 @@ def without_unknown_member(rows: DataFrame, spec: DiffTable) -> DataFrame:
 
 def comparable_rows(
     step: Step, spec: DiffTable, sides: tuple[TargetTables, TargetTables], pair: list[DataFrame], notes: list[str]
-) -> list[DataFrame]:
-    asked = cast(DiffArguments, step.run.settings.arguments)
+) -> tuple[list[DataFrame], list[str]]:
+    """Also gives the dimensions whose keys stay numbers, as their members are not known."""
+    asked, unseen = cast(DiffArguments, step.run.settings.arguments), []
     left_out = [*own_records(spec), *filter(None, [spec["surrogate_key"]])]
     pair = [rows.drop(*left_out) for rows in _members(asked, spec, pair)]
     if _goes_by_position(asked, spec):
@@ -37,7 +38,8 @@ def comparable_rows(
             pair = [_pointing(step, rows, column, each, unknown) for rows, each in zip(pair, known, strict=True)]
         else:
             notes.append(f"{column} was compared by its number, as the members of {name} are not on both sides.")
-    return pair
+            unseen.append(name)
+    return pair, unseen
 
 
 def _goes_by_position(asked: DiffArguments, spec: DiffTable) -> bool:

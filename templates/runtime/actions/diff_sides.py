@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from pyspark.sql import DataFrame
 
-from ..base.errors import StepError, error_names, explain, is_missing_table
+from ..base.errors import StepError, error_names, explain
 from ..base.files import without_globbing
 from ..base.sql import sql_name
 from ..catalog.catalog import TableInfo
@@ -15,6 +15,7 @@ from ..contract.results import TableWrite
 from ..load.parquet_views import EMPTIED, VIEW_ID, FileView, file_view
 from ..run.context import Run
 from ..run.view_swaps import QUERY_VIEW_ID
+from .table_patterns import tables_named_like
 
 _LOST_FILE = re.compile(r"FileNotFound|NoSuchFile|FAILED_READ_FILE|DELTA_FILE_NOT_FOUND")
 _KEEP_LONGER = (
@@ -37,15 +38,7 @@ class TargetTables:
         return sql_name(*self.catalog, self.schema_prefix + schema, table)
 
     def named_like(self, pattern: str) -> list[str]:
-        schema, start = pattern.removesuffix("*").split(".", 1)
-        try:
-            listing = self.run.spark.sql(f"SHOW TABLES IN {sql_name(*self.catalog, self.schema_prefix + schema)}")
-            found = [row["tableName"] for row in listing.where("NOT isTemporary").collect()]
-        except Exception as error:
-            if is_missing_table(error):
-                return []
-            raise
-        return [f"{schema}.{name}" for name in found if name.startswith(start)]
+        return tables_named_like(self.run, pattern, self.catalog, self.schema_prefix)
 
     def exists(self, name: str) -> bool:
         return self.run.catalog.describe(self.table(name)) is not None
@@ -97,7 +90,7 @@ class EarlierTables(TargetTables):
             raise NoEarlierRows("It is or was a view, which keeps no earlier rows.")
         if write and write["version_before"] is None:
             return None
-        if write and (info is None or write["table_id"] not in (None, info.id)):
+        if self._was_dropped(name, info):
             raise StepError(f"{name} was dropped or made again since run {self._before['run']}, with its history.")
         version = self._version(name) if info else None
         if version is None:
@@ -111,8 +104,13 @@ class EarlierTables(TargetTables):
 
     def is_known_to_be_same(self, name: str) -> bool:
         info: TableInfo | None = self.run.catalog.describe(self.table(name))
-        version = self._version(name) if info and info.head else None
+        version = self._version(name) if info and info.head and not self._was_dropped(name, info) else None
         return bool(info and info.head and version is not None and info.head().content_version <= version)
+
+    def _was_dropped(self, name: str, info: TableInfo | None) -> bool:
+        """Since the run wrote it. A table that is made again counts its versions from 0."""
+        write = self._writes.get(self.table(name))
+        return write is not None and (info is None or write["table_id"] not in (None, info.id))
 
     @contextlib.contextmanager
     def explaining_lost_files(self, name: str) -> Iterator[None]:

@@ -3,8 +3,6 @@
 from functools import partial
 from typing import cast
 
-from ..base.errors import is_missing_table
-from ..base.sql import sql_name
 from ..catalog.properties import OWNER_PROPERTY
 from ..contract.actions import Compaction, MaintainArguments
 from ..load.tombstones import tombstone_table
@@ -12,6 +10,7 @@ from ..run.context import Run
 from ..run.step import Step
 from ..run.step_definition import StepDefinition, lakewright_action
 from ..run.table_rows import count_rows_if_unknown
+from .table_patterns import tables_named_like
 
 
 @lakewright_action("maintain")
@@ -24,15 +23,7 @@ def plan_maintenance(run: Run) -> list[StepDefinition]:
 def _tables_named(run: Run, pattern: str) -> list[str]:
     if not pattern.endswith("*"):
         return [pattern, *filter(lambda name: run.catalog.describe(run.table(name)), [tombstone_table(pattern)])]
-    schema, start = pattern[:-1].split(".", 1)
-    try:
-        qualified = sql_name(run.settings.catalog_name, run.settings.schema_prefix + schema)
-        found = run.spark.sql(f"SHOW TABLES IN {qualified}").where("NOT isTemporary").collect()
-    except Exception as error:
-        if is_missing_table(error):
-            return []
-        raise
-    return [f"{schema}.{row['tableName']}" for row in found if row["tableName"].startswith(start)]
+    return tables_named_like(run, pattern, [run.settings.catalog_name], run.settings.schema_prefix)
 
 
 def _maintain_table(step: Step, name: str) -> None:
