@@ -10,6 +10,7 @@ import type { Workspace } from "../platforms/workspace.ts";
 import type { Project } from "../project/load-project.ts";
 import { sqlType } from "../project/spark-types.ts";
 import { type FollowOptions, orchestrate } from "../run/orchestrator.ts";
+import { sayIfStale } from "../run/stale-notice.ts";
 import type { Column } from "../verify/deep/scratch-catalog.ts";
 import { columnGraph } from "../verify/lineage/column-graph.ts";
 import { tablesOnTarget } from "../verify/table-plan/stored-tables.ts";
@@ -42,10 +43,7 @@ export async function erase(project: Project, options: EraseOptions): Promise<Er
   const key = keyAsText(options.key);
   sourceEntity(project, options.entity);
   return withWorkspace(project, options, async (workspace) => {
-    if (workspace.items) {
-      const notice = await (await import("../deploy/stale-deployment.ts")).deploymentNotice(project, workspace);
-      if (notice) options.say?.(notice);
-    }
+    await sayIfStale(project, workspace, options.say);
     const salt = await saltOf(workspace, stateFolder(project, workspace.target));
     const exported = await exportedColumns(project, workspace);
     const graph = await columnGraph(project, { target: workspace.target.name, say: options.say }, exported);

@@ -10,6 +10,7 @@ import type { Selection } from "../project/select.ts";
 import { blankResult, type FollowOptions, newRunId, orchestrate } from "./orchestrator.ts";
 import { tablesOfTarget } from "./other-target.ts";
 import { leftUndone, selectionOf } from "./selection.ts";
+import { sayIfStale } from "./stale-notice.ts";
 import { typedVariables } from "./variables.ts";
 
 export interface RunOptions extends TargetOptions, Selection, FollowOptions {
@@ -42,10 +43,7 @@ export async function runOn(project: Project, workspace: Workspace, options: Run
     const notes = [options.resume ? "Nothing failed or was skipped in the last run." : "The selection is empty."];
     return { ...blankResult(project, workspace, newRunId()), status: "succeeded", notes };
   }
-  if (workspace.items) {
-    const notice = await (await import("../deploy/stale-deployment.ts")).deploymentNotice(project, workspace);
-    if (notice) options.say?.(notice);
-  }
+  await sayIfStale(project, workspace, options.say);
   const vars = { ...last?.vars, ...given };
   const overrides: Overrides = {
     select,

@@ -80,13 +80,11 @@ export interface Template extends TemplateSource {
 }
 
 /** Every expression node below `tree`, outer ones first. */
-export const expressionsIn = (tree: object): Expression[] => nodesWith("typename", tree, []) as Expression[];
+export const expressionsIn = (tree: object): Expression[] => typedNodes(tree, []) as Expression[];
 
-export const statementsIn = (tree: object): Statement[] => nodesWith("type", tree, []) as Statement[];
-
-function nodesWith(key: string, tree: object, found: object[]): object[] {
-  if (key in tree) found.push(tree);
-  for (const child of Object.values(tree)) if (typeof child === "object" && child) nodesWith(key, child, found);
+function typedNodes(tree: object, found: object[]): object[] {
+  if ("typename" in tree) found.push(tree);
+  for (const child of Object.values(tree)) if (typeof child === "object" && child) typedNodes(child, found);
   return found;
 }
 

@@ -22,7 +22,7 @@ type ByTable = Map<string, PersonalSet>;
 const KNOWN = new WeakMap<Project, ByTable>();
 
 /** The columns that an entity's own definition marks, by their names in the lake. `table` picks one of an export's. */
-export function markedColumns(entity: Entity, table?: string): string[] {
+function markedColumns(entity: Entity, table?: string): string[] {
   if ("parts" in entity) return [];
   if (entity.kind !== "export") return marks(entity, true);
   return entity.tables
