@@ -153,6 +153,7 @@
 # - **actions**
 #   - `clean`: `lakewright clean`: removes what Lakewright made under a target's schema_prefix, and nothing else.
 #   - `diff_columns`: The columns of two tables: how they differ, and each shared one in a form that compares exactly.
+#   - `table_patterns`: The stored tables that a name such as `bronze.sales_*` stands for.
 #   - `diff_sides`: Where `diff` finds a table's rows: on a target as it is now, or as they were before a run.
 #   - `diff_members`: Takes out of two tables what may differ though they say the same: surrogate keys, and the times of runs.
 #   - `diff_rows`: Compares two tables' rows by their values, never by a hash.
@@ -7803,6 +7804,8 @@ from collections.abc import Iterable, Iterator
 
 _PRIMARY_PREFIX = "lakewright_pk_"
 _FOREIGN_PREFIX = "lakewright_fk_"
+_WAITING = " waiting"
+"""Ends the fingerprint of a table with a key that cannot be declared until its step has run."""
 
 Constraints = dict[str, dict[str, str]]
 """By table in lower case and by name, the type of each."""
@@ -7888,11 +7891,20 @@ def _declare_keys(run: Run, performed: list[StepDefinition]) -> list[StepDefinit
     prints = {address: _keys_fingerprint(run, table) for address, table in served.items()}
     tables = [table for address, table in served.items() if prints[address] or address in settled]
     is_forced = run.settings.force and not run.settings.action
-    if any(is_forced or settled.get(table.address) != prints[table.address] for table in tables):
+    written = written_tables(run)
+
+    def is_in_doubt(table: ServedTable) -> bool:
+        if settled.get(table.address) != f"{prints[table.address]}{_WAITING}":
+            return settled.get(table.address) != prints[table.address]
+        result = run.results.get(table.entity.name)
+        return table.address in written or (result is not None and result.status == "succeeded")
+
+    if any(is_forced or is_in_doubt(table) for table in tables):
         with warning_of_refusal(run, "No keys were declared"):
-            _reconcile_keys(run, tables)
+            waiting = _reconcile_keys(run, tables)
             for table in tables:
-                settle(settled, table.address, prints[table.address])
+                known = prints[table.address]
+                settle(settled, table.address, f"{known}{_WAITING}" if table.address in waiting else known)
     return []
 
 
@@ -7904,7 +7916,9 @@ def _keys_fingerprint(run: Run, table: ServedTable) -> str | None:
     return digest_of(names) if names else None
 
 
-def _reconcile_keys(run: Run, tables: list[ServedTable]) -> None:
+def _reconcile_keys(run: Run, tables: list[ServedTable]) -> set[str]:
+    """Gives the tables whose columns do not yet fit one of their keys."""
+    waiting: set[str] = set()
     wanted = {table.address: _wanted_constraints(run, table) for table in tables}
     parents = {parent[0] for keys in wanted.values() for _, parent in keys.values() if parent}
     stored = stored_constraints(run, {*wanted, *parents})
@@ -7920,18 +7934,20 @@ def _reconcile_keys(run: Run, tables: list[ServedTable]) -> None:
             if bool(parent) != is_foreign or name in stored.get(table.address.lower(), {}):
                 continue
             with warning_of_refusal(run, f"{', '.join(columns)} is not declared as a key of {table.name}"):
-                if parent and has_primary_key(parent[0]) and _has_columns(run, table, columns, or_nullable=True):
-                    kind, rest = "FOREIGN KEY", f" REFERENCES {parent[0]} ({sql_name(parent[1])})"
-                elif not parent and not has_primary_key(table.address) and _has_columns(run, table, columns):
-                    kind, rest = "PRIMARY KEY", ""
-                else:
+                if not has_primary_key(parent[0]) if parent else has_primary_key(table.address):
                     continue
+                if not _has_columns(run, table, columns, or_nullable=is_foreign):
+                    waiting.add(table.address)
+                    continue
+                kind = "FOREIGN KEY" if parent else "PRIMARY KEY"
+                rest = f" REFERENCES {parent[0]} ({sql_name(parent[1])})" if parent else ""
                 run.lock.check()
                 run.spark.sql(f"ALTER TABLE {table.address} ADD CONSTRAINT {name} {kind} ({sql_names(columns)}){rest}")
                 stored.setdefault(table.address.lower(), {})[name] = kind
 
     THREADS.map(lambda table: add(table, is_foreign=False), tables, run.settings.parallelism)
     THREADS.map(lambda table: add(table, is_foreign=True), tables, run.settings.parallelism)
+    return waiting
 
 
 def _has_columns(run: Run, table: ServedTable, columns: list[str], *, or_nullable: bool = False) -> bool:
@@ -11159,7 +11175,7 @@ def _as_literal(text: str | None, kind: str) -> str | None:
 
 # MARKDOWN ********************
 
-# ### `clean`, `diff_columns`, `diff_sides`
+# ### `clean`, `diff_columns`, `table_patterns`, `diff_sides`
 
 # CELL ********************
 
@@ -11334,6 +11350,23 @@ def _value_text(value: str, kind: T.DataType) -> str:
     return f"hex({value})" if isinstance(kind, T.BinaryType) else f"CAST({value} AS STRING)"
 
 
+# ===== actions/table_patterns.py =====
+"""The stored tables that a name such as `bronze.sales_*` stands for."""
+
+
+def tables_named_like(run: Run, pattern: str, catalog: list[str], schema_prefix: str) -> list[str]:
+    """As `schema.table`, without the prefix."""
+    schema, start = pattern.removesuffix("*").split(".", 1)
+    try:
+        listing = run.spark.sql(f"SHOW TABLES IN {sql_name(*catalog, schema_prefix + schema)}")
+        found = [row["tableName"] for row in listing.where("NOT isTemporary").collect()]
+    except Exception as error:
+        if is_missing_table(error):
+            return []
+        raise
+    return [f"{schema}.{name}" for name in found if name.startswith(start)]
+
+
 # ===== actions/diff_sides.py =====
 """Where `diff` finds a table's rows: on a target as it is now, or as they were before a run."""
 
@@ -11365,15 +11398,7 @@ class TargetTables:
         return sql_name(*self.catalog, self.schema_prefix + schema, table)
 
     def named_like(self, pattern: str) -> list[str]:
-        schema, start = pattern.removesuffix("*").split(".", 1)
-        try:
-            listing = self.run.spark.sql(f"SHOW TABLES IN {sql_name(*self.catalog, self.schema_prefix + schema)}")
-            found = [row["tableName"] for row in listing.where("NOT isTemporary").collect()]
-        except Exception as error:
-            if is_missing_table(error):
-                return []
-            raise
-        return [f"{schema}.{name}" for name in found if name.startswith(start)]
+        return tables_named_like(self.run, pattern, self.catalog, self.schema_prefix)
 
     def exists(self, name: str) -> bool:
         return self.run.catalog.describe(self.table(name)) is not None
@@ -11425,7 +11450,7 @@ class EarlierTables(TargetTables):
             raise NoEarlierRows("It is or was a view, which keeps no earlier rows.")
         if write and write["version_before"] is None:
             return None
-        if write and (info is None or write["table_id"] not in (None, info.id)):
+        if self._was_dropped(name, info):
             raise StepError(f"{name} was dropped or made again since run {self._before['run']}, with its history.")
         version = self._version(name) if info else None
         if version is None:
@@ -11439,8 +11464,13 @@ class EarlierTables(TargetTables):
 
     def is_known_to_be_same(self, name: str) -> bool:
         info: TableInfo | None = self.run.catalog.describe(self.table(name))
-        version = self._version(name) if info and info.head else None
+        version = self._version(name) if info and info.head and not self._was_dropped(name, info) else None
         return bool(info and info.head and version is not None and info.head().content_version <= version)
+
+    def _was_dropped(self, name: str, info: TableInfo | None) -> bool:
+        """Since the run wrote it. A table that is made again counts its versions from 0."""
+        write = self._writes.get(self.table(name))
+        return write is not None and (info is None or write["table_id"] not in (None, info.id))
 
     @contextlib.contextmanager
     def explaining_lost_files(self, name: str) -> Iterator[None]:
@@ -11523,8 +11553,9 @@ def without_unknown_member(rows: DataFrame, spec: DiffTable) -> DataFrame:
 
 def comparable_rows(
     step: Step, spec: DiffTable, sides: tuple[TargetTables, TargetTables], pair: list[DataFrame], notes: list[str]
-) -> list[DataFrame]:
-    asked = cast(DiffArguments, step.run.settings.arguments)
+) -> tuple[list[DataFrame], list[str]]:
+    """Also gives the dimensions whose keys stay numbers, as their members are not known."""
+    asked, unseen = cast(DiffArguments, step.run.settings.arguments), []
     left_out = [*own_records(spec), *filter(None, [spec["surrogate_key"]])]
     pair = [rows.drop(*left_out) for rows in _members(asked, spec, pair)]
     if _goes_by_position(asked, spec):
@@ -11538,7 +11569,8 @@ def comparable_rows(
             pair = [_pointing(step, rows, column, each, unknown) for rows, each in zip(pair, known, strict=True)]
         else:
             notes.append(f"{column} was compared by its number, as the members of {name} are not on both sides.")
-    return pair
+            unseen.append(name)
+    return pair, unseen
 
 
 def _goes_by_position(asked: DiffArguments, spec: DiffTable) -> bool:
@@ -11796,12 +11828,18 @@ def _compare_tables(
         keys = []
     elif spec["versions"] and has_columns(pair, [spec["versions"]["start"]]):
         keys = [*keys, spec["versions"]["start"]]
-    after, before = comparable_rows(step, spec, sides, pair, found["notes"])
+    (after, before), unseen = comparable_rows(step, spec, sides, pair, found["notes"])
     left_out = set(asked["ignore"]) - {key.lower() for key in keys}
     found["keys"] = keys
     compare_rows(step, (after, before), compared_columns(after, before, left_out), asked["samples"], found)
     if found["added"] or found["removed"] or found["changed"] or found["schema"]:
         found["status"] = "differs"
+    elif unseen and asked["before"]:
+        raise StepError(
+            f"{spec['table']} has the same values, but its keys may stand for other members: {unseen[0]} was dropped, "
+            f"made or given other keys since run {asked['before']['run']} began.\n"
+            "Compare with a later run, or leave the key's column out with --ignore."
+        )
 
 
 # ===== actions/erase_findings.py =====
@@ -11871,7 +11909,7 @@ def erase_in_folders(
     """The folders of a group have the same columns, so one job searches them all."""
 
     def erase_in(folders: list[str]) -> list[tuple[str, int]]:
-        if (rows := _folder_rows(step, folders)) is None:
+        if (rows := folder_rows(step, folders)) is None:
             return []
         is_erased = F.lit(False)
         for rule in rules:
@@ -11895,7 +11933,7 @@ def erase_in_folders(
             note_removal(step, {"place": folder, "action": "rewrite", "rows": count})
 
 
-def _folder_rows(step: Step, folders: list[str]) -> DataFrame | None:
+def folder_rows(step: Step, folders: list[str]) -> DataFrame | None:
     """None where a kill has left them without a file."""
     try:
         rows = step.spark.read.parquet(*(without_globbing(step.run.files.url(folder)) for folder in folders))
@@ -11930,7 +11968,7 @@ def erase_exported_files(step: Step, export: str, name: str) -> None:
     rules = [rule for rule in step.run.erasures.rules_of(name) if rule["place"].get("guards")]
     erase_in_folders(step, [[folder] for folder in folders], rules, {}, dropping_erased)
     if view and view.version != EMPTIED and not is_erasure_preview(step) and not is_intact(step, view):
-        rows = _folder_rows(step, [view.folder]) if view.folder in folders else None
+        rows = folder_rows(step, [view.folder]) if view.folder in folders else None
         if rows is not None:  # a new fingerprint, so that what reads the view runs again
             point_view(step, replace(view, fingerprint=f"{rows.count()} erased {step.run.id} {view.version}"), view)
 
@@ -12419,15 +12457,7 @@ def plan_maintenance(run: Run) -> list[StepDefinition]:
 def _tables_named(run: Run, pattern: str) -> list[str]:
     if not pattern.endswith("*"):
         return [pattern, *filter(lambda name: run.catalog.describe(run.table(name)), [tombstone_table(pattern)])]
-    schema, start = pattern[:-1].split(".", 1)
-    try:
-        qualified = sql_name(run.settings.catalog_name, run.settings.schema_prefix + schema)
-        found = run.spark.sql(f"SHOW TABLES IN {qualified}").where("NOT isTemporary").collect()
-    except Exception as error:
-        if is_missing_table(error):
-            return []
-        raise
-    return [f"{schema}.{row['tableName']}" for row in found if row["tableName"].startswith(start)]
+    return tables_named_like(run, pattern, [run.settings.catalog_name], run.settings.schema_prefix)
 
 
 def _maintain_table(step: Step, name: str) -> None:

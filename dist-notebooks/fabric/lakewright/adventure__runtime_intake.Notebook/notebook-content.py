@@ -114,13 +114,14 @@
 #   - `shared_table`: Rebuilds a table that several formats load, to what their deliveries made of it one after another.
 #   - `ruled_delivery`: Files under `on_update`. Each of their rows counts, where otherwise a key's last row would be all that matters.
 #   - `commit_delivery`: Turns a delivery's rows into one commit: a load by the table's rule, or its rebuilding from bronze.
-#   - `erased_files`: Searches a format's files for erased people in one Spark job, and replaces those that have any.
-#   - `erased_in_delivery`: A delivery that has an erased person again: the rows reach neither bronze nor the quarantine, and leave the file.
+#   - `erased_markers`: An erased row leaves a marker in bronze, so that what the row had replaced stays replaced.
 #   - `plan_delivery`: What some accepted files bring to one table, worked out before anything is written.
 #   - `ledger_migration`: Turns a format's journal of format 1 into today's ledger.
 #   - `reconcile_ledger`: Before each run of a format: does its table still hold what the ledger says? Other people touch tables.
 #   - `table_load`: A table's side of a delivery. Whichever format is at work answers for the records of all that load the table.
 #   - `check_delivery`: Makes a format's `checks` before any of its tables is written. If one fails, the delivery never happened.
+#   - `erased_files`: Searches a format's files for erased people in one Spark job, and replaces those that have any.
+#   - `erased_in_delivery`: A delivery that has an erased person again: the rows reach neither bronze nor the quarantine, and leave the file.
 #   - `erase_format`: A format's share of `lakewright erase`: its bronze, its quarantine, and its files with their reports.
 #   - `settle`: `settle`: a file that changed lately may still be being written.
 #   - `intake`: The files' side of a delivery: which wait, what is wrong with them, and where they and their bad rows go.
@@ -8890,6 +8891,25 @@ def rows_of_last_file(rows: DataFrame, group: list[str], rank: Column) -> DataFr
     return _rows_like(rows, latest, [*group, _FILE_RANK]).drop(_FILE_RANK)
 
 
+def replacing_markers(rows: DataFrame, target: Target) -> DataFrame:
+    """A marker with a null in its group may have had the value taken out, so it replaces nothing."""
+    markers = rows.where(F.col(SOURCE_LINE).isNull())
+    for name in target.replace_by:
+        markers = markers.where(column_of(name).isNotNull())
+    return markers
+
+
+def without_outranked_by_markers(rows: DataFrame, file_format: FileFormat, target: Target) -> DataFrame:
+    """For a snapshot or `replace_by`: an erased row still takes the place of earlier files' rows."""
+    group, markers, rank = target.replace_by, replacing_markers(rows, target), file_rank(file_format)
+    aliases = {f"{_FILE_RANK}_{at}": column_of(name) for at, name in enumerate(group)}
+    latest = markers.groupBy(*(value.alias(alias) for alias, value in aliases.items()))
+    is_outranked = rank < F.col(_FILE_RANK)
+    for alias, value in aliases.items():
+        is_outranked &= value == F.col(alias)
+    return rows.join(latest.agg(F.max(rank).alias(_FILE_RANK)), is_outranked, "left_anti")
+
+
 def _newest_rows(rows: DataFrame, scope: list[str], order: list[Column]) -> DataFrame:
     newest_first = Window.partitionBy(*map(column_of, scope)).orderBy(*(column.desc() for column in order))
     return (
@@ -9013,10 +9033,22 @@ class WriterRecords:
         """All that a rebuild loads, as bronze keeps them. None where bronze holds nothing."""
         rows = self.bronze.earlier_rows(self.ledger.rolled_back)
         if rows is None:
-            return None if new is None else without_markers(new)
+            return None if new is None else self.counting_rows(new)
         rows = rows if new is None else rows.unionByName(new)
         if self._appends:
             rows = without_replaced_files(rows) if self.format.replaces_resent else without_reloaded_files(rows)
+        return self.counting_rows(rows)
+
+    @property
+    def heeds_markers(self) -> bool:
+        """Whether an erased row may have taken the place of other people's."""
+        replaces = self.target.is_snapshot or self.target.load == "replace_by"
+        return replaces and bool(self._step.run.erasures.guards_of(self.target.table, self.name))
+
+    def counting_rows(self, rows: DataFrame) -> DataFrame:
+        """Of some rows of bronze, without the markers and what they have replaced."""
+        if self.heeds_markers:
+            rows = without_outranked_by_markers(rows, self.format, self.target)
         return without_markers(rows)
 
     def in_own_columns(self, rows: DataFrame) -> DataFrame:
@@ -9793,7 +9825,7 @@ def _since_last_absence(rows: DataFrame, keys: list[str]) -> tuple[DataFrame, Da
 
 # MARKDOWN ********************
 
-# ### `commit_delivery`, `erased_files`, `erased_in_delivery`
+# ### `commit_delivery`, `erased_markers`, `plan_delivery`, `ledger_migration`
 
 # CELL ********************
 
@@ -9868,9 +9900,9 @@ def rows_of_load(
     step: Step, writers: list[WriterRecords], delivery: PendingDelivery, new: DataFrame, count: int
 ) -> tuple[DataFrame, Target]:
     """The rows of `count` new files as one batch in the table's columns, and the target to load it by."""
-    own, new = writers[0], without_markers(new)
+    own = writers[0]
     if has_rules(writers):
-        return ruled_new_rows(step, writers, new)
+        return ruled_new_rows(step, writers, without_markers(new))
     return own.in_own_columns(_folded_new_rows(step, writers, new, count, delivery["last_sequence"])), own.target
 
 
@@ -9908,217 +9940,86 @@ def _folded_new_rows(step: Step, writers: list[WriterRecords], new: DataFrame, c
     needs_rivals = exists and needs_earlier_rows(own.format, own.target)
     earlier = own.bronze.earlier_rows(own.ledger.rolled_back) if needs_rivals else None
     if earlier is not None:
-        rivals = with_earlier_rivals(new, without_markers(earlier), own.format, own.target)
-        rows = fold_files(rivals, own.format, own.target)
+        if not own.heeds_markers:
+            new, earlier = without_markers(new), without_markers(earlier)
+        rivals = with_earlier_rivals(new, earlier, own.format, own.target)
+        rows = fold_files(own.counting_rows(rivals), own.format, own.target)
         # An earlier row that wins is not loaded again over what another format has written since.
         return rows.where(F.col(SOURCE_SEQUENCE) > last - count) if others else rows
+    new = own.counting_rows(new)
     if count == 1 or own.target.is_snapshot:
         return fold_each_file(new.where(F.col(SOURCE_SEQUENCE) == last), own.target)
     return fold_files(new, own.format, own.target)
 
 
-# ===== intake/delivery/erased_files.py =====
-"""Searches a format's files for erased people in one Spark job, and replaces those that have any."""
+# ===== intake/delivery/erased_markers.py =====
+"""An erased row leaves a marker in bronze, so that what the row had replaced stays replaced."""
 
-import json
-import os
-import re
-from dataclasses import dataclass
-
-from pyspark.sql import functions as F
-
-
-_FILES_PER_SEARCH_TASK = 8
-_COPY_NUMBER = re.compile(r"~\d+(?=(\.\w{1,8})?(\.gz)?\Z)")
-
-
-@dataclass
-class SearchedFile:
-    path: str
-    copy: str
-    fate: FileFate
-
-
-def person_search(step: Step, file_format: FileFormat, writers: list[TableWriter]) -> PersonSearch | None:
-    """None where nobody has been erased from the format's tables."""
-    sought = []
-    for writer in writers:
-        by_name = {column.name: column for column in writer.format.columns}
-        for rule in step.run.erasures.guards_of(writer.target.table, writer.name):
-            was = earlier_column_names(step, writer.target)
-            if names := key_columns_among(list(by_name), rule["place"]["columns"], was):
-                columns = [by_name[name] for name in names]
-                sought.append(SoughtKey(writer.format.part, columns, step.run.erasures.keys_of(rule)))
-    parts = [writer.format for writer in writers if writer.format.part]
-    return PersonSearch(READERS[file_format.type], file_format, parts, sought) if sought else None
-
-
-def landed_paths(path: str) -> list[str]:
-    """Where a landed or a processed file may have come in."""
-    if not path.startswith("processed/"):
-        return [path]
-    rest = path.split("/", 2)[2]
-    return [start + name for name in (_COPY_NUMBER.sub("", rest), rest) for start in ("landing/", "")]
-
-
-def columns_from_path(file_format: FileFormat, path: str) -> dict[str, str] | None:
-    """None where the file is not this format's."""
-    for each in landed_paths(path):
-        is_others = any(other.match(each) is not None for other in file_format.leave_to_others)
-        if (found := file_format.pattern.match(each)) is not None and not is_others:
-            return found
-    return None
-
-
-def search_files(step: Step, search: PersonSearch, paths: list[str], work: str | None) -> list[SearchedFile]:
-    """With `work`, each file that can be rewritten gets its copy there."""
-    if not paths:
-        return []
-    files, copies = step.run.files, [f"{work}/{at}/{path.rpartition('/')[2]}" for at, path in enumerate(paths)]
-    listed = listed_now(files, paths) if step.run.host.mount_cache_seconds else {}
-    mounted = [mounted_path(files.url(path)) for path in paths]
-    from_paths = [columns_from_path(search.format, path) or {} for path in paths]
-    outputs = [mounted_path(files.url(copy)) if work else None for copy in copies]
-
-    def fate_text(at: int, source: str) -> str | None:
-        return if_within_reach(source, lambda: json.dumps(decide_fate(search, source, from_paths[at], outputs[at])))
-
-    def on_executor(at: int) -> str | None:
-        entry, path = listed.get(paths[at]), mounted[at]
-        is_current = entry is None or if_within_reach(path, lambda: is_mounted_as_listed(os.stat(path), entry))
-        return fate_text(at, path) if is_current else None
-
-    def on_driver(at: int) -> str:
-        """Executors may have no mount, and a mount may serve an earlier file. It has never seen a new copy's name."""
-        step.check_may_write()
-        fresh = new_work_folder(step.run)
-        try:
-            files.copy(paths[at], f"{fresh}/file")
-            text = fate_text(at, mounted_path(files.url(f"{fresh}/file")))
-        finally:
-            files.remove(fresh)
-        if text is None:
-            raise StepError(f"{paths[at]} cannot be read through the mount, so it was not searched for erased people.")
-        return text
-
-    positions = step.spark.range(len(paths), numPartitions=min(1 + len(paths) // _FILES_PER_SEARCH_TASK, 256))
-    fates = positions.select("id", F.udf(on_executor, "string", useArrow=False)("id"))
-    texts: dict[int, str | None] = dict(fates.collect())
-    return [SearchedFile(path, copies[at], json.loads(texts[at] or on_driver(at))) for at, path in enumerate(paths)]
-
-
-def _require_whole_copy(step: Step, file: SearchedFile) -> None:
-    """It was written through a mount and is copied past it, and a mount may lag."""
-    if [entry.size for entry in step.run.files.entries(file.copy)] != [file.fate["size"]]:
-        raise StepError(f"The new copy of {file.path} did not arrive whole, so the file was left as it is. Try again.")
-
-
-def erase_in_files(step: Step, search: PersonSearch, found: list[SearchedFile], reports: list[str]) -> list[Removal]:
-    """A file and its reports change in one swap: afterwards nothing could tell which rows of a report were meant."""
-    run, work = step.run, new_work_folder(step.run)
-    swap: FileSwap = {"remove": [], "copy": []}
-    removals: list[Removal] = []
-    lines = {report: file.fate["lines"] for file in found for report in reports_beside(file.path)}
-    named = {report for file in found if file.fate["is_in_path"] for report in reports_beside(file.path)}
-    for file in found:
-        action, rows = file.fate["action"], len(file.fate["lines"]) or None
-        place = f"{file.path.split('/')[0]}/…/{search.format.pattern.glob}" if file.fate["is_in_path"] else file.path
-        if action == "rewrite":
-            _require_whole_copy(step, file)
-            swap["copy"].append([file.copy, file.path])
-            removals.append({"place": place, "action": action, "rows": rows})
-        elif action == "remove":
-            removals.append({"place": place, "action": action, "rows": rows, "reason": file.fate["reason"]})
-        swap["remove"] += [file.path] if action in ("rewrite", "remove") else []
-    swap["remove"] += sorted(named)
-
-    reports = [path for path in reports if path not in named]
-    texts = THREADS.map(run.files.read_text, reports, PARALLEL_FILE_CALLS)
-    for at, (path, text) in enumerate(zip(reports, texts, strict=True)):
-        kept, count = report_without(text or "", path, lines.get(path, []), search.sought)
-        if count:
-            removals.append({"place": path, "action": "rewrite", "rows": count})
-            swap["remove"].append(path)
-            swap["copy"].append([f"{work}/{at}.csv", path])
-            if not is_erasure_preview(step):
-                run.files.write_text(f"{work}/{at}.csv", kept)
-    if swap["remove"] and not is_erasure_preview(step):
-        swap_files(run, swap)
-        run.files.remove(work)
-    return removals
-
-
-# ===== intake/delivery/erased_in_delivery.py =====
-"""A delivery that has an erased person again: the rows reach neither bronze nor the quarantine, and leave the file."""
+from functools import reduce
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 
-def erased_as_markers(rows: DataFrame, is_erased: Column | None) -> DataFrame:
-    """For bronze. A marker tells only of its file, which so still counts as loaded if it has no other row."""
+_GROUP = "_lakewright_group"
+
+
+def erased_as_markers(rows: DataFrame, is_erased: Column | None, kept: dict[str, Column]) -> DataFrame:
+    """A marker tells of its file, which so still counts as loaded. `kept` says when it keeps a further column."""
     if is_erased is None:
         return rows
-    kept = (SOURCE_FILE, SOURCE_SEQUENCE, SOURCE_IDENTITY)
-    return rows.select(*(n if n in kept else F.when(~is_erased, column_of(n)).alias(n) for n in rows.columns))
+    kept = {**kept, **dict.fromkeys((SOURCE_FILE, SOURCE_SEQUENCE, SOURCE_IDENTITY), F.lit(True))}
+    return rows.select(*(F.when(~is_erased | kept.get(n, F.lit(False)), column_of(n)).alias(n) for n in rows.columns))
 
 
-def is_among_records(hashes: set[str]) -> Column:
-    return F.sha2("record", 256).isin(sorted(hashes))
+def snapshot_rank(
+    step: Step, rows: DataFrame, file_format: FileFormat, target: Target, rules: list[ErasureRule]
+) -> dict[str, Column]:
+    """What a snapshot's markers keep: the `file_order` columns, which the file's name tells anyway. Never a key."""
+    if not (rules and target.is_snapshot and file_format.file_order):
+        return {}
+    was = earlier_column_names(step, target)
+    names = key_columns_among(rows.columns, file_format.file_order, was) or []
+    has_key = any(key_columns_among(names, rule["place"]["columns"], was) for rule in rules)
+    return {} if has_key else dict.fromkeys(names, F.lit(True))
 
 
-def without_erased_records(step: Step, search: PersonSearch, delivery: PendingDelivery, bad: DataFrame) -> DataFrame:
-    """`bad` are the rows for the quarantine. Their files have not been moved yet."""
-    paths = [move["path"] for move in delivery["moves"] if move["result"].get("quarantined")]
-    there = listed_now(step.run.files, paths)
-    found = search_files(step, search, [path for path in paths if path in there], None)
-    hashes = {hashed for file in found for hashed in file.fate["hashes"]}
-    return bad.where(~is_among_records(hashes)) if hashes else bad
+def marking_erased(
+    step: Step, file_format: FileFormat, target: Target, shapes: list[list[str]], rules: list[ErasureRule]
+) -> FolderEdit:
+    """Under `replace_by`, a marker names its group only if somebody else's row does, so it tells nothing new."""
+    was = earlier_column_names(step, target)
+    is_needed = target.load == "replace_by" and not is_erasure_preview(step)
+    shared = _groups_of_others(step, target, shapes, rules, was) if is_needed else None
+
+    def edit(rows: DataFrame, is_erased: Column) -> DataFrame:
+        if shared is None or not (group := key_columns_among(rows.columns, target.replace_by, was)):
+            return erased_as_markers(rows, is_erased, snapshot_rank(step, rows, file_format, target, rules))
+        names = [*group, *(key_columns_among(rows.columns, file_format.file_order, was) or [])]
+        joined = rows.join(shared, _group_text(group) == F.col(_GROUP), "left")
+        return erased_as_markers(joined, is_erased, dict.fromkeys(names, F.col(_GROUP).isNotNull())).drop(_GROUP)
+
+    return edit
 
 
-def erase_from_delivered(step: Step, search: PersonSearch, journal: DeliveryJournal, moves: list[FileMove]) -> None:
-    """Once the files are in processed/. It can be repeated."""
-    by_path = {path: move for move in moves if (path := move["result"].get("moved_to"))}
-    there, work = listed_now(step.run.files, list(by_path)), new_work_folder(step.run)
-    found = search_files(step, search, [path for path in by_path if path in there], work)
-    for file in found:
-        _tell_in_result(by_path[file.path], file, search)
-    reports = [path for move in moves for path in move["reports"] if path in there]
-    if reports or any(file.fate["action"] != "keep" for file in found):
-        journal.save()
-        erase_in_files(step, search, found, reports)
-        step.run.files.remove(work)
-    for file in found:
-        if file.fate["action"] == "remove":
-            by_path[file.path]["result"]["moved_to"] = None
+def _group_text(names: list[str]) -> Column:
+    return F.to_json(F.array(*(column_of(name).cast("string") for name in names)))
 
 
-def _tell_in_result(move: FileMove, file: SearchedFile, search: PersonSearch) -> None:
-    result, fate = move["result"], file.fate
-    result["problems"] = [without_value(p) if p["line"] in fate["lines"] else p for p in result["problems"]]
-    for each in search.sought:
-        result["problems"] = ResultRedaction(each.keys).of(result["problems"], "problems")
-    note = {
-        "rewrite": f"Records of erased people: {len(fate['lines'])}. They were not loaded, and were cut from the file.",
-        "remove": f"It has an erased person, who was not loaded. The file was not kept, as {fate['reason']}.",
-        "doubt": "A number in it is the key of an erased person. If it is theirs, remove the file.",
-        "unread": "It could not be searched for erased people.",
-    }.get(fate["action"])
-    if note and note not in result.setdefault("notes", []):
-        result["notes"].append(note)
+def _groups_of_others(
+    step: Step, target: Target, shapes: list[list[str]], rules: list[ErasureRule], was: EarlierNames
+) -> DataFrame | None:
+    """Written down, as the folders are about to be rewritten."""
+    found = []
+    for rows in (rows for folders in shapes if (rows := folder_rows(step, folders)) is not None):
+        others = without_markers(rows)
+        for rule in rules:
+            if key := key_columns_among(rows.columns, rule["place"]["columns"], was):
+                others = others.where(~has_erased_key(step, rows, key, rule))
+        if group := key_columns_among(rows.columns, target.replace_by, was):
+            found.append(others.select(_group_text(group).alias(_GROUP)))
+    return step.materialize(reduce(lambda some, more: some.union(more), found).distinct()) if found else None
 
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# MARKDOWN ********************
-
-# ### `plan_delivery`, `ledger_migration`, `reconcile_ledger`
-
-# CELL ********************
 
 # ===== intake/delivery/plan_delivery.py =====
 """What some accepted files bring to one table, worked out before anything is written."""
@@ -10180,7 +10081,8 @@ def keep_in_bronze(step: Step, own: WriterRecords, plan: DeliveryPlan, staged: S
     if plan.delivery["bronze"] is None:
         return None
     rows = staged.good_rows(plan.files)
-    rows = erased_as_markers(rows, is_erased_row(step, rows, own.target))
+    rank = snapshot_rank(step, rows, own.format, own.target, erasure_guards(step, own.target))
+    rows = erased_as_markers(rows, is_erased_row(step, rows, own.target), rank)
     if empty := [file for file in plan.files if not file.good_rows]:
         rows = rows.unionByName(own.bronze.markers(empty))
     rows = own.bronze.write(plan.delivery["bronze"], rows)
@@ -10280,6 +10182,18 @@ def _commit_by_count(step: Step, table: str, mark: Format1Mark, rows: int, rebui
             return commit
     return None
 
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### `reconcile_ledger`, `table_load`, `check_delivery`
+
+# CELL ********************
 
 # ===== intake/delivery/reconcile_ledger.py =====
 """Before each run of a format: does its table still hold what the ledger says? Other people touch tables."""
@@ -10448,18 +10362,6 @@ class LedgerReconciliation:
 def _is_by_others(commit: Commit, ids_from: int) -> bool:
     return commit.changes_rows and commit.version > ids_from and not commit.carries(WRITE_ID_PREFIX)
 
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# MARKDOWN ********************
-
-# ### `table_load`, `check_delivery`, `erase_format`, `settle`
-
-# CELL ********************
 
 # ===== intake/delivery/table_load.py =====
 """A table's side of a delivery. Whichever format is at work answers for the records of all that load the table."""
@@ -10631,6 +10533,201 @@ def _rows_in_prospect(table: TableLoad, plan: DeliveryPlan, rows: DeliveredRows)
         return [*found, *(kept for writer in table.writers if (kept := writer.standing_rows()) is not None)]
     return [*found, step.spark.table(step.table(own.target.table))] if table.exists else found
 
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### `erased_files`, `erased_in_delivery`, `erase_format`, `settle`
+
+# CELL ********************
+
+# ===== intake/delivery/erased_files.py =====
+"""Searches a format's files for erased people in one Spark job, and replaces those that have any."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+
+from pyspark.sql import functions as F
+
+
+_FILES_PER_SEARCH_TASK = 8
+_COPY_NUMBER = re.compile(r"~\d+(?=(\.\w{1,8})?(\.gz)?\Z)")
+
+
+@dataclass
+class SearchedFile:
+    path: str
+    copy: str
+    fate: FileFate
+
+
+def person_search(step: Step, file_format: FileFormat, writers: list[TableWriter]) -> PersonSearch | None:
+    """None where nobody has been erased from the format's tables."""
+    sought = []
+    for writer in writers:
+        by_name = {column.name: column for column in writer.format.columns}
+        for rule in step.run.erasures.guards_of(writer.target.table, writer.name):
+            was = earlier_column_names(step, writer.target)
+            if names := key_columns_among(list(by_name), rule["place"]["columns"], was):
+                columns = [by_name[name] for name in names]
+                sought.append(SoughtKey(writer.format.part, columns, step.run.erasures.keys_of(rule)))
+    parts = [writer.format for writer in writers if writer.format.part]
+    return PersonSearch(READERS[file_format.type], file_format, parts, sought) if sought else None
+
+
+def landed_paths(path: str) -> list[str]:
+    """Where a landed or a processed file may have come in."""
+    if not path.startswith("processed/"):
+        return [path]
+    rest = path.split("/", 2)[2]
+    return [start + name for name in (_COPY_NUMBER.sub("", rest), rest) for start in ("landing/", "")]
+
+
+def columns_from_path(file_format: FileFormat, path: str) -> dict[str, str] | None:
+    """None where the file is not this format's."""
+    for each in landed_paths(path):
+        is_others = any(other.match(each) is not None for other in file_format.leave_to_others)
+        if (found := file_format.pattern.match(each)) is not None and not is_others:
+            return found
+    return None
+
+
+def search_files(step: Step, search: PersonSearch, paths: list[str], work: str | None) -> list[SearchedFile]:
+    """With `work`, each file that can be rewritten gets its copy there."""
+    if not paths:
+        return []
+    files, copies = step.run.files, [f"{work}/{at}/{path.rpartition('/')[2]}" for at, path in enumerate(paths)]
+    listed = listed_now(files, paths) if step.run.host.mount_cache_seconds else {}
+    mounted = [mounted_path(files.url(path)) for path in paths]
+    from_paths = [columns_from_path(search.format, path) or {} for path in paths]
+    outputs = [mounted_path(files.url(copy)) if work else None for copy in copies]
+
+    def fate_text(at: int, source: str) -> str | None:
+        return if_within_reach(source, lambda: json.dumps(decide_fate(search, source, from_paths[at], outputs[at])))
+
+    def on_executor(at: int) -> str | None:
+        entry, path = listed.get(paths[at]), mounted[at]
+        is_current = entry is None or if_within_reach(path, lambda: is_mounted_as_listed(os.stat(path), entry))
+        return fate_text(at, path) if is_current else None
+
+    def on_driver(at: int) -> str:
+        """Executors may have no mount, and a mount may serve an earlier file. It has never seen a new copy's name."""
+        step.check_may_write()
+        fresh = new_work_folder(step.run)
+        try:
+            files.copy(paths[at], f"{fresh}/file")
+            text = fate_text(at, mounted_path(files.url(f"{fresh}/file")))
+        finally:
+            files.remove(fresh)
+        if text is None:
+            raise StepError(f"{paths[at]} cannot be read through the mount, so it was not searched for erased people.")
+        return text
+
+    positions = step.spark.range(len(paths), numPartitions=min(1 + len(paths) // _FILES_PER_SEARCH_TASK, 256))
+    fates = positions.select("id", F.udf(on_executor, "string", useArrow=False)("id"))
+    texts: dict[int, str | None] = dict(fates.collect())
+    return [SearchedFile(path, copies[at], json.loads(texts[at] or on_driver(at))) for at, path in enumerate(paths)]
+
+
+def _require_whole_copy(step: Step, file: SearchedFile) -> None:
+    """It was written through a mount and is copied past it, and a mount may lag."""
+    if [entry.size for entry in step.run.files.entries(file.copy)] != [file.fate["size"]]:
+        raise StepError(f"The new copy of {file.path} did not arrive whole, so the file was left as it is. Try again.")
+
+
+def erase_in_files(step: Step, search: PersonSearch, found: list[SearchedFile], reports: list[str]) -> list[Removal]:
+    """A file and its reports change in one swap: afterwards nothing could tell which rows of a report were meant."""
+    run, work = step.run, new_work_folder(step.run)
+    swap: FileSwap = {"remove": [], "copy": []}
+    removals: list[Removal] = []
+    lines = {report: file.fate["lines"] for file in found for report in reports_beside(file.path)}
+    named = {report for file in found if file.fate["is_in_path"] for report in reports_beside(file.path)}
+    for file in found:
+        action, rows = file.fate["action"], len(file.fate["lines"]) or None
+        place = f"{file.path.split('/')[0]}/…/{search.format.pattern.glob}" if file.fate["is_in_path"] else file.path
+        if action == "rewrite":
+            _require_whole_copy(step, file)
+            swap["copy"].append([file.copy, file.path])
+            removals.append({"place": place, "action": action, "rows": rows})
+        elif action == "remove":
+            removals.append({"place": place, "action": action, "rows": rows, "reason": file.fate["reason"]})
+        swap["remove"] += [file.path] if action in ("rewrite", "remove") else []
+    swap["remove"] += sorted(named)
+
+    reports = [path for path in reports if path not in named]
+    texts = THREADS.map(run.files.read_text, reports, PARALLEL_FILE_CALLS)
+    for at, (path, text) in enumerate(zip(reports, texts, strict=True)):
+        kept, count = report_without(text or "", path, lines.get(path, []), search.sought)
+        if count:
+            removals.append({"place": path, "action": "rewrite", "rows": count})
+            swap["remove"].append(path)
+            swap["copy"].append([f"{work}/{at}.csv", path])
+            if not is_erasure_preview(step):
+                run.files.write_text(f"{work}/{at}.csv", kept)
+    if swap["remove"] and not is_erasure_preview(step):
+        swap_files(run, swap)
+        run.files.remove(work)
+    return removals
+
+
+# ===== intake/delivery/erased_in_delivery.py =====
+"""A delivery that has an erased person again: the rows reach neither bronze nor the quarantine, and leave the file."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+
+def is_among_records(hashes: set[str]) -> Column:
+    return F.sha2("record", 256).isin(sorted(hashes))
+
+
+def without_erased_records(step: Step, search: PersonSearch, delivery: PendingDelivery, bad: DataFrame) -> DataFrame:
+    """`bad` are the rows for the quarantine. Their files have not been moved yet."""
+    paths = [move["path"] for move in delivery["moves"] if move["result"].get("quarantined")]
+    there = listed_now(step.run.files, paths)
+    found = search_files(step, search, [path for path in paths if path in there], None)
+    hashes = {hashed for file in found for hashed in file.fate["hashes"]}
+    return bad.where(~is_among_records(hashes)) if hashes else bad
+
+
+def erase_from_delivered(step: Step, search: PersonSearch, journal: DeliveryJournal, moves: list[FileMove]) -> None:
+    """Once the files are in processed/. It can be repeated."""
+    by_path = {path: move for move in moves if (path := move["result"].get("moved_to"))}
+    there, work = listed_now(step.run.files, list(by_path)), new_work_folder(step.run)
+    found = search_files(step, search, [path for path in by_path if path in there], work)
+    for file in found:
+        _tell_in_result(by_path[file.path], file, search)
+    reports = [path for move in moves for path in move["reports"] if path in there]
+    if reports or any(file.fate["action"] != "keep" for file in found):
+        journal.save()
+        erase_in_files(step, search, found, reports)
+        step.run.files.remove(work)
+    for file in found:
+        if file.fate["action"] == "remove":
+            by_path[file.path]["result"]["moved_to"] = None
+
+
+def _tell_in_result(move: FileMove, file: SearchedFile, search: PersonSearch) -> None:
+    result, fate = move["result"], file.fate
+    result["problems"] = [without_value(p) if p["line"] in fate["lines"] else p for p in result["problems"]]
+    for each in search.sought:
+        result["problems"] = ResultRedaction(each.keys).of(result["problems"], "problems")
+    note = {
+        "rewrite": f"Records of erased people: {len(fate['lines'])}. They were not loaded, and were cut from the file.",
+        "remove": f"It has an erased person, who was not loaded. The file was not kept, as {fate['reason']}.",
+        "doubt": "A number in it is the key of an erased person. If it is theirs, remove the file.",
+        "unread": "It could not be searched for erased people.",
+    }.get(fate["action"])
+    if note and note not in result.setdefault("notes", []):
+        result["notes"].append(note)
+
 
 # ===== intake/delivery/erase_format.py =====
 """A format's share of `lakewright erase`: its bronze, its quarantine, and its files with their reports."""
@@ -10660,7 +10757,8 @@ def _erase_from_bronze(step: Step, writer: TableWriter) -> None:
     for entry in step.run.files.entries(root):
         if entry.name.startswith("delivery="):
             by_shape.setdefault(entry.name.split("_")[1], []).append(entry.path)
-    erase_in_folders(step, list(by_shape.values()), rules, was, erased_as_markers)
+    shapes = list(by_shape.values())
+    erase_in_folders(step, shapes, rules, was, marking_erased(step, writer.format, writer.target, shapes, rules))
     requeued = [[entry.path] for entry in step.run.files.entries(f"{root}/_requeued")]
     erase_in_folders(step, requeued, rules, was, dropping_erased)
     current = [writer.name, *(other.name for other in writer.others)]
@@ -11115,6 +11213,8 @@ def judged_against_bronze(table: TableLoad, rows: DataFrame) -> DataFrame:
     is_merge = own.target.load == "merge"
     order = own.target.order_by if is_merge else []
     contests = [(standing.unionByName(passing), [*order, *own.format.file_order], True)]
+    if own.heeds_markers and (earlier := own.bronze.earlier_rows(own.ledger.rolled_back)) is not None:
+        contests.append((replacing_markers(earlier, own.target), own.format.file_order, True))
     for other in others:
         theirs = {column.name.lower() for column in other.format.columns}
         has_all = all(column.name.lower() in theirs for column in own.format.columns)
