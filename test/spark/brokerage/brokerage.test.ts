@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { compare, differences, generate, land } from "../../../examples/brokerage/index.ts";
 import { mishaps } from "../../support/mishaps.ts";
-import { REPOSITORY, TestProject, temporaryFolder } from "../../support/project.ts";
+import { REPOSITORY, RUNS_LONG_TESTS, TestProject, temporaryFolder } from "../../support/project.ts";
 
+const longTest = test.runIf(RUNS_LONG_TESTS);
 const project = new TestProject();
 const generated = temporaryFolder();
 const compared = (batch) => compare((sql) => project.rows(sql), generated, batch);
@@ -32,7 +33,7 @@ describe("the brokerage example", () => {
     expect(warned.map(({ name }) => name).sort()).toEqual(["dim_customer", "dim_trade"]);
   });
 
-  test("so does an incremental batch, which leaves most rows alone", async () => {
+  longTest("so does an incremental batch, which leaves most rows alone", async () => {
     land(generated, 2, project.root);
     const { step } = await project.runOk();
     await expectTablesOf(2);
@@ -43,7 +44,7 @@ describe("the brokerage example", () => {
     }
   });
 
-  test("so does one that is killed between the accounts and their facts, and run again", async () => {
+  longTest("so does one that is killed between the accounts and their facts, and run again", async () => {
     land(generated, 3, project.root);
     project.write(mishaps({ deaths: { "": [1, "after"] }, counted: "^MERGE INTO \\S*dim_account" }));
     const killed = await project.run().catch(() => ({ status: "killed" }));

@@ -4,6 +4,9 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { rollback } from "../../../src/run/rollback.ts";
 import { startPostgres } from "../../support/databases/postgres.ts";
 import { expectFailures, exportYaml, PluggedProject } from "../../support/databases/project.ts";
+import { RUNS_LONG_TESTS } from "../../support/project.ts";
+
+const longTest = test.runIf(RUNS_LONG_TESTS);
 
 let database;
 beforeAll(async () => {
@@ -23,7 +26,7 @@ class Exporting extends PluggedProject {
   }
 }
 
-test("a run that dies at any action, in a first load or in one that adds a column", async () => {
+longTest("a run that dies at any action, in a first load or in one that adds a column", async () => {
   // The actions are two saves of the journal, any ALTER TABLE, the write, and a last save.
   const deaths = {
     once_read: [2, "during"],
@@ -48,7 +51,7 @@ test("a run that dies at any action, in a first load or in one that adds a colum
   expect(await project.ids(...names)).toEqual(Object.fromEntries(names.map((name) => [name, "1 2 3 4 5"])));
 });
 
-test("a database that was paused, then a table that was dropped, restored or rolled back", async () => {
+longTest("a database that was paused, then a table that was dropped, restored or rolled back", async () => {
   const names = ["dropped", "restored", "undone", "widened"];
   const each = (sql) => database.sql(names.map((name) => sql.replaceAll("@", name)).join(";"));
   const tables = (where) =>

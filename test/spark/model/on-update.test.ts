@@ -1,9 +1,12 @@
 /** Random rows of many keys fall into batches and files at random. Each table must equal what the rules make of them all. */
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { RUNS_LONG_TESTS } from "../../support/project.ts";
 import { land, projectOf, rowsOf } from "../intake/landing.ts";
 import { columnsWith, tableAfterRules } from "../series/column-rules.ts";
 import { feed, outcome } from "./support.ts";
+
+const longTest = test.runIf(RUNS_LONG_TESTS);
 
 const RULES = { plain: "overwrite", opened: "keep_first", town: "ignore_null", zip: "ignore_null", batch: "on_change" };
 const { batch, ...STEADY } = RULES;
@@ -106,25 +109,28 @@ function landFile(project, name, file, rows) {
   land(project, { [`${name}_${file}.csv`]: [names, ...lines].join("\n") });
 }
 
-test("late rows, deletes, returns and ties give what the rows give in their order; so do a repeat and a rebuild", async () => {
-  const project = projectOf(FORMATS, STAGED);
-  await project.sql("CREATE SCHEMA src");
-  for (const run of [0, 1, 2]) {
-    await offer(project, run);
-    for (const file of inRun(run)) {
-      landFile(project, file % 2 ? "odd" : "even", file, SHARED);
-      if (run > 0) landFile(project, "snapshot", file, ONE_A_FILE);
+longTest(
+  "late rows, deletes, returns and ties give what the rows give in their order; so do a repeat and a rebuild",
+  async () => {
+    const project = projectOf(FORMATS, STAGED);
+    await project.sql("CREATE SCHEMA src");
+    for (const run of [0, 1, 2]) {
+      await offer(project, run);
+      for (const file of inRun(run)) {
+        landFile(project, file % 2 ? "odd" : "even", file, SHARED);
+        if (run > 0) landFile(project, "snapshot", file, ONE_A_FILE);
+      }
+      const { steps } = await project.runOk(run > 0 ? {} : { select: ["feed", "even", "odd"] });
+      expect(steps.flatMap(({ notes }) => notes).filter((note) => /lack|lost/.test(note))).toEqual([]);
     }
-    const { steps } = await project.runOk(run > 0 ? {} : { select: ["feed", "even", "odd"] });
-    expect(steps.flatMap(({ notes }) => notes).filter((note) => /lack|lost/.test(note))).toEqual([]);
-  }
-  await expectTables(project);
+    await expectTables(project);
 
-  const again = await project.runOk({ select: ["feed", "member"], force: true });
-  expect(again.steps.map(outcome)).toEqual(Array(2).fill([0, 0, 0]));
-  await project.runOk({ select: ["odd", "snapshot"], fullRefresh: true });
-  await expectTables(project);
-});
+    const again = await project.runOk({ select: ["feed", "member"], force: true });
+    expect(again.steps.map(outcome)).toEqual(Array(2).fill([0, 0, 0]));
+    await project.runOk({ select: ["odd", "snapshot"], fullRefresh: true });
+    await expectTables(project);
+  },
+);
 
 test("rows whose order or meaning is in doubt are refused", async () => {
   const rules = "keys: [id]\non_update: ignore_null\n";
