@@ -96,7 +96,7 @@ async function compare() {
     const { measure, goals, remark, engine = "classic", warmsUpItself } = await import(`./works/${name}.mjs`);
     await useEngine(engine);
     Object.assign(conditions, { storage: 0, collectsGarbage: false });
-    if (!warmsUpItself) await measure({ ...SIZES.warmUp, smallStar: true }, 0);
+    if (values.size === "full" && !warmsUpItself) await measure({ ...SIZES.warmUp, smallStar: true }, 0);
     let round = 0;
     for (const storage of values.storage.split(",").map(Number)) {
       Object.assign(conditions, { storage, collectsGarbage: values.size === "full" });
