@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { afterAll } from "vitest";
+import { afterAll, test } from "vitest";
 import { withWorkspace } from "../../src/platforms/open-workspace.ts";
 import { loadProject } from "../../src/project/load-project.ts";
 import { rowObjects } from "../../src/run/query.ts";
@@ -11,6 +11,7 @@ import { checkResult } from "./contract.ts";
 
 /** Set by `npm run test:long`, for the cases that take too long for the suite. */
 export const RUNS_LONG_TESTS = Boolean(process.env.LAKEWRIGHT_TEST_LONG);
+export const longTest = test.runIf(RUNS_LONG_TESTS);
 
 export const REPOSITORY = resolve(import.meta.dirname, "../..");
 

@@ -3,9 +3,8 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { compare, differences, generate, land } from "../../../examples/brokerage/index.ts";
 import { mishaps } from "../../support/mishaps.ts";
-import { REPOSITORY, RUNS_LONG_TESTS, TestProject, temporaryFolder } from "../../support/project.ts";
+import { longTest, REPOSITORY, TestProject, temporaryFolder } from "../../support/project.ts";
 
-const longTest = test.runIf(RUNS_LONG_TESTS);
 const project = new TestProject();
 const generated = temporaryFolder();
 const compared = (batch) => compare((sql) => project.rows(sql), generated, batch);

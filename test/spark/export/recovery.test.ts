@@ -4,9 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { rollback } from "../../../src/run/rollback.ts";
 import { startPostgres } from "../../support/databases/postgres.ts";
 import { expectFailures, exportYaml, PluggedProject } from "../../support/databases/project.ts";
-import { RUNS_LONG_TESTS } from "../../support/project.ts";
-
-const longTest = test.runIf(RUNS_LONG_TESTS);
+import { longTest } from "../../support/project.ts";
 
 let database;
 beforeAll(async () => {

@@ -1,12 +1,10 @@
 /** Random rows of many keys fall into batches and files at random. Each table must equal what the rules make of them all. */
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { RUNS_LONG_TESTS } from "../../support/project.ts";
+import { longTest } from "../../support/project.ts";
 import { land, projectOf, rowsOf } from "../intake/landing.ts";
 import { columnsWith, tableAfterRules } from "../series/column-rules.ts";
 import { feed, outcome } from "./support.ts";
-
-const longTest = test.runIf(RUNS_LONG_TESTS);
 
 const RULES = { plain: "overwrite", opened: "keep_first", town: "ignore_null", zip: "ignore_null", batch: "on_change" };
 const { batch, ...STEADY } = RULES;
