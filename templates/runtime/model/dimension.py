@@ -87,7 +87,7 @@ def _build_dimension(dimension: Dimension, comparison: Comparison, existing: Tab
     table, properties = step.table(dimension.target.table), _dimension_properties(dimension, comparison, None)
     refuse_untyped(comparison.new.schema.fields)
     comparison = with_stated_column(dimension, comparison)
-    changes = step.materialize(initial_changes(dimension, comparison))
+    changes = initial_changes(dimension, comparison)
     inserts = count_or_refuse_changes(dimension, comparison, changes)["insert"]
     last = last_key(step, table, members)
 
@@ -125,7 +125,7 @@ def _update_dimension(dimension: Dimension, comparison: Comparison, existing: Ta
         comparison = with_repointed_members(dimension, comparison)
     if not (dimension.lookups and members.versions):  # else a parent may change any member
         comparison = in_key_range(comparison, existing)
-    changes = step.materialize(incremental_changes(dimension, comparison, existing, may_be_stale))
+    changes = incremental_changes(dimension, comparison, existing, may_be_stale)
     counts = count_or_refuse_changes(dimension, comparison, changes)
     if counts["update"]:
         warn_of_lost_parents(dimension, comparison, changes)

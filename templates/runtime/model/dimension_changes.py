@@ -20,14 +20,14 @@ from .type_1 import type_1_changes
 
 
 def initial_changes(dimension: Dimension, comparison: Comparison) -> DataFrame:
-    """A frame of changes, as comparison.py describes it, to a table that starts empty."""
-    versions = dimension.members.versions
+    """A frame of changes, as comparison.py describes it, to a table that starts empty. It is the same at each read."""
+    step, versions = comparison.step, dimension.members.versions
     if versions is None:
-        return type_1_changes(comparison)
+        return step.materialize(type_1_changes(comparison))
     timeline = Timeline(dimension, comparison, versions)
     if timeline.lookups:
         settle_parents(timeline, complete_events(timeline))
-    return first_versions(timeline) or history_changes(timeline)
+    return first_versions(timeline) or step.materialize(history_changes(timeline))
 
 
 def incremental_changes(
@@ -40,13 +40,13 @@ def incremental_changes(
     elif (staged_deletes := dimension.ordered_deletes(comparison.new)) is not None:
         earlier_deletes = known_deletes(step, target, staged_deletes)
     if versions is None:
-        return type_1_changes(comparison)
+        return step.materialize(type_1_changes(comparison))
     timeline = Timeline(dimension, comparison, versions, existing, earlier_deletes)
     if timeline.lookups:
         settle_parents(timeline, complete_events(timeline.narrowed_to(comparison.staged_members())))
         may_be_stale = may_be_stale or any(lookup.missing == "infer" for lookup in timeline.lookups)
-        return history_changes(without_unaffected_members(timeline, may_be_stale) or timeline)
-    return next_versions(timeline) or history_changes(without_settled_members(timeline) or timeline)
+        return step.materialize(history_changes(without_unaffected_members(timeline, may_be_stale) or timeline))
+    return next_versions(timeline) or step.materialize(history_changes(without_settled_members(timeline) or timeline))
 
 
 def count_or_refuse_changes(dimension: Dimension, comparison: Comparison, changes: DataFrame) -> Counter[str]:

@@ -40,9 +40,8 @@ def next_versions(timeline: Timeline) -> DataFrame | None:
     others = unsettled.where("happens = 'other'").selectExpr("member AS _lakewright_member")
     if others.isEmpty():
         return changes
-    return changes.unionByName(
-        history_changes(timeline.narrowed_to(others, comparison.of_members(comparison.new, others)))
-    )
+    of_others = history_changes(timeline.narrowed_to(others, comparison.of_members(comparison.new, others)))
+    return step.materialize(changes.unionByName(of_others))
 
 
 def _last_versions(timeline: Timeline) -> str:
