@@ -1,6 +1,6 @@
 // The one engine on which every contender runs: a classic session, or Spark Connect with serverless compute's refusals.
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join, resolve } from "node:path";
 import { json } from "node:stream/consumers";
@@ -55,7 +55,9 @@ export async function useEngine(kind) {
 }
 
 export async function restartEngine(kind = engine.kind) {
+  const hasOtherCatalog = engine?.kind !== kind;
   await stopEngine();
+  if (hasOtherCatalog) rmSync(home, { recursive: true, force: true }); // its tables' folders would block their names
   if (!existsSync(CLASSES)) await prepareEngine();
   engine = { kind, ...(await STARTS[kind]()) };
   await inEngine("storage.totals"); // which puts the classes within the engine's reach

@@ -10,11 +10,17 @@ export const SALES_COLUMNS = "{ id: bigint, name: string, city: string, quantity
 export const salesProject = (name) =>
   project(name, { "models/formats/sales.yml": `table: ${name}.ours\nkeys: [id]\ncolumns: ${SALES_COLUMNS}` });
 
-export async function loadFiles(name, files, rows, order = "ascending") {
+/** Gives the files' folder, and the root of a project in which copies of them have landed. */
+export async function landSales(name, files, rows, order) {
   const folder = join(scratch, `${name}_files`);
   await inEngine("sources.write_csv_files", folder, files, rows, order);
   const root = salesProject(name);
   cpSync(folder, join(root, "files/landing"), { recursive: true, preserveTimestamps: true });
+  return { folder, root };
+}
+
+export async function loadFiles(name, files, rows, order = "ascending") {
+  const { folder, root } = await landSales(name, files, rows, order);
   const times = {
     "hand-written": (await peer("by_hand.load_file_by_file", folder, name)).seconds,
     unchecked: (await peer("by_hand.load_unchecked", folder, name)).seconds,

@@ -1,5 +1,6 @@
 // npm run bench -- [--size quick|full] [--repeats 1] [--storage 0,0.2,1,5] [--files 200] [--cluster]
-//                  [--only files,processed,large,workbook,xml,serverless,star,growing,export,render,fast-paths,deletion-vectors]
+//                  [--only files,processed,large,workbook,xml,serverless,star,growing,export,render]
+//                  [--only fast-paths,deletion-vectors,change-feed]
 // npm run bench -- --growth
 // npm run bench -- --brokerage [--scale 1000]
 import { rmSync } from "node:fs";

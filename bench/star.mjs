@@ -128,6 +128,9 @@ export function starWork({ id, title, facts: way, goals, prepare }) {
     const seconds = async (...call) => (await peer(...call)).seconds;
     const floorOf = (day) => way.hasFloor && ["bare_sql.create", "bare_sql.update"][day];
 
+    // What any run costs: the command's start, the lock, the journals and the state log.
+    const idle = project(`${id}${round}_idle`, { [`models/tables/${id}${round}.sql`]: "SELECT 1 AS id" });
+
     const times = {};
     for (const [day, name] of DAYS.entries()) {
       if (day === 0) await inEngine("sources.make_star", source, dimensions, dimensionRows, facts, factRows);
@@ -140,6 +143,7 @@ export function starWork({ id, title, facts: way, goals, prepare }) {
         SQLMesh: () => seconds("with_sqlmesh.run_day", mesh, day),
         ...(floorOf(day) && { "bare SQL": () => seconds(floorOf(day), star.bare, star.layers(), star.tracked) }),
         Lakewright: () => timedRun(ours),
+        ...(way.hasFloor && day === 2 && { "a run of one step": () => timedRun(idle).then(() => timedRun(idle)) }),
       };
       const row = {};
       for (const [who, run] of Object.entries(contenders)) {

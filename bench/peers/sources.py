@@ -37,6 +37,12 @@ def make_star(
         spark.sql(f"CREATE TABLE {schema}.{name} USING delta AS {_events(0, events, members, '2026-01-31')}")
 
 
+def make_fact_with_feed(spark: SparkSession, schema: str, name: str, members: int, events: int) -> None:
+    spark.sql(f"CREATE SCHEMA {schema}")
+    spark.sql(f"""CREATE TABLE {schema}.{name} USING delta TBLPROPERTIES (delta.enableChangeDataFeed = true)
+        AS {_events(0, events, members, "2026-01-31")}""")
+
+
 def _events(start: int, end: int, members: int, day: str) -> str:
     keys = ", ".join(f"pmod(hash(id, '{role}'), {members}) AS {role}_id" for role in "abc")
     return f"SELECT id, {keys}, id % 1000 AS amount, DATE '{day}' AS day FROM range({start}, {end})"

@@ -6,16 +6,15 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from pyspark.sql import DataFrameReader, DataFrameWriter, SparkSession
-
 
 def prepare(namespace: dict[str, Any], options: dict[str, str]) -> None:
-    frame = type(namespace["spark"].range(0))
+    spark = namespace["spark"]
+    frame = spark.range(0)  # Spark Connect has classes of its own
     calls = {
-        SparkSession: ["sql"],
-        frame: ["collect", "count", "isEmpty", "localCheckpoint"],
-        DataFrameReader: ["jdbc", "parquet"],
-        DataFrameWriter: ["parquet"],
+        type(spark): ["sql"],
+        type(frame): ["collect", "count", "isEmpty", "localCheckpoint"],
+        type(spark.read): ["jdbc", "parquet"],
+        type(frame.write): ["parquet"],
     }
     for owner, names in calls.items():
         for name in names:

@@ -1,4 +1,5 @@
 // Each fast path of the runtime on the work that it is for, against the same run without it.
+import { landSales } from "../load-files.mjs";
 import { project, writeFiles } from "../scratch.mjs";
 import { mustAgree, timedRun } from "../stage.mjs";
 
@@ -45,26 +46,45 @@ const casesFor = (many, few) => ({
   state_side_by_side: ["keys: [id]", rows(0, 1000), rows(0, 1000)],
 });
 
-export const goals = Object.fromEntries(
-  Object.keys(casesFor(0, 0)).map((name) => [name, { against: ["plain"], times: 1.05 }]),
-);
+/** Each is timed on one large file. */
+const OF_FILES = ["clear_distinct", "copy_typed_rows"];
+const NAMES = [...Object.keys(casesFor(0, 0)), ...OF_FILES];
+
+export const goals = Object.fromEntries(NAMES.map((name) => [name, { against: ["plain"], times: 1.05 }]));
+
+async function timeStages(schema, [definition, ...stages], without) {
+  const root = project(schema, { "models/dimensions/t.yml": `table: ${schema}.t\n${definition}` });
+  let seconds;
+  for (const [stage, parent] of stages.map((each) => [each].flat())) {
+    if (parent) writeFiles(root, parentIn(schema, parent));
+    writeFiles(root, { "models/dimensions/t.sql": stage });
+    seconds = await timedRun(root, { without });
+  }
+  return { seconds, query: `SELECT id, label FROM ${schema}.t` };
+}
+
+async function timeLargeFile(schema, rows, without) {
+  const { root } = await landSales(schema, 1, rows, "shuffled");
+  return { seconds: await timedRun(root, { without }), query: `SELECT * FROM ${schema}.ours` };
+}
 
 export async function measure({ factRows }, round) {
-  const times = {};
-  for (const [name, [definition, ...stages]] of Object.entries(casesFor(factRows, factRows / 10))) {
+  const [times, cases] = [{}, casesFor(factRows, factRows / 10)];
+  for (const name of NAMES) {
     if ((process.env.BENCH_FAST_PATH ?? name) !== name) continue;
     const ways = round % 2 ? ["plain", "Lakewright"] : ["Lakewright", "plain"];
-    const schemaOf = (way) => `fast${round}_${name.slice(0, 16)}_${way}`.toLowerCase();
+    const queries = [];
     times[name] = {};
     for (const way of ways) {
-      const root = project(schemaOf(way), { "models/dimensions/t.yml": `table: ${schemaOf(way)}.t\n${definition}` });
-      for (const [stage, parent] of stages.map((each) => [each].flat())) {
-        if (parent) writeFiles(root, parentIn(schemaOf(way), parent));
-        writeFiles(root, { "models/dimensions/t.sql": stage });
-        times[name][way] = await timedRun(root, { without: way === "plain" ? name : undefined });
-      }
+      const [schema, without] = [`fast${round}_${name.slice(0, 16)}_${way}`.toLowerCase(), way === "plain" && name];
+      const timed = cases[name]
+        ? timeStages(schema, cases[name], without)
+        : timeLargeFile(schema, 2 * factRows, without);
+      const { seconds, query } = await timed;
+      times[name][way] = seconds;
+      queries.push(query);
     }
-    await mustAgree(ways.map((way) => `SELECT id, label FROM ${schemaOf(way)}.t`));
+    await mustAgree(queries);
   }
   return times;
 }
