@@ -74,6 +74,7 @@
 # MAGIC   - `typed_rows`: Blocks that were read by column go to a work file of Parquet, which spares Spark dividing lines and casting texts.
 # MAGIC   - `verdict`: All that comes back from the executor that has read a file.
 # MAGIC   - `file_reading`: Checks the blocks that a reader gives, and writes their rows to work files in a standard form.
+# MAGIC   - `typed_to_bronze`: Copies a work file of typed rows into bronze's columns, on an executor.
 # MAGIC   - `validate_file`: Reads one file on an executor, with all its parts. Only its verdict comes back.
 # MAGIC - **intake/erasure**
 # MAGIC   - `find_records`: Reads a file as its format does, and finds the records that have an erased key.
@@ -87,12 +88,14 @@
 # MAGIC   - `already_loaded`: Which of the accepted files have been loaded before, and which are sent again with other rows.
 # MAGIC   - `staged_files`: The rows that reading has left in the work folder, as typed DataFrames.
 # MAGIC   - `bronze`: Bronze: the accepted rows of each run as Parquet, from which a table can be built again.
+# MAGIC   - `executor_tasks`: Runs plain Python on the executors, in the one way that serverless compute allows.
+# MAGIC   - `mount`: Python reads landed files through a mount, which may serve an earlier file of the same name from its cache.
+# MAGIC   - `bronze_by_column`: Spark writes Parquet row by row. Rows that pyarrow has typed reach bronze for a third of that by column.
 # MAGIC   - `free_names`: Finds a name under processed/ that replaces nothing. It asks for single names, as the folders grow without end.
 # MAGIC   - `left_in_landing`: Files that have been dealt with but cannot be removed from the landing folder, as behind a read-only shortcut.
 # MAGIC   - `outcomes`: A file's result, its reports, and its move to the folder of its outcome.
 # MAGIC   - `file_order`: Folds several files into the rows of one load, which leaves what loading them one by one would.
 # MAGIC   - `table_writer`: A format, or a part, as one who loads a table.
-# MAGIC   - `mount`: Python reads landed files through a mount, which may serve an earlier file of the same name from its cache.
 # MAGIC   - `count_key_prints`: Clears the large files whose keys are distinct in any order, without a pass over their rows.
 # MAGIC   - `read_batch`: What one task reads: a split of a large file, or some small files.
 # MAGIC   - `read_files`: Reads all of a format's waiting files in one Spark job, which leaves their rows in the work folder.
@@ -969,6 +972,16 @@ class TextColumn(Sequence[str]):
 
         numbers = pc.ascii_lpad(self.array, 1, "0").cast(pa.int64())
         return array("q", bytes_of_numbers(numbers))
+
+
+def with_nulls(texts: Any) -> Any:
+    """Of a pyarrow array, in which an empty text stands for null."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if TextColumn(texts).lengths()[0]:
+        return texts
+    return pc.if_else(pc.equal(texts, arrow_text("")), pa.nulls(len(texts), pa.string()), texts)
 
 
 def bytes_of_numbers(numbers: Any) -> bytes:
@@ -6522,10 +6535,13 @@ READERS = {reader.type_name: reader for reader in _READER_LIST}
 """The files that reading leaves in the work folder, through the mount."""
 
 import contextlib
+import functools
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from typing import IO
+
 
 _MAX_HELD_BYTES = 16_000_000
 
@@ -6538,11 +6554,20 @@ class WorkFiles(contextlib.ExitStack):
         self._work_folder = work_folder
 
     def create(self, folder: str, name: str) -> IO[bytes]:
+        return self.enter_context(self._open(folder, name))
+
+    def create_ahead(self, folder: str, name: str) -> Callable[[], IO[bytes]]:
+        """Reading goes on while storage makes the file. It is there in the end, even if nothing asks for it."""
+        file = functools.cache(started_ahead(lambda: self._open(folder, name)))
+        self.callback(lambda: file().close())
+        return file
+
+    def _open(self, folder: str, name: str) -> IO[bytes]:
         path = f"{self._work_folder}/{folder}/{name}"
         with contextlib.suppress(FileNotFoundError):  # an earlier task has mostly made the folder
-            return self.enter_context(open(path, "wb"))
+            return open(path, "wb")
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        return self.enter_context(open(path, "wb"))
+        return open(path, "wb")
 
 
 class HeldWorkFiles(WorkFiles):
@@ -6555,6 +6580,10 @@ class HeldWorkFiles(WorkFiles):
     def create(self, folder: str, name: str) -> IO[bytes]:
         self._held[folder, name] = tempfile.SpooledTemporaryFile(_MAX_HELD_BYTES)  # noqa: SIM115
         return self._held[folder, name]
+
+    def create_ahead(self, folder: str, name: str) -> Callable[[], IO[bytes]]:
+        file = self.create(folder, name)
+        return lambda: file
 
     def add_to(self, shared: "SharedWorkFiles") -> None:
         for (folder, _), file in self._held.items():
@@ -6585,7 +6614,7 @@ So a file with as many distinct prints as rows has no duplicate key. Any other c
 import functools
 import itertools
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
 
@@ -6611,13 +6640,15 @@ class KeyPrints:
     def __init__(self, work: WorkFiles, name: str, split: FileSplit, size: int) -> None:
         self._work, self._name, self.is_whole = work, name, split.among == 1
         self._shares = min(_MAX_PRINT_SHARES, 1 << (size // _FILE_BYTES_PER_SHARE).bit_length())
-        self._held, self._open_files = array("q"), list[IO[bytes]]()
+        self._held, self._open_files = array("q"), list[Callable[[], IO[bytes]]]()
         self.are_kept = self.is_whole or has_pyarrow()
         self.files: list[list[str]] = []
         """For each share, the names of its work files."""
 
     def add(self, prints: "array[int]") -> None:
         self._held += prints
+        if not self.is_whole:
+            self._create_files()
         if len(self._held) > _MAX_PRINTS_IN_SET and not has_pyarrow():
             self.are_kept = False
         elif len(self._held) > _MAX_HELD_PRINTS:
@@ -6637,20 +6668,23 @@ class KeyPrints:
         if isinstance(self._work, HeldWorkFiles):
             self.are_kept = False
             return
+        self._create_files()
+        for file, share in zip(self._open_files, _in_shares(self._held, self._shares, 56), strict=True):
+            file().write(bytes_of_numbers(share))
+        self._held = array("q")
+
+    def _create_files(self) -> None:
         if not self.files:
             self.files = [[f"{self._name}.{share}"] for share in range(self._shares)]
-            self._open_files = [self._work.create(KEY_PRINTS_FOLDER, name) for [name] in self.files]
-        for file, share in zip(self._open_files, _in_shares(self._held, self._shares, 56), strict=True):
-            file.write(bytes_of_numbers(share))
-        self._held = array("q")
+            self._open_files = [self._work.create_ahead(KEY_PRINTS_FOLDER, name) for [name] in self.files]
 
 
 def count_distinct_prints(paths: list[str]) -> int:
     """Of one share's work files. Past a limit of memory, the rest is not counted."""
 
     def pieces() -> Iterator[bytes]:
-        for path in paths:
-            with open(path, "rb") as file:
+        for opened in [started_ahead(functools.partial(open, path, "rb")) for path in paths]:
+            with opened() as file:
                 yield from iter(functools.partial(file.read, 8 * _PRINTS_PER_READ), b"")
 
     return _count_distinct(itertools.islice(pieces(), _MAX_READS_OF_PRINTS))
@@ -6846,26 +6880,32 @@ class ArrayCheck(TypedCheck):
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `typed_rows`, `verdict`, `file_reading`
+# MAGIC ### `typed_rows`, `verdict`
 
 # COMMAND ----------
 
 # ===== intake/validation/typed_rows.py =====
 """Blocks that were read by column go to a work file of Parquet, which spares Spark dividing lines and casting texts."""
 
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Callable, Sequence
+from typing import IO, Any
 
 
 TYPED_ROWS_FOLDER = "typed"
-TYPED_BY_ARROW = {
+_ARROW_TYPES = {
     **{"tinyint": "int8", "smallint": "int16", "int": "int32", "bigint": "int64"},
-    **{"float": "float32", "double": "float64", "date": "date32"},
+    **{"float": "float32", "double": "float64", "boolean": "bool_"},
 }
-"""Any other type stays the text that a line would hold, for Spark to cast."""
+_TIME_TYPES = ("date", "timestamp", "timestamp_ntz")
 _FIRST_UNDISPUTED_DAY = "1900"
 """Spark may refuse earlier days in a file of another's writing, as calendars differ on them."""
 _ROW_GROUP_BYTES = 8_000_000
+
+
+def is_typed_by_arrow(kind: str) -> bool:
+    """Any other type stays the text that a line would hold, for Spark to cast."""
+    return kind in _ARROW_TYPES or kind in _TIME_TYPES or kind.startswith("decimal(")
 
 
 class TypedRows:
@@ -6874,6 +6914,7 @@ class TypedRows:
     def __init__(self, work: WorkFiles, name: str, file_number: int, file_format: FileFormat) -> None:
         self._work, self._name, self._number = work, f"{name}.parquet", file_number
         self._types = [column.type for column in file_format.columns]
+        self._file: Callable[[], IO[bytes]] | None = None
         self._writer: Any = None
         self._waiting, self._waiting_bytes = list[Any](), 0
 
@@ -6888,7 +6929,7 @@ class TypedRows:
         values = [_typed_by_arrow(column, kind) for column, kind in zip(texts, self._types, strict=True)]
         if any(column is None for column in values):
             return False
-        count = len(lines)
+        count, self._file = len(lines), self._file or self._work.create_ahead(TYPED_ROWS_FOLDER, self._name)
         fields = [
             pa.repeat(arrow_number(self._number), count),
             pc.add(pc.cumulative_sum(pa.repeat(arrow_number(1), count)), arrow_number(lines[0] - 1)),
@@ -6907,16 +6948,15 @@ class TypedRows:
         return [self._name] if self._writer else []
 
     def _write_waiting(self) -> None:
-        if not self._waiting:
+        if not (self._file and self._waiting):
             return
         import pyarrow as pa
         import pyarrow.parquet as pq
 
         table, self._waiting, self._waiting_bytes = pa.Table.from_batches(self._waiting), [], 0
         if not self._writer:
-            file = self._work.create(TYPED_ROWS_FOLDER, self._name)
             how = {"compression": "none", "use_dictionary": ["_0", "_2"], "write_statistics": False}
-            self._writer = self._work.enter_context(pq.ParquetWriter(file, table.schema, **how))
+            self._writer = self._work.enter_context(pq.ParquetWriter(self._file(), table.schema, **how))
         self._writer.write_table(table)
 
 
@@ -6925,15 +6965,19 @@ def _typed_by_arrow(texts: Any, kind: str) -> Any:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    if kind not in TYPED_BY_ARROW:
+    if not is_typed_by_arrow(kind):
         return texts
-    if not TextColumn(texts).lengths()[0]:
-        texts = pc.if_else(pc.equal(texts, arrow_text("")), pa.nulls(len(texts), pa.string()), texts)
-    if kind == "date" and (pc.min(texts).as_py() or _FIRST_UNDISPUTED_DAY) < _FIRST_UNDISPUTED_DAY:
+    texts = with_nulls(texts)
+    if kind in _ARROW_TYPES:
+        return texts.cast(getattr(pa, _ARROW_TYPES[kind])())
+    if kind not in _TIME_TYPES:
+        return texts.cast(pa.decimal128(*map(int, re.findall(r"\d+", kind))))
+    if (pc.min(texts).as_py() or _FIRST_UNDISPUTED_DAY) < _FIRST_UNDISPUTED_DAY:
         return None
-    if kind == "date":  # pyarrow 14 casts no text to a date
-        texts = texts.cast(pa.timestamp("s"))
-    return texts.cast(getattr(pa, TYPED_BY_ARROW[kind])())
+    if kind == "timestamp":
+        return pc.ascii_rtrim(texts, "Z").cast(pa.timestamp("us")).cast(pa.timestamp("us", "UTC"))
+    times = texts.cast(pa.timestamp("us"))
+    return times.cast(pa.date32()) if kind == "date" else times  # pyarrow 14 casts no text to a date
 
 
 # ===== intake/validation/verdict.py =====
@@ -7051,6 +7095,12 @@ def cause_of_rejection(verdict: Verdict, outcome: str) -> tuple[str, str | None]
     fault, advice = fault_and_advice(last["message"])
     return ": ".join(filter(None, [last["column"], fault])), advice
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `file_reading`, `typed_to_bronze`, `validate_file`
+
+# COMMAND ----------
 
 # ===== intake/validation/file_reading.py =====
 """Checks the blocks that a reader gives, and writes their rows to work files in a standard form."""
@@ -7110,8 +7160,8 @@ class FileReading:
         self._keys = DistinctKeys(request.format, request.keys, KeyPrints(work, name, split, size))
         self.checks: dict[str, ColumnCheck] = {}
         self._read_path()
-        self._rows_file = work.create(rows_folder(self._format), name)
-        self._set_aside = self._format.quarantine_table and work.create("set_aside", name)
+        self._rows_file = work.create_ahead(rows_folder(self._format), name)
+        self._set_aside = work.create_ahead("set_aside", name) if self._format.quarantine_table else None
         is_typed = request.takes_typed_rows and not isinstance(work, HeldWorkFiles)
         self._typed = TypedRows(work, name, self._number, self._format) if is_typed else None
         self._records: RecordList | None = None
@@ -7212,7 +7262,7 @@ class FileReading:
             self._keys.see(columns)
             if not (self._typed and self._typed.take_typed(block.lines, flags, columns)):
                 fields = zip(itertools.repeat(str(self._number)), map(str, block.lines), flags, *columns)
-                self._rows_file.write(("\n".join(map("\0".join, fields)) + "\n").encode())
+                self._rows_file().write(("\n".join(map("\0".join, fields)) + "\n").encode())
         if self._set_aside:
             aside = [(block.lines[at], "; ".join(found), block.record(at)) for at, found in reasons.items()]
             aside += [
@@ -7221,7 +7271,7 @@ class FileReading:
             ]
             for line, reason, record in aside:
                 where = {"file": self._number, "part": self._format.part, "line": line}
-                self._set_aside.write(json.dumps({**where, "reason": reason, "record": record}).encode() + b"\n")
+                self._set_aside().write(json.dumps({**where, "reason": reason, "record": record}).encode() + b"\n")
 
     def _escaped(self, values: Sequence[str]) -> Sequence[str]:
         if isinstance(values, TextColumn) and _STAGED_ESCAPE.encode() not in values.content:
@@ -7233,12 +7283,56 @@ class FileReading:
                 self._has_escapes = True
         return values
 
-# COMMAND ----------
 
-# MAGIC %md
-# MAGIC ### `validate_file`
+# ===== intake/validation/typed_to_bronze.py =====
+"""Copies a work file of typed rows into bronze's columns, on an executor."""
 
-# COMMAND ----------
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class TypedCopy:
+    source: str
+    destination: str
+    columns: list[FileColumn]
+    line_column: str
+    constants: dict[str, str | int]
+    """The further columns, which tell of the row's file."""
+
+    def write(self) -> bool:
+        import pyarrow.parquet as pq
+
+        created = started_ahead(functools.partial(open, self.destination, "wb"))
+        with open(self.source, "rb") as source, created() as destination:
+            typed = pq.ParquetFile(source)
+            groups = (
+                self._as_in_bronze(typed.read_row_group(at, use_threads=False)) for at in range(typed.num_row_groups)
+            )
+            first = next(groups)
+            with pq.ParquetWriter(
+                destination, first.schema, store_schema=False, dictionary_pagesize_limit=65536
+            ) as writer:
+                writer.write_table(first)
+                for group in groups:
+                    writer.write_table(group)
+        return True
+
+    def _as_in_bronze(self, typed: Any) -> Any:
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        _, lines, flags, *values = (column.combine_chunks() for column in typed.columns)
+        values = [with_nulls(each) if each.type == pa.string() else each for each in values]
+        constants = [
+            pa.repeat(arrow_text(value) if isinstance(value, str) else arrow_number(value), len(lines))
+            for value in self.constants.values()
+        ]
+        names = [*(column.name for column in self.columns), self.line_column, *self.constants]
+        rows, is_good = pa.RecordBatch.from_arrays([*values, lines, *constants], names), pc.equal(flags, arrow_text(""))
+        return pa.Table.from_batches([rows if pc.all(is_good).as_py() else rows.filter(is_good)])
+
 
 # ===== intake/validation/validate_file.py =====
 """Reads one file on an executor, with all its parts. Only its verdict comes back."""
@@ -8017,7 +8111,7 @@ def resent_loads(
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `staged_files`, `bronze`
+# MAGIC ### `staged_files`, `bronze`, `executor_tasks`
 
 # COMMAND ----------
 
@@ -8049,18 +8143,17 @@ class StagedFiles:
 
     def rows(self, files: list[LandedFile]) -> DataFrame:
         """The format's columns, with each row's file number, its line, and whether it is bad."""
-        has_escapes = any(file.verdict["has_escapes"] for file in files)
-        rows, typed = self._rows_in_lines(has_escapes), [name for file in files for name in file.verdict["typed_files"]]
-        return rows.union(self._typed_rows(typed, has_escapes)) if typed else rows
+        rows, typed = self._rows_in_lines(files), [name for file in files for name in file.verdict["typed_files"]]
+        return rows.union(self._typed_rows(typed, _have_escapes(files))) if typed else rows
 
-    def _rows_in_lines(self, has_escapes: bool) -> DataFrame:
+    def _rows_in_lines(self, files: list[LandedFile]) -> DataFrame:
         # A filter on a part of `fields` would be pushed down, and split each line once more.
         split = self.work_lines().select(
             F.split("value", "\0").alias("fields"),
             F.substring_index("value", "\0", 1).cast("int").alias(FILE_NUMBER),
             F.substring_index("value", "\0", 3).endswith("\x001").alias(IS_BAD_ROW),
         )
-        fields = F.col("fields")
+        fields, has_escapes = F.col("fields"), _have_escapes(files)
         return split.select(
             *(_staged_value(fields[at], column, has_escapes) for at, column in enumerate(self._format.columns, 3)),
             fields[1].cast("bigint").alias(SOURCE_LINE),
@@ -8070,7 +8163,7 @@ class StagedFiles:
 
     def _typed_rows(self, names: list[str], has_escapes: bool) -> DataFrame:
         columns = {f"_{at}": column for at, column in enumerate(self._format.columns, 3)}
-        typed = {name: column.type for name, column in columns.items() if column.type in TYPED_BY_ARROW}
+        typed = {name: column.type for name, column in columns.items() if is_typed_by_arrow(column.type)}
         schema = ", ".join(
             ["_0 bigint, _1 bigint, _2 string", *(f"{name} {typed.get(name, 'string')}" for name in columns)]
         )
@@ -8084,7 +8177,11 @@ class StagedFiles:
 
     def good_rows(self, files: list[LandedFile]) -> DataFrame:
         """As bronze keeps them."""
-        return self._with_sources(self.rows(files).where(~F.col(IS_BAD_ROW)).drop(IS_BAD_ROW), files)
+        return self._good_with_sources(self.rows(files), files)
+
+    def good_rows_in_lines(self, files: list[LandedFile]) -> DataFrame:
+        """Those that are in no file of typed rows."""
+        return self._good_with_sources(self._rows_in_lines(files), files)
 
     def set_aside(self, names: dict[str, str]) -> DataFrame:
         """The bad rows of the files that `names` lists by number."""
@@ -8105,13 +8202,13 @@ class StagedFiles:
                 "Nothing was loaded, and the files still wait. Run again."
             )
 
-    def _with_sources(self, rows: DataFrame, files: list[LandedFile]) -> DataFrame:
+    def _good_with_sources(self, rows: DataFrame, files: list[LandedFile]) -> DataFrame:
         def by_number(values: dict[int, object], kind: str) -> Column:
             listed = json.dumps([values.get(number) for number in range(max(values) + 1)])
             return F.get(F.from_json(F.lit(listed), f"array<{kind}>"), F.col(FILE_NUMBER))
 
         return (
-            rows.where(F.col(FILE_NUMBER).isin([file.number for file in files]))
+            rows.where(~F.col(IS_BAD_ROW) & F.col(FILE_NUMBER).isin([file.number for file in files]))
             .withColumns(
                 {
                     SOURCE_FILE: by_number({file.number: file.name for file in files}, "string"),
@@ -8119,8 +8216,12 @@ class StagedFiles:
                     SOURCE_IDENTITY: by_number({file.number: file.verdict["identity"] for file in files}, "string"),
                 }
             )
-            .drop(FILE_NUMBER)
+            .drop(FILE_NUMBER, IS_BAD_ROW)
         )
+
+
+def _have_escapes(files: list[LandedFile]) -> bool:
+    return any(file.verdict["has_escapes"] for file in files)
 
 
 def _staged_value(text: Column, column: FileColumn, has_escapes: bool) -> Column:
@@ -8223,10 +8324,12 @@ class Bronze:
 
     def write(self, folder: str, rows: DataFrame) -> DataFrame:
         """Gives the rows as they are read back."""
-        url = self._step.run.files.url(folder)
         self.leave_out(folder)
-        rows.write.mode("overwrite").parquet(url)
-        return self._step.spark.read.schema(rows.schema).parquet(without_globbing(url))
+        rows.write.mode("overwrite").parquet(self._step.run.files.url(folder))
+        return self.read_back(folder, rows)
+
+    def read_back(self, folder: str, like: DataFrame) -> DataFrame:
+        return self._step.spark.read.schema(like.schema).parquet(without_globbing(self._step.run.files.url(folder)))
 
     def read(self, folder: str) -> DataFrame:
         """In the format's present columns."""
@@ -8358,12 +8461,149 @@ def without_markers(rows: DataFrame) -> DataFrame:
 def run_in_folder_name(run_id: str) -> str:
     return re.sub(r"[^\w.-]", "-", run_id)
 
+
+# ===== intake/delivery/executor_tasks.py =====
+"""Runs plain Python on the executors, in the one way that serverless compute allows."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pyspark.sql import functions as F
+
+
+_MAX_TASKS = 256
+
+
+def on_executors(step: Step, count: int, work: Callable[[int], object], kind: str) -> list[Any]:
+    """What `work` gives for each position below `count`, in that order. `kind` is its type in Spark."""
+    positions = step.spark.range(count, numPartitions=min(count, _MAX_TASKS))
+    return [outcome for _, outcome in sorted(positions.select("id", F.udf(work, kind, useArrow=False)("id")).collect())]
+
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC ### `free_names`, `left_in_landing`, `outcomes`
+# MAGIC ### `mount`, `bronze_by_column`, `free_names`, `left_in_landing`
 
 # COMMAND ----------
+
+# ===== intake/delivery/mount.py =====
+"""Python reads landed files through a mount, which may serve an earlier file of the same name from its cache."""
+
+import errno
+import os
+import re
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+
+LAKEHOUSE_MOUNT = "/lakehouse/default"
+_MOUNT_TIME_PRECISION_MS = 1000
+_WRITES_REFUSED = (errno.EACCES, errno.EPERM, errno.EROFS)
+_Reached = TypeVar("_Reached")
+
+
+def mounted_path(url: str) -> str:
+    """Where Python finds a file of a volume, or of the notebook's own lakehouse."""
+    in_lakehouse = re.fullmatch(r"(?:abfss://[^/]+/[^/]+/)?(Files(?:/.*)?)", url, re.DOTALL)
+    if in_lakehouse:
+        return f"{LAKEHOUSE_MOUNT}/{in_lakehouse[1]}"
+    return re.sub(r"^file:|^dbfs:(?=/Volumes/)", "", url)
+
+
+def if_within_reach(path: str, work: Callable[[], _Reached]) -> _Reached | None:
+    """None on a node whose mount lacks the file, may not read it, or takes no writes."""
+    try:
+        open(path, "rb").close()  # a reader would lay a refusal to the file, and reject it
+    except OSError:
+        return None
+    return unless_writes_refused(work)
+
+
+def unless_writes_refused(work: Callable[[], _Reached]) -> _Reached | None:
+    try:
+        return work()
+    except OSError as error:
+        if error.errno in _WRITES_REFUSED:
+            return None
+        raise
+
+
+def may_be_cached(entry: FileEntry, cache_seconds: float) -> bool:
+    """Whether it landed so lately that a mount may still hold the file that had its name before."""
+    return cache_seconds > 0 and time.time() - entry.modified_ms / 1000 < cache_seconds
+
+
+def is_mounted_as_listed(seen: os.stat_result, entry: FileEntry) -> bool:
+    """A file that was renamed into place is older than its name, so only this tells it from a cached one."""
+    return seen.st_size == entry.size and abs(seen.st_mtime * 1000 - entry.modified_ms) < _MOUNT_TIME_PRECISION_MS
+
+
+def copies_past_cache(files: Files, landed: list[LandedFile], folder: str) -> dict[int, str]:
+    """By number, the URL of each file's copy, under a name that no mount has seen. A file that has gone gets none."""
+
+    def copy(file: LandedFile) -> str | None:
+        path = f"{folder}/{file.number}/{file.entry.name}"
+        try:
+            files.copy(file.entry.path, path)
+        except Exception:
+            if files.entries(file.entry.path):
+                raise
+            return None
+        return files.url(path)
+
+    urls = THREADS.map(copy, landed, PARALLEL_FILE_CALLS)
+    return {file.number: url for file, url in zip(landed, urls, strict=True) if url}
+
+
+# ===== intake/delivery/bronze_by_column.py =====
+"""Spark writes Parquet row by row. Rows that pyarrow has typed reach bronze for a third of that by column."""
+
+from pyspark.sql import DataFrame
+
+
+_MIN_FIELDS_BY_COLUMN = 3_000_000
+"""Fewer would not earn back the further Spark job."""
+
+
+class BronzeByColumn:
+    def __init__(self, step: Step, file_format: FileFormat, bronze: Bronze, staged: StagedFiles) -> None:
+        self._step, self._columns, self._bronze, self._staged = step, file_format.columns, bronze, staged
+
+    @fast_path
+    def copy_typed_rows(self, folder: str, files: list[LandedFile]) -> DataFrame | None:
+        """Gives the rows as they are read back. Where it declines halfway, the plain way overwrites the folder."""
+        copies = [self._copy_of(file, name, folder) for file in files for name in file.verdict["typed_files"]]
+        count = sum(file.good_rows for file in files)
+        if not copies or count * len(self._columns) < _MIN_FIELDS_BY_COLUMN:
+            return None
+        is_final = all(column.type == "string" or is_typed_by_arrow(column.type) for column in self._columns)
+        if not is_final or any(file.verdict["has_escapes"] or not file.good_rows for file in files):
+            return None
+
+        def copy(position: int) -> bool:
+            try:
+                return copies[position].write()
+            except (OSError, ImportError, ValueError):  # no mount, no pyarrow, or a work file that has not all arrived
+                return False
+
+        self._bronze.write(folder, in_lines := self._staged.good_rows_in_lines(files))
+        if not all(on_executors(self._step, len(copies), copy, "boolean")):
+            return None
+        rows = self._bronze.read_back(folder, in_lines)
+        return rows if rows.count() == count else None  # a mount may lag
+
+    def _copy_of(self, file: LandedFile, name: str, folder: str) -> TypedCopy:
+        url = self._step.run.files.url
+        return TypedCopy(
+            mounted_path(url(f"{self._staged.work_folder}/{TYPED_ROWS_FOLDER}/{name}")),
+            # After Spark's own by name, as a reader takes the first file's schema for the folder's.
+            mounted_path(url(f"{folder}/typed-{name}")),
+            self._columns,
+            SOURCE_LINE,
+            {SOURCE_FILE: file.name, SOURCE_SEQUENCE: file.sequence, SOURCE_IDENTITY: file.verdict["identity"]},
+        )
+
 
 # ===== intake/delivery/free_names.py =====
 """Finds a name under processed/ that replaces nothing. It asks for single names, as the folders grow without end."""
@@ -8510,6 +8750,12 @@ def without_left_files(step: Step, ledger: DeliveryJournal, waiting: list[Landed
 def _as_left(entry: FileEntry) -> LeftFile:
     return [entry.path, entry.size, entry.modified_ms]
 
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ### `outcomes`, `file_order`, `table_writer`
+
+# COMMAND ----------
 
 # ===== intake/delivery/outcomes.py =====
 """A file's result, its reports, and its move to the folder of its outcome."""
@@ -8675,12 +8921,6 @@ def _spreadsheet_text(rows: Iterable[list[Any]]) -> str:
     # Excel needs the mark to read anything but ASCII.
     return ("" if text.getvalue().isascii() else "\ufeff") + text.getvalue()
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `file_order`, `table_writer`, `mount`, `count_key_prints`
-
-# COMMAND ----------
 
 # ===== intake/delivery/file_order.py =====
 """Folds several files into the rows of one load, which leaves what loading them one by one would."""
@@ -8886,84 +9126,18 @@ class WriterRecords:
     def _appends(self) -> bool:
         return self.target.load == "append"
 
+# COMMAND ----------
 
-# ===== intake/delivery/mount.py =====
-"""Python reads landed files through a mount, which may serve an earlier file of the same name from its cache."""
+# MAGIC %md
+# MAGIC ### `count_key_prints`, `read_batch`, `read_files`, `duplicate_keys`
 
-import errno
-import os
-import re
-import time
-from collections.abc import Callable
-from typing import TypeVar
-
-
-LAKEHOUSE_MOUNT = "/lakehouse/default"
-_MOUNT_TIME_PRECISION_MS = 1000
-_WRITES_REFUSED = (errno.EACCES, errno.EPERM, errno.EROFS)
-_Reached = TypeVar("_Reached")
-
-
-def mounted_path(url: str) -> str:
-    """Where Python finds a file of a volume, or of the notebook's own lakehouse."""
-    in_lakehouse = re.fullmatch(r"(?:abfss://[^/]+/[^/]+/)?(Files(?:/.*)?)", url, re.DOTALL)
-    if in_lakehouse:
-        return f"{LAKEHOUSE_MOUNT}/{in_lakehouse[1]}"
-    return re.sub(r"^file:|^dbfs:(?=/Volumes/)", "", url)
-
-
-def if_within_reach(path: str, work: Callable[[], _Reached]) -> _Reached | None:
-    """None on a node whose mount lacks the file, may not read it, or takes no writes."""
-    try:
-        open(path, "rb").close()  # a reader would lay a refusal to the file, and reject it
-    except OSError:
-        return None
-    return unless_writes_refused(work)
-
-
-def unless_writes_refused(work: Callable[[], _Reached]) -> _Reached | None:
-    try:
-        return work()
-    except OSError as error:
-        if error.errno in _WRITES_REFUSED:
-            return None
-        raise
-
-
-def may_be_cached(entry: FileEntry, cache_seconds: float) -> bool:
-    """Whether it landed so lately that a mount may still hold the file that had its name before."""
-    return cache_seconds > 0 and time.time() - entry.modified_ms / 1000 < cache_seconds
-
-
-def is_mounted_as_listed(seen: os.stat_result, entry: FileEntry) -> bool:
-    """A file that was renamed into place is older than its name, so only this tells it from a cached one."""
-    return seen.st_size == entry.size and abs(seen.st_mtime * 1000 - entry.modified_ms) < _MOUNT_TIME_PRECISION_MS
-
-
-def copies_past_cache(files: Files, landed: list[LandedFile], folder: str) -> dict[int, str]:
-    """By number, the URL of each file's copy, under a name that no mount has seen. A file that has gone gets none."""
-
-    def copy(file: LandedFile) -> str | None:
-        path = f"{folder}/{file.number}/{file.entry.name}"
-        try:
-            files.copy(file.entry.path, path)
-        except Exception:
-            if files.entries(file.entry.path):
-                raise
-            return None
-        return files.url(path)
-
-    urls = THREADS.map(copy, landed, PARALLEL_FILE_CALLS)
-    return {file.number: url for file, url in zip(landed, urls, strict=True) if url}
-
+# COMMAND ----------
 
 # ===== intake/delivery/count_key_prints.py =====
 """Clears the large files whose keys are distinct in any order, without a pass over their rows."""
 
 import contextlib
 from collections import Counter
-
-from pyspark.sql import functions as F
 
 
 class KeyPrintCount:
@@ -8984,20 +9158,15 @@ class KeyPrintCount:
                 return count_distinct_prints([f"{folder}/{name}" for name in shares[position][1]])
             return 0
 
-        positions = self._step.spark.range(len(shares), numPartitions=min(len(shares), 256))
         distinct = Counter[int]()
-        for position, count in positions.select("id", F.udf(count_share, "bigint", useArrow=False)("id")).collect():
-            distinct[shares[position][0]] += count
+        for (number, _), count in zip(
+            shares, on_executors(self._step, len(shares), count_share, "bigint"), strict=True
+        ):
+            distinct[number] += count
         for file in suspects:
             file.verdict["has_distinct_keys"] = distinct[file.number] == file.verdict["rows"]
         return True
 
-# COMMAND ----------
-
-# MAGIC %md
-# MAGIC ### `read_batch`, `read_files`, `duplicate_keys`
-
-# COMMAND ----------
 
 # ===== intake/delivery/read_batch.py =====
 """What one task reads: a split of a large file, or some small files.
@@ -9121,10 +9290,7 @@ import re
 import zoneinfo
 from dataclasses import replace
 
-from pyspark.sql import functions as F
 
-
-_MAX_READ_TASKS = 256
 _NO_MOUNT_ON_EXECUTORS = "The executors have no mount that they may use, so the driver read the files, one by one."
 
 
@@ -9206,9 +9372,8 @@ class ReadingJob:
 
         if not splits:
             return {}
-        positions = self._step.spark.range(len(batches), numPartitions=min(len(batches), _MAX_READ_TASKS))
-        read, verdicts = F.udf(on_executor, "string", useArrow=False), dict[FileSplit, Verdict | None]()
-        for position, text in positions.select("id", read("id")).collect():
+        verdicts = dict[FileSplit, Verdict | None]()
+        for position, text in enumerate(on_executors(self._step, len(batches), on_executor, "string")):
             found = json.loads(text) or self._read_on_driver(reading, batches[position], names[position])
             verdicts.update(zip(batches[position].splits, found, strict=True))
         return verdicts
@@ -9890,8 +10055,11 @@ def keep_in_bronze(step: Step, own: WriterRecords, plan: DeliveryPlan, staged: S
     """Gives the rows as they are read back."""
     if plan.delivery["bronze"] is None:
         return None
+    guards, by_column = erasure_guards(step, own.target), BronzeByColumn(step, own.format, own.bronze, staged)
+    if not guards and (copied := by_column.copy_typed_rows(plan.delivery["bronze"], plan.files)) is not None:
+        return copied
     rows = staged.good_rows(plan.files)
-    rank = snapshot_rank(step, rows, own.format, own.target, erasure_guards(step, own.target))
+    rank = snapshot_rank(step, rows, own.format, own.target, guards)
     rows = erased_as_markers(rows, is_erased_row(step, rows, own.target), rank)
     if empty := [file for file in plan.files if not file.good_rows]:
         rows = rows.unionByName(own.bronze.markers(empty))
@@ -10740,7 +10908,7 @@ class Intake:
         step = self._step
         waiting = without_left_files(step, self._journal, waiting_files(self._files, self._format))
         waiting = settled_files(step, self._format, waiting)
-        if waiting or step.run.unfinished_runs:
+        if (waiting or step.run.unfinished_runs) and self._files.entries(self._work_folder):
             self._files.remove(self._work_folder)
         if len(waiting) > MAX_FILES_PER_RUN:
             step.note(f"A run takes {MAX_FILES_PER_RUN} files; {len(waiting) - MAX_FILES_PER_RUN} wait for the next.")

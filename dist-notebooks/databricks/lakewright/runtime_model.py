@@ -2470,9 +2470,8 @@ def next_versions(timeline: Timeline) -> DataFrame | None:
     others = unsettled.where("happens = 'other'").selectExpr("member AS _lakewright_member")
     if others.isEmpty():
         return changes
-    return changes.unionByName(
-        history_changes(timeline.narrowed_to(others, comparison.of_members(comparison.new, others)))
-    )
+    of_others = history_changes(timeline.narrowed_to(others, comparison.of_members(comparison.new, others)))
+    return step.materialize(changes.unionByName(of_others))
 
 
 def _last_versions(timeline: Timeline) -> str:
@@ -2559,14 +2558,14 @@ from pyspark.sql import DataFrame
 
 
 def initial_changes(dimension: Dimension, comparison: Comparison) -> DataFrame:
-    """A frame of changes, as comparison.py describes it, to a table that starts empty."""
-    versions = dimension.members.versions
+    """A frame of changes, as comparison.py describes it, to a table that starts empty. It is the same at each read."""
+    step, versions = comparison.step, dimension.members.versions
     if versions is None:
-        return type_1_changes(comparison)
+        return step.materialize(type_1_changes(comparison))
     timeline = Timeline(dimension, comparison, versions)
     if timeline.lookups:
         settle_parents(timeline, complete_events(timeline))
-    return first_versions(timeline) or history_changes(timeline)
+    return first_versions(timeline) or step.materialize(history_changes(timeline))
 
 
 def incremental_changes(
@@ -2579,13 +2578,13 @@ def incremental_changes(
     elif (staged_deletes := dimension.ordered_deletes(comparison.new)) is not None:
         earlier_deletes = known_deletes(step, target, staged_deletes)
     if versions is None:
-        return type_1_changes(comparison)
+        return step.materialize(type_1_changes(comparison))
     timeline = Timeline(dimension, comparison, versions, existing, earlier_deletes)
     if timeline.lookups:
         settle_parents(timeline, complete_events(timeline.narrowed_to(comparison.staged_members())))
         may_be_stale = may_be_stale or any(lookup.missing == "infer" for lookup in timeline.lookups)
-        return history_changes(without_unaffected_members(timeline, may_be_stale) or timeline)
-    return next_versions(timeline) or history_changes(without_settled_members(timeline) or timeline)
+        return step.materialize(history_changes(without_unaffected_members(timeline, may_be_stale) or timeline))
+    return next_versions(timeline) or step.materialize(history_changes(without_settled_members(timeline) or timeline))
 
 
 def count_or_refuse_changes(dimension: Dimension, comparison: Comparison, changes: DataFrame) -> Counter[str]:
@@ -2865,7 +2864,7 @@ def _build_dimension(dimension: Dimension, comparison: Comparison, existing: Tab
     table, properties = step.table(dimension.target.table), _dimension_properties(dimension, comparison, None)
     refuse_untyped(comparison.new.schema.fields)
     comparison = with_stated_column(dimension, comparison)
-    changes = step.materialize(initial_changes(dimension, comparison))
+    changes = initial_changes(dimension, comparison)
     inserts = count_or_refuse_changes(dimension, comparison, changes)["insert"]
     last = last_key(step, table, members)
 
@@ -2903,7 +2902,7 @@ def _update_dimension(dimension: Dimension, comparison: Comparison, existing: Ta
         comparison = with_repointed_members(dimension, comparison)
     if not (dimension.lookups and members.versions):  # else a parent may change any member
         comparison = in_key_range(comparison, existing)
-    changes = step.materialize(incremental_changes(dimension, comparison, existing, may_be_stale))
+    changes = incremental_changes(dimension, comparison, existing, may_be_stale)
     counts = count_or_refuse_changes(dimension, comparison, changes)
     if counts["update"]:
         warn_of_lost_parents(dimension, comparison, changes)

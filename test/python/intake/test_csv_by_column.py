@@ -9,7 +9,8 @@ import random
 import struct
 import sys
 from collections import Counter
-from datetime import date
+from datetime import date, datetime, timezone
+from decimal import Decimal
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -20,6 +21,7 @@ from runtime.intake.readers.csv.reader import CsvReader
 from runtime.intake.readers.source_file import FileSplit, SourceFile
 from runtime.intake.validation import validate_file as validation
 from runtime.intake.validation.file_reading import ReadRequest
+from runtime.intake.validation.typed_to_bronze import TypedCopy
 from runtime.intake.values.column_check import ColumnCheck
 from runtime.intake.values.text_column import PYTHON_SPACES
 
@@ -29,7 +31,11 @@ CASTS = {
     **dict.fromkeys(["tinyint", "int", "bigint"], int),
     "float": lambda text: struct.unpack("f", struct.pack("f", float(text)))[0],
     "double": float,
+    "decimal(6,3)": lambda text: Decimal(text).quantize(Decimal("0.001")) + 0,
+    "boolean": {"true": True, "false": False}.__getitem__,
     "date": date.fromisoformat,
+    "timestamp": lambda text: moment(text).replace(tzinfo=timezone.utc),
+    "timestamp_ntz": lambda text: moment(text),
 }
 NUMBERS = ["1", "-0", "007", "42", "-17"]
 DAYS = ["2026-01-02", "2024-02-29", "1900-01-01", "9999-12-31"]
@@ -115,6 +121,11 @@ SETTINGS = {
 }
 
 
+def moment(text):
+    whole, _, fraction = text.removesuffix("Z").partition(".")
+    return datetime.fromisoformat(whole).replace(microsecond=int(fraction.ljust(6, "0")))
+
+
 def random_file(rng):
     """Its format, its keys and its bytes."""
     kinds = rng.choices(list(SOUND), [4, *[1] * (len(SOUND) - 1)], k=rng.randint(1, 4))
@@ -150,6 +161,21 @@ def random_file(rng):
     return file_format(columns, delimiter=separator, **settings), keys, content
 
 
+def repr_of(value):
+    return value.isoformat() if isinstance(value, datetime) else repr(value)
+
+
+def rows_in(path):
+    return [list(row.values()) for row in pq.ParquetFile(path).read().to_pylist()]
+
+
+def require_same_in_bronze(request, path, typed):
+    copy = path.with_name("bronze")
+    TypedCopy(str(path), str(copy), request.format.columns, "line", {"file": "é.csv", "sequence": 7}).write()
+    good = [[*(None if v == "" else v for v in values), line, "é.csv", 7] for _, line, bad, *values in typed if not bad]
+    assert rows_in(copy) == good
+
+
 def reading_of(request, split):
     """Its verdict, its rows with the values that Spark will have, and its other work files."""
     verdict, work = validation.validate_file(request, split), Path(request.work_folder)
@@ -160,9 +186,11 @@ def reading_of(request, split):
         for line in lines
     ]
     for name in verdict.pop("typed_files"):
-        rows += [list(row.values()) for row in pq.ParquetFile(work / "typed" / name).read().to_pylist()]
+        typed = rows_in(work / "typed" / name)
+        require_same_in_bronze(request, work / "typed" / name, typed)
+        rows += typed
     others = [path for folder in ("set_aside", "keys") for path in work.glob(f"{folder}/{split.work_name}*")]
-    return verdict, sorted(map(repr, rows)), {path: path.read_bytes() for path in others}
+    return verdict, sorted(str(list(map(repr_of, row))) for row in rows), {path: path.read_bytes() for path in others}
 
 
 @pytest.fixture

@@ -2139,6 +2139,34 @@ _Done = TypeVar("_Done")
 _THREAD_TRIAL_SECONDS = 600
 
 
+def _start_if_allowed(work: Callable[[], object], name: str) -> bool:
+    try:
+        threading.Thread(target=work, name=name, daemon=True).start()
+    except Exception:
+        return False
+    return True
+
+
+def started_ahead(
+    work: Callable[[], _Done], start: Callable[[Callable[[], object], str], bool] = _start_if_allowed
+) -> Callable[[], _Done]:
+    """Starts work that may be repeated. The function given back waits for it, and does it again if it failed.
+
+    The driver calls it as `THREADS.ahead`.
+    """
+    outcome: Future[_Done] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    if not start(attempt, "lakewright-ahead"):
+        return work
+    return lambda: work() if isinstance(outcome.exception(), Exception) else outcome.result()
+
+
 class Threads:
     def __init__(self) -> None:
         self.refusal: str | None = None
@@ -2162,18 +2190,7 @@ class Threads:
         return [each.result() for each in started]
 
     def ahead(self, work: Callable[[], _Done]) -> Callable[[], _Done]:
-        """Starts work that may be repeated. The function given back waits for it, and does it again if it failed."""
-        outcome: Future[_Done] = Future()
-
-        def attempt() -> None:
-            try:
-                outcome.set_result(work())
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        if not self.start(attempt, "lakewright-ahead"):
-            return work
-        return lambda: work() if isinstance(outcome.exception(), Exception) else outcome.result()
+        return started_ahead(work, self.start)
 
     def try_out(self, work: Callable[[], object]) -> None:
         """Counts threads as refused if `work` fails in one and not in this. Raises if it fails here too."""

@@ -92,10 +92,12 @@ class Bronze:
 
     def write(self, folder: str, rows: DataFrame) -> DataFrame:
         """Gives the rows as they are read back."""
-        url = self._step.run.files.url(folder)
         self.leave_out(folder)
-        rows.write.mode("overwrite").parquet(url)
-        return self._step.spark.read.schema(rows.schema).parquet(without_globbing(url))
+        rows.write.mode("overwrite").parquet(self._step.run.files.url(folder))
+        return self.read_back(folder, rows)
+
+    def read_back(self, folder: str, like: DataFrame) -> DataFrame:
+        return self._step.spark.read.schema(like.schema).parquet(without_globbing(self._step.run.files.url(folder)))
 
     def read(self, folder: str) -> DataFrame:
         """In the format's present columns."""

@@ -3,11 +3,10 @@
 import contextlib
 from collections import Counter
 
-from pyspark.sql import functions as F
-
 from ...base.fast_path import fast_path
 from ...run.step import Step
 from ..validation.key_prints import KEY_PRINTS_FOLDER, count_distinct_prints
+from .executor_tasks import on_executors
 from .landing import LandedFile
 from .mount import mounted_path
 
@@ -30,10 +29,11 @@ class KeyPrintCount:
                 return count_distinct_prints([f"{folder}/{name}" for name in shares[position][1]])
             return 0
 
-        positions = self._step.spark.range(len(shares), numPartitions=min(len(shares), 256))
         distinct = Counter[int]()
-        for position, count in positions.select("id", F.udf(count_share, "bigint", useArrow=False)("id")).collect():
-            distinct[shares[position][0]] += count
+        for (number, _), count in zip(
+            shares, on_executors(self._step, len(shares), count_share, "bigint"), strict=True
+        ):
+            distinct[number] += count
         for file in suspects:
             file.verdict["has_distinct_keys"] = distinct[file.number] == file.verdict["rows"]
         return True

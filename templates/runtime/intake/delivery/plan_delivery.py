@@ -9,6 +9,7 @@ from ...load.erased_rows import erasure_guards, is_erased_row
 from ...load.write_ids import intend_write
 from ...run.step import Step
 from .already_loaded import mark_repeats, resent_loads
+from .bronze_by_column import BronzeByColumn
 from .erased_markers import erased_as_markers, snapshot_rank
 from .landing import LandedFile
 from .loaded_files import FileLoad
@@ -67,8 +68,11 @@ def keep_in_bronze(step: Step, own: WriterRecords, plan: DeliveryPlan, staged: S
     """Gives the rows as they are read back."""
     if plan.delivery["bronze"] is None:
         return None
+    guards, by_column = erasure_guards(step, own.target), BronzeByColumn(step, own.format, own.bronze, staged)
+    if not guards and (copied := by_column.copy_typed_rows(plan.delivery["bronze"], plan.files)) is not None:
+        return copied
     rows = staged.good_rows(plan.files)
-    rank = snapshot_rank(step, rows, own.format, own.target, erasure_guards(step, own.target))
+    rank = snapshot_rank(step, rows, own.format, own.target, guards)
     rows = erased_as_markers(rows, is_erased_row(step, rows, own.target), rank)
     if empty := [file for file in plan.files if not file.good_rows]:
         rows = rows.unionByName(own.bronze.markers(empty))

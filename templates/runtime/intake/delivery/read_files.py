@@ -7,8 +7,6 @@ import re
 import zoneinfo
 from dataclasses import replace
 
-from pyspark.sql import functions as F
-
 from ...base.errors import StepError
 from ...base.files import FileEntry
 from ...base.masking import PERSONAL_MASK
@@ -19,11 +17,11 @@ from ..readers.file_types import READERS
 from ..readers.source_file import FileSplit
 from ..validation.file_reading import PartsWithKeys, ReadRequest
 from ..validation.verdict import Verdict, joined_verdict
+from .executor_tasks import on_executors
 from .landing import PARALLEL_FILE_CALLS, LandedFile
 from .mount import copies_past_cache, if_within_reach, may_be_cached, mounted_path
 from .read_batch import BatchReading, ReadBatch, read_batches
 
-_MAX_READ_TASKS = 256
 _NO_MOUNT_ON_EXECUTORS = "The executors have no mount that they may use, so the driver read the files, one by one."
 
 
@@ -105,9 +103,8 @@ class ReadingJob:
 
         if not splits:
             return {}
-        positions = self._step.spark.range(len(batches), numPartitions=min(len(batches), _MAX_READ_TASKS))
-        read, verdicts = F.udf(on_executor, "string", useArrow=False), dict[FileSplit, Verdict | None]()
-        for position, text in positions.select("id", read("id")).collect():
+        verdicts = dict[FileSplit, Verdict | None]()
+        for position, text in enumerate(on_executors(self._step, len(batches), on_executor, "string")):
             found = json.loads(text) or self._read_on_driver(reading, batches[position], names[position])
             verdicts.update(zip(batches[position].splits, found, strict=True))
         return verdicts

@@ -12,7 +12,7 @@ from ...run.step import Step
 from ..definition import FileColumn, FileFormat
 from ..typed_text import item_type
 from ..validation.file_reading import STAGED_ESCAPES, rows_folder
-from ..validation.typed_rows import TYPED_BY_ARROW, TYPED_ROWS_FOLDER
+from ..validation.typed_rows import TYPED_ROWS_FOLDER, is_typed_by_arrow
 from .landing import LandedFile
 
 FILE_NUMBER, IS_BAD_ROW = "_lakewright_file", "_lakewright_bad"
@@ -34,18 +34,17 @@ class StagedFiles:
 
     def rows(self, files: list[LandedFile]) -> DataFrame:
         """The format's columns, with each row's file number, its line, and whether it is bad."""
-        has_escapes = any(file.verdict["has_escapes"] for file in files)
-        rows, typed = self._rows_in_lines(has_escapes), [name for file in files for name in file.verdict["typed_files"]]
-        return rows.union(self._typed_rows(typed, has_escapes)) if typed else rows
+        rows, typed = self._rows_in_lines(files), [name for file in files for name in file.verdict["typed_files"]]
+        return rows.union(self._typed_rows(typed, _have_escapes(files))) if typed else rows
 
-    def _rows_in_lines(self, has_escapes: bool) -> DataFrame:
+    def _rows_in_lines(self, files: list[LandedFile]) -> DataFrame:
         # A filter on a part of `fields` would be pushed down, and split each line once more.
         split = self.work_lines().select(
             F.split("value", "\0").alias("fields"),
             F.substring_index("value", "\0", 1).cast("int").alias(FILE_NUMBER),
             F.substring_index("value", "\0", 3).endswith("\x001").alias(IS_BAD_ROW),
         )
-        fields = F.col("fields")
+        fields, has_escapes = F.col("fields"), _have_escapes(files)
         return split.select(
             *(_staged_value(fields[at], column, has_escapes) for at, column in enumerate(self._format.columns, 3)),
             fields[1].cast("bigint").alias(SOURCE_LINE),
@@ -55,7 +54,7 @@ class StagedFiles:
 
     def _typed_rows(self, names: list[str], has_escapes: bool) -> DataFrame:
         columns = {f"_{at}": column for at, column in enumerate(self._format.columns, 3)}
-        typed = {name: column.type for name, column in columns.items() if column.type in TYPED_BY_ARROW}
+        typed = {name: column.type for name, column in columns.items() if is_typed_by_arrow(column.type)}
         schema = ", ".join(
             ["_0 bigint, _1 bigint, _2 string", *(f"{name} {typed.get(name, 'string')}" for name in columns)]
         )
@@ -69,7 +68,11 @@ class StagedFiles:
 
     def good_rows(self, files: list[LandedFile]) -> DataFrame:
         """As bronze keeps them."""
-        return self._with_sources(self.rows(files).where(~F.col(IS_BAD_ROW)).drop(IS_BAD_ROW), files)
+        return self._good_with_sources(self.rows(files), files)
+
+    def good_rows_in_lines(self, files: list[LandedFile]) -> DataFrame:
+        """Those that are in no file of typed rows."""
+        return self._good_with_sources(self._rows_in_lines(files), files)
 
     def set_aside(self, names: dict[str, str]) -> DataFrame:
         """The bad rows of the files that `names` lists by number."""
@@ -90,13 +93,13 @@ class StagedFiles:
                 "Nothing was loaded, and the files still wait. Run again."
             )
 
-    def _with_sources(self, rows: DataFrame, files: list[LandedFile]) -> DataFrame:
+    def _good_with_sources(self, rows: DataFrame, files: list[LandedFile]) -> DataFrame:
         def by_number(values: dict[int, object], kind: str) -> Column:
             listed = json.dumps([values.get(number) for number in range(max(values) + 1)])
             return F.get(F.from_json(F.lit(listed), f"array<{kind}>"), F.col(FILE_NUMBER))
 
         return (
-            rows.where(F.col(FILE_NUMBER).isin([file.number for file in files]))
+            rows.where(~F.col(IS_BAD_ROW) & F.col(FILE_NUMBER).isin([file.number for file in files]))
             .withColumns(
                 {
                     SOURCE_FILE: by_number({file.number: file.name for file in files}, "string"),
@@ -104,8 +107,12 @@ class StagedFiles:
                     SOURCE_IDENTITY: by_number({file.number: file.verdict["identity"] for file in files}, "string"),
                 }
             )
-            .drop(FILE_NUMBER)
+            .drop(FILE_NUMBER, IS_BAD_ROW)
         )
+
+
+def _have_escapes(files: list[LandedFile]) -> bool:
+    return any(file.verdict["has_escapes"] for file in files)
 
 
 def _staged_value(text: Column, column: FileColumn, has_escapes: bool) -> Column:

@@ -69,8 +69,8 @@ class FileReading:
         self._keys = DistinctKeys(request.format, request.keys, KeyPrints(work, name, split, size))
         self.checks: dict[str, ColumnCheck] = {}
         self._read_path()
-        self._rows_file = work.create(rows_folder(self._format), name)
-        self._set_aside = self._format.quarantine_table and work.create("set_aside", name)
+        self._rows_file = work.create_ahead(rows_folder(self._format), name)
+        self._set_aside = work.create_ahead("set_aside", name) if self._format.quarantine_table else None
         is_typed = request.takes_typed_rows and not isinstance(work, HeldWorkFiles)
         self._typed = TypedRows(work, name, self._number, self._format) if is_typed else None
         self._records: RecordList | None = None
@@ -171,7 +171,7 @@ class FileReading:
             self._keys.see(columns)
             if not (self._typed and self._typed.take_typed(block.lines, flags, columns)):
                 fields = zip(itertools.repeat(str(self._number)), map(str, block.lines), flags, *columns)
-                self._rows_file.write(("\n".join(map("\0".join, fields)) + "\n").encode())
+                self._rows_file().write(("\n".join(map("\0".join, fields)) + "\n").encode())
         if self._set_aside:
             aside = [(block.lines[at], "; ".join(found), block.record(at)) for at, found in reasons.items()]
             aside += [
@@ -180,7 +180,7 @@ class FileReading:
             ]
             for line, reason, record in aside:
                 where = {"file": self._number, "part": self._format.part, "line": line}
-                self._set_aside.write(json.dumps({**where, "reason": reason, "record": record}).encode() + b"\n")
+                self._set_aside().write(json.dumps({**where, "reason": reason, "record": record}).encode() + b"\n")
 
     def _escaped(self, values: Sequence[str]) -> Sequence[str]:
         if isinstance(values, TextColumn) and _STAGED_ESCAPE.encode() not in values.content:

@@ -6,9 +6,10 @@ So a file with as many distinct prints as rows has no duplicate key. Any other c
 import functools
 import itertools
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
+from ...base.threads import started_ahead
 from ..readers.source_file import FileSplit
 from ..values.text_column import arrow_number, arrow_numbers, bytes_of_numbers, has_pyarrow
 from .work_files import HeldWorkFiles, WorkFiles
@@ -35,13 +36,15 @@ class KeyPrints:
     def __init__(self, work: WorkFiles, name: str, split: FileSplit, size: int) -> None:
         self._work, self._name, self.is_whole = work, name, split.among == 1
         self._shares = min(_MAX_PRINT_SHARES, 1 << (size // _FILE_BYTES_PER_SHARE).bit_length())
-        self._held, self._open_files = array("q"), list[IO[bytes]]()
+        self._held, self._open_files = array("q"), list[Callable[[], IO[bytes]]]()
         self.are_kept = self.is_whole or has_pyarrow()
         self.files: list[list[str]] = []
         """For each share, the names of its work files."""
 
     def add(self, prints: "array[int]") -> None:
         self._held += prints
+        if not self.is_whole:
+            self._create_files()
         if len(self._held) > _MAX_PRINTS_IN_SET and not has_pyarrow():
             self.are_kept = False
         elif len(self._held) > _MAX_HELD_PRINTS:
@@ -61,20 +64,23 @@ class KeyPrints:
         if isinstance(self._work, HeldWorkFiles):
             self.are_kept = False
             return
+        self._create_files()
+        for file, share in zip(self._open_files, _in_shares(self._held, self._shares, 56), strict=True):
+            file().write(bytes_of_numbers(share))
+        self._held = array("q")
+
+    def _create_files(self) -> None:
         if not self.files:
             self.files = [[f"{self._name}.{share}"] for share in range(self._shares)]
-            self._open_files = [self._work.create(KEY_PRINTS_FOLDER, name) for [name] in self.files]
-        for file, share in zip(self._open_files, _in_shares(self._held, self._shares, 56), strict=True):
-            file.write(bytes_of_numbers(share))
-        self._held = array("q")
+            self._open_files = [self._work.create_ahead(KEY_PRINTS_FOLDER, name) for [name] in self.files]
 
 
 def count_distinct_prints(paths: list[str]) -> int:
     """Of one share's work files. Past a limit of memory, the rest is not counted."""
 
     def pieces() -> Iterator[bytes]:
-        for path in paths:
-            with open(path, "rb") as file:
+        for opened in [started_ahead(functools.partial(open, path, "rb")) for path in paths]:
+            with opened() as file:
                 yield from iter(functools.partial(file.read, 8 * _PRINTS_PER_READ), b"")
 
     return _count_distinct(itertools.islice(pieces(), _MAX_READS_OF_PRINTS))

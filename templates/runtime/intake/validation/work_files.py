@@ -1,10 +1,14 @@
 """The files that reading leaves in the work folder, through the mount."""
 
 import contextlib
+import functools
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from typing import IO
+
+from ...base.threads import started_ahead
 
 _MAX_HELD_BYTES = 16_000_000
 
@@ -17,11 +21,20 @@ class WorkFiles(contextlib.ExitStack):
         self._work_folder = work_folder
 
     def create(self, folder: str, name: str) -> IO[bytes]:
+        return self.enter_context(self._open(folder, name))
+
+    def create_ahead(self, folder: str, name: str) -> Callable[[], IO[bytes]]:
+        """Reading goes on while storage makes the file. It is there in the end, even if nothing asks for it."""
+        file = functools.cache(started_ahead(lambda: self._open(folder, name)))
+        self.callback(lambda: file().close())
+        return file
+
+    def _open(self, folder: str, name: str) -> IO[bytes]:
         path = f"{self._work_folder}/{folder}/{name}"
         with contextlib.suppress(FileNotFoundError):  # an earlier task has mostly made the folder
-            return self.enter_context(open(path, "wb"))
+            return open(path, "wb")
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        return self.enter_context(open(path, "wb"))
+        return open(path, "wb")
 
 
 class HeldWorkFiles(WorkFiles):
@@ -34,6 +47,10 @@ class HeldWorkFiles(WorkFiles):
     def create(self, folder: str, name: str) -> IO[bytes]:
         self._held[folder, name] = tempfile.SpooledTemporaryFile(_MAX_HELD_BYTES)  # noqa: SIM115
         return self._held[folder, name]
+
+    def create_ahead(self, folder: str, name: str) -> Callable[[], IO[bytes]]:
+        file = self.create(folder, name)
+        return lambda: file
 
     def add_to(self, shared: "SharedWorkFiles") -> None:
         for (folder, _), file in self._held.items():

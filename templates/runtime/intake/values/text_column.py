@@ -137,6 +137,16 @@ class TextColumn(Sequence[str]):
         return array("q", bytes_of_numbers(numbers))
 
 
+def with_nulls(texts: Any) -> Any:
+    """Of a pyarrow array, in which an empty text stands for null."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if TextColumn(texts).lengths()[0]:
+        return texts
+    return pc.if_else(pc.equal(texts, arrow_text("")), pa.nulls(len(texts), pa.string()), texts)
+
+
 def bytes_of_numbers(numbers: Any) -> bytes:
     """Of a pyarrow array of 64-bit numbers without nulls."""
     return bytes(numbers.buffers()[1].slice(8 * numbers.offset, 8 * len(numbers))) if len(numbers) else b""
