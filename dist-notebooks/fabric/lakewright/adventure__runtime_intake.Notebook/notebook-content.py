@@ -6672,10 +6672,14 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable
-from typing import IO
+from typing import IO, Literal
 
 
 _MAX_HELD_BYTES = 16_000_000
+
+
+def opened_ahead(path: str, mode: Literal["rb", "wb"]) -> Callable[[], IO[bytes]]:
+    return started_ahead(lambda: open(path, mode))
 
 
 class WorkFiles(contextlib.ExitStack):
@@ -6815,7 +6819,7 @@ def count_distinct_prints(paths: list[str]) -> int:
     """Of one share's work files. Past a limit of memory, the rest is not counted."""
 
     def pieces() -> Iterator[bytes]:
-        for opened in [started_ahead(functools.partial(open, path, "rb")) for path in paths]:
+        for opened in [opened_ahead(path, "rb") for path in paths]:
             with opened() as file:
                 yield from iter(functools.partial(file.read, 8 * _PRINTS_PER_READ), b"")
 
@@ -7431,7 +7435,6 @@ class FileReading:
 # ===== intake/validation/typed_to_bronze.py =====
 """Copies a work file of typed rows into bronze's columns, on an executor."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -7448,7 +7451,7 @@ class TypedCopy:
     def write(self) -> bool:
         import pyarrow.parquet as pq
 
-        created = started_ahead(functools.partial(open, self.destination, "wb"))
+        created = opened_ahead(self.destination, "wb")
         with open(self.source, "rb") as source, created() as destination:
             typed = pq.ParquetFile(source)
             groups = (

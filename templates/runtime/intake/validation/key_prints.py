@@ -9,10 +9,9 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
-from ...base.threads import started_ahead
 from ..readers.source_file import FileSplit
 from ..values.text_column import arrow_number, arrow_numbers, bytes_of_numbers, has_pyarrow
-from .work_files import HeldWorkFiles, WorkFiles
+from .work_files import HeldWorkFiles, WorkFiles, opened_ahead
 
 KEY_PRINTS_FOLDER = "keys"
 _MAX_PRINTS_IN_SET = 500_000
@@ -79,7 +78,7 @@ def count_distinct_prints(paths: list[str]) -> int:
     """Of one share's work files. Past a limit of memory, the rest is not counted."""
 
     def pieces() -> Iterator[bytes]:
-        for opened in [started_ahead(functools.partial(open, path, "rb")) for path in paths]:
+        for opened in [opened_ahead(path, "rb") for path in paths]:
             with opened() as file:
                 yield from iter(functools.partial(file.read, 8 * _PRINTS_PER_READ), b"")
 

@@ -1,12 +1,11 @@
 """Copies a work file of typed rows into bronze's columns, on an executor."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any
 
-from ...base.threads import started_ahead
 from ..definition import FileColumn
 from ..values.text_column import arrow_number, arrow_text, with_nulls
+from .work_files import opened_ahead
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class TypedCopy:
     def write(self) -> bool:
         import pyarrow.parquet as pq
 
-        created = started_ahead(functools.partial(open, self.destination, "wb"))
+        created = opened_ahead(self.destination, "wb")
         with open(self.source, "rb") as source, created() as destination:
             typed = pq.ParquetFile(source)
             groups = (

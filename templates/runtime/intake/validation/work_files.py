@@ -6,11 +6,15 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable
-from typing import IO
+from typing import IO, Literal
 
 from ...base.threads import started_ahead
 
 _MAX_HELD_BYTES = 16_000_000
+
+
+def opened_ahead(path: str, mode: Literal["rb", "wb"]) -> Callable[[], IO[bytes]]:
+    return started_ahead(lambda: open(path, mode))
 
 
 class WorkFiles(contextlib.ExitStack):
