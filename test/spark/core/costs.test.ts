@@ -38,8 +38,8 @@ test("a file, a dimension and a growing fact cost what they did", async () => {
     "nothing new": await costOfDelivering(0),
   };
   expect(costs).toEqual({
-    first: { jobs: 22, commits: 6, fileCalls: 27 },
-    "two more files": { jobs: 32, commits: 6, fileCalls: 25 },
+    first: { jobs: 22, commits: 6, fileCalls: 28 },
+    "two more files": { jobs: 32, commits: 6, fileCalls: 26 },
     "nothing new": { jobs: 2, commits: 2, fileCalls: 13 }, // the state log's two tables
   });
   expect(await project.rows("SELECT count(*), sum(id) FROM gold.fact_sale")).toEqual([[4, 6]]);

@@ -11119,7 +11119,7 @@ class Intake:
         step = self._step
         waiting = without_left_files(step, self._journal, waiting_files(self._files, self._format))
         waiting = settled_files(step, self._format, waiting)
-        if (waiting or step.run.unfinished_runs) and self._files.entries(self._work_folder):
+        if waiting or step.run.unfinished_runs:
             self._files.remove(self._work_folder)
         if len(waiting) > MAX_FILES_PER_RUN:
             step.note(f"A run takes {MAX_FILES_PER_RUN} files; {len(waiting) - MAX_FILES_PER_RUN} wait for the next.")
