@@ -3,6 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync 
 import { dirname, join } from "node:path";
 import { globSync } from "tinyglobby";
 import { PLATFORMS } from "../platforms/index.ts";
+import type { FilesInTurn } from "./render.ts";
 
 export const OUTPUT_FOLDER = "dist-notebooks";
 
@@ -15,24 +16,31 @@ export interface OutputChanges {
 }
 
 /** What `writeOutput` would change. Only the top-level folders that `files` has something in are looked at. */
-export function compareOutput(root: string, files: Map<string, string>): OutputChanges {
+export function compareOutput(root: string, files: FilesInTurn): OutputChanges {
   const folder = join(root, OUTPUT_FOLDER);
-  const ours = new Set([...files.keys()].map((path) => `${path.split("/", 1)[0]}/**`));
   const ignore = PLATFORMS.flatMap(({ bundle }) => bundle?.toolFolders ?? []).map((name) => `*/${name}/**`);
-  const present = new Set(globSync([...ours], { cwd: folder, dot: true, ignore }));
   const differs = (path: string, text: string) =>
     readFileSync(join(folder, path), "utf8").replaceAll("\r\n", "\n") !== text;
-  const written = [...files].filter(([path, text]) => !present.has(path) || differs(path, text)).map(([path]) => path);
-  const removed = [...present].filter((path) => !files.has(path)).sort();
-  return { written, removed, unchanged: files.size - written.length };
+  const [listed, unclaimed] = [new Set<string>(), new Set<string>()];
+  const changes: OutputChanges = { written: [], removed: [], unchanged: 0 };
+  for (const [path, text] of files()) {
+    const top = `${path.split("/", 1)[0]}/**`;
+    if (!listed.has(top)) for (const found of globSync(top, { cwd: folder, dot: true, ignore })) unclaimed.add(found);
+    listed.add(top);
+    if (!unclaimed.delete(path) || differs(path, text)) changes.written.push(path);
+    else changes.unchanged++;
+  }
+  return { ...changes, removed: [...unclaimed].sort() };
 }
 
-export function writeOutput(root: string, files: Map<string, string>): OutputChanges {
+export function writeOutput(root: string, files: FilesInTurn): OutputChanges {
   const folder = join(root, OUTPUT_FOLDER);
   const changes = compareOutput(root, files);
   for (const path of changes.removed) removeWithEmptyFolders(folder, path);
   for (const parent of new Set(changes.written.map(dirname))) mkdirSync(join(folder, parent), { recursive: true });
-  for (const path of changes.written) writeFileSync(join(folder, path), files.get(path) ?? "");
+  const written = new Set(changes.written);
+  for (const [path, text] of written.size ? files() : [])
+    if (written.has(path)) writeFileSync(join(folder, path), text);
   return changes;
 }
 

@@ -24,17 +24,25 @@ export function renderWithSettings(project: Project, settings: DeployedSettings,
   return [...renderNotebooks(project, platform), renderSettings(settings, platform)];
 }
 
+/** Gives each file's path and text, as often as it is called. */
+export type FilesInTurn = () => Iterable<[path: string, text: string]>;
+
 /** Every file of dist-notebooks/, by its path there. */
 export function renderFiles(project: Project): Map<string, string> {
+  return new Map(filesInTurn(project)());
+}
+
+/** The same, made one by one at each call, so that none has to be held. */
+export function filesInTurn(project: Project): FilesInTurn {
   const { name } = project.config;
   const notebooks = layOut(name, compileProject(project));
-  const files = new Map<string, string>();
-  for (const { name: folder, notebookFormat: format } of PLATFORMS) {
-    if (!format) continue;
-    for (const notebook of notebooks) {
-      for (const [path, text] of Object.entries(format.files(format.render(notebook, name))))
-        files.set(`${folder}/${path}`, text);
+  return function* () {
+    for (const { name: folder, notebookFormat: format } of PLATFORMS) {
+      if (!format) continue;
+      for (const notebook of notebooks) {
+        for (const [path, text] of Object.entries(format.files(format.render(notebook, name))))
+          yield [`${folder}/${path}`, text];
+      }
     }
-  }
-  return files;
+  };
 }

@@ -1,7 +1,11 @@
 import type { OutputChanges } from "../../generator/output-folder.ts";
+import type { FilesInTurn } from "../../generator/render.ts";
+import type { Project } from "../../project/load-project.ts";
 import { plural } from "../../wording.ts";
 import { type CommandSpec, type Context, contextOf } from "../command.ts";
 import { print, printJson } from "../output.ts";
+
+const MAX_ENTITIES_HELD = 4000;
 
 interface Flags {
   check?: boolean;
@@ -42,16 +46,38 @@ async function printSql({ json, load, on }: Context, { select = [] }: Flags): Pr
 
 async function writeFiles({ json, load, on }: Context, { check, bundle }: Flags): Promise<void> {
   const project = await load();
-  const { renderFiles } = await import("../../generator/render.ts");
   const { OUTPUT_FOLDER, compareOutput, writeOutput } = await import("../../generator/output-folder.ts");
   const bundles = bundle ? await (await import("../../deploy/bundles.ts")).bundleFiles(project, on) : [];
-  const files = new Map([...renderFiles(project), ...bundles]);
+  const notebooks = await notebookFiles(project);
+  function* files() {
+    yield* notebooks();
+    yield* bundles;
+  }
   const changes = check ? compareOutput(project.root, files) : writeOutput(project.root, files);
   if (check && changes.written.length + changes.removed.length > 0) process.exitCode = 1;
   if (json) return printJson(changes);
   print(changesText(changes, OUTPUT_FOLDER, { check: check ?? false, bundle: bundle ?? false }));
   for (const folder of new Set([...bundles].map(([path]) => path.split("/", 1)[0])))
     print(`Bundle: ${OUTPUT_FOLDER}/${folder}/`);
+}
+
+/** A large project trades time for memory: its files are made twice, and not held. */
+async function notebookFiles(project: Project): Promise<FilesInTurn> {
+  const { filesInTurn, renderFiles } = await import("../../generator/render.ts");
+  if (project.entities.length > MAX_ENTITIES_HELD) {
+    await keepHeapSmall();
+    return filesInTurn(project);
+  }
+  const held = renderFiles(project);
+  return () => held;
+}
+
+/** By default the heap may grow to four times what is in use. A new limit counts from the next collection. */
+async function keepHeapSmall(): Promise<void> {
+  const [{ setFlagsFromString }, { runInNewContext }] = await Promise.all([import("node:v8"), import("node:vm")]);
+  setFlagsFromString("--heap-growing-percent=10");
+  setFlagsFromString("--expose-gc");
+  runInNewContext("gc()");
 }
 
 function changesText({ written, removed, unchanged }: OutputChanges, folder: string, { check, bundle }: Flags): string {

@@ -32,6 +32,15 @@ test("render writes, --check finds what is stale, and a removed entity's noteboo
   expect(existsSync(project.path("dist-notebooks/fabric/tables/demo_b.Notebook"))).toBe(false);
 });
 
+test("a project too large to hold its files gets the same ones", async () => {
+  const names = Array.from({ length: 4001 }, (_, index) => `models/tables/t${index}.sql`);
+  const project = new TestProject(Object.fromEntries(names.map((name) => [name, "SELECT 1"])));
+  const { written } = JSON.parse((await project.cli(["render", "--json"])).stdout);
+  const files = renderFiles(project.load());
+  expect(written).toEqual([...files.keys()]);
+  expect(written.filter((path) => project.read(`dist-notebooks/${path}`) !== files.get(path))).toEqual([]);
+});
+
 test("a large project stays under Fabric's 256 executed cells", () => {
   const files = Object.fromEntries(
     Array.from({ length: 300 }, (_, index) => [`models/tables/t${index}.sql`, "SELECT 1"]),
