@@ -101,7 +101,7 @@
 #   - `bronze`: Bronze: the accepted rows of each run as Parquet, from which a table can be built again.
 #   - `executor_tasks`: Runs plain Python on the executors, in the one way that serverless compute allows.
 #   - `mount`: Python reads landed files through a mount, which may serve an earlier file of the same name from its cache.
-#   - `bronze_by_column`: Spark writes Parquet row by row. Rows that pyarrow has typed reach bronze for a third of that by column.
+#   - `bronze_by_column`: Spark writes Parquet row by row. Rows that pyarrow has typed reach bronze in half that time by column.
 #   - `free_names`: Finds a name under processed/ that replaces nothing. It asks for single names, as the folders grow without end.
 #   - `left_in_landing`: Files that have been dealt with but cannot be removed from the landing folder, as behind a read-only shortcut.
 #   - `outcomes`: A file's result, its reports, and its move to the folder of its outcome.
@@ -7068,7 +7068,10 @@ class TypedRows:
         import pyarrow.compute as pc
 
         texts = [column.array if isinstance(column, TextColumn) else arrow_texts(column) for column in columns]
-        values = [_typed_by_arrow(column, kind) for column, kind in zip(texts, self._types, strict=True)]
+        try:
+            values = [_typed_by_arrow(column, kind) for column, kind in zip(texts, self._types, strict=True)]
+        except pa.ArrowInvalid:  # a spelling that only Spark takes
+            return False
         if any(column is None for column in values):
             return False
         count, self._file = len(lines), self._file or self._work.create_ahead(TYPED_ROWS_FOLDER, self._name)
@@ -8726,7 +8729,7 @@ def copies_past_cache(files: Files, landed: list[LandedFile], folder: str) -> di
 
 
 # ===== intake/delivery/bronze_by_column.py =====
-"""Spark writes Parquet row by row. Rows that pyarrow has typed reach bronze for a third of that by column."""
+"""Spark writes Parquet row by row. Rows that pyarrow has typed reach bronze in half that time by column."""
 
 from pyspark.sql import DataFrame
 
@@ -9339,10 +9342,8 @@ class KeyPrintCount:
                 return count_distinct_prints([f"{folder}/{name}" for name in shares[position][1]])
             return 0
 
-        distinct = Counter[int]()
-        for (number, _), count in zip(
-            shares, on_executors(self._step, len(shares), count_share, "bigint"), strict=True
-        ):
+        distinct, counts = Counter[int](), on_executors(self._step, len(shares), count_share, "bigint")
+        for (number, _), count in zip(shares, counts, strict=True):
             distinct[number] += count
         for file in suspects:
             file.verdict["has_distinct_keys"] = distinct[file.number] == file.verdict["rows"]

@@ -1,4 +1,4 @@
-"""Spark writes Parquet row by row. Rows that pyarrow has typed reach bronze for a third of that by column."""
+"""Spark writes Parquet row by row. Rows that pyarrow has typed reach bronze in half that time by column."""
 
 from pyspark.sql import DataFrame
 

@@ -29,10 +29,8 @@ class KeyPrintCount:
                 return count_distinct_prints([f"{folder}/{name}" for name in shares[position][1]])
             return 0
 
-        distinct = Counter[int]()
-        for (number, _), count in zip(
-            shares, on_executors(self._step, len(shares), count_share, "bigint"), strict=True
-        ):
+        distinct, counts = Counter[int](), on_executors(self._step, len(shares), count_share, "bigint")
+        for (number, _), count in zip(shares, counts, strict=True):
             distinct[number] += count
         for file in suspects:
             file.verdict["has_distinct_keys"] = distinct[file.number] == file.verdict["rows"]

@@ -43,7 +43,10 @@ class TypedRows:
         import pyarrow.compute as pc
 
         texts = [column.array if isinstance(column, TextColumn) else arrow_texts(column) for column in columns]
-        values = [_typed_by_arrow(column, kind) for column, kind in zip(texts, self._types, strict=True)]
+        try:
+            values = [_typed_by_arrow(column, kind) for column, kind in zip(texts, self._types, strict=True)]
+        except pa.ArrowInvalid:  # a spelling that only Spark takes
+            return False
         if any(column is None for column in values):
             return False
         count, self._file = len(lines), self._file or self._work.create_ahead(TYPED_ROWS_FOLDER, self._name)
