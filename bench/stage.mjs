@@ -40,7 +40,8 @@ export async function timedRun(root, { without } = {}) {
     .map((name) => ({ file: resolve(`bench/peers/${name}.py`), options: { log, without } }));
   writeFiles(scratch, { "profile.log": "", "home/plugins.json": JSON.stringify([...enginePlugins(), ...plugins]) });
   const { seconds, stdout } = await measured(`Lakewright, ${basename(root)}`, () => lakewright(root, ["run"]));
-  for (const note of JSON.parse(stdout).notes) throw new Error(`the run did not go the usual way: ${note}`);
+  const [note] = JSON.parse(stdout).notes;
+  if (note) throw new Error(`the run did not go the usual way: ${note}`);
   if (process.env.BENCH_PROFILE) console.error(`  ${largestShares(readFileSync(log, "utf8")).join(", ")}`);
   return seconds;
 }

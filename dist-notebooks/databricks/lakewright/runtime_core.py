@@ -2101,12 +2101,17 @@ _Done = TypeVar("_Done")
 _THREAD_TRIAL_SECONDS = 600
 
 
-def _start_if_allowed(work: Callable[[], object], name: str) -> bool:
+def _thread_refusal(work: Callable[[], object], name: str) -> Exception | None:
+    """None once the thread has started."""
     try:
         threading.Thread(target=work, name=name, daemon=True).start()
-    except Exception:
-        return False
-    return True
+    except Exception as error:
+        return error
+    return None
+
+
+def _start_if_allowed(work: Callable[[], object], name: str) -> bool:
+    return _thread_refusal(work, name) is None
 
 
 def started_ahead(
@@ -2137,11 +2142,9 @@ class Threads:
     def start(self, work: Callable[[], object], name: str) -> bool:
         """False where threads are refused."""
         if self.refusal is None:
-            try:
-                threading.Thread(target=work, name=name, daemon=True).start()
+            if (error := _thread_refusal(work, name)) is None:
                 return True
-            except Exception as error:
-                self.refusal = explain(error)
+            self.refusal = explain(error)
         return False
 
     def map(self, work: Callable[[_Piece], _Done], pieces: Iterable[_Piece], most: int) -> list[_Done]:
@@ -2396,6 +2399,12 @@ def named_struct(values: dict[str, str]) -> str:
     """`values` are SQL, by field. Without any it is a constant, which compares equal as an empty struct would."""
     pairs = ", ".join(f"{sql_literal(name)}, {sql}" for name, sql in values.items())
     return f"named_struct({pairs})" if pairs else "0"
+
+
+def decimal_shape(kind: str) -> tuple[int, int]:
+    """The precision and scale of a type such as decimal(9,2)."""
+    precision, scale = re.findall(r"\d+", kind)
+    return int(precision), int(scale)
 
 # COMMAND ----------
 

@@ -51,3 +51,9 @@ def named_struct(values: dict[str, str]) -> str:
     """`values` are SQL, by field. Without any it is a constant, which compares equal as an empty struct would."""
     pairs = ", ".join(f"{sql_literal(name)}, {sql}" for name, sql in values.items())
     return f"named_struct({pairs})" if pairs else "0"
+
+
+def decimal_shape(kind: str) -> tuple[int, int]:
+    """The precision and scale of a type such as decimal(9,2)."""
+    precision, scale = re.findall(r"\d+", kind)
+    return int(precision), int(scale)

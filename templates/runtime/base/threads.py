@@ -14,12 +14,17 @@ _Done = TypeVar("_Done")
 _THREAD_TRIAL_SECONDS = 600
 
 
-def _start_if_allowed(work: Callable[[], object], name: str) -> bool:
+def _thread_refusal(work: Callable[[], object], name: str) -> Exception | None:
+    """None once the thread has started."""
     try:
         threading.Thread(target=work, name=name, daemon=True).start()
-    except Exception:
-        return False
-    return True
+    except Exception as error:
+        return error
+    return None
+
+
+def _start_if_allowed(work: Callable[[], object], name: str) -> bool:
+    return _thread_refusal(work, name) is None
 
 
 def started_ahead(
@@ -50,11 +55,9 @@ class Threads:
     def start(self, work: Callable[[], object], name: str) -> bool:
         """False where threads are refused."""
         if self.refusal is None:
-            try:
-                threading.Thread(target=work, name=name, daemon=True).start()
+            if (error := _thread_refusal(work, name)) is None:
                 return True
-            except Exception as error:
-                self.refusal = explain(error)
+            self.refusal = explain(error)
         return False
 
     def map(self, work: Callable[[_Piece], _Done], pieces: Iterable[_Piece], most: int) -> list[_Done]:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from ..base.errors import StepError
-from ..base.sql import sql_literal
+from ..base.sql import decimal_shape, sql_literal
 from .dialect import MAX_DECIMAL_DIGITS, Dialect, SourceColumn
 
 _USUAL_DECIMAL = "decimal(38,18)"
@@ -49,7 +49,7 @@ class Transfer:
         text = f"concat({arrived}, 'Z')" if self.type == "timestamp" else arrived
         is_exact = f"NOT endswith({arrived}, 'BC')"
         if self.type.startswith("decimal"):
-            is_exact = f"{arrived} RLIKE '^-?[0-9]*([.][0-9]{{0,{_decimal_shape(self.type)[1]}}}0*)?$'"
+            is_exact = f"{arrived} RLIKE '^-?[0-9]*([.][0-9]{{0,{decimal_shape(self.type)[1]}}}0*)?$'"
         before, after = map(sql_literal, unfit_value_words(self.column, self.type))
         return (
             f"coalesce(CASE WHEN {is_exact} THEN try_cast({text} AS {self.type}) END, "
@@ -76,13 +76,8 @@ def type_for_digits(whole: int, fraction: int, stored: str | None) -> str:
         return stored
     for kind in (stored, _USUAL_DECIMAL):
         if kind and kind.startswith("decimal"):
-            precision, scale = _decimal_shape(kind)
+            precision, scale = decimal_shape(kind)
             if whole <= precision - scale and fraction <= scale:
                 return kind
     spare = MAX_DECIMAL_DIGITS - whole - fraction
     return f"decimal({MAX_DECIMAL_DIGITS},{fraction + spare // 2})" if spare >= 0 else "string"
-
-
-def _decimal_shape(kind: str) -> tuple[int, int]:
-    precision, scale = re.findall(r"\d+", kind)
-    return int(precision), int(scale)

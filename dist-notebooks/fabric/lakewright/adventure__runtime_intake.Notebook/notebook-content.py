@@ -7029,7 +7029,6 @@ class ArrayCheck(TypedCheck):
 # ===== intake/validation/typed_rows.py =====
 """Blocks that were read by column go to a work file of Parquet, which spares Spark dividing lines and casting texts."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import IO, Any
 
@@ -7116,7 +7115,7 @@ def _typed_by_arrow(texts: Any, kind: str) -> Any:
     if kind in _ARROW_TYPES:
         return texts.cast(getattr(pa, _ARROW_TYPES[kind])())
     if kind not in _TIME_TYPES:
-        return texts.cast(pa.decimal128(*map(int, re.findall(r"\d+", kind))))
+        return texts.cast(pa.decimal128(*decimal_shape(kind)))
     if (pc.min(texts).as_py() or _FIRST_UNDISPUTED_DAY) < _FIRST_UNDISPUTED_DAY:
         return None
     if kind == "timestamp":
@@ -7451,7 +7450,7 @@ class TypedCopy:
     constants: dict[str, str | int]
     """The further columns, which tell of the row's file."""
 
-    def write(self) -> bool:
+    def write(self) -> None:
         import pyarrow.parquet as pq
 
         created = opened_ahead(self.destination, "wb")
@@ -7467,7 +7466,6 @@ class TypedCopy:
                 writer.write_table(first)
                 for group in groups:
                     writer.write_table(group)
-        return True
 
     def _as_in_bronze(self, typed: Any) -> Any:
         import pyarrow as pa
@@ -8640,9 +8638,12 @@ from pyspark.sql import functions as F
 _MAX_TASKS = 256
 
 
-def on_executors(step: Step, count: int, work: Callable[[int], object], kind: str) -> list[Any]:
-    """What `work` gives for each position below `count`, in that order. `kind` is its type in Spark."""
-    positions = step.spark.range(count, numPartitions=min(count, _MAX_TASKS))
+def on_executors(step: Step, count: int, work: Callable[[int], object], kind: str, tasks: int = 0) -> list[Any]:
+    """What `work` gives for each position below `count`, in that order. `kind` is its type in Spark.
+
+    Without `tasks`, each position has a task of its own.
+    """
+    positions = step.spark.range(count, numPartitions=min(tasks or count, _MAX_TASKS))
     return [outcome for _, outcome in sorted(positions.select("id", F.udf(work, kind, useArrow=False)("id")).collect())]
 
 # METADATA ********************
@@ -8755,9 +8756,10 @@ class BronzeByColumn:
 
         def copy(position: int) -> bool:
             try:
-                return copies[position].write()
+                copies[position].write()
             except (OSError, ImportError, ValueError):  # no mount, no pyarrow, or a work file that has not all arrived
                 return False
+            return True
 
         self._bronze.write(folder, in_lines := self._staged.good_rows_in_lines(files))
         if not all(on_executors(self._step, len(copies), copy, "boolean")):
@@ -10726,8 +10728,6 @@ import os
 import re
 from dataclasses import dataclass
 
-from pyspark.sql import functions as F
-
 
 _FILES_PER_SEARCH_TASK = 8
 _COPY_NUMBER = re.compile(r"~\d+(?=(\.\w{1,8})?(\.gz)?\Z)")
@@ -10802,9 +10802,7 @@ def search_files(step: Step, search: PersonSearch, paths: list[str], work: str |
             raise StepError(f"{paths[at]} cannot be read through the mount, so it was not searched for erased people.")
         return text
 
-    positions = step.spark.range(len(paths), numPartitions=min(1 + len(paths) // _FILES_PER_SEARCH_TASK, 256))
-    fates = positions.select("id", F.udf(on_executor, "string", useArrow=False)("id"))
-    texts: dict[int, str | None] = dict(fates.collect())
+    texts = on_executors(step, len(paths), on_executor, "string", tasks=1 + len(paths) // _FILES_PER_SEARCH_TASK)
     return [SearchedFile(path, copies[at], json.loads(texts[at] or on_driver(at))) for at, path in enumerate(paths)]
 
 

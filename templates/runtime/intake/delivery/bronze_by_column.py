@@ -34,9 +34,10 @@ class BronzeByColumn:
 
         def copy(position: int) -> bool:
             try:
-                return copies[position].write()
+                copies[position].write()
             except (OSError, ImportError, ValueError):  # no mount, no pyarrow, or a work file that has not all arrived
                 return False
+            return True
 
         self._bronze.write(folder, in_lines := self._staged.good_rows_in_lines(files))
         if not all(on_executors(self._step, len(copies), copy, "boolean")):

@@ -5,8 +5,6 @@ import os
 import re
 from dataclasses import dataclass
 
-from pyspark.sql import functions as F
-
 from ...actions.erase_findings import is_erasure_preview
 from ...base.errors import StepError
 from ...base.threads import THREADS
@@ -19,6 +17,7 @@ from ..erasure.find_records import PersonSearch, SoughtKey
 from ..erasure.reports import report_without, reports_beside
 from ..erasure.rewrite_file import FileFate, decide_fate
 from ..readers.file_types import READERS
+from .executor_tasks import on_executors
 from .landing import PARALLEL_FILE_CALLS, listed_now
 from .mount import if_within_reach, is_mounted_as_listed, mounted_path
 from .table_writer import TableWriter
@@ -96,9 +95,7 @@ def search_files(step: Step, search: PersonSearch, paths: list[str], work: str |
             raise StepError(f"{paths[at]} cannot be read through the mount, so it was not searched for erased people.")
         return text
 
-    positions = step.spark.range(len(paths), numPartitions=min(1 + len(paths) // _FILES_PER_SEARCH_TASK, 256))
-    fates = positions.select("id", F.udf(on_executor, "string", useArrow=False)("id"))
-    texts: dict[int, str | None] = dict(fates.collect())
+    texts = on_executors(step, len(paths), on_executor, "string", tasks=1 + len(paths) // _FILES_PER_SEARCH_TASK)
     return [SearchedFile(path, copies[at], json.loads(texts[at] or on_driver(at))) for at, path in enumerate(paths)]
 
 

@@ -1,10 +1,10 @@
 """Blocks that were read by column go to a work file of Parquet, which spares Spark dividing lines and casting texts."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import IO, Any
 
 from ...base.fast_path import fast_path
+from ...base.sql import decimal_shape
 from ..definition import FileFormat
 from ..values.text_column import TextColumn, arrow_number, arrow_text, arrow_texts, with_nulls
 from .work_files import WorkFiles
@@ -91,7 +91,7 @@ def _typed_by_arrow(texts: Any, kind: str) -> Any:
     if kind in _ARROW_TYPES:
         return texts.cast(getattr(pa, _ARROW_TYPES[kind])())
     if kind not in _TIME_TYPES:
-        return texts.cast(pa.decimal128(*map(int, re.findall(r"\d+", kind))))
+        return texts.cast(pa.decimal128(*decimal_shape(kind)))
     if (pc.min(texts).as_py() or _FIRST_UNDISPUTED_DAY) < _FIRST_UNDISPUTED_DAY:
         return None
     if kind == "timestamp":

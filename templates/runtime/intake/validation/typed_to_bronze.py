@@ -17,7 +17,7 @@ class TypedCopy:
     constants: dict[str, str | int]
     """The further columns, which tell of the row's file."""
 
-    def write(self) -> bool:
+    def write(self) -> None:
         import pyarrow.parquet as pq
 
         created = opened_ahead(self.destination, "wb")
@@ -33,7 +33,6 @@ class TypedCopy:
                 writer.write_table(first)
                 for group in groups:
                     writer.write_table(group)
-        return True
 
     def _as_in_bronze(self, typed: Any) -> Any:
         import pyarrow as pa
