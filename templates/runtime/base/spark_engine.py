@@ -52,6 +52,8 @@ class SparkEngine:
             with contextlib.suppress(Exception):
                 if self.over_connect:
                     self.spark.removeTag(tag)
+                else:  # the thread may go on to another step's work
+                    self.spark.sparkContext.setJobGroup("lakewright", "lakewright")
 
     def cancel(self, tag: str) -> None:
         """Stops the tagged jobs where the engine allows it."""
