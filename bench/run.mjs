@@ -38,6 +38,7 @@ const SIZES = {
     smallTables: 3,
     exportRows: 200_000,
     smallStar: true,
+    withoutLowest: true,
   },
   full: {
     files: 200,
@@ -80,10 +81,11 @@ function report(samples, goals) {
     );
     const { against, times: onDisk, onStorage = onDisk } = goals[name];
     const goal = conditions.storage ? onStorage : onDisk;
-    const ratio = Math.min(...against.map((who) => median(times[who]))) / median(times.Lakewright);
+    const ratioOf = (own) => (Math.min(...against.map((who) => median(times[who]))) / median(own)).toFixed(2);
+    const ratio = ratioOf(times.Lakewright) + (times.lowest ? `, of at most ${ratioOf(times.lowest)}` : "");
     const contenders = Object.entries(times).map(([who, seconds]) => `${who} ${spread(seconds)}`);
     console.log(
-      `| ${name} | ${conditions.storage} | ${contenders.join("; ")} | ${ratio.toFixed(2)} | ${goal}, against ${against.join(" or ")} |`,
+      `| ${name} | ${conditions.storage} | ${contenders.join("; ")} | ${ratio} | ${goal}, against ${against.join(" or ")} |`,
     );
   }
 }

@@ -1,24 +1,28 @@
 // One star, as a project of each contender, taken through three days.
 import { join } from "node:path";
 import { inEngine } from "./engine.mjs";
+import { lowestSeconds } from "./lowest.mjs";
 import { dbtKeyTests, dbtMerge, dbtProject, meshModel, meshProject } from "./peer-projects.mjs";
 import { project, scratch, writeFiles } from "./scratch.mjs";
 import { mustAgree, peer, timedRun } from "./stage.mjs";
 
 const DAYS = ["first build", "1% changed", "nothing new"];
+const LEAST_STATEMENTS = ["least_star.create", "least_star.update", "least_star.look"];
 const BY_KEY = "INCREMENTAL_BY_UNIQUE_KEY (unique_key id)";
 
 /** Each contender's way to load a fact, given its query. */
 export const MERGED_FACTS = {
+  kind: "merged",
   change: "sources.change_facts",
   ours: (select) => select,
   dbt: dbtMerge,
   mesh: (select) => [BY_KEY, select],
-  hasFloor: true,
 };
 
 /** The peers only append, which is their cheapest way. Lakewright keeps its `keys`. */
 export const GROWING_FACTS = {
+  kind: "growing",
+  columns: ", f.day",
   change: "sources.grow_facts",
   ours: (select) => `${select} WHERE f.id > {{ watermark(id, -1) }}`,
   dbt: (select) => `{{ config(materialized="incremental", incremental_strategy="append", file_format="delta") }}
@@ -37,25 +41,21 @@ class Star {
     this.tracked = numbered("h", isSmall ? 1 : 2);
     this.facts = numbered("f", isSmall ? 1 : 2);
     this.dimensions = [...this.plain, ...this.tracked];
-    for (const who of ["source", "ours", "dbt", "mesh", "bare"]) this[who] = `${id}_${who}`;
+    for (const who of ["source", "ours", "dbt", "mesh", "least"]) this[who] = `${id}_${who}`;
   }
 
   members(name) {
     return `SELECT id, label, segment, updated_at FROM ${this.source}.${name}`;
   }
 
-  events(name, tableOf, columns = "") {
-    const [a, b, c] = this.plain.slice(3 * this.facts.indexOf(name)).map(tableOf);
-    return `SELECT f.id, f.amount${columns}, a.segment AS a, b.segment AS b, c.segment AS c FROM ${this.source}.${name} f
-      JOIN ${a} a ON a.id = f.a_id JOIN ${b} b ON b.id = f.b_id JOIN ${c} c ON c.id = f.c_id`;
+  dimensionsOf(fact) {
+    return this.plain.slice(3 * this.facts.indexOf(fact)).slice(0, 3);
   }
 
-  /** Of the bare statements. */
-  layers() {
-    return [
-      this.dimensions.map((name) => [name, this.members(name)]),
-      this.facts.map((name) => [name, this.events(name, (other) => `${this.bare}.${other}`)]),
-    ].map(Object.fromEntries);
+  events(name, tableOf, columns = "") {
+    const [a, b, c] = this.dimensionsOf(name).map(tableOf);
+    return `SELECT f.id, f.amount${columns}, a.segment AS a, b.segment AS b, c.segment AS c FROM ${this.source}.${name} f
+      JOIN ${a} a ON a.id = f.a_id JOIN ${b} b ON b.id = f.b_id JOIN ${c} c ON c.id = f.c_id`;
   }
 
   allRows(schema) {
@@ -118,18 +118,31 @@ function meshRoot(star, factQuery) {
   return writeFiles(join(scratch, star.mesh), files);
 }
 
+/** As peers/least_star.py takes them. */
+function leastTables(star, way) {
+  const own = (name) => `${star.least}.${name}`;
+  const table = (name, kind, query, needs = []) => ({
+    name: own(name),
+    source: `${star.source}.${name}`,
+    kind,
+    query,
+    needs: needs.map(own),
+  });
+  return [
+    ...star.plain.map((name) => table(name, "plain", star.members(name))),
+    ...star.tracked.map((name) => table(name, "tracked", star.members(name))),
+    ...star.facts.map((name) => table(name, way.kind, star.events(name, own, way.columns), star.dimensionsOf(name))),
+  ];
+}
+
 /** A work, as run.mjs takes it. `goals` has a ratio for each day, and `prepare` comes before each timed run. */
 export function starWork({ id, title, facts: way, goals, prepare }) {
-  async function measure({ dimensionRows, factRows, smallStar }, round) {
+  async function measure({ dimensionRows, factRows, smallStar, withoutLowest }, round) {
     const star = new Star(`${id}${round}`, smallStar);
     const { source, dimensions, facts } = star;
-    const factQuery = (who, name, tableOf) => way[who](star.events(name, tableOf, way.hasFloor ? "" : ", f.day"));
+    const factQuery = (who, name, tableOf) => way[who](star.events(name, tableOf, way.columns));
     const [ours, dbt, mesh] = [ourProject, dbtRoot, meshRoot].map((write) => write(star, factQuery));
     const seconds = async (...call) => (await peer(...call)).seconds;
-    const floorOf = (day) => way.hasFloor && ["bare_sql.create", "bare_sql.update"][day];
-
-    // What any run costs: the command's start, the lock, the journals and the state log.
-    const idle = project(`${id}${round}_idle`, { [`models/tables/${id}${round}.sql`]: "SELECT 1 AS id" });
 
     const times = {};
     for (const [day, name] of DAYS.entries()) {
@@ -141,9 +154,8 @@ export function starWork({ id, title, facts: way, goals, prepare }) {
       const contenders = {
         dbt: () => seconds("with_dbt.build", dbt),
         SQLMesh: () => seconds("with_sqlmesh.run_day", mesh, day),
-        ...(floorOf(day) && { "bare SQL": () => seconds(floorOf(day), star.bare, star.layers(), star.tracked) }),
+        ...(!withoutLowest && { lowest: () => lowestSeconds(LEAST_STATEMENTS[day], leastTables(star, way)) }),
         Lakewright: () => timedRun(ours),
-        ...(way.hasFloor && day === 2 && { "a run of one step": () => timedRun(idle).then(() => timedRun(idle)) }),
       };
       const row = {};
       for (const [who, run] of Object.entries(contenders)) {
@@ -152,9 +164,8 @@ export function starWork({ id, title, facts: way, goals, prepare }) {
       }
       times[`${title}, ${name}`] = row;
     }
-    await mustAgree(
-      [star.ours, star.dbt, star.mesh, ...(way.hasFloor ? [star.bare] : [])].map((schema) => star.allRows(schema)),
-    );
+    const schemas = [star.ours, star.dbt, star.mesh, ...(withoutLowest ? [] : [star.least])];
+    await mustAgree(schemas.map((schema) => star.allRows(schema)));
     return times;
   }
   const against = ["dbt", "SQLMesh"];

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 
+CONNECTION = {"user": "bench", "driver": "org.postgresql.Driver", "fetchsize": "10000"}
+
 
 def to_parquet(spark: SparkSession, url: str, tables: list[str], folder: str, threads: int) -> None:
     _export(spark, url, tables, threads, lambda table, rows: rows.write.parquet(f"{folder}/{table}"))
@@ -23,11 +25,10 @@ def _export(
     spark: SparkSession, url: str, tables: list[str], threads: int, write: Callable[[str, DataFrame], None]
 ) -> None:
     driver = max((Path(sys.prefix).parent / "jars").glob("postgresql-*.jar"))  # fetched by Lakewright's own run
-    settings = {"user": "bench", "driver": "org.postgresql.Driver", "fetchsize": "10000"}
 
     def copy(table: str) -> None:
         spark.sql(f"ADD JAR '{driver}'")  # a thread finds a driver only through its own class loader
-        write(table, spark.read.jdbc(url, table, properties=settings))
+        write(table, spark.read.jdbc(url, table, properties=CONNECTION))
 
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(copy, tables))

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { lowestSeconds } from "../lowest.mjs";
 import { withPostgres } from "../postgres.mjs";
 import { project, scratch } from "../scratch.mjs";
 import { mustAgree, peer, timedRun } from "../stage.mjs";
@@ -14,7 +15,7 @@ export const goals = Object.fromEntries(
   Object.entries(CASES).map(([name, { rival, times }]) => [name, { against: [rival], times }]),
 );
 
-export const measure = ({ smallTables, exportRows }, round) =>
+export const measure = ({ smallTables, exportRows, withoutLowest }, round) =>
   withPostgres(20, async ({ sql, ...urls }) => {
     const tables = [...Array.from({ length: smallTables }, (_, index) => `small${index}`), "large"];
     for (const table of tables) {
@@ -33,6 +34,11 @@ export const measure = ({ smallTables, exportRows }, round) =>
       const byHand = await peer(`export_by_hand.${write}`, url, tables, place, threads);
       times[name] = { [rival]: byHand.seconds, Lakewright: ours };
       await mustAgree([all((table) => `${schema}.public_${table}`), all(nameOf)]);
+      if (withoutLowest) continue;
+      const least = `${schema}_least`;
+      const rows = Object.fromEntries(tables.map((table) => [table, table === "large" ? exportRows : 1000]));
+      times[name].lowest = await lowestSeconds("least_export.export", url, rows, join(scratch, least), least, store);
+      await mustAgree([all((table) => `${least}.${table}`), all(nameOf)]);
     }
     return times;
   });

@@ -46,9 +46,9 @@ const casesFor = (many, few) => ({
   state_side_by_side: ["keys: [id]", rows(0, 1000), rows(0, 1000)],
 });
 
-/** Each is timed on one large file. */
-const OF_FILES = ["clear_distinct", "copy_typed_rows"];
-const NAMES = [...Object.keys(casesFor(0, 0)), ...OF_FILES];
+/** These have a project of another shape. */
+const TIMERS = { on_kept_thread: timeManySteps, clear_distinct: timeLargeFile, copy_typed_rows: timeLargeFile };
+const NAMES = [...Object.keys(casesFor(0, 0)), ...Object.keys(TIMERS)];
 
 export const goals = Object.fromEntries(NAMES.map((name) => [name, { against: ["plain"], times: 1.05 }]));
 
@@ -61,6 +61,17 @@ async function timeStages(schema, [definition, ...stages], without) {
     seconds = await timedRun(root, { without });
   }
   return { seconds, query: `SELECT id, label FROM ${schema}.t` };
+}
+
+/** Forty steps with nothing new. */
+async function timeManySteps(schema, _rows, without) {
+  const step = (at) => ({
+    [`models/tables/t${at}.yml`]: `table: ${schema}.t${at}`,
+    [`models/tables/t${at}.sql`]: `SELECT ${at} AS id`,
+  });
+  const root = project(schema, Object.assign({}, ...Array.from({ length: 40 }, (_, at) => step(at))));
+  await timedRun(root, { without });
+  return { seconds: await timedRun(root, { without }), query: `SELECT * FROM ${schema}.t39` };
 }
 
 async function timeLargeFile(schema, rows, without) {
@@ -79,7 +90,7 @@ export async function measure({ factRows }, round) {
       const [schema, without] = [`fast${round}_${name.slice(0, 16)}_${way}`.toLowerCase(), way === "plain" && name];
       const timed = cases[name]
         ? timeStages(schema, cases[name], without)
-        : timeLargeFile(schema, 2 * factRows, without);
+        : TIMERS[name](schema, 2 * factRows, without);
       const { seconds, query } = await timed;
       times[name][way] = seconds;
       queries.push(query);
