@@ -1,4 +1,4 @@
-"""The cheapest statements that we know for the star. They check each key before they write, and record nothing."""
+"""The cheapest statements that we know for the star. They commit no bad key, and record nothing."""
 
 import os
 from collections.abc import Callable
@@ -19,7 +19,6 @@ class Table(TypedDict):
 
 def create(spark: SparkSession, tables: list[Table]) -> None:
     def load(table: Table) -> None:
-        _check_keys(spark, table["query"])
         spark.sql(f"CREATE TABLE {table['name']} USING delta AS {_stored_rows(table)}")
 
     spark.sql(f"CREATE SCHEMA {tables[0]['name'].split('.')[0]}")
@@ -59,32 +58,25 @@ def _in_order(tables: list[Table], load: Callable[[Table], None]) -> None:
         each.result()
 
 
-def _check_keys(spark: SparkSession, query: str) -> None:
-    """It reads no other column, holds no rows, and has a bit for each key."""
-    (is_sound,) = spark.sql(f"""SELECT sum(rows) = sum(keys) FROM (
-        SELECT count(*) AS rows, bit_count(bit_or(shiftleft(1L, CAST(id & 63 AS INT)))) AS keys
-        FROM ({query}) GROUP BY shiftright(id, 6))""").collect()[0]
-    assert is_sound
+def _checked(query: str) -> str:
+    """A bad key fails the statement that reads the rows. That is cheaper than a check of its own, or holding them."""
+    return f"""SELECT * EXCEPT (is_sound) FROM (
+            SELECT *, id IS NOT NULL AND row_number() OVER (PARTITION BY id ORDER BY id) = 1 AS is_sound FROM ({query})
+        ) WHERE assert_true(is_sound) IS NULL"""
 
 
 def _stored_rows(table: Table) -> str:
-    is_tracked = table["kind"] == "tracked"
-    return f"SELECT *, CAST(NULL AS timestamp) AS valid_to FROM ({table['query']})" if is_tracked else table["query"]
-
-
-def _merge(spark: SparkSession, table: Table, source: str) -> None:
-    spark.sql(f"""MERGE INTO {table["name"]} old USING ({source}) new ON old.id = new.id
-        WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *""")
+    rows = _checked(table["query"])
+    return f"SELECT *, CAST(NULL AS timestamp) AS valid_to FROM ({rows})" if table["kind"] == "tracked" else rows
 
 
 def _merge_all(spark: SparkSession, table: Table) -> None:
     """For a small table, this costs less than finding its changes first."""
-    _check_keys(spark, table["query"])
-    _merge(spark, table, table["query"])
+    spark.sql(f"""MERGE INTO {table["name"]} old USING ({_stored_rows(table)}) new ON old.id = new.id
+        WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *""")
 
 
 def _add_versions(spark: SparkSession, table: Table) -> None:
-    _check_keys(spark, table["query"])
     spark.sql(f"""MERGE INTO {table["name"]} old USING (
             SELECT new.*, explode(array(new.id, NULL)) AS closes FROM ({_stored_rows(table)}) new
             JOIN {table["name"]} old ON new.id = old.id AND old.valid_to IS NULL AND new.updated_at > old.updated_at
@@ -94,9 +86,8 @@ def _add_versions(spark: SparkSession, table: Table) -> None:
 
 def _merge_changes(spark: SparkSession, table: Table) -> None:
     name, changes = table["name"], f"{table['name'].replace('.', '_')}_changes"
-    _check_keys(spark, table["query"])
     same = " AND ".join(f"old.{column} <=> new.{column}" for column in spark.table(name).columns)
-    differing = spark.sql(f"""SELECT /*+ MERGE(old) */ new.* FROM ({table["query"]}) new
+    differing = spark.sql(f"""SELECT /*+ MERGE(old) */ new.* FROM ({_stored_rows(table)}) new
         ANTI JOIN {name} old ON old.id = new.id AND ({same}) IS TRUE""")
     folder = f"{os.environ['BENCH_SCRATCH']}/{changes}"
     differing.write.parquet(folder)
@@ -107,5 +98,4 @@ def _merge_changes(spark: SparkSession, table: Table) -> None:
 def _append(spark: SparkSession, table: Table) -> None:
     (largest,) = spark.sql(f"SELECT max(id) FROM {table['name']}").collect()[0]
     query = f"{table['query']} WHERE f.id > {largest}"
-    _check_keys(spark, query)
-    spark.sql(f"INSERT INTO {table['name']} {query}")
+    spark.sql(f"INSERT INTO {table['name']} {_checked(query)}")
