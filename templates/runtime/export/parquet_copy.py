@@ -3,13 +3,13 @@
 import contextlib
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property
 
 from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from ..base.files import without_globbing
+from ..base.kept_property import kept_property
 from ..base.sql import sql_name
 
 
@@ -21,11 +21,11 @@ class ParquetCopy:
     measured: list[int | None]
     """Empty where the engine did not report what it observed."""
 
-    @cached_property
+    @kept_property
     def rows(self) -> DataFrame:
         return self.spark.read.schema(self.schema).parquet(without_globbing(self.url))
 
-    @cached_property
+    @kept_property
     def _measures(self) -> list[int | None]:
         return self.measured or list(_hashed(self.rows).selectExpr(*_MEASURES).collect()[0])
 

@@ -5,11 +5,11 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..base.errors import StepError
 from ..base.journal import Journal
+from ..base.kept_property import kept_property
 from ..base.scratch import written_and_read_back
 from ..base.sql import sql_name
 from ..catalog.commits import Commit
@@ -176,7 +176,7 @@ class Step:
         if self.only is None or child.name.lower() in self.only:
             self.children.append(child)
 
-    @cached_property
+    @kept_property
     def journal(self) -> Journal[StepJournal]:
         """What this step must know after a crash. Save it before doing what it describes."""
         return Journal(self.run.files, self.journal_path)

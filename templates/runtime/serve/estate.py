@@ -6,11 +6,11 @@ could write to both.
 """
 
 import threading
-from functools import cached_property
 from typing import cast
 from weakref import WeakKeyDictionary
 
 from ..base.journal import Journal
+from ..base.kept_property import kept_property
 from ..contract.serving import GivenByLakewright, GivenToTable, ServedMemory
 from ..run.context import Run
 
@@ -35,7 +35,7 @@ class Estate:
         for known in (settled["grants"], settled["keys"], settled["not_null"], settled["tags"]):
             known.update(dict.fromkeys([*known, *self._journal.value], ""))
 
-    @cached_property
+    @kept_property
     def _journal(self) -> Journal[GivenByLakewright]:
         return Journal(self._files, self._path)
 

@@ -182,3 +182,10 @@ def test_a_read_ahead_that_its_thread_may_not_make_is_made_again_and_not_taken_f
     files.read_ahead(["state/a.json"], ["state"])
     assert files.read_json("state/a.json") == [1]
     assert [entry.name for entry in files.entries("state")] == ["a.json"]
+
+
+def test_steps_read_their_journals_side_by_side(perform, workspace):
+    together = threading.Barrier(2, timeout=5)
+    workspace.fs.before_each = lambda _, path: path.endswith(("/a.0.json", "/b.0.json")) and together.wait()
+    run, _ = perform(lambda step: step.journal)
+    assert (together.broken, [result.status for result in run.results.values()]) == (False, ["succeeded"] * 3)

@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 from ...base.errors import StepError
 from ...base.files import without_globbing
 from ...base.frames import column_of, small_frame
+from ...base.kept_property import kept_property
 from ...base.masking import masked_value
 from ...base.sql import sql_name
 from ...catalog.column_changes import ColumnChanges
@@ -50,12 +51,12 @@ class Bronze:
         """The folders that this run has written or removed."""
         self._scanned: dict[tuple[str, ...], dict[int, FileLoad]] = {}
 
-    @functools.cached_property
+    @kept_property
     def _names(self) -> list[str]:
         """The folder is listed only when that is needed, as it grows with each delivery."""
         return [entry.name for entry in self._step.run.files.entries(self._root)]
 
-    @functools.cached_property
+    @kept_property
     def _listed(self) -> list[re.Match[str]]:
         """Oldest first."""
         names = map(_BRONZE_FOLDER.fullmatch, self._names)
