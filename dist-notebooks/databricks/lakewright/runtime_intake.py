@@ -8286,12 +8286,12 @@ class Bronze:
         """The folders that this run has written or removed."""
         self._scanned: dict[tuple[str, ...], dict[int, FileLoad]] = {}
 
-    @functools.cached_property
+    @kept_property
     def _names(self) -> list[str]:
         """The folder is listed only when that is needed, as it grows with each delivery."""
         return [entry.name for entry in self._step.run.files.entries(self._root)]
 
-    @functools.cached_property
+    @kept_property
     def _listed(self) -> list[re.Match[str]]:
         """Oldest first."""
         names = map(_BRONZE_FOLDER.fullmatch, self._names)

@@ -43,11 +43,13 @@
 #   - `fast_path`: Marks a function as a fast path: it does what a plainer one does, for less, or declines by giving None or False.
 #   - `spark_engine`: What only some Spark engines have. Spark Connect and serverless compute lack parts of it.
 #   - `host`: The platform that a notebook runs on, as the rest of the runtime sees it. `hosts/` has a class for each.
+#   - `kept_threads`: Threads that wait a moment for more work.
 #   - `threads`: Work side by side, or one piece after another on a platform that refuses threads.
 #   - `files`: The target's files, by paths relative to its files root.
 #   - `sql`: Names and values as Spark SQL. Users' text enters a statement only through these.
 #   - `frames`: Names and small values as parts of a DataFrame.
 #   - `journal`: What a run must still know after a crash.
+#   - `kept_property`: A property that is worked out once for each object.
 #   - `key_digests`: Recognises an erased key by its salted digest, so that nothing has to keep the key.
 #   - `problem_text`: A file's problem has two readers: its supplier, who is told what to send, and the engineer, who can set things.
 #   - `scratch`: Holds rows in files, on an engine that cannot hold them itself.
@@ -2026,6 +2028,8 @@ class SparkEngine:
             with contextlib.suppress(Exception):
                 if self.over_connect:
                     self.spark.removeTag(tag)
+                else:  # the thread may go on to another step's work
+                    self.spark.sparkContext.setJobGroup("lakewright", "lakewright")
 
     def cancel(self, tag: str) -> None:
         """Stops the tagged jobs where the engine allows it."""
@@ -2044,7 +2048,7 @@ class SparkEngine:
 
 # MARKDOWN ********************
 
-# ### `host`, `threads`, `files`, `sql`
+# ### `host`, `kept_threads`, `threads`
 
 # CELL ********************
 
@@ -2123,12 +2127,70 @@ class Host(ABC):
         """0 where the listing does not say."""
 
 
+# ===== base/kept_threads.py =====
+"""Threads that wait a moment for more work.
+
+A thread's first call into Spark opens a connection to the JVM, and one to a Hive metastore. That costs more than
+describing a table.
+"""
+
+import contextlib
+import contextvars
+import threading
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+
+
+_Inbox = SimpleQueue[tuple[Callable[[], object], str]]
+
+_IDLE_SECONDS = 10
+
+
+class KeptThreads:
+    def __init__(self) -> None:
+        self.idle: list[_Inbox] = []
+        """The last to have worked is at the end. Whoever takes one out must give it work."""
+
+    def serve(self, work: Callable[[], object], name: str) -> None:
+        """The life of a thread, from its first work on."""
+        inbox: _Inbox = SimpleQueue()
+        inbox.put((work, name))
+        while self._work_on_next(inbox):
+            self.idle.append(inbox)
+
+    def _work_on_next(self, inbox: _Inbox) -> bool:
+        try:
+            work, name = inbox.get(timeout=_IDLE_SECONDS)
+        except Empty:
+            with contextlib.suppress(ValueError):
+                self.idle.remove(inbox)
+                return False
+            work, name = inbox.get()  # it was taken just now
+        threading.current_thread().name = name
+        contextvars.Context().run(work)
+        return True
+
+
+@fast_path
+def on_kept_thread(kept: KeptThreads, work: Callable[[], object], name: str) -> bool:
+    """Declines where none is idle."""
+    try:
+        inbox = kept.idle.pop()
+    except IndexError:
+        return False
+    inbox.put((work, name))
+    return True
+
+
 # ===== base/threads.py =====
 """Work side by side, or one piece after another on a platform that refuses threads."""
 
+import contextlib
+import functools
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, wait
 from contextvars import copy_context
 from typing import TypeVar
 
@@ -2152,6 +2214,13 @@ def _start_if_allowed(work: Callable[[], object], name: str) -> bool:
     return _thread_refusal(work, name) is None
 
 
+def _keep_outcome(outcome: Future[_Done], work: Callable[[], _Done]) -> None:
+    try:
+        outcome.set_result(work())
+    except BaseException as error:
+        outcome.set_exception(error)
+
+
 def started_ahead(
     work: Callable[[], _Done], start: Callable[[Callable[[], object], str], bool] = _start_if_allowed
 ) -> Callable[[], _Done]:
@@ -2160,14 +2229,7 @@ def started_ahead(
     The driver calls it as `THREADS.ahead`.
     """
     outcome: Future[_Done] = Future()
-
-    def attempt() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    if not start(attempt, "lakewright-ahead"):
+    if not start(lambda: _keep_outcome(outcome, work), "lakewright-ahead"):
         return work
     return lambda: work() if isinstance(outcome.exception(), Exception) else outcome.result()
 
@@ -2176,9 +2238,15 @@ class Threads:
     def __init__(self) -> None:
         self.refusal: str | None = None
         """Once set, all work stays on the notebook's own thread."""
+        self._kept = KeptThreads()
 
     def start(self, work: Callable[[], object], name: str) -> bool:
         """False where threads are refused."""
+        if self.refusal is None and on_kept_thread(self._kept, work, name):
+            return True
+        return self._start_new(lambda: self._kept.serve(work, name), name)
+
+    def _start_new(self, work: Callable[[], object], name: str) -> bool:
         if self.refusal is None:
             if (error := _thread_refusal(work, name)) is None:
                 return True
@@ -2186,14 +2254,24 @@ class Threads:
         return False
 
     def map(self, work: Callable[[_Piece], _Done], pieces: Iterable[_Piece], most: int) -> list[_Done]:
-        if self.refusal is not None:
-            return [work(piece) for piece in pieces]
-        with ThreadPoolExecutor(most) as pool:
-            started = [pool.submit(copy_context().run, work, piece) for piece in pieces]
-        return [each.result() for each in started]
+        """On threads, every piece is tried before the first failure is raised."""
+        calls = [functools.partial(copy_context().run, work, piece) for piece in pieces]
+        outcomes: list[Future[_Done]] = [Future() for _ in calls]
+        waiting = deque(zip(outcomes, calls, strict=True))
+
+        def take_turns() -> None:
+            with contextlib.suppress(IndexError):
+                while True:
+                    _keep_outcome(*waiting.popleft())
+
+        if not sum(self.start(take_turns, "lakewright-helper") for _ in calls[:most]):
+            return [call() for call in calls]
+        wait(outcomes)
+        return [each.result() for each in outcomes]
 
     def ahead(self, work: Callable[[], _Done]) -> Callable[[], _Done]:
-        return started_ahead(work, self.start)
+        """For a file call, which would only take a kept thread from work that needs Spark."""
+        return started_ahead(work, self._start_new)
 
     def try_out(self, work: Callable[[], object]) -> None:
         """Counts threads as refused if `work` fails in one and not in this. Raises if it fails here too."""
@@ -2220,6 +2298,18 @@ class Threads:
 
 THREADS = Threads()
 
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### `files`, `sql`, `frames`, `journal`, `kept_property`, `key_digests`
+
+# CELL ********************
 
 # ===== base/files.py =====
 """The target's files, by paths relative to its files root."""
@@ -2444,18 +2534,6 @@ def decimal_shape(kind: str) -> tuple[int, int]:
     precision, scale = re.findall(r"\d+", kind)
     return int(precision), int(scale)
 
-# METADATA ********************
-
-# META {
-# META   "language": "python",
-# META   "language_group": "synapse_pyspark"
-# META }
-
-# MARKDOWN ********************
-
-# ### `frames`, `journal`, `key_digests`, `problem_text`, `scratch`, `settings`, `zones`
-
-# CELL ********************
 
 # ===== base/frames.py =====
 """Names and small values as parts of a DataFrame.
@@ -2517,6 +2595,26 @@ class Journal(Generic[_JournalValue]):
         saved: JournalFile = {"format": JOURNAL_FORMAT, "sequence": sequence, "value": self.value}
         self._files.write_json(journal_files(self._path)[sequence % 2], saved)
         self._sequence = sequence
+
+
+# ===== base/kept_property.py =====
+"""A property that is worked out once for each object."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+_Kept = TypeVar("_Kept")
+
+
+class kept_property(Generic[_Kept]):
+    """Before Python 3.12, `functools.cached_property` has one lock for all objects, so steps would take turns."""
+
+    def __init__(self, work_out: Callable[[Any], _Kept]) -> None:
+        self._work_out = work_out
+
+    def __get__(self, holder: object, _class: type) -> _Kept:
+        kept: _Kept = vars(holder).setdefault(self._work_out.__name__, self._work_out(holder))
+        return kept
 
 
 # ===== base/key_digests.py =====
@@ -2602,6 +2700,18 @@ def possible_values(text: str) -> Iterator[str]:
             yield from (word for word in words if word and not plain_number(word))
     yield from (quoted or named.rstrip(".") for quoted, named in _QUOTED_OR_NAMED.findall(text))
 
+# METADATA ********************
+
+# META {
+# META   "language": "python",
+# META   "language_group": "synapse_pyspark"
+# META }
+
+# MARKDOWN ********************
+
+# ### `problem_text`, `scratch`, `settings`, `zones`
+
+# CELL ********************
 
 # ===== base/problem_text.py =====
 """A file's problem has two readers: its supplier, who is told what to send, and the engineer, who can set things."""
@@ -5501,7 +5611,6 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any
 
 
@@ -5657,7 +5766,7 @@ class Step:
         if self.only is None or child.name.lower() in self.only:
             self.children.append(child)
 
-    @cached_property
+    @kept_property
     def journal(self) -> Journal[StepJournal]:
         """What this step must know after a crash. Save it before doing what it describes."""
         return Journal(self.run.files, self.journal_path)
@@ -7457,7 +7566,6 @@ could write to both.
 """
 
 import threading
-from functools import cached_property
 from typing import cast
 from weakref import WeakKeyDictionary
 
@@ -7483,7 +7591,7 @@ class Estate:
         for known in (settled["grants"], settled["keys"], settled["not_null"], settled["tags"]):
             known.update(dict.fromkeys([*known, *self._journal.value], ""))
 
-    @cached_property
+    @kept_property
     def _journal(self) -> Journal[GivenByLakewright]:
         return Journal(self._files, self._path)
 
