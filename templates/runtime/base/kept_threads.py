@@ -22,10 +22,13 @@ class KeptThreads:
         self.idle: list[_Inbox] = []
         """The last to have worked is at the end. Whoever takes one out must give it work."""
 
-    def serve(self, work: Callable[[], object], name: str) -> None:
-        """The life of a thread, from its first work on."""
+    def life_from(self, work: Callable[[], object], name: str) -> Callable[[], None]:
+        """What a new thread runs. It does not hold on to its first work."""
         inbox: _Inbox = SimpleQueue()
         inbox.put((work, name))
+        return lambda: self._serve(inbox)
+
+    def _serve(self, inbox: _Inbox) -> None:
         while self._work_on_next(inbox):
             self.idle.append(inbox)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ class SparkEngine:
         self.reads_logs = not self.over_connect and spark.conf.get(_READ_LOG_SETTING, "true") != "false"
         """Whether a Delta table's log can be read through the JVM."""
         self._can_checkpoint: bool | None = None
+        self._this_thread = threading.local()
 
     def checkpoint(self, rows: "DataFrame") -> "DataFrame | None":
         """`rows` as they are now, held by the executors. None where the engine refuses, as serverless compute may."""
@@ -41,6 +43,10 @@ class SparkEngine:
     @contextlib.contextmanager
     def tagged(self, tag: str) -> Iterator[None]:
         """Marks the Spark jobs that this thread starts, so that `cancel` can find them."""
+        if getattr(self._this_thread, "tag", None) == tag:
+            yield
+            return
+        self._this_thread.tag = tag
         with contextlib.suppress(Exception):
             if self.over_connect:
                 self.spark.addTag(tag)
@@ -49,6 +55,7 @@ class SparkEngine:
         try:
             yield
         finally:
+            self._this_thread.tag = None
             with contextlib.suppress(Exception):
                 if self.over_connect:
                     self.spark.removeTag(tag)

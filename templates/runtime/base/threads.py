@@ -61,7 +61,7 @@ class Threads:
         """False where threads are refused."""
         if self.refusal is None and on_kept_thread(self._kept, work, name):
             return True
-        return self._start_new(lambda: self._kept.serve(work, name), name)
+        return self._start_new(self._kept.life_from(work, name), name)
 
     def _start_new(self, work: Callable[[], object], name: str) -> bool:
         if self.refusal is None:

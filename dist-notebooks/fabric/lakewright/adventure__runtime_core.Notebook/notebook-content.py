@@ -1981,6 +1981,7 @@ def fast_path(function: Callable[_Arguments, _Outcome]) -> Callable[_Arguments, 
 
 import contextlib
 import itertools
+import threading
 from collections.abc import Iterator
 
 
@@ -1994,6 +1995,7 @@ class SparkEngine:
         self.reads_logs = not self.over_connect and spark.conf.get(_READ_LOG_SETTING, "true") != "false"
         """Whether a Delta table's log can be read through the JVM."""
         self._can_checkpoint: bool | None = None
+        self._this_thread = threading.local()
 
     def checkpoint(self, rows: "DataFrame") -> "DataFrame | None":
         """`rows` as they are now, held by the executors. None where the engine refuses, as serverless compute may."""
@@ -2017,6 +2019,10 @@ class SparkEngine:
     @contextlib.contextmanager
     def tagged(self, tag: str) -> Iterator[None]:
         """Marks the Spark jobs that this thread starts, so that `cancel` can find them."""
+        if getattr(self._this_thread, "tag", None) == tag:
+            yield
+            return
+        self._this_thread.tag = tag
         with contextlib.suppress(Exception):
             if self.over_connect:
                 self.spark.addTag(tag)
@@ -2025,6 +2031,7 @@ class SparkEngine:
         try:
             yield
         finally:
+            self._this_thread.tag = None
             with contextlib.suppress(Exception):
                 if self.over_connect:
                     self.spark.removeTag(tag)
@@ -2151,10 +2158,13 @@ class KeptThreads:
         self.idle: list[_Inbox] = []
         """The last to have worked is at the end. Whoever takes one out must give it work."""
 
-    def serve(self, work: Callable[[], object], name: str) -> None:
-        """The life of a thread, from its first work on."""
+    def life_from(self, work: Callable[[], object], name: str) -> Callable[[], None]:
+        """What a new thread runs. It does not hold on to its first work."""
         inbox: _Inbox = SimpleQueue()
         inbox.put((work, name))
+        return lambda: self._serve(inbox)
+
+    def _serve(self, inbox: _Inbox) -> None:
         while self._work_on_next(inbox):
             self.idle.append(inbox)
 
@@ -2244,7 +2254,7 @@ class Threads:
         """False where threads are refused."""
         if self.refusal is None and on_kept_thread(self._kept, work, name):
             return True
-        return self._start_new(lambda: self._kept.serve(work, name), name)
+        return self._start_new(self._kept.life_from(work, name), name)
 
     def _start_new(self, work: Callable[[], object], name: str) -> bool:
         if self.refusal is None:
