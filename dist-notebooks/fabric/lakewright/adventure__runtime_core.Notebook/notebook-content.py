@@ -2265,7 +2265,7 @@ class Threads:
 
     def map(self, work: Callable[[_Piece], _Done], pieces: Iterable[_Piece], most: int) -> list[_Done]:
         """On threads, every piece is tried before the first failure is raised."""
-        calls = [functools.partial(copy_context().run, work, piece) for piece in pieces]
+        calls = [functools.partial(copy_context().run, functools.partial(work, piece)) for piece in pieces]
         outcomes: list[Future[_Done]] = [Future() for _ in calls]
         waiting = deque(zip(outcomes, calls, strict=True))
 
