@@ -82,7 +82,7 @@ function report(samples, goals) {
     const { against, times: onDisk, onStorage = onDisk } = goals[name];
     const goal = conditions.storage ? onStorage : onDisk;
     const ratioOf = (own) => (Math.min(...against.map((who) => median(times[who]))) / median(own)).toFixed(2);
-    const ratio = ratioOf(times.Lakewright) + (times.lowest ? `, of at most ${ratioOf(times.lowest)}` : "");
+    const ratio = ratioOf(times.Lakewright) + (times.lowest ? ` (lowest: ${ratioOf(times.lowest)})` : "");
     const contenders = Object.entries(times).map(([who, seconds]) => `${who} ${spread(seconds)}`);
     console.log(
       `| ${name} | ${conditions.storage} | ${contenders.join("; ")} | ${ratio} | ${goal}, against ${against.join(" or ")} |`,

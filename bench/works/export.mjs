@@ -18,9 +18,10 @@ export const goals = Object.fromEntries(
 export const measure = ({ smallTables, exportRows, withoutLowest }, round) =>
   withPostgres(20, async ({ sql, ...urls }) => {
     const tables = [...Array.from({ length: smallTables }, (_, index) => `small${index}`), "large"];
+    const rows = Object.fromEntries(tables.map((table) => [table, table === "large" ? exportRows : 1000]));
     for (const table of tables) {
       sql(`CREATE TABLE ${table} AS SELECT id, 'item ' || id AS name, (id % 1000)::numeric(9, 2) AS price, date '2026-01-01' + id % 300 AS day
-        FROM generate_series(1, ${table === "large" ? exportRows : 1000}) id; ALTER TABLE ${table} ADD PRIMARY KEY (id); ANALYZE ${table}`);
+        FROM generate_series(1, ${rows[table]}) id; ALTER TABLE ${table} ADD PRIMARY KEY (id); ANALYZE ${table}`);
     }
     const all = (nameOf) => tables.map((table) => `SELECT * FROM ${nameOf(table)}`).join(" UNION ALL ");
     const times = {};
@@ -36,7 +37,6 @@ export const measure = ({ smallTables, exportRows, withoutLowest }, round) =>
       await mustAgree([all((table) => `${schema}.public_${table}`), all(nameOf)]);
       if (withoutLowest) continue;
       const least = `${schema}_least`;
-      const rows = Object.fromEntries(tables.map((table) => [table, table === "large" ? exportRows : 1000]));
       times[name].lowest = await lowestSeconds("least_export.export", url, rows, join(scratch, least), least, store);
       await mustAgree([all((table) => `${least}.${table}`), all(nameOf)]);
     }
